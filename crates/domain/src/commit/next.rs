@@ -1,0 +1,119 @@
+//! The snapshot that follows another. Agrees with `FileStoreCommitImpl`, `RowTrackingCommitUtils`.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::CommitMessage;
+use crate::ids::{SchemaId, SnapshotId};
+use crate::manifest::{EntryKind, ManifestEntry};
+use crate::snapshot::{CommitKind, Snapshot};
+
+const FORMAT_VERSION: u32 = 3;
+const MESSAGES_PROPERTY: &str = "rowsmith.messages";
+
+/// Who makes a commit, and why. It stays the same over all attempts.
+#[derive(Debug, Clone)]
+pub struct Authorship {
+    /// The snapshot's identity, by which an attempt of unknown outcome is recognised.
+    pub uuid: Uuid,
+    /// The commit user.
+    pub user: String,
+    /// The user's checkpoint number.
+    pub identifier: i64,
+    /// The caller's own snapshot properties.
+    pub properties: BTreeMap<String, String>,
+    /// Whether it replaces partitions.
+    pub overwrites: bool,
+}
+
+/// The snapshot after `previous` that applies `messages` through `entries`.
+///
+/// It carries forward all that must survive a commit. The caller names its manifest lists.
+pub fn next_snapshot(
+    previous: Option<&Snapshot>,
+    schema_id: SchemaId,
+    author: &Authorship,
+    messages: &[CommitMessage],
+    entries: &[ManifestEntry],
+) -> Snapshot {
+    let signed_rows = |entry: &ManifestEntry| match entry.kind {
+        EntryKind::Add => entry.file.rows.cast_signed(),
+        EntryKind::Delete => -entry.file.rows.cast_signed(),
+    };
+    let delta: i64 = entries.iter().map(signed_rows).sum();
+    let deletes = messages.iter().any(|message| !message.deletions.is_empty());
+    let mut properties = author.properties.clone();
+    if !messages.is_empty() {
+        let ids: Vec<_> = messages.iter().map(|message| message.id.to_string()).collect();
+        properties.insert(MESSAGES_PROPERTY.to_owned(), ids.join(","));
+    }
+    let previous = previous.cloned().unwrap_or_default();
+    Snapshot {
+        version: FORMAT_VERSION,
+        id: previous.id.next(),
+        uuid: Some(author.uuid.to_string()),
+        schema_id,
+        commit_user: author.user.clone(),
+        writer_version: Some(concat!("rowsmith-", env!("CARGO_PKG_VERSION")).to_owned()),
+        commit_identifier: author.identifier,
+        commit_kind: match author.overwrites || deletes {
+            true => CommitKind::Overwrite,
+            false => CommitKind::Append,
+        },
+        total_record_count: Some(previous.total_record_count.unwrap_or(0).saturating_add(delta)),
+        delta_record_count: Some(delta),
+        properties: (!properties.is_empty()).then_some(properties),
+        operation: Some(operation(author, messages, deletes).to_owned()),
+        index_manifest: previous.index_manifest,
+        watermark: previous.watermark,
+        statistics: previous.statistics.filter(|_| previous.schema_id == schema_id),
+        next_row_id: previous.next_row_id.or(Some(0)),
+        ..Snapshot::default()
+    }
+}
+
+fn operation(author: &Authorship, messages: &[CommitMessage], deletes: bool) -> &'static str {
+    let mut files = messages.iter().flat_map(|message| &message.new_files);
+    let updates = files.clone().any(|file| file.first_row_id.is_some());
+    let inserts = files.any(|file| file.first_row_id.is_none());
+    match (author.overwrites, inserts, updates, deletes) {
+        (true, false, ..) => "TRUNCATE",
+        (true, ..) => "OVERWRITE",
+        (_, _, false, false) => "WRITE",
+        (_, false, true, false) => "UPDATE",
+        (_, false, false, true) => "DELETE",
+        _ => "MERGE",
+    }
+}
+
+/// The ids of the commit messages that `snapshot` applied.
+pub fn applied_messages(snapshot: &Snapshot) -> impl Iterator<Item = Uuid> {
+    let ids = snapshot.properties.as_ref().and_then(|all| all.get(MESSAGES_PROPERTY));
+    ids.into_iter().flat_map(|ids| ids.split(',')).filter_map(|id| id.parse().ok())
+}
+
+/// Stamps the added files with `snapshot`, gives new rows their ids from `next_row_id` on, and
+/// returns the first id left. It must run on fresh entries in every attempt.
+pub fn assign_row_ids(
+    entries: &mut [ManifestEntry],
+    snapshot: SnapshotId,
+    next_row_id: i64,
+) -> i64 {
+    let added = entries.iter_mut().filter(|entry| entry.kind == EntryKind::Add);
+    let mut added: Vec<_> = added.collect();
+    // Each partition gets one run of ids, in the order in which partitions first appear.
+    let mut ranks = std::collections::HashMap::new();
+    added.sort_by_cached_key(|entry| {
+        let next_rank = ranks.len();
+        *ranks.entry(entry.partition.clone()).or_insert(next_rank)
+    });
+    added.into_iter().fold(next_row_id, |cursor, ManifestEntry { file, .. }| {
+        (file.min_sequence, file.max_sequence) = (snapshot.0, snapshot.0);
+        if file.first_row_id.is_some() {
+            return cursor;
+        }
+        file.first_row_id = Some(cursor);
+        cursor.saturating_add_unsigned(file.rows)
+    })
+}

@@ -1,0 +1,141 @@
+//! The one error type. Its [`ErrorKind`] tells the caller what to do next.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::commit::Conflict;
+
+/// The result of every fallible Rowsmith call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in the terms a caller can act on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request or its data is wrong. Correct it and try again.
+    InvalidInput,
+    /// The table, snapshot, tag or file does not exist.
+    NotFound,
+    /// The table or database exists already.
+    AlreadyExists,
+    /// The table needs a Paimon feature that Rowsmith does not have.
+    Unsupported,
+    /// Another commit collided with this one, which changed nothing. Run the operation again.
+    Conflict,
+    /// The commit may or may not have been published. Keep its files and check the history.
+    OutcomeUnknown,
+    /// The storage or the authorizer refused.
+    PermissionDenied,
+    /// The storage or catalog failed or could not be reached.
+    Transport,
+    /// A file of the table is damaged or missing.
+    Corrupt,
+    /// The caller cancelled the operation, which committed nothing.
+    Cancelled,
+    /// Live state was used on the other side of a `fork`.
+    ForkSafety,
+    /// A fault in Rowsmith or in an adapter.
+    Internal,
+}
+
+/// The place of a refused input value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cell {
+    /// The top-level column.
+    pub column: String,
+    /// The row, counted from 0 over the operation's whole input.
+    pub row: u64,
+}
+
+/// An error that names its cause and its place. It is plain data, so it can cross processes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub struct Error {
+    kind: ErrorKind,
+    reason: String,
+    cell: Option<Box<Cell>>,
+    conflict: Option<Box<Conflict>>,
+}
+
+impl Error {
+    /// An error of the given kind.
+    pub fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {
+        Self { kind, reason: reason.to_string(), cell: None, conflict: None }
+    }
+
+    /// An [`ErrorKind::InvalidInput`] error.
+    pub fn invalid(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidInput, reason)
+    }
+
+    /// An [`ErrorKind::NotFound`] error.
+    pub fn not_found(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::NotFound, reason)
+    }
+
+    /// An [`ErrorKind::Unsupported`] error.
+    pub fn unsupported(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unsupported, reason)
+    }
+
+    /// An [`ErrorKind::Corrupt`] error.
+    pub fn corrupt(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, reason)
+    }
+
+    /// An [`ErrorKind::Internal`] error.
+    pub fn internal(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, reason)
+    }
+
+    /// Puts `place` in front of the reason.
+    #[must_use]
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.reason = format!("{place}: {}", self.reason);
+        self
+    }
+
+    /// Names the input value that was refused.
+    #[must_use]
+    pub fn at_cell(mut self, column: &str, row: u64) -> Self {
+        self.cell = Some(Box::new(Cell { column: column.to_owned(), row }));
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The cause in words, without the [`cell`](Self::cell).
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The input value that was refused, if the error is about one.
+    pub fn cell(&self) -> Option<&Cell> {
+        self.cell.as_deref()
+    }
+
+    /// The details of an [`ErrorKind::Conflict`].
+    pub fn conflict(&self) -> Option<&Conflict> {
+        self.conflict.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(cell) = &self.cell {
+            write!(f, "column `{}`, row {}: ", cell.column, cell.row)?;
+        }
+        f.write_str(&self.reason)
+    }
+}
+
+impl From<Conflict> for Error {
+    fn from(conflict: Conflict) -> Self {
+        let error = Self::new(ErrorKind::Conflict, &conflict);
+        Self { conflict: Some(Box::new(conflict)), ..error }
+    }
+}

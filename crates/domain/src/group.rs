@@ -1,0 +1,214 @@
+//! File groups: the files that together hold some rows. Agrees with `DataEvolutionSplitRead`.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::binary_row::BinaryRow;
+use crate::datum::Datum;
+use crate::file::{DataFile, bounds_carry_over};
+use crate::ids::{BucketId, RowRange};
+use crate::location::Location;
+use crate::manifest::{IndexEntry, ManifestEntry, VectorSlot};
+use crate::partition::Partitioning;
+use crate::schema::{Schema, Schemas};
+use crate::stats::ColumnStats;
+use crate::types::Field;
+use crate::{Error, Result};
+
+/// Files whose rows line up by position. Without data evolution, a single file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileGroup {
+    /// The partition's values.
+    pub partition: BinaryRow,
+    /// The bucket.
+    pub bucket: BucketId,
+    /// The bucket's directory.
+    pub directory: Location,
+    /// The file that the deletion vector is keyed to: the oldest ordinary one.
+    pub anchor: DataFile,
+    /// The other files, oldest first: column updates, and blob and vector files.
+    pub overlays: Vec<DataFile>,
+    /// The deleted rows.
+    pub deletions: Option<DeletionVector>,
+}
+
+/// Where a group's deletion vector is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeletionVector {
+    /// The index file.
+    pub file: Location,
+    /// Its size in bytes.
+    pub file_size: u64,
+    /// The place in it.
+    pub slot: VectorSlot,
+}
+
+/// Where a group keeps one column.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum ColumnSource<'a> {
+    /// In this file, under this name and type.
+    File(&'a DataFile, Field),
+    /// Nowhere: all its rows have this value, a partition's or null.
+    Constant(Datum),
+    /// It is `_ROW_ID`, which follows from each row's position.
+    Position,
+}
+
+impl FileGroup {
+    /// How many rows it has, deleted ones included.
+    pub fn rows(&self) -> u64 {
+        self.anchor.rows
+    }
+
+    /// Its row ids, where rows are tracked.
+    pub fn row_range(&self) -> Option<RowRange> {
+        self.anchor.row_range()
+    }
+
+    /// All its files, oldest first.
+    pub fn files(&self) -> impl DoubleEndedIterator<Item = &DataFile> {
+        std::iter::once(&self.anchor).chain(&self.overlays)
+    }
+
+    /// Where each of `columns`, which belong to `schema`, comes from: the newest file that has it.
+    pub fn sources(
+        &self,
+        columns: &[Field],
+        schema: &Schema,
+        schemas: &Schemas,
+    ) -> Result<Vec<ColumnSource<'_>>> {
+        let mut stored = HashMap::new();
+        let dedicated_first = (self.files().filter(|file| file.is_dedicated()))
+            .chain(self.files().filter(|file| !file.is_dedicated()));
+        for file in dedicated_first {
+            stored.extend(schemas.columns_of(file)?.into_iter().map(|c| (c.id, (file, c))));
+        }
+        let source = |column: &Field| {
+            if let Some(index) = schema.partition_keys.iter().position(|key| *key == column.name) {
+                let value = self.partition.field(index, schema.partition_keys.len(), column.kind());
+                return value.map(ColumnSource::Constant);
+            }
+            match stored.get(&column.id) {
+                Some((file, _)) if file.is_dedicated() => Err(Error::unsupported(format!(
+                    "column `{}` is kept in blob or vector files, which are not supported",
+                    column.name
+                ))),
+                Some((file, field)) => Ok(ColumnSource::File(file, field.clone())),
+                None if column.is_row_id() && self.row_range().is_some() => {
+                    Ok(ColumnSource::Position)
+                }
+                // A compaction of a table without data evolution stores the ids in the file.
+                None if column.is_row_id() => Ok(ColumnSource::File(&self.anchor, column.clone())),
+                None if column.data_type.nullable => Ok(ColumnSource::Constant(Datum::Null)),
+                None => Err(Error::corrupt(format!(
+                    "no file in the group of {} holds NOT NULL column `{}`",
+                    self.anchor.name, column.name
+                ))),
+            }
+        };
+        columns.iter().map(source).collect()
+    }
+
+    /// What the manifests know of `column`, which comes from `source`.
+    pub fn stats(
+        &self,
+        column: &Field,
+        source: &ColumnSource<'_>,
+        schemas: &Schemas,
+    ) -> Result<ColumnStats> {
+        Ok(match (source, self.row_range()) {
+            (ColumnSource::Constant(value), _) => ColumnStats::constant(value.clone(), self.rows()),
+            (ColumnSource::Position, Some(range)) => ColumnStats {
+                min: Some(Datum::Int(range.first)),
+                max: Some(Datum::Int(range.end() - 1)),
+                nulls: Some(0),
+            },
+            (ColumnSource::File(file, stored), _)
+                if !column.is_row_id() && bounds_carry_over(stored.kind(), column.kind()) =>
+            {
+                file.stats_of(stored, &schemas.columns_of(file)?)?
+            }
+            _ => ColumnStats::default(),
+        })
+    }
+}
+
+/// Forms the `live` files into groups, each with its vector out of `indexes`.
+///
+/// Tracked rows come in row id order, others in the order they were added.
+pub fn form_groups(
+    mut live: Vec<ManifestEntry>,
+    indexes: &[IndexEntry],
+    data_evolution: bool,
+    partitioning: &Partitioning,
+) -> Result<Vec<FileGroup>> {
+    live.sort_by_key(|entry| (entry.file.first_row_id, entry.file.is_dedicated()));
+    let mut vectors = HashMap::new();
+    for index in indexes {
+        for slot in index.slots() {
+            let key = (&index.partition, index.bucket, slot.data_file.as_str());
+            if vectors.insert(key, (index, slot)).is_some() {
+                return Err(Error::corrupt(format!("{} has two deletion vectors", slot.data_file)));
+            }
+        }
+    }
+    let mut groups: Vec<FileGroup> = Vec::new();
+    for ManifestEntry { partition, bucket, file, .. } in live {
+        let overlapped = groups.last_mut().filter(|group| {
+            data_evolution
+                && group.row_range().zip(file.row_range()).is_some_and(|(a, b)| a.overlaps(b))
+        });
+        match overlapped {
+            Some(group) => group.join(&partition, file)?,
+            None if data_evolution && (file.first_row_id.is_none() || file.is_dedicated()) => {
+                return Err(Error::corrupt(format!(
+                    "{} belongs to no range of row ids",
+                    file.name
+                )));
+            }
+            None => groups.push(FileGroup {
+                directory: partitioning.bucket_directory(&partition, bucket)?,
+                partition,
+                bucket,
+                anchor: file,
+                overlays: Vec::new(),
+                deletions: None,
+            }),
+        }
+    }
+    for group in &mut groups {
+        group.overlays.sort_by(|a, b| age(a).cmp(&age(b)));
+        let key = (&group.partition, group.bucket, group.anchor.name.as_str());
+        if let Some(&(index, slot)) = vectors.get(&key) {
+            let file = partitioning.index_file(index)?;
+            group.deletions =
+                Some(DeletionVector { file, file_size: index.size, slot: slot.clone() });
+        }
+    }
+    Ok(groups)
+}
+
+impl FileGroup {
+    fn join(&mut self, partition: &BinaryRow, mut file: DataFile) -> Result<()> {
+        let lines_up = file.is_dedicated() || file.row_range() == self.row_range();
+        if !lines_up || *partition != self.partition {
+            return Err(Error::corrupt(format!(
+                "{} and {} share some row ids, but not their range and partition",
+                self.anchor.name, file.name
+            )));
+        }
+        if !file.is_dedicated() && age(&file) < age(&self.anchor) {
+            std::mem::swap(&mut file, &mut self.anchor);
+        }
+        self.overlays.push(file);
+        Ok(())
+    }
+}
+
+fn age(file: &DataFile) -> (i64, &str) {
+    (file.max_sequence, &file.name)
+}

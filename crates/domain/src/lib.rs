@@ -1,0 +1,29 @@
+//! Paimon's table model and Rowsmith's rules, as pure functions over plain data.
+//!
+//! This crate knows no I/O, runtime, clock, Arrow or Python. Start at [`plan::Plan`] for what an
+//! operation works on, and at [`commit`] for how its result becomes a snapshot.
+
+pub mod binary_row;
+pub mod bucket;
+pub mod commit;
+pub mod datum;
+pub mod expr;
+pub mod file;
+pub mod grant;
+pub mod group;
+pub mod ids;
+pub mod location;
+pub mod manifest;
+pub mod options;
+pub mod partition;
+pub mod plan;
+pub mod schema;
+pub mod snapshot;
+pub mod stats;
+pub mod text;
+pub mod types;
+pub mod zone;
+
+mod error;
+
+pub use error::{Cell, Error, ErrorKind, Result};

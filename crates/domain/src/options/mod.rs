@@ -1,0 +1,243 @@
+//! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`.
+
+mod support;
+mod value;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub(crate) use support::{check_change, check_override, check_readable, check_writable};
+
+use self::value::{Bytes, Flag, Period, Reader};
+use crate::bucket::{BucketFunction, BucketMode};
+use crate::stats::StatsMode;
+use crate::{Error, Result};
+
+/// Options as a schema stores them.
+pub type Options = BTreeMap<String, String>;
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+const ROW_TRACKING: &str = "row-tracking.enabled";
+const DATA_EVOLUTION: &str = "data-evolution.enabled";
+const DELETION_VECTORS: &str = "deletion-vectors.enabled";
+
+/// The `rowsmith.executor` option.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ExecutorChoice {
+    /// Native, unless it declines or cannot be prepared.
+    Auto,
+    /// Native or an error.
+    Native,
+    /// Always the fallback.
+    Fallback,
+}
+
+/// Every option that Rowsmith acts on. `docs/options.md` describes them for users.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// `bucket`.
+    pub bucket_mode: BucketMode,
+    /// `bucket-function.type`.
+    pub bucket_function: BucketFunction,
+    /// `row-tracking.enabled`.
+    pub row_tracking: bool,
+    /// `data-evolution.enabled`.
+    pub data_evolution: bool,
+    /// `deletion-vectors.enabled`.
+    pub deletion_vectors: bool,
+    /// `deletion-vectors.bitmap64`.
+    pub wide_deletion_vectors: bool,
+    /// `deletion-vector.index-file.target-size`.
+    pub deletion_file_bytes: u64,
+    /// `index-file-in-data-file-dir`.
+    pub index_beside_data: bool,
+    /// `query-auth.enabled`.
+    pub query_auth: bool,
+    /// `data-file.path-directory`, or empty.
+    pub data_directory: String,
+    /// `partition.default-name`.
+    pub default_partition_name: String,
+    /// `partition.legacy-name`.
+    pub legacy_partition_names: bool,
+    /// `dynamic-partition-overwrite`.
+    pub dynamic_overwrite: bool,
+    /// `file.format`, in lower case.
+    pub file_format: String,
+    /// `file.compression`, in lower case.
+    pub compression: String,
+    /// `file.compression.zstd-level`.
+    pub zstd_level: i32,
+    /// `data-file.prefix`.
+    pub file_prefix: String,
+    /// `file.suffix.include.compression`.
+    pub compression_in_name: bool,
+    /// `target-file-size`.
+    pub file_bytes: u64,
+    /// `target-file-row-num`.
+    pub file_rows: u64,
+    /// `parquet.block.size` or `file.block-size`.
+    pub block_bytes: Option<u64>,
+    /// `parquet.page.size`.
+    pub page_bytes: u64,
+    /// `parquet.page.row.count.limit`.
+    pub page_rows: usize,
+    /// `parquet.dictionary.page.size`.
+    pub dictionary_bytes: u64,
+    /// `parquet.enable.dictionary`.
+    pub dictionary: bool,
+    /// `manifest.compression`, in lower case.
+    pub manifest_compression: String,
+    /// `manifest.target-file-size`.
+    pub manifest_bytes: u64,
+    /// `manifest.merge-min-count`.
+    pub manifest_merge_count: usize,
+    /// `manifest.full-compaction-threshold-size`.
+    pub manifest_full_merge_bytes: u64,
+    /// `snapshot.ignore-empty-commit`.
+    pub ignore_empty_commit: bool,
+    /// `commit.user-prefix`.
+    pub commit_user_prefix: Option<String>,
+    /// `commit.max-retries`.
+    pub commit_retries: Option<u32>,
+    /// `commit.timeout`.
+    pub commit_timeout: Duration,
+    /// `commit.min-retry-wait`.
+    pub commit_min_wait: Duration,
+    /// `commit.max-retry-wait`.
+    pub commit_max_wait: Duration,
+    /// `scan.snapshot-id`.
+    pub scan_snapshot: Option<i64>,
+    /// `scan.tag-name`.
+    pub scan_tag: Option<String>,
+    /// `rowsmith.executor`.
+    pub executor: ExecutorChoice,
+    /// `rowsmith.memory-limit`.
+    pub memory_limit: u64,
+    /// `rowsmith.fsync`.
+    pub fsync: bool,
+    stats_mode: StatsMode,
+    stats_columns: Option<usize>,
+    column_stats_modes: BTreeMap<String, StatsMode>,
+}
+
+impl Settings {
+    /// Parses `options`, naming the first that has a value it cannot have.
+    pub fn parse(options: &Options) -> Result<Self> {
+        support::check_own_names(options)?;
+        let read = Reader(options);
+        let flag = |key, default| Ok::<_, Error>(read.get(key)?.map_or(default, |Flag(on)| on));
+        let size = |key| Ok::<_, Error>(read.get(key)?.map(|Bytes(bytes)| bytes));
+        let period = |key, millis| {
+            Ok::<_, Error>(read.get(key)?.map_or(Duration::from_millis(millis), |Period(d)| d))
+        };
+        let text = |key: &str, default: &str| options.get(key).map_or(default, |v| v).to_owned();
+        Ok(Self {
+            bucket_mode: read.get("bucket")?.unwrap_or(BucketMode::Unfixed),
+            bucket_function: read.get("bucket-function.type")?.unwrap_or(BucketFunction::Default),
+            row_tracking: flag(ROW_TRACKING, false)?,
+            data_evolution: flag(DATA_EVOLUTION, false)?,
+            deletion_vectors: flag(DELETION_VECTORS, false)?,
+            wide_deletion_vectors: flag("deletion-vectors.bitmap64", false)?,
+            deletion_file_bytes: size("deletion-vector.index-file.target-size")?.unwrap_or(2 * MIB),
+            index_beside_data: flag("index-file-in-data-file-dir", false)?,
+            query_auth: flag("query-auth.enabled", false)?,
+            data_directory: text("data-file.path-directory", "").trim_matches('/').to_owned(),
+            default_partition_name: text("partition.default-name", "__DEFAULT_PARTITION__"),
+            legacy_partition_names: flag("partition.legacy-name", true)?,
+            dynamic_overwrite: flag("dynamic-partition-overwrite", true)?,
+            file_format: text("file.format", "parquet").to_lowercase(),
+            compression: text("file.compression", "zstd").to_lowercase(),
+            zstd_level: read.get("file.compression.zstd-level")?.unwrap_or(1),
+            file_prefix: text("data-file.prefix", "data-"),
+            compression_in_name: flag("file.suffix.include.compression", false)?,
+            file_bytes: size("target-file-size")?.unwrap_or(256 * MIB),
+            file_rows: read.get("target-file-row-num")?.unwrap_or(u64::MAX).max(1),
+            block_bytes: size("file.block-size")?.or(size("parquet.block.size")?),
+            page_bytes: size("parquet.page.size")?.unwrap_or(64 * KIB),
+            page_rows: read.get("parquet.page.row.count.limit")?.unwrap_or(20_000).max(1),
+            dictionary_bytes: size("parquet.dictionary.page.size")?.unwrap_or(MIB),
+            dictionary: flag("parquet.enable.dictionary", true)?,
+            manifest_compression: text("manifest.compression", "zstd").to_lowercase(),
+            manifest_bytes: size("manifest.target-file-size")?.unwrap_or(8 * MIB),
+            manifest_merge_count: read.get("manifest.merge-min-count")?.unwrap_or(30),
+            manifest_full_merge_bytes: size("manifest.full-compaction-threshold-size")?
+                .unwrap_or(16 * MIB),
+            ignore_empty_commit: flag("snapshot.ignore-empty-commit", true)?,
+            commit_user_prefix: options.get("commit.user-prefix").cloned(),
+            commit_retries: read.get("commit.max-retries")?,
+            commit_timeout: period("commit.timeout", 600_000)?,
+            commit_min_wait: period("commit.min-retry-wait", 10)?,
+            commit_max_wait: period("commit.max-retry-wait", 10_000)?,
+            scan_snapshot: read.get("scan.snapshot-id")?,
+            scan_tag: options.get("scan.tag-name").cloned(),
+            executor: read.get("rowsmith.executor")?.unwrap_or(ExecutorChoice::Auto),
+            memory_limit: size("rowsmith.memory-limit")?.unwrap_or(256 * MIB),
+            fsync: flag("rowsmith.fsync", true)?,
+            stats_mode: read.get("metadata.stats-mode")?.unwrap_or(StatsMode::Truncate(16)),
+            stats_columns: read
+                .get::<i64>("metadata.stats-keep-first-n-columns")?
+                .and_then(|count| count.try_into().ok()),
+            column_stats_modes: read.per_column("stats-mode")?,
+        })
+    }
+
+    /// Which statistics manifests keep of the column `name`, at `position` in its file.
+    pub fn stats_mode(&self, name: &str, position: usize) -> StatsMode {
+        let kept = self.stats_columns.is_none_or(|count| position < count);
+        let general = if kept { self.stats_mode } else { StatsMode::None };
+        self.column_stats_modes.get(name).copied().unwrap_or(general)
+    }
+
+    /// The name of a new commit user.
+    pub fn commit_user(&self, id: uuid::Uuid) -> String {
+        self.commit_user_prefix.as_ref().map_or(id.to_string(), |prefix| format!("{prefix}_{id}"))
+    }
+
+    /// Refuses combinations that Java refuses.
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.data_evolution && !self.row_tracking {
+            return Err(Error::invalid(format!("`{DATA_EVOLUTION}` needs `{ROW_TRACKING}`")));
+        }
+        if self.row_tracking && self.bucket_mode != BucketMode::Unfixed {
+            return Err(Error::invalid(format!("`{ROW_TRACKING}` needs `bucket` = -1")));
+        }
+        Ok(())
+    }
+
+    /// Refuses `action` on a table whose rows cannot be found or changed by row id.
+    pub fn require_data_evolution(&self, action: &str) -> Result<()> {
+        require(self.data_evolution, action, DATA_EVOLUTION)
+    }
+
+    /// Refuses `action` on a table whose readers would ignore a deletion vector.
+    pub fn require_deletion_vectors(&self, action: &str) -> Result<()> {
+        require(self.deletion_vectors, action, DELETION_VECTORS)
+    }
+}
+
+fn require(enabled: bool, action: &str, key: &str) -> Result<()> {
+    if enabled {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{action} needs a table with `{key}` = true")))
+}
+
+/// Turns on row tracking, data evolution and deletion vectors where `options` allow it.
+pub(crate) fn enable_row_changes(options: &mut Options) {
+    let unbucketed = options.get("bucket").is_none_or(|count| count.trim() == "-1");
+    let mut enable = |key: &str| {
+        options.entry(key.to_owned()).or_insert_with(|| "true".into()).eq_ignore_ascii_case("true")
+    };
+    if unbucketed && enable(ROW_TRACKING) && enable(DATA_EVOLUTION) {
+        enable(DELETION_VECTORS);
+        // By default other readers skip the rows that an index does not cover.
+        options.entry("global-index.search-mode".into()).or_insert_with(|| "full".into());
+    }
+}
+
+/// The `<setting>` of a key `fields.<column>.<setting>`.
+pub(crate) fn column_setting<'a>(key: &'a str, column: &str) -> Option<&'a str> {
+    key.strip_prefix("fields.")?.strip_prefix(column)?.strip_prefix('.')
+}

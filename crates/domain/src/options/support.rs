@@ -1,0 +1,159 @@
+//! The options that Rowsmith refuses rather than ignores, and those that cannot change.
+
+use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING};
+use crate::location::check_name;
+use crate::{Error, Result};
+
+const OWN_NAMES: [&str; 3] = ["rowsmith.executor", "rowsmith.fsync", "rowsmith.memory-limit"];
+
+/// A key, where `*` stands for any text, and the values under which it changes nothing.
+type Unimplemented = (&'static str, &'static [&'static str]);
+
+const CHANGES_READS: &[Unimplemented] = &[
+    ("type", &["table", "materialized-table"]),
+    ("chain-table.enabled", &["false"]),
+    ("incremental-between*", &[]),
+    ("incremental-to-auto-tag", &[]),
+    ("scan.bucket", &[]),
+    ("scan.*creation-time-millis", &[]),
+    ("scan.fallback-*branch", &[]),
+    ("scan.primary-branch", &[]),
+    ("scan.timestamp*", &[]),
+    ("scan.version", &[]),
+    ("scan.watermark", &[]),
+    ("fields.*.map.storage-layout", &["default"]),
+    ("variant.inferShreddingSchema", &["false"]),
+    ("*variant.shreddingSchema", &[]),
+];
+
+const CHANGES_WRITES: &[Unimplemented] = &[
+    ("primary-key", &[]),
+    ("partition", &[]),
+    ("bucket-key", &[]),
+    ("blob-*field", &[]),
+    ("changelog-producer", &["none"]),
+    ("commit.callbacks", &[]),
+    ("commit.strict-mode.last-safe-snapshot", &[]),
+    ("data-evolution.row-sidecar.enabled", &["false"]),
+    ("data-file.external-paths.strategy", &["none"]),
+    ("fields.*.default-value", &[]),
+    ("file-index.*.columns", &[]),
+    ("file.*.per.level", &[]),
+    ("metadata.iceberg.storage", &["disabled"]),
+    ("metadata.stats-mode.per.level", &[]),
+    ("metastore.partitioned-table", &["false"]),
+    ("parquet.bloom.filter.enabled*", &["false"]),
+    ("parquet.compression", &[]),
+    ("parquet.encryption*", &[]),
+    ("parquet.writer.version", &["v1", "parquet_1_0"]),
+    ("orc.bloom.filter.columns", &[]),
+    ("orc.compress", &[]),
+    ("orc.encrypt", &[]),
+    ("avro.codec", &[]),
+    ("avro.row-name-mapping", &[]),
+    ("rowkind.field", &[]),
+    ("vector-field", &[]),
+    ("vector.file.format", &[]),
+];
+
+/// Java's `@Immutable` options, and those that say where stored files are or how to read them.
+const FIXED_AT_CREATION: &[&str] = &[
+    "aggregation.remove-record-on-delete",
+    "blob-*field",
+    "bucket",
+    "bucket-function.type",
+    "bucket-key",
+    DATA_EVOLUTION,
+    "data-file.path-directory",
+    "deletion-vectors.bitmap64",
+    "dynamic-bucket.initial-buckets",
+    "force-lookup",
+    "index-file-in-data-file-dir",
+    "merge-engine",
+    "partial-update.remove-record-on-*",
+    "partition",
+    "partition.default-name",
+    "partition.legacy-name",
+    "path",
+    "pk-clustering-override",
+    "primary-key*",
+    ROW_TRACKING,
+    "rowkind.field",
+    "sequence.snapshot-ordering",
+    "type",
+];
+
+pub(super) fn check_own_names(options: &Options) -> Result<()> {
+    let unknown =
+        |key: &&String| key.starts_with("rowsmith.") && !OWN_NAMES.contains(&key.as_str());
+    match options.keys().find(unknown) {
+        Some(key) => Err(Error::invalid(format!(
+            "there is no option `{key}`; there are: {}",
+            OWN_NAMES.join(", ")
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn check_readable(options: &Options) -> Result<()> {
+    refuse_any(options, CHANGES_READS)
+}
+
+pub(crate) fn check_writable(options: &Options) -> Result<()> {
+    refuse_any(options, CHANGES_WRITES)?;
+    if let Some(prefix) = options.get("data-file.prefix") {
+        // Readers take a file whose name holds `.vector.` for a vector file.
+        if prefix.contains(".vector.") {
+            return Err(Error::invalid("option `data-file.prefix` must not hold `.vector.`"));
+        }
+        check_name("`data-file.prefix`", &format!("{prefix}x"))?;
+    }
+    let directory = options.get("data-file.path-directory").map_or("", |d| d.trim_matches('/'));
+    directory.split_terminator('/').try_for_each(|part| check_name("data directory", part))
+}
+
+/// Refuses to give `key` the value `new` if stored rows would then be missed or misread.
+pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -> Result<()> {
+    if options.get(key).map(|old| old.to_lowercase()) == new.map(|new| new.to_lowercase()) {
+        return Ok(());
+    }
+    // Turning deletion vectors off would bring deleted rows back; an override must not lift
+    // the need for a grant.
+    let was_on = options.get(key).is_some_and(|old| old.eq_ignore_ascii_case("true"));
+    let stays_on = [DELETION_VECTORS, "query-auth.enabled"].contains(&key) && was_on;
+    if stays_on || FIXED_AT_CREATION.iter().any(|pattern| matches(pattern, key)) {
+        return Err(Error::invalid(format!("option `{key}` cannot change once a table exists")));
+    }
+    Ok(())
+}
+
+/// The same for one caller. Other readers would ignore vectors that only this caller turned on.
+pub(crate) fn check_override(options: &Options, key: &str, new: &String) -> Result<()> {
+    let stored = options.get(key).map_or("false", |stored| stored);
+    if key == DELETION_VECTORS && !stored.eq_ignore_ascii_case(new) {
+        return Err(Error::invalid(format!(
+            "option `{key}` cannot be overridden; alter the table"
+        )));
+    }
+    check_change(options, key, Some(new))
+}
+
+fn refuse_any(options: &Options, unimplemented: &[Unimplemented]) -> Result<()> {
+    for (key, value) in options {
+        let lower = value.trim().to_lowercase();
+        let applies = |(pattern, harmless): &Unimplemented| {
+            matches(pattern, key) && !lower.is_empty() && !harmless.contains(&lower.as_str())
+        };
+        if unimplemented.iter().any(applies) {
+            return Err(Error::unsupported(format!("option `{key}` = {value} is not supported")));
+        }
+    }
+    Ok(())
+}
+
+fn matches(pattern: &str, key: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => key.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == key,
+    }
+}

@@ -1,0 +1,155 @@
+//! The next version of a schema. No change here rewrites or endangers stored values.
+
+use super::{Schema, assign_ids, find_column};
+use crate::ids::SchemaId;
+use crate::options;
+use crate::types::{DataType, Field, TypeKind};
+use crate::{Error, Result};
+
+/// One change to a table's schema.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SchemaChange {
+    /// Adds a nullable column at the end. Existing rows read it as null.
+    AddColumn(Field),
+    /// Renames the first column to the second name.
+    RenameColumn(String, String),
+    /// Drops a column.
+    DropColumn(String),
+    /// Gives a column a type that holds all its values. It stays nullable or `NOT NULL`.
+    WidenColumn(String, TypeKind),
+    /// Lets a `NOT NULL` column hold nulls.
+    AllowNulls(String),
+    /// Moves a column.
+    MoveColumn(String, Position),
+    /// Sets or removes a column's comment.
+    CommentColumn(String, Option<String>),
+    /// Sets or removes the table's comment.
+    CommentTable(Option<String>),
+    /// Sets a table option.
+    SetOption(String, String),
+    /// Returns a table option to its default.
+    RemoveOption(String),
+}
+
+/// Where a column goes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Position {
+    /// Before all others.
+    First,
+    /// After all others.
+    Last,
+    /// Just before this column.
+    Before(String),
+    /// Just after this column.
+    After(String),
+}
+
+impl Schema {
+    /// The version that follows from applying `changes` in order.
+    pub fn altered(&self, changes: &[SchemaChange], now_millis: i64) -> Result<Self> {
+        let mut next =
+            Self { id: SchemaId(self.id.0 + 1), time_millis: now_millis, ..self.clone() };
+        changes.iter().try_for_each(|change| next.apply(change))?;
+        next.validate().map(|()| next)
+    }
+
+    fn apply(&mut self, change: &SchemaChange) -> Result<()> {
+        match change {
+            SchemaChange::AddColumn(column) => self.add(column.clone())?,
+            SchemaChange::RenameColumn(from, to) => self.rename(from, to)?,
+            SchemaChange::DropColumn(name) => {
+                self.fields.remove(self.ordinary_column(name, "dropped")?);
+                self.options.retain(|key, _| options::column_setting(key, name).is_none());
+            }
+            SchemaChange::WidenColumn(name, wider) => self.widen(name, wider)?,
+            SchemaChange::AllowNulls(name) => {
+                let index = self.ordinary_column(name, "made nullable")?;
+                self.fields[index].data_type.nullable = true;
+            }
+            SchemaChange::MoveColumn(name, position) => self.reposition(name, position)?,
+            SchemaChange::CommentColumn(name, comment) => {
+                let index = find_column(&self.fields, name)?;
+                self.fields[index].description.clone_from(comment);
+            }
+            SchemaChange::CommentTable(comment) => self.comment.clone_from(comment),
+            SchemaChange::SetOption(key, value) => {
+                options::check_change(&self.options, key, Some(value))?;
+                self.options.insert(key.clone(), value.clone());
+            }
+            SchemaChange::RemoveOption(key) => {
+                options::check_change(&self.options, key, None)?;
+                self.options.remove(key);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, mut column: Field) -> Result<()> {
+        if !column.data_type.nullable {
+            return Err(Error::invalid(format!(
+                "new column `{}` cannot be NOT NULL: existing rows have no value for it",
+                column.name
+            )));
+        }
+        self.check_unused(&column.name)?;
+        assign_ids(&mut column, &mut self.highest_field_id);
+        self.fields.push(column);
+        Ok(())
+    }
+
+    fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        let index = self.ordinary_column(from, "renamed")?;
+        self.check_unused(to)?;
+        to.clone_into(&mut self.fields[index].name);
+        let rekey = |(key, value): (String, String)| match options::column_setting(&key, from) {
+            Some(setting) => (format!("fields.{to}.{setting}"), value),
+            None => (key, value),
+        };
+        self.options = std::mem::take(&mut self.options).into_iter().map(rekey).collect();
+        Ok(())
+    }
+
+    fn widen(&mut self, name: &str, wider: &TypeKind) -> Result<()> {
+        let index = self.ordinary_column(name, "given another type")?;
+        let DataType { kind, .. } = &mut self.fields[index].data_type;
+        if !kind.widens_to(wider) {
+            return Err(Error::invalid(format!(
+                "column `{name}`: {wider} does not hold every {kind} value"
+            )));
+        }
+        *kind = wider.clone();
+        Ok(())
+    }
+
+    fn reposition(&mut self, name: &str, position: &Position) -> Result<()> {
+        let column = self.fields.remove(find_column(&self.fields, name)?);
+        let index = match position {
+            Position::First => 0,
+            Position::Last => self.fields.len(),
+            Position::Before(other) => find_column(&self.fields, other)?,
+            Position::After(other) => find_column(&self.fields, other)? + 1,
+        };
+        self.fields.insert(index, column);
+        Ok(())
+    }
+
+    fn check_unused(&self, name: &str) -> Result<()> {
+        match self.column(name) {
+            Ok(_) => Err(Error::invalid(format!("column `{name}` exists already"))),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// The position of a column that places no row: no partition, primary or bucket key.
+    fn ordinary_column(&self, name: &str, action: &str) -> Result<usize> {
+        let listed =
+            ["bucket-key", "sequence.field"].into_iter().filter_map(|k| self.options.get(k));
+        let keys = self.partition_keys.iter().chain(&self.primary_keys).map(String::as_str);
+        if keys.chain(listed.flat_map(|names| names.split(','))).any(|key| key == name) {
+            return Err(Error::invalid(format!("key column `{name}` cannot be {action}")));
+        }
+        find_column(&self.fields, name)
+    }
+}

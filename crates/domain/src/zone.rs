@@ -1,0 +1,47 @@
+//! The user's time zone, as a value.
+
+use chrono::{DateTime, LocalResult, NaiveDateTime, TimeZone};
+use chrono_tz::Tz;
+
+use crate::{Error, Result};
+
+/// An IANA time zone, or the knowledge that there is none.
+///
+/// Few values need a zone, so a missing one is an error only when such a value appears.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Zone(Result<Tz, String>);
+
+impl Zone {
+    /// The zone of that IANA name, such as `Europe/Oslo`.
+    pub fn named(name: &str) -> Self {
+        Self(name.parse().map_err(|_| format!("`{name}` is not an IANA time zone")))
+    }
+
+    /// Stands for a zone that could not be found out.
+    pub fn unknown() -> Self {
+        Self(Err("the system's time zone is unknown".to_owned()))
+    }
+
+    /// The instant, in UTC, at which the zone's clocks show `local`.
+    pub fn to_utc(&self, local: NaiveDateTime) -> Result<NaiveDateTime> {
+        let zone = self.rules()?;
+        let fault = match zone.from_local_datetime(&local) {
+            LocalResult::Single(instant) => return Ok(instant.naive_utc()),
+            LocalResult::Ambiguous(..) => "occurs twice",
+            LocalResult::None => "does not exist",
+        };
+        Err(Error::invalid(format!("{local} {fault} in {zone}; add an offset such as +01:00")))
+    }
+
+    /// What the zone's clocks show at the instant `utc`.
+    pub fn to_local(&self, utc: NaiveDateTime) -> Result<NaiveDateTime> {
+        let zoned: DateTime<Tz> = self.rules()?.from_utc_datetime(&utc);
+        Ok(zoned.naive_local())
+    }
+
+    fn rules(&self) -> Result<Tz> {
+        self.0.clone().map_err(|why| {
+            Error::invalid(format!("{why}; set TZ to a name such as Europe/Oslo or UTC"))
+        })
+    }
+}
