@@ -1,0 +1,91 @@
+//! Brings a user's batches into the table's columns and types.
+
+use arrow::array::{Array, RecordBatch, new_null_array};
+use arrow::datatypes::{Schema, SchemaRef};
+use rowsmith_domain::schema::find_column;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::zone::Zone;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types::{self, Nanos};
+
+use crate::sizing::{self, BATCH_BYTES};
+use crate::{batch_of, convert};
+
+/// Matches input columns by name and casts them exactly, or says which value it cannot.
+#[derive(Debug, Clone)]
+pub struct Conformer {
+    columns: Vec<Field>,
+    schema: SchemaRef,
+    zone: Zone,
+    rows_seen: u64,
+}
+
+/// Which of `columns` the fields of `input` name, in the order of `columns`.
+pub fn named_in(input: &Schema, columns: &[Field]) -> Result<Vec<Field>> {
+    let sources = sources(input, columns)?;
+    Ok(columns.iter().zip(sources).filter_map(|(c, source)| source.map(|_| c.clone())).collect())
+}
+
+/// For each of `columns`, its index in `input`.
+fn sources(input: &Schema, columns: &[Field]) -> Result<Vec<Option<usize>>> {
+    let mut sources = vec![None; columns.len()];
+    for (index, field) in input.fields().iter().enumerate() {
+        let in_place = columns.get(index).is_some_and(|column| column.name == *field.name());
+        let target = if in_place { index } else { find_column(columns, field.name())? };
+        if sources[target].replace(index).is_some() {
+            return Err(Error::invalid(format!("the input has column `{}` twice", field.name())));
+        }
+    }
+    Ok(sources)
+}
+
+impl Conformer {
+    /// Conforms to `columns`. A time without an offset for a zoned column is in `zone`.
+    pub fn new(columns: Vec<Field>, zone: Zone) -> Self {
+        let schema = arrow_types::schema(&columns, Nanos::Timestamp);
+        Self { columns, schema, zone, rows_seen: 0 }
+    }
+
+    /// Counts rows from 0 again, and returns how many it had conformed.
+    pub fn restart(&mut self) -> u64 {
+        std::mem::take(&mut self.rows_seen)
+    }
+
+    /// Cuts `batch` into pieces that [`conform`](Self::conform) takes in bounded memory.
+    pub fn pieces(&self, batch: &RecordBatch) -> Result<Vec<RecordBatch>> {
+        sources(batch.schema_ref(), &self.columns)?;
+        Ok(sizing::split(batch, BATCH_BYTES))
+    }
+
+    /// The next rows of the input, in the table's types. A column that they lack is null.
+    pub fn conform(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let sources = sources(batch.schema_ref(), &self.columns)?;
+        let columns = self.columns.iter().zip(self.schema.fields()).zip(sources);
+        let columns = columns.map(|((column, field), source)| match source {
+            Some(index) => convert::input(batch.column(index), column, &self.zone, self.rows_seen),
+            None if field.is_nullable() => Ok(new_null_array(field.data_type(), batch.num_rows())),
+            None => {
+                Err(Error::invalid(format!("the input lacks NOT NULL column `{}`", column.name)))
+            }
+        });
+        let conformed = batch_of(&self.schema, columns.collect::<Result<_>>()?, batch.num_rows())?;
+        self.rows_seen += batch.num_rows() as u64;
+        Ok(conformed)
+    }
+
+    /// The same for new rows. It refuses a null where Java would store a default instead.
+    pub fn conform_new(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (first_row, conformed) = (self.rows_seen, self.conform(batch)?);
+        for (column, array) in self.columns.iter().zip(conformed.columns()) {
+            let Some(default) = &column.default_value else { continue };
+            if let Some(row) = (0..array.len()).find(|row| array.is_null(*row)) {
+                self.rows_seen = first_row;
+                let reason = format!("its default value {default} is not applied; give a value");
+                return Err(
+                    Error::unsupported(reason).at_cell(&column.name, first_row + row as u64)
+                );
+            }
+        }
+        Ok(conformed)
+    }
+}

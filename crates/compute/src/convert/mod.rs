@@ -1,0 +1,219 @@
+//! Converts arrays of any layout to a column's type: a user's input, or what a file holds.
+
+mod lists;
+mod scalars;
+mod temporal;
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, MapArray, StructArray, new_null_array,
+};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{cast, nullif};
+use arrow::datatypes::{DataType as Arrow, Fields};
+use arrow::error::ArrowError;
+use rowsmith_domain::types::{DataType, Field, TypeKind};
+use rowsmith_domain::zone::Zone;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types::{self, Nanos, row_fields};
+
+use self::lists::Lists;
+
+/// A user's `array` as values of `column`, exactly. `first_row` places it in the whole input.
+pub fn input(array: &ArrayRef, column: &Field, zone: &Zone, first_row: u64) -> Result<ArrayRef> {
+    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp };
+    converter.convert(array, None, &column.data_type, None).map_err(|Refusal { row, error }| {
+        match row {
+            Some(row) => error.at_cell(&column.name, first_row + row as u64),
+            None => error.within(format!("column `{}`", column.name)),
+        }
+    })
+}
+
+/// An `array` that a file holds for a column of type `then`, as values of today's `column`.
+///
+/// Fields of rows are matched by id. A timestamp may come as any Arrow timestamp, as a plain
+/// integer in the unit of its precision, as wide seconds, or as the twelve bytes of an INT96.
+pub fn stored(array: &ArrayRef, then: &DataType, column: &Field, nanos: Nanos) -> Result<ArrayRef> {
+    let converted =
+        Converter { zone: None, nanos }.convert(array, Some(then), &column.data_type, None);
+    converted.map_err(|refusal| refusal.error.within(format!("column `{}`", column.name)))
+}
+
+/// Why an array was refused, and at which of its rows.
+struct Refusal {
+    row: Option<usize>,
+    error: Error,
+}
+
+impl Refusal {
+    fn at(row: usize, reason: impl std::fmt::Display) -> Self {
+        Self { row: Some(row), error: Error::invalid(reason) }
+    }
+
+    fn mismatch(array: &dyn Array, kind: &TypeKind) -> Self {
+        Error::invalid(format!("Arrow's {} cannot be stored as {kind}", array.data_type())).into()
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { row: None, error }
+    }
+}
+
+impl From<ArrowError> for Refusal {
+    fn from(error: ArrowError) -> Self {
+        Error::invalid(error).into()
+    }
+}
+
+type Converted = Result<ArrayRef, Refusal>;
+
+struct Converter<'a> {
+    /// The user's zone. Stored values need none.
+    zone: Option<&'a Zone>,
+    nanos: Nanos,
+}
+
+impl Converter<'_> {
+    /// `then` is the stored type, or `None` for input. Nulls outside `present` do not count.
+    fn convert(
+        &self,
+        array: &ArrayRef,
+        then: Option<&DataType>,
+        wanted: &DataType,
+        present: Option<&NullBuffer>,
+    ) -> Converted {
+        let array = &match array.data_type() {
+            Arrow::Dictionary(_, values) => cast(array, values)?,
+            Arrow::RunEndEncoded(_, values) => cast(array, values.data_type())?,
+            _ => Arc::clone(array),
+        };
+        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        if let Some(nulls) = nulls.as_ref().filter(|_| !wanted.nullable) {
+            let counts =
+                |row: &usize| nulls.is_null(*row) && present.is_none_or(|p| p.is_valid(*row));
+            if let Some(row) = (0..array.len()).find(counts) {
+                return Err(Refusal::at(row, format!("null is not a value of {wanted}")));
+            }
+        }
+        let (kind, then) = (&wanted.kind, then.map(|then| &then.kind));
+        let target = arrow_types::data_type(kind, self.nanos);
+        if nulls.map_or(0, |nulls| nulls.null_count()) == array.len() {
+            return Ok(new_null_array(&target, array.len()));
+        }
+        match (&target, then) {
+            (Arrow::Struct(fields), _) => self.row(array, then, kind, fields),
+            (Arrow::List(_) | Arrow::FixedSizeList(..) | Arrow::Map(..), _) => {
+                self.collection(array, then, kind, &target)
+            }
+            (_, Some(then)) => scalars::stored(array, then, kind, &target),
+            (_, None) => {
+                scalars::input(array, kind, &target, self.zone.unwrap_or(&Zone::unknown()))
+            }
+        }
+    }
+
+    fn row(
+        &self,
+        array: &ArrayRef,
+        then: Option<&TypeKind>,
+        kind: &TypeKind,
+        target: &Fields,
+    ) -> Converted {
+        let source = array.as_struct_opt().ok_or_else(|| Refusal::mismatch(array, kind))?;
+        let wanted = row_fields(kind).unwrap_or_default();
+        let stored = then.map(|then| row_fields(then).unwrap_or_default());
+        let known = stored.as_ref().unwrap_or(&wanted);
+        let names = source.column_names();
+        for (index, name) in names.iter().enumerate() {
+            if known.iter().all(|field| field.name != *name) || names[..index].contains(name) {
+                return Err(
+                    Error::invalid(format!("{kind} has no place for field `{name}`")).into()
+                );
+            }
+        }
+        // What lies under a null row is arbitrary, and must not be judged.
+        let absent = source.nulls().map(|nulls| BooleanArray::from(!nulls.inner()));
+        let child = |field: &Field| {
+            let old = stored.as_ref().map(|all| all.iter().find(|old| old.id == field.id));
+            let name = old.map_or(Some(&field.name), |old| old.map(|old| &old.name));
+            let values = match (name.and_then(|name| source.column_by_name(name)), &absent) {
+                (None, _) => new_null_array(&Arrow::Null, source.len()),
+                (Some(values), Some(absent)) if *values.data_type() != Arrow::Null => {
+                    nullif(values, absent)?
+                }
+                (Some(values), _) => Arc::clone(values),
+            };
+            let then = old.flatten().map(|old| &old.data_type);
+            self.convert(&values, then, &field.data_type, source.nulls()).map_err(|refusal| {
+                Refusal {
+                    error: refusal.error.within(format!("field `{}`", field.name)),
+                    ..refusal
+                }
+            })
+        };
+        let children = wanted.iter().map(child).collect::<Result<_, Refusal>>()?;
+        Ok(Arc::new(StructArray::try_new(target.clone(), children, source.nulls().cloned())?))
+    }
+
+    fn collection(
+        &self,
+        array: &ArrayRef,
+        then: Option<&TypeKind>,
+        kind: &TypeKind,
+        target: &Arrow,
+    ) -> Converted {
+        let mismatch = || Refusal::mismatch(array, kind);
+        let lists = Lists::of(array)?.ok_or_else(mismatch)?;
+        let wanted = element_types(kind);
+        let stored = then.map(element_types);
+        let parts = match lists.values.as_struct_opt() {
+            Some(entries) if wanted.len() == 2 => entries.columns(),
+            _ => std::slice::from_ref(&lists.values),
+        };
+        if parts.len() != wanted.len() || stored.as_ref().is_some_and(|s| s.len() != wanted.len()) {
+            return Err(mismatch());
+        }
+        let converted = parts.iter().zip(&wanted).enumerate().map(|(index, (values, wanted))| {
+            self.convert(values, stored.as_ref().map(|stored| &stored[index]), wanted, None)
+        });
+        let mut converted = converted.collect::<Result<Vec<_>, _>>().map_err(|refusal| {
+            Refusal { row: refusal.row.map(|element| lists.row_of(element)), ..refusal }
+        })?;
+        Ok(match target {
+            Arrow::List(item) => Arc::new(ListArray::try_new(
+                item.clone(),
+                lists.offsets,
+                converted.remove(0),
+                lists.nulls,
+            )?),
+            Arrow::FixedSizeList(item, length) => {
+                lists.into_vectors(item, *length, converted.remove(0))?
+            }
+            Arrow::Map(entry, _) => {
+                let Arrow::Struct(fields) = entry.data_type() else { return Err(mismatch()) };
+                let entries = StructArray::try_new(fields.clone(), converted, None)?;
+                Arc::new(MapArray::try_new(
+                    entry.clone(),
+                    lists.offsets,
+                    entries,
+                    lists.nulls,
+                    false,
+                )?)
+            }
+            _ => return Err(mismatch()),
+        })
+    }
+}
+
+fn element_types(kind: &TypeKind) -> Vec<DataType> {
+    match (kind, kind.entry_types()) {
+        (_, Some((key, value))) => vec![key, value],
+        // Java keeps a vector as a primitive array, which has no room for a null.
+        (TypeKind::Vector { element, .. }, _) => vec![element.kind.clone().not_null()],
+        _ => kind.children().into_iter().cloned().collect(),
+    }
+}

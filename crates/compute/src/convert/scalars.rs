@@ -1,0 +1,109 @@
+//! Exact casts of arrays whose type is not nested.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::compute::kernels::cmp::distinct;
+use arrow::datatypes::{DataType, Decimal128Type};
+use arrow::util::display::array_value_to_string;
+use rowsmith_domain::datum::Datum;
+use rowsmith_domain::text::{self, excerpt};
+use rowsmith_domain::types::TypeKind;
+use rowsmith_domain::zone::Zone;
+
+use super::{Converted, Refusal, temporal};
+use crate::datums::array_of;
+use crate::filter::comparable;
+
+/// A user's values: cast exactly, and within the type's length or precision.
+pub(super) fn input(
+    array: &ArrayRef,
+    kind: &TypeKind,
+    target: &DataType,
+    zone: &Zone,
+) -> Converted {
+    let converted = exactly(array, kind, target, zone)?;
+    let too_large = match kind {
+        TypeKind::Char(most) | TypeKind::VarChar(most) if *kind != TypeKind::STRING => {
+            let too_long = |text: &str| text.chars().nth(*most as usize).is_some();
+            converted.as_string::<i32>().iter().position(|text| text.is_some_and(too_long))
+        }
+        TypeKind::Binary(most) | TypeKind::VarBinary(most) if *kind != TypeKind::BYTES => {
+            let too_long = |bytes: &[u8]| bytes.len() > *most as usize;
+            converted.as_binary::<i32>().iter().position(|bytes| bytes.is_some_and(too_long))
+        }
+        TypeKind::Decimal { .. } => kind.exact_range().and_then(|(low, high)| {
+            let mut digits = converted.as_primitive::<Decimal128Type>().iter();
+            digits.position(|digits| digits.is_some_and(|n| n < low || n > high))
+        }),
+        _ => None,
+    };
+    too_large.map_or(Ok(converted), |row| Err(misfit(array, row, kind)))
+}
+
+/// A file's values for a column of type `then`.
+pub(super) fn stored(
+    array: &ArrayRef,
+    then: &TypeKind,
+    kind: &TypeKind,
+    target: &DataType,
+) -> Converted {
+    let is_timestamp =
+        |kind: &TypeKind| matches!(kind, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_));
+    match (then, array.data_type()) {
+        (_, source) if source == target => Ok(Arc::clone(array)),
+        (TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision), _)
+            if is_timestamp(kind) =>
+        {
+            temporal::stored_timestamps(array, *precision, target)
+        }
+        (TypeKind::Time(_) | TypeKind::Date, DataType::Int32) => Ok(cast(array, target)?),
+        _ => exactly(array, kind, target, &Zone::unknown()),
+    }
+}
+
+fn exactly(array: &ArrayRef, kind: &TypeKind, target: &DataType, zone: &Zone) -> Converted {
+    let source = array.data_type();
+    let is_bytes = source.is_string() || source.is_binary();
+    match target {
+        _ if source.is_temporal() && target.is_temporal() => {
+            temporal::input(array, kind, target, zone)
+        }
+        _ if source == target => Ok(Arc::clone(array)),
+        DataType::Utf8 if source.is_string() || source.is_integer() => Ok(cast(array, target)?),
+        DataType::Utf8 if is_bytes => round_trip(&cast(array, &DataType::Binary)?, kind, target),
+        DataType::Binary if is_bytes => Ok(cast(array, target)?),
+        _ if source.is_string() => parse(array, kind, target, zone),
+        DataType::Boolean if source.is_integer() => round_trip(array, kind, target),
+        _ if source.is_numeric() && kind.is_number() => round_trip(array, kind, target),
+        _ => Err(Refusal::mismatch(array, kind)),
+    }
+}
+
+/// Casts, and refuses the first value that does not come back unchanged.
+fn round_trip(array: &ArrayRef, kind: &TypeKind, target: &DataType) -> Converted {
+    let converted = cast(array, target)?;
+    let returned = cast(&converted, array.data_type())?;
+    let changed = distinct(&comparable(array), &comparable(&returned))?;
+    changed.values().set_indices().next().map_or(Ok(converted), |row| Err(misfit(array, row, kind)))
+}
+
+fn parse(array: &ArrayRef, kind: &TypeKind, target: &DataType, zone: &Zone) -> Converted {
+    let texts = cast(array, &DataType::Utf8)?;
+    let values = texts.as_string::<i32>().iter().enumerate().map(|(row, text)| {
+        let value = text.map_or(Ok(Datum::Null), |text| text::parse(kind, text, zone));
+        match value.map_err(|error| Refusal { row: Some(row), error })? {
+            Datum::Timestamp(nanos) if !temporal::fits(kind, nanos) => {
+                Err(misfit(array, row, kind))
+            }
+            value => Ok(value),
+        }
+    });
+    Ok(array_of(target, &values.collect::<Result<Vec<_>, _>>()?)?)
+}
+
+pub(super) fn misfit(array: &dyn Array, row: usize, kind: &TypeKind) -> Refusal {
+    let value = array_value_to_string(array, row).unwrap_or_else(|error| error.to_string());
+    Refusal::at(row, format!("{} does not fit {kind} exactly", excerpt(&value)))
+}

@@ -1,0 +1,88 @@
+//! Puts new values into old rows.
+
+use arrow::array::{Array, ArrayRef, Capacities, MutableArrayData, RecordBatch, make_array};
+use rowsmith_domain::{Error, Result};
+
+use crate::batch_of;
+
+/// New values for some positions of a file group.
+#[derive(Debug, Clone)]
+pub struct Patch {
+    positions: std::sync::Arc<[u32]>,
+    /// Each batch, after the index in `positions` of its first row.
+    values: Vec<(usize, RecordBatch)>,
+}
+
+impl Patch {
+    /// `values` hold one row for each of the ascending `positions`.
+    pub fn new(positions: &[u32], values: &[RecordBatch]) -> Self {
+        let indexed = values.iter().scan(0, |next, batch| {
+            Some((std::mem::replace(next, *next + batch.num_rows()), batch.clone()))
+        });
+        Self { positions: positions.into(), values: indexed.collect() }
+    }
+
+    /// The patch of one of the columns.
+    pub fn column(&self, index: usize) -> Result<Self> {
+        let project = |(first, batch): &(usize, RecordBatch)| {
+            Ok((*first, batch.project(&[index]).map_err(Error::internal)?))
+        };
+        let values = self.values.iter().map(project).collect::<Result<_>>()?;
+        Ok(Self { positions: self.positions.clone(), values })
+    }
+
+    /// How many positions in `rows` it changes.
+    pub fn count(&self, rows: &std::ops::Range<u64>) -> u64 {
+        (self.rank(rows.end) - self.rank(rows.start)) as u64
+    }
+
+    /// The rows of `old`, which start at position `start`, with the new values in place.
+    ///
+    /// It returns several batches where one could grow too large.
+    pub fn apply(&self, start: u64, old: &RecordBatch) -> Result<Vec<RecordBatch>> {
+        let (mut next, end) = (self.rank(start), self.rank(start + old.num_rows() as u64));
+        let offset = |index: usize| {
+            usize::try_from(u64::from(self.positions[index]) - start).map_err(Error::internal)
+        };
+        let (mut patched, mut done) = (Vec::new(), 0);
+        while next < end {
+            let holder = self.values.partition_point(|(first, _)| *first <= next) - 1;
+            let (first, new) = &self.values[holder];
+            let last = end.min(first + new.num_rows());
+            let until = if last == end { old.num_rows() } else { offset(last)? };
+            let rows = (next..last).map(|index| Ok(offset(index)? - done));
+            let rows = rows.collect::<Result<Vec<_>>>()?;
+            let (old, new) = (old.slice(done, until - done), new.slice(next - first, rows.len()));
+            let columns = old.columns().iter().zip(new.columns());
+            let columns =
+                columns.map(|(old, new)| replace(old, &rows, new)).collect::<Result<_>>()?;
+            patched.push(batch_of(new.schema_ref(), columns, old.num_rows())?);
+            (next, done) = (last, until);
+        }
+        patched.extend((done < old.num_rows()).then(|| old.clone()));
+        Ok(patched)
+    }
+
+    fn rank(&self, position: u64) -> usize {
+        self.positions.partition_point(|changed| u64::from(*changed) < position)
+    }
+}
+
+fn replace(old: &ArrayRef, rows: &[usize], new: &ArrayRef) -> Result<ArrayRef> {
+    const OLD: usize = 0;
+    const NEW: usize = 1;
+    if rows.len() == old.len() {
+        return Ok(new.clone());
+    }
+    let (old_data, new_data) = (old.to_data(), new.to_data());
+    let capacity = Capacities::Array(old.len());
+    let mut merged = MutableArrayData::with_capacities(vec![&old_data, &new_data], false, capacity);
+    let (mut copied, mut taken) = (0, 0);
+    for run in rows.chunk_by(|a, b| a + 1 == *b) {
+        merged.try_extend(OLD, copied, run[0]).map_err(Error::internal)?;
+        merged.try_extend(NEW, taken, taken + run.len()).map_err(Error::internal)?;
+        (copied, taken) = (run[0] + run.len(), taken + run.len());
+    }
+    merged.try_extend(OLD, copied, old.len()).map_err(Error::internal)?;
+    Ok(make_array(merged.freeze()))
+}

@@ -1,0 +1,36 @@
+//! Turns every way in which decoding can fail into an error that names the file.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rowsmith_domain::location::Location;
+use rowsmith_domain::{Error, ErrorKind, Result};
+
+/// Runs `decode` on bytes of `file`. The decoding libraries panic on some damaged input.
+pub(crate) fn decoding<T>(file: &Location, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::corrupt(said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unreadable")))
+    });
+    outcome.map_err(|error| match error.kind() {
+        ErrorKind::Corrupt => error.within(format!("{file} is damaged")),
+        _ => error.within(file),
+    })
+}
+
+/// A file that the table's metadata names must exist.
+pub(crate) fn required<T>(file: &Location, read: Result<T>) -> Result<T> {
+    read.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => {
+            Error::corrupt(format!("{file} is part of the table but is missing"))
+        }
+        _ => error,
+    })
+}
+
+/// Refuses a file whose `found` size or count is not the `recorded` one.
+pub(crate) fn check_count(what: &str, found: u64, recorded: u64) -> Result<()> {
+    if found != recorded {
+        return Err(Error::corrupt(format!("it has {found} {what}, but {recorded} are recorded")));
+    }
+    Ok(())
+}

@@ -1,0 +1,273 @@
+//! Data files. Fetching is asynchronous and decoding is not, so a caller chooses where each runs.
+
+pub mod parquet;
+
+mod avro;
+mod fetched;
+#[cfg(feature = "orc")]
+mod orc;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use roaring::RoaringBitmap;
+use rowsmith_domain::file::{DataFile, FileFormat};
+use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Settings;
+use rowsmith_domain::stats::ColumnStats;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Storage;
+
+pub use self::fetched::Fetched;
+use self::parquet::{Assembler, Encoder, ParquetFile, RowGroup};
+use crate::damage::{check_count, decoding, required};
+
+/// Decodes some fetched rows as it is iterated. Columns have the names and types of the file;
+/// one that the file lacks is absent.
+pub type Decoder = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A data file's place in its storage.
+#[derive(Clone)]
+pub struct Source {
+    storage: Arc<dyn Storage>,
+    location: Location,
+    size: u64,
+    rows: u64,
+}
+
+impl Source {
+    /// Where the file is.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Reads `ranges`, joining those that touch.
+    pub async fn fetch(&self, ranges: Vec<Range<u64>>) -> Result<Fetched> {
+        let ranges = fetched::joined(ranges);
+        if let Some(range) = ranges.iter().find(|r| r.start > r.end || r.end > self.size) {
+            return self.decoding(|| Err(Error::corrupt(format!("it has no bytes {range:?}"))));
+        }
+        let pieces =
+            required(&self.location, self.storage.read_ranges(&self.location, &ranges).await)?;
+        Ok(Fetched::new(self.size, &ranges, pieces))
+    }
+
+    async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.fetch(vec![range.clone()]).await?.slice(range)
+    }
+
+    async fn tail(&self, bytes: u64) -> Result<Bytes> {
+        self.read(self.size.saturating_sub(bytes)..self.size).await
+    }
+
+    /// Runs `decode` on bytes of this file, so that any failure names it.
+    pub fn decoding<T>(&self, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+        decoding(&self.location, decode)
+    }
+
+    /// Makes `open`'s batches a [`Decoder`] that insists on `rows` rows.
+    fn decoder<I>(&self, rows: u64, open: impl FnOnce() -> Result<I> + Send + 'static) -> Decoder
+    where
+        I: Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    {
+        let location = self.location.clone();
+        let (mut open, mut batches, mut seen) = (Some(open), None, 0);
+        Box::new(std::iter::from_fn(move || {
+            let next = decoding(&location, || {
+                let opened = open.take().map(|open| open()).transpose()?;
+                let Some(mut rest) = opened.or(batches.take()) else { return Ok(None) };
+                let batch = rest.next().transpose()?;
+                seen += batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
+                if batch.is_none() || seen > rows {
+                    check_count("rows in one part", seen, rows)?;
+                }
+                batches = batch.is_some().then_some(rest);
+                Ok(batch)
+            });
+            next.transpose()
+        }))
+    }
+}
+
+/// A data file whose size and row count agree with its manifest entry.
+#[derive(Clone)]
+pub enum OpenFile {
+    /// With its footer read.
+    Parquet(Arc<ParquetFile>),
+    /// With its footer read.
+    #[cfg(feature = "orc")]
+    Orc(Arc<orc::OrcFile>),
+    /// Its rows are counted as they are read.
+    Avro(Source),
+}
+
+impl OpenFile {
+    /// Opens `file`, of the bucket in `directory`.
+    pub async fn open(
+        storage: &Arc<dyn Storage>,
+        file: &DataFile,
+        directory: &Location,
+    ) -> Result<Self> {
+        let (format, location) = (file.format()?, file.location(directory));
+        let size = required(&location, storage.size(&location).await)?;
+        let source = Source { storage: Arc::clone(storage), location, size, rows: file.rows };
+        source.decoding(|| check_count("bytes", size, file.size))?;
+        match format {
+            FileFormat::Parquet => Ok(Self::Parquet(Arc::new(ParquetFile::open(source).await?))),
+            #[cfg(feature = "orc")]
+            FileFormat::Orc => Ok(Self::Orc(Arc::new(orc::OrcFile::open(source).await?))),
+            FileFormat::Avro => Ok(Self::Avro(source)),
+            other => Err(not_built(other)),
+        }
+    }
+
+    /// Where it is.
+    pub fn source(&self) -> &Source {
+        match self {
+            Self::Parquet(file) => file.source(),
+            #[cfg(feature = "orc")]
+            Self::Orc(file) => &file.source,
+            Self::Avro(source) => source,
+        }
+    }
+
+    /// Fetches the `rows` of `columns`, part by part and in order.
+    pub fn parts(
+        &self,
+        columns: &[Field],
+        rows: &Arc<RoaringBitmap>,
+    ) -> BoxStream<'static, Result<Decoder>> {
+        match self {
+            Self::Parquet(file) => file.parts(columns, rows),
+            #[cfg(feature = "orc")]
+            Self::Orc(file) => file.parts(columns, rows),
+            Self::Avro(source) => {
+                let opening = avro::parts(source.clone(), columns.to_vec(), Arc::clone(rows));
+                futures::stream::once(opening).try_flatten().boxed()
+            }
+        }
+    }
+}
+
+/// `rows` as positions that a bitmap can hold.
+pub fn positions(rows: &Range<u64>) -> Range<u32> {
+    let narrow = |position: u64| u32::try_from(position).unwrap_or(u32::MAX);
+    narrow(rows.start)..narrow(rows.end)
+}
+
+/// Keeps the `wanted` rows of `batches`, which start at the file's row `first`.
+fn keep_wanted(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    mut first: u64,
+    wanted: Arc<RoaringBitmap>,
+) -> impl Iterator<Item = Result<RecordBatch>> {
+    batches.map(move |batch| {
+        let batch = batch?;
+        let rows = first..first + batch.num_rows() as u64;
+        first = rows.end;
+        let keep = BooleanArray::from_iter(positions(&rows).map(|row| Some(wanted.contains(row))));
+        filter_record_batch(&batch, &keep).map_err(Error::internal)
+    })
+}
+
+fn not_built(format: FileFormat) -> Error {
+    Error::unsupported(format!("{format} files need the Cargo feature `{format}`"))
+}
+
+/// Rows on their way into a file.
+pub enum Block {
+    /// Encoded already, which is the costly part and can be done on any thread.
+    Parquet(RowGroup),
+    /// To be encoded as they are appended.
+    Rows(Vec<RecordBatch>),
+}
+
+impl Block {
+    /// How many rows it has.
+    pub fn rows(&self) -> u64 {
+        match self {
+            Self::Parquet(group) => group.rows,
+            Self::Rows(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
+        }
+    }
+}
+
+/// Lays blocks out as one file.
+pub trait Layout: Send {
+    /// The bytes that `block` adds.
+    fn append(&mut self, block: Block) -> Result<Vec<Bytes>>;
+
+    /// The last bytes, and each column's statistics if the format has them at hand.
+    fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)>;
+}
+
+/// How a table's settings say that some columns are written.
+pub struct Encoding {
+    columns: Vec<Field>,
+    settings: Settings,
+    parquet: Option<Arc<Encoder>>,
+}
+
+impl Encoding {
+    /// Refuses settings that cannot be followed, before any file is started.
+    pub fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
+        let is_parquet = FileFormat::named(&settings.file_format)? == FileFormat::Parquet;
+        let parquet =
+            is_parquet.then(|| Encoder::new(columns, settings).map(Arc::new)).transpose()?;
+        let encoding = Self { columns: columns.to_vec(), settings: settings.clone(), parquet };
+        encoding.layout()?;
+        Ok(encoding)
+    }
+
+    /// The columns.
+    pub fn columns(&self) -> &[Field] {
+        &self.columns
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The Parquet encoder, if that is the format.
+    pub fn parquet(&self) -> Option<&Arc<Encoder>> {
+        self.parquet.as_ref()
+    }
+
+    /// Makes `batches` one row group, stripe or run of blocks.
+    pub fn block(&self, batches: Vec<RecordBatch>) -> Result<Block> {
+        match &self.parquet {
+            Some(encoder) => encoder.encode(&batches).map(Block::Parquet),
+            None => Ok(Block::Rows(batches)),
+        }
+    }
+
+    /// Starts a file.
+    pub fn layout(&self) -> Result<Box<dyn Layout>> {
+        let Self { columns, settings, parquet } = self;
+        match (FileFormat::named(&settings.file_format)?, parquet) {
+            (_, Some(encoder)) => Ok(Box::new(Assembler::new(Arc::clone(encoder)))),
+            #[cfg(feature = "orc")]
+            (FileFormat::Orc, _) => Ok(Box::new(orc::OrcLayout::new(columns, settings)?)),
+            (FileFormat::Avro, _) => Ok(Box::new(avro::AvroLayout::new(columns, settings)?)),
+            (other, _) => Err(not_built(other)),
+        }
+    }
+}
+
+fn wrong_block() -> Error {
+    Error::internal("a block of one format was appended to a file of another")
+}
+
+/// The id that Java's `SpecialFields` gives a list's elements or a map's values at collection
+/// `depth` below the field `parent`. A negative `depth` stands for a map's keys.
+fn collection_id(parent: rowsmith_domain::ids::FieldId, depth: i32) -> i32 {
+    const BASE: i32 = i32::MAX / 4;
+    BASE.wrapping_add(parent.0.wrapping_mul(1024).wrapping_mul(depth.signum())).wrapping_add(depth)
+}

@@ -1,0 +1,10 @@
+//! ORC data files. Agrees with Java's `OrcTypeUtil`.
+//!
+//! `orc-rust` reads them. Its writer has no decimals or nested types, so the writer is ours.
+
+mod read;
+mod streams;
+mod write;
+
+pub(super) use read::OrcFile;
+pub(super) use write::OrcLayout;

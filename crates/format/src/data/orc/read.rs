@@ -1,0 +1,142 @@
+//! Reads an ORC file a stripe at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, FieldRef, Schema};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use orc_rust::ArrowReaderBuilder;
+use orc_rust::projection::ProjectionMask;
+use orc_rust::proto::PostScript;
+use prost::Message;
+use roaring::RoaringBitmap;
+use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
+
+use crate::damage::check_count;
+use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
+
+/// How much of the end `orc-rust` reads before it knows the footer's length.
+const TAIL_BYTES: u64 = 16 << 10;
+/// About how many stored bytes make a batch.
+const BATCH_BYTES: u64 = 512 << 10;
+
+/// An ORC file whose footer has been read.
+pub struct OrcFile {
+    pub(in crate::data) source: Source,
+    tail: Range<u64>,
+    stripes: Vec<Stripe>,
+}
+
+#[derive(Clone)]
+struct Stripe {
+    bytes: Range<u64>,
+    rows: Range<u64>,
+}
+
+impl OrcFile {
+    pub(in crate::data) async fn open(source: Source) -> Result<Self> {
+        let end = source.tail(TAIL_BYTES).await?;
+        let needed = source.decoding(|| {
+            footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
+        })?;
+        let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
+        let fetched = source.fetch(vec![tail.clone()]).await?;
+        let stripes = source.decoding(|| {
+            let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt)?;
+            let (mut stripes, mut rows) = (Vec::new(), 0);
+            for stripe in reader.file_metadata().stripe_metadatas() {
+                let bytes = stripe.offset()..stripe.footer_offset() + stripe.footer_length();
+                stripes.push(Stripe { bytes, rows: rows..rows + stripe.number_of_rows() });
+                rows += stripe.number_of_rows();
+            }
+            check_count("rows", rows, source.rows).map(|()| stripes)
+        })?;
+        Ok(Self { source, tail, stripes })
+    }
+
+    pub(in crate::data) fn parts(
+        self: &Arc<Self>,
+        columns: &[Field],
+        wanted: &Arc<RoaringBitmap>,
+    ) -> BoxStream<'static, Result<Decoder>> {
+        let kept =
+            |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
+        let stripes: Vec<_> = self.stripes.iter().map(kept).filter(|(kept, _)| *kept > 0).collect();
+        let (file, columns, wanted) = (Arc::clone(self), columns.to_vec(), Arc::clone(wanted));
+        let fetch = move |(kept, stripe): (u64, Stripe)| {
+            let (file, columns, wanted) = (Arc::clone(&file), columns.clone(), Arc::clone(&wanted));
+            async move {
+                let fetched =
+                    file.source.fetch(vec![stripe.bytes.clone(), file.tail.clone()]).await?;
+                let first_row = stripe.rows.start;
+                Ok(file.source.decoder(kept, move || {
+                    Ok(keep_wanted(decode(fetched, &stripe, columns)?, first_row, wanted))
+                }))
+            }
+        };
+        stream::iter(stripes).then(fetch).boxed()
+    }
+}
+
+fn footer_bytes(end: &[u8]) -> Option<u64> {
+    let (length, rest) = end.split_last()?;
+    let script = PostScript::decode(rest.get(rest.len().checked_sub((*length).into())?..)?).ok()?;
+    script.footer_length?.checked_add(script.metadata_length?)?.checked_add(u64::from(*length) + 1)
+}
+
+fn decode(
+    fetched: Fetched,
+    stripe: &Stripe,
+    columns: Vec<Field>,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+    let size = |number: u64| usize::try_from(number).map_err(Error::corrupt);
+    let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt)?;
+    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+    let projection = ProjectionMask::named_roots(reader.file_metadata().root_data_type(), &names);
+    let reader = reader.with_projection(projection);
+    let schema =
+        Schema::new(Vec::from_iter(reader.schema().fields().iter().map(with_wide_timestamps)));
+    let row_bytes = (stripe.bytes.end - stripe.bytes.start)
+        .div_ceil((stripe.rows.end - stripe.rows.start).max(1));
+    let reader = reader
+        .with_schema(Arc::new(schema))
+        .with_batch_size(size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 1024))?)
+        .with_file_byte_range(size(stripe.bytes.start)?..size(stripe.bytes.end)?);
+    Ok(reader.build().map(move |batch| unpadded(batch.map_err(Error::corrupt)?, &columns)))
+}
+
+/// Asks for timestamps in the one form that holds every year at every precision.
+fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Timestamp(..) => WIDE_TIMESTAMP,
+        DataType::List(item) => DataType::List(with_wide_timestamps(item)),
+        DataType::Map(entry, sorted) => DataType::Map(with_wide_timestamps(entry), *sorted),
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(with_wide_timestamps).collect())
+        }
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// Java's ORC writer pads a `CHAR` with spaces, and its reader takes them off.
+fn unpadded(batch: RecordBatch, columns: &[Field]) -> Result<RecordBatch> {
+    let is_char = |name: &String| {
+        columns.iter().any(|c| c.name == *name && matches!(c.kind(), TypeKind::Char(_)))
+    };
+    let trim = |(field, array): (&FieldRef, &ArrayRef)| match array.as_string_opt::<i32>() {
+        Some(texts) if is_char(field.name()) => Arc::new(StringArray::from_iter(
+            texts.iter().map(|text| Some(text?.trim_end_matches(' '))),
+        )) as ArrayRef,
+        _ => Arc::clone(array),
+    };
+    if batch.num_columns() == 0 {
+        return Ok(batch);
+    }
+    let arrays = batch.schema_ref().fields().iter().zip(batch.columns()).map(trim).collect();
+    RecordBatch::try_new(batch.schema(), arrays).map_err(Error::internal)
+}

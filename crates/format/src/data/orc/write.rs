@@ -1,0 +1,197 @@
+//! Lays stripes out as an ORC file.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StructArray};
+use bytes::Bytes;
+use orc_rust::proto::{self, r#type::Kind};
+use prost::Message;
+use rowsmith_domain::ids::FieldId;
+use rowsmith_domain::options::Settings;
+use rowsmith_domain::stats::ColumnStats;
+use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
+use rowsmith_domain::{Error, Result};
+
+use super::streams::Streams;
+use crate::data::{Block, Layout, collection_id, wrong_block};
+
+const MAGIC: &str = "ORC";
+const COMPRESSION_BLOCK: usize = 256 << 10;
+/// The first writer version whose timestamps readers take to be in the recorded zone.
+const WRITER_VERSION: u32 = 6;
+
+pub(in crate::data) struct OrcLayout {
+    zstd_level: Option<i32>,
+    written: u64,
+    footer: proto::Footer,
+}
+
+impl OrcLayout {
+    pub(in crate::data) fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
+        let zstd_level = match settings.compression.as_str() {
+            "zstd" => Some(settings.zstd_level),
+            "none" | "uncompressed" => None,
+            other => {
+                return Err(Error::unsupported(format!(
+                    "compression `{other}` is not supported for writing ORC"
+                )));
+            }
+        };
+        let mut types = Vec::new();
+        describe(&mut types, &TypeKind::Row(columns.to_vec()), None, 0)?;
+        let footer = proto::Footer {
+            header_length: Some(MAGIC.len() as u64),
+            statistics: vec![proto::ColumnStatistics::default(); types.len()],
+            types,
+            row_index_stride: Some(0),
+            calendar: Some(proto::CalendarKind::ProlepticGregorian.into()),
+            ..proto::Footer::default()
+        };
+        Ok(Self { zstd_level, written: 0, footer })
+    }
+
+    fn compress(&self, bytes: Vec<u8>) -> Result<Bytes> {
+        let Some(level) = self.zstd_level else { return Ok(bytes.into()) };
+        let mut framed = Vec::new();
+        for block in bytes.chunks(COMPRESSION_BLOCK) {
+            let compressed = zstd::bulk::compress(block, level).map_err(Error::internal)?;
+            let is_original = compressed.len() >= block.len();
+            let kept = if is_original { block } else { &compressed };
+            framed.extend_from_slice(
+                &(kept.len() << 1 | usize::from(is_original)).to_le_bytes()[..3],
+            );
+            framed.extend_from_slice(kept);
+        }
+        Ok(framed.into())
+    }
+}
+
+impl Layout for OrcLayout {
+    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+        let rows = block.rows();
+        let Block::Rows(batches) = block else { return Err(wrong_block()) };
+        let mut streams = Streams::default();
+        for batch in batches {
+            streams.push(0, &(Arc::new(StructArray::from(batch)) as ArrayRef))?;
+        }
+        let direct = proto::ColumnEncoding { kind: Some(0), ..Default::default() };
+        let mut stripe = proto::StripeFooter {
+            columns: vec![direct; self.footer.types.len()],
+            writer_timezone: Some("UTC".to_owned()),
+            ..Default::default()
+        };
+        let mut pieces = Vec::from_iter((self.written == 0).then_some(Bytes::from(MAGIC)));
+        for (number, column) in (0_u32..).zip(streams.columns) {
+            let stats = &mut self.footer.statistics[number as usize];
+            let values = column.present.iter().filter(|present| **present).count();
+            *stats.number_of_values.get_or_insert(0) += values as u64;
+            *stats.has_null.get_or_insert(false) |= values < column.present.len();
+            for (kind, bytes) in column.finish() {
+                let bytes = self.compress(bytes)?;
+                let length = Some(bytes.len() as u64);
+                stripe.streams.push(proto::Stream {
+                    kind: Some(kind.into()),
+                    column: Some(number),
+                    length,
+                });
+                pieces.push(bytes);
+            }
+        }
+        let stripe_footer = self.compress(stripe.encode_to_vec())?;
+        self.footer.stripes.push(proto::StripeInformation {
+            offset: Some(self.written.max(MAGIC.len() as u64)),
+            index_length: Some(0),
+            data_length: Some(stripe.streams.iter().map(proto::Stream::length).sum()),
+            footer_length: Some(stripe_footer.len() as u64),
+            number_of_rows: Some(rows),
+            ..Default::default()
+        });
+        pieces.push(stripe_footer);
+        self.written += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
+        *self.footer.number_of_rows.get_or_insert(0) += rows;
+        Ok(pieces)
+    }
+
+    fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {
+        self.footer.content_length = Some(self.written);
+        let footer = self.compress(self.footer.encode_to_vec())?;
+        let compression =
+            self.zstd_level.map_or(proto::CompressionKind::None, |_| proto::CompressionKind::Zstd);
+        let script = proto::PostScript {
+            footer_length: Some(footer.len() as u64),
+            compression: Some(compression.into()),
+            compression_block_size: Some(COMPRESSION_BLOCK as u64),
+            version: vec![0, 12],
+            metadata_length: Some(0),
+            writer_version: Some(WRITER_VERSION),
+            magic: Some(MAGIC.to_owned()),
+            ..Default::default()
+        };
+        let script = script.encode_to_vec();
+        let length = u8::try_from(script.len()).map_err(Error::internal)?;
+        Ok(([&footer, &script[..], &[length]].concat().into(), None))
+    }
+}
+
+/// Appends `kind` and the types inside it, in pre-order, and returns its number.
+///
+/// `depth` counts the collections between the field `parent` and it; it is negative for keys.
+fn describe(
+    types: &mut Vec<proto::Type>,
+    kind: &TypeKind,
+    parent: Option<FieldId>,
+    depth: i32,
+) -> Result<u32> {
+    let index = types.len();
+    types.push(proto::Type::default());
+    let mut described = proto::Type::default();
+    let below = depth.abs() + 1;
+    let orc_kind = match (kind, kind.entry_types()) {
+        (_, Some((key, value))) => {
+            described.subtypes = vec![
+                describe(types, &key.kind, parent, -below)?,
+                describe(types, &value.kind, parent, below)?,
+            ];
+            Kind::Map
+        }
+        (TypeKind::Array(element), _) => {
+            described.subtypes = vec![describe(types, &element.kind, parent, below)?];
+            Kind::List
+        }
+        (TypeKind::Row(fields), _) => {
+            for field in fields {
+                described.subtypes.push(describe(types, field.kind(), Some(field.id), 0)?);
+                described.field_names.push(field.name.clone());
+            }
+            Kind::Struct
+        }
+        (TypeKind::Decimal { precision, scale }, _) => {
+            (described.precision, described.scale) =
+                (Some((*precision).into()), Some((*scale).into()));
+            Kind::Decimal
+        }
+        (TypeKind::VarChar(UNBOUNDED), _) => Kind::String,
+        (TypeKind::Char(length) | TypeKind::VarChar(length), _) => {
+            described.maximum_length = Some(*length);
+            if matches!(kind, TypeKind::Char(_)) { Kind::Char } else { Kind::Varchar }
+        }
+        (TypeKind::Boolean, _) => Kind::Boolean,
+        (TypeKind::TinyInt, _) => Kind::Byte,
+        (TypeKind::SmallInt, _) => Kind::Short,
+        (TypeKind::Int | TypeKind::Time(_), _) => Kind::Int,
+        (TypeKind::BigInt, _) => Kind::Long,
+        (TypeKind::Float, _) => Kind::Float,
+        (TypeKind::Double, _) => Kind::Double,
+        (TypeKind::Date, _) => Kind::Date,
+        (TypeKind::Timestamp(_), _) => Kind::Timestamp,
+        (TypeKind::TimestampLtz(_), _) => Kind::TimestampInstant,
+        _ => Kind::Binary,
+    };
+    described.kind = Some(orc_kind.into());
+    described.attributes.extend(parent.map(|parent| {
+        let id = if depth == 0 { parent.0 } else { collection_id(parent, depth) };
+        proto::StringPair { key: Some("paimon.id".to_owned()), value: Some(id.to_string()) }
+    }));
+    types[index] = described;
+    u32::try_from(index).map_err(Error::internal)
+}

@@ -1,0 +1,21 @@
+//! Parquet, down to its pages.
+//!
+//! Every file is assembled from [`Chunk`]s, whose pages were either just encoded or copied from
+//! another file. That one path keeps footers, indexes and statistics true for both.
+
+mod assemble;
+mod bounds;
+mod chunk;
+mod encode;
+mod file;
+mod page;
+mod read;
+mod schema;
+
+pub(crate) use assemble::Assembler;
+pub use chunk::{Chunk, RowGroup};
+pub use encode::{ColumnEncoder, ColumnWriter, Encoder, LeafValues, LeafWriter};
+pub use file::ParquetFile;
+pub use page::Page;
+
+const CREATED_BY: &str = concat!("rowsmith version ", env!("CARGO_PKG_VERSION"), " (build rust)");

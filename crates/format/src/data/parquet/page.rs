@@ -1,0 +1,161 @@
+//! One page, and the little of its Thrift header that moving it requires.
+
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use rowsmith_domain::{Error, Result};
+
+use super::bounds::Bounds;
+use crate::varint;
+
+const DATA_PAGE: i64 = 0;
+const DICTIONARY_PAGE: i64 = 2;
+
+// Value types of Thrift's compact protocol.
+const TRUE: u8 = 1;
+const FALSE: u8 = 2;
+const I16: u8 = 4;
+const I32: u8 = 5;
+const I64: u8 = 6;
+const BINARY: u8 = 8;
+const STRUCT: u8 = 12;
+
+/// A compressed page with its header.
+#[derive(Debug, Clone)]
+pub struct Page {
+    /// Header and body, in one piece or two.
+    pub(super) bytes: [Bytes; 2],
+    pub(super) header: Header,
+    pub(super) rows: u64,
+    pub(super) nulls: Option<u64>,
+    pub(super) bounds: Option<Bounds>,
+    /// The total length of its text or binary values.
+    pub(super) value_bytes: Option<i64>,
+}
+
+impl Page {
+    /// Takes the first page off `chunk`.
+    pub(super) fn take(chunk: &mut Bytes) -> Result<Self> {
+        let header = Header::parse(chunk)?;
+        let size = header.length.checked_add(header.body).filter(|size| *size <= chunk.len());
+        let size = size.ok_or_else(|| Error::corrupt("a page runs past the end of its column"))?;
+        Ok(Self::new([chunk.split_to(size), Bytes::new()], header))
+    }
+
+    /// A page just encoded. It gains a checksum, by which a reader notices damage.
+    pub(super) fn sealed(header: &[u8], body: Bytes) -> Result<Self> {
+        let (sizes, rest) = header.split_at(Header::parse(header)?.sizes_end);
+        let mut sealed = sizes.to_vec();
+        // The checksum is the next field, so the one after it is one step nearer than before.
+        sealed.push(1 << 4 | I32);
+        varint::put_signed(&mut sealed, crc32fast::hash(&body).cast_signed().into());
+        sealed.push(rest[0] - (1 << 4));
+        sealed.extend_from_slice(&rest[1..]);
+        let header = Header::parse(&sealed)?;
+        Ok(Self::new([sealed.into(), body], header))
+    }
+
+    fn new(bytes: [Bytes; 2], header: Header) -> Self {
+        let rows = header.values;
+        Self { bytes, header, rows, nulls: None, bounds: None, value_bytes: None }
+    }
+
+    /// How many rows it holds.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Its size in the file.
+    pub fn size(&self) -> usize {
+        self.header.length + self.header.body
+    }
+
+    /// Whether its values are indexes into the chunk's dictionary.
+    pub fn uses_dictionary(&self) -> bool {
+        matches!(
+            self.header.encodings[0],
+            Some(Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
+        )
+    }
+
+    pub(super) fn is_dictionary(&self) -> bool {
+        self.header.page_type == DICTIONARY_PAGE
+    }
+
+    /// Whether it is of the kinds we write ourselves, and so can stand beside our pages.
+    pub(super) fn is_familiar(&self) -> bool {
+        let plain = self.header.encodings[0] == Some(Encoding::PLAIN);
+        (self.is_dictionary() || self.header.page_type == DATA_PAGE)
+            && (plain || self.uses_dictionary())
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Header {
+    pub(super) length: usize,
+    pub(super) uncompressed_body: usize,
+    pub(super) values: u64,
+    /// Of the values, the definition levels and the repetition levels.
+    pub(super) encodings: [Option<Encoding>; 3],
+    page_type: i64,
+    body: usize,
+    /// Where the fields in front of the checksum end.
+    sizes_end: usize,
+}
+
+impl Header {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut header = Self::default();
+        let mut rest = bytes;
+        let parsed = walk(&mut rest, &mut Vec::new(), &mut |path, value, left| {
+            match path {
+                [1] => header.page_type = value,
+                [2] => header.uncompressed_body = value.try_into().ok()?,
+                [3] => {
+                    (header.body, header.sizes_end) = (value.try_into().ok()?, bytes.len() - left)
+                }
+                [5 | 7 | 8, 1] => header.values = value.try_into().ok()?,
+                [5 | 7, 2] | [8, 4] => header.encodings[0] = encoding(value),
+                [5, 3] => header.encodings[1] = encoding(value),
+                [5, 4] => header.encodings[2] = encoding(value),
+                _ => {}
+            }
+            Some(())
+        });
+        header.length = bytes.len() - rest.len();
+        parsed.map(|()| header).ok_or_else(|| Error::corrupt("a page header is unreadable"))
+    }
+}
+
+fn encoding(number: i64) -> Option<Encoding> {
+    Encoding::VARIANTS.iter().copied().find(|encoding| *encoding as i64 == number)
+}
+
+/// Reads a struct. `visit` gets each integer with its field ids and the bytes left after it.
+fn walk(
+    bytes: &mut &[u8],
+    path: &mut Vec<i64>,
+    visit: &mut impl FnMut(&[i64], i64, usize) -> Option<()>,
+) -> Option<()> {
+    const MAX_DEPTH: usize = 4;
+    let mut id = 0_i64;
+    loop {
+        let tag = *bytes.split_off_first()?;
+        id = match tag >> 4 {
+            0 if tag == 0 => return Some(()),
+            0 => varint::take_signed(bytes)?,
+            step => id.checked_add(step.into())?,
+        };
+        path.push(id);
+        match tag & 0x0f {
+            TRUE | FALSE => {}
+            I16 | I32 | I64 => visit(path, varint::take_signed(bytes)?, bytes.len())?,
+            BINARY => {
+                let length = usize::try_from(varint::take_unsigned(bytes)?).ok()?;
+                bytes.split_off(..length)?;
+            }
+            STRUCT if path.len() < MAX_DEPTH => walk(bytes, path, visit)?,
+            _ => return None,
+        }
+        path.pop();
+    }
+}

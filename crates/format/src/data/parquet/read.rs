@@ -1,0 +1,164 @@
+//! Fetches only the pages that hold wanted rows, and decodes them in bounded batches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
+};
+use roaring::RoaringBitmap;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+
+use super::ParquetFile;
+use super::chunk::page_rows;
+use super::page::Header;
+use crate::data::{Decoder, Fetched, positions};
+
+/// About how much one part decodes to.
+const PART_BYTES: u64 = 8 << 20;
+/// About how much one batch decodes to.
+const BATCH_BYTES: u64 = 2 << 20;
+const MAX_BATCH_ROWS: u64 = 32 << 10;
+/// How many parts are being fetched at once.
+const FETCH_AHEAD: usize = 2;
+
+impl ParquetFile {
+    pub(crate) fn parts(
+        self: &Arc<Self>,
+        columns: &[Field],
+        wanted: &Arc<RoaringBitmap>,
+    ) -> BoxStream<'static, Result<Decoder>> {
+        let leaves: Arc<[usize]> =
+            columns.iter().flat_map(|column| self.leaves(&column.name)).collect();
+        let groups = 0..self.row_groups().len();
+        let parts: Vec<_> = groups
+            .flat_map(|group| self.cut(group, &leaves, wanted).map(move |rows| (group, rows)))
+            .collect();
+        let (file, wanted) = (Arc::clone(self), Arc::clone(wanted));
+        let fetch = move |(group, rows): (usize, Range<u64>)| {
+            let (file, leaves, wanted) =
+                (Arc::clone(&file), Arc::clone(&leaves), Arc::clone(&wanted));
+            async move {
+                let runs = runs_in(&wanted, &rows);
+                let ranges = leaves.iter().flat_map(|leaf| file.pages_holding(group, *leaf, &runs));
+                let fetched = file.source().fetch(ranges.collect()).await?;
+                Ok(file.decode(fetched, group, &leaves, &runs))
+            }
+        };
+        stream::iter(parts).map(fetch).buffered(FETCH_AHEAD).boxed()
+    }
+
+    /// Decodes the `runs` of rows, ascending and all in `row_group`, of some `leaves`.
+    pub fn decode(
+        &self,
+        fetched: Fetched,
+        row_group: usize,
+        leaves: &[usize],
+        runs: &[Range<u64>],
+    ) -> Decoder {
+        let group = self.row_groups()[row_group].clone();
+        let within = |position: u64| usize::try_from(position - group.start).unwrap_or(usize::MAX);
+        let ranges = runs.iter().map(|run| within(run.start)..within(run.end));
+        let selection = RowSelection::from_consecutive_ranges(ranges, within(group.end));
+        let row_bytes: u64 =
+            leaves.iter().map(|leaf| self.row_bytes(row_group, *leaf, Some(&fetched))).sum();
+        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS);
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.arrow.clone())
+                .with_projection(ProjectionMask::leaves(self.schema(), leaves.iter().copied()))
+                .with_row_groups(vec![row_group])
+                .with_row_selection(selection)
+                // The other policy decodes the rows between runs, whose pages were not fetched.
+                .with_row_selection_policy(RowSelectionPolicy::Selectors)
+                .with_batch_size(usize::try_from(batch_rows).unwrap_or(1));
+        self.source().decoder(runs.iter().map(|run| run.end - run.start).sum(), move || {
+            Ok(builder.build().map_err(Error::corrupt)?.map(|batch| batch.map_err(Error::corrupt)))
+        })
+    }
+
+    /// Cuts a row group into parts that can be decoded on their own, and keeps those with wanted rows.
+    fn cut(
+        &self,
+        group: usize,
+        leaves: &[usize],
+        wanted: &RoaringBitmap,
+    ) -> impl Iterator<Item = Range<u64>> + use<> {
+        let rows = self.row_groups()[group].clone();
+        let count = (rows.end - rows.start).max(1);
+        let (mut bytes, mut overhead) = (0, 0);
+        for leaf in leaves {
+            let chunk = self.row_bytes(group, *leaf, None).saturating_mul(count);
+            let pages =
+                self.offsets(group, *leaf).map_or(1, |offsets| offsets.page_locations.len());
+            bytes = chunk.saturating_add(bytes);
+            // Each part decodes the dictionary, and the page at its edge, anew.
+            let dictionary = self.dictionary_range(group, *leaf);
+            overhead = (chunk / pages.max(1) as u64)
+                .saturating_add(dictionary.end - dictionary.start)
+                .saturating_add(overhead);
+        }
+        let needed = bytes.min(overhead.saturating_mul(wanted.range_cardinality(positions(&rows))));
+        let step = count.div_ceil((needed / PART_BYTES.max(overhead.saturating_mul(4))).max(1));
+        let parts = (0..count.div_ceil(step))
+            .map(|n| rows.start + n * step..rows.end.min(rows.start + (n + 1) * step));
+        Vec::from_iter(parts.filter(|part| wanted.range_cardinality(positions(part)) > 0))
+            .into_iter()
+    }
+
+    /// About how many bytes a row of `leaf` decodes to.
+    fn row_bytes(&self, group: usize, leaf: usize, fetched: Option<&Fetched>) -> u64 {
+        let chunk = self.chunk_meta(group, leaf);
+        let dictionary_entry = || {
+            let header =
+                Header::parse(&fetched?.slice(self.dictionary_range(group, leaf)).ok()?).ok()?;
+            (header.uncompressed_body as u64).checked_div(header.values)
+        };
+        let values = chunk.num_values().cast_unsigned();
+        let content = match chunk.unencoded_byte_array_data_bytes() {
+            Some(bytes) => bytes.cast_unsigned(),
+            None => values.saturating_mul(dictionary_entry().unwrap_or(0)),
+        };
+        let bytes =
+            content.max(chunk.uncompressed_size().cast_unsigned()).max(values.saturating_mul(4));
+        let rows = &self.row_groups()[group];
+        bytes.div_ceil((rows.end - rows.start).max(1))
+    }
+
+    fn dictionary_range(&self, group: usize, leaf: usize) -> Range<u64> {
+        let chunk = self.chunk_range(group, leaf);
+        let first_page =
+            self.offsets(group, leaf).and_then(|offsets| offsets.page_locations.first());
+        let data =
+            first_page.map_or(self.chunk_meta(group, leaf).data_page_offset(), |page| page.offset);
+        chunk.start..data.cast_unsigned().max(chunk.start)
+    }
+
+    /// The bytes needed to decode `runs` of `leaf`.
+    fn pages_holding(&self, group: usize, leaf: usize, runs: &[Range<u64>]) -> Vec<Range<u64>> {
+        let Some(offsets) = self.offsets(group, leaf) else {
+            return vec![self.chunk_range(group, leaf)];
+        };
+        let rows = &self.row_groups()[group];
+        let pages = offsets.page_locations.iter().zip(page_rows(offsets, rows.end - rows.start));
+        let needed = pages.filter(|(_, page)| {
+            let run = runs.partition_point(|run| run.end - rows.start <= page.start);
+            runs.get(run).is_some_and(|run| run.start - rows.start < page.end)
+        });
+        let bytes = needed.map(|(page, _)| {
+            let start = page.offset.cast_unsigned();
+            start..start.saturating_add(page.compressed_page_size.cast_unsigned().into())
+        });
+        bytes.chain([self.dictionary_range(group, leaf)]).collect()
+    }
+}
+
+/// The runs of `wanted` positions within `rows`.
+fn runs_in(wanted: &RoaringBitmap, rows: &Range<u64>) -> Vec<Range<u64>> {
+    let mut wanted = wanted.range(positions(rows));
+    let runs = std::iter::from_fn(|| wanted.next_range());
+    runs.map(|run| u64::from(*run.start())..u64::from(*run.end()) + 1).collect()
+}

@@ -1,0 +1,12 @@
+//! Paimon's bytes, once: metadata files, deletion vectors, and Parquet, ORC and Avro data files.
+//!
+//! Whatever a file holds, reading it gives an error that names the file, never a panic.
+
+pub mod container;
+pub mod data;
+pub mod deletion;
+pub mod manifest;
+pub mod metadata;
+
+mod damage;
+mod varint;

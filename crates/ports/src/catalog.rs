@@ -1,0 +1,63 @@
+//! Who knows a table's latest schema and snapshot, and decides the race for the next.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rowsmith_domain::location::TableRef;
+use rowsmith_domain::schema::Schema;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::{Error, Result};
+
+use crate::Storage;
+
+/// How an attempt to publish ended.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub enum Publish {
+    /// It is published.
+    Won,
+    /// Its id was taken, so this attempt published nothing.
+    Lost,
+    /// The reply was this failure. It may be published, now or later: delete nothing.
+    Unknown(Error),
+}
+
+/// Keeps track of tables. Each call gets the table's `storage`, for a catalog that lives there.
+///
+/// A publishing method returns `Err` only when it is certain that nothing was published.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Catalog: Send + Sync {
+    /// Where the table `database`.`table` is, or would be created.
+    async fn locate(&self, database: &str, table: &str) -> Result<TableRef>;
+
+    /// The latest schema, or `None` if the table does not exist.
+    async fn latest_schema(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+    ) -> Result<Option<Schema>>;
+
+    /// Publishes `schema` unless its id is taken. Schema 0 creates the table.
+    async fn publish_schema(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+        schema: &Schema,
+    ) -> Result<Publish>;
+
+    /// The latest snapshot, or `None` before the first commit.
+    async fn latest_snapshot(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+    ) -> Result<Option<Snapshot>>;
+
+    /// Publishes `snapshot` unless its id is taken.
+    async fn publish_snapshot(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+        snapshot: &Snapshot,
+    ) -> Result<Publish>;
+}

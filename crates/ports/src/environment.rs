@@ -1,0 +1,47 @@
+//! Time, randomness and the watching user. They are ports so that a seeded run can replay.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use rowsmith_domain::zone::Zone;
+use uuid::Uuid;
+
+/// The time.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Clock: Send + Sync {
+    /// Milliseconds since 1970, in UTC.
+    fn now_millis(&self) -> i64;
+
+    /// The zone of times that a user gives without an offset.
+    fn zone(&self) -> Zone;
+
+    /// Waits.
+    async fn sleep(&self, duration: Duration);
+}
+
+/// Names for files, commits and users.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+pub trait Ids: Send + Sync {
+    /// An id that nobody else gets.
+    fn next(&self) -> Uuid;
+}
+
+/// Watches operations, and can stop them.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+pub trait Progress: Send + Sync {
+    /// `count` more rows were taken in or read.
+    fn rows(&self, count: u64) {
+        let _ = count;
+    }
+
+    /// `count` more bytes were written.
+    fn bytes(&self, count: u64) {
+        let _ = count;
+    }
+
+    /// Once this is true, work stops, removes what it staged and commits nothing.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}

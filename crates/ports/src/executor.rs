@@ -1,0 +1,172 @@
+//! The work on data files: reading them, and staging new ones.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use rowsmith_domain::Result;
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::commit::RowDeletion;
+use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::file::DataFile;
+use rowsmith_domain::plan::{Plan, Routed};
+use rowsmith_domain::types::Field;
+
+use crate::{Clock, Ids, Storage};
+
+/// A stream of batches.
+pub type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// Reads file groups and stages files. It never commits.
+///
+/// An operation calls [`prepare`](Self::prepare) once and, if the answer is ready, runs all its
+/// steps here. An implementation must:
+/// - touch no data file in `prepare`, since the work may yet go to another executor;
+/// - do all I/O through the job's storage, which removes the staged files if the work fails;
+/// - take and give arrays of the types in [`arrow_types`](crate::arrow_types).
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// The name that results report.
+    fn name(&self) -> &str;
+
+    /// Says whether it can do `job`.
+    async fn prepare(&self, job: &Job) -> Result<Readiness>;
+
+    /// Streams the live rows of the plan's groups that `request` asks for, in order.
+    async fn read(&self, job: &Job, request: ReadRequest) -> Result<Batches>;
+
+    /// Starts staging new rows that have `columns`.
+    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>>;
+
+    /// Stages `changes`. Setting a cell of a deleted row is an error, found before any file is
+    /// staged; deleting it again is no change.
+    async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>>;
+}
+
+/// Stages new rows.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait RowWriter: Send {
+    /// Takes more rows. Within a partition, files keep the rows' order.
+    async fn write(&mut self, batch: RecordBatch) -> Result<()>;
+
+    /// Completes the files.
+    async fn finish(&mut self) -> Result<Vec<Output>>;
+}
+
+/// An executor's answer to a job.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Readiness {
+    /// It will do it.
+    Ready,
+    /// It cannot, for this reason.
+    Declined(String),
+}
+
+/// What an operation will ask of its executor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Work {
+    /// Read rows.
+    Read,
+    /// Stage new rows.
+    Write,
+    /// Set cells of existing rows.
+    Update,
+    /// Delete rows.
+    Delete,
+}
+
+/// One operation, as its executor sees it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Job {
+    /// What will be asked.
+    pub work: Work,
+    /// What it works on.
+    pub plan: Arc<Plan>,
+    /// The table's files.
+    pub storage: Arc<dyn Storage>,
+    /// The time, for new files.
+    pub clock: Arc<dyn Clock>,
+    /// Names for new files.
+    pub ids: Arc<dyn Ids>,
+}
+
+impl Job {
+    /// Gathers the parts of a job.
+    pub fn new(
+        work: Work,
+        plan: Arc<Plan>,
+        storage: Arc<dyn Storage>,
+        clock: Arc<dyn Clock>,
+        ids: Arc<dyn Ids>,
+    ) -> Self {
+        Self { work, plan, storage, clock, ids }
+    }
+}
+
+/// Which rows and columns to read.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ReadRequest {
+    /// The columns; `_ROW_ID` may be among them.
+    pub columns: Vec<Field>,
+    /// Only rows that match.
+    pub filter: Option<Predicate>,
+    /// Only these rows.
+    pub rows: Option<Vec<Routed>>,
+    /// Give timestamps as [`WIDE_TIMESTAMP`](crate::arrow_types::WIDE_TIMESTAMP) where their
+    /// precision is above 6.
+    pub wide_timestamps: bool,
+}
+
+/// Changes to existing rows, by file group.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ChangeSet {
+    /// The columns that `updates` set.
+    pub columns: Vec<Field>,
+    /// Cells to set; each group at most once.
+    pub updates: Vec<Cells>,
+    /// Rows to delete; each group at most once.
+    pub deletes: Vec<Routed>,
+}
+
+/// New values for some rows of one group.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Cells {
+    /// The rows.
+    pub rows: Routed,
+    /// One row of the change set's columns per position, in the same order.
+    pub values: Vec<RecordBatch>,
+}
+
+impl Cells {
+    /// Sets `rows` to `values`.
+    pub fn new(rows: Routed, values: Vec<RecordBatch>) -> Self {
+        Self { rows, values }
+    }
+}
+
+/// Something staged in a partition.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Output {
+    /// A data file. If it updates a group, it has the group's first row id and all its rows.
+    File(BinaryRow, Box<DataFile>),
+    /// Rows that were live and are to be deleted.
+    Deletion(BinaryRow, RowDeletion),
+}
+
+impl Output {
+    /// The partition's values.
+    pub fn partition(&self) -> &BinaryRow {
+        let (Self::File(partition, _) | Self::Deletion(partition, _)) = self;
+        partition
+    }
+}

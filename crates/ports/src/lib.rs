@@ -1,0 +1,18 @@
+//! The traits between Rowsmith's use cases and the world.
+//!
+//! Each trait's documentation lists the implementer's duties. All are dyn-compatible and are
+//! called per file or per batch, never per row. With the `mocks` feature, each has a `mockall` mock.
+
+pub mod arrow_types;
+
+mod authorizer;
+mod catalog;
+mod environment;
+mod executor;
+mod storage;
+
+pub use authorizer::*;
+pub use catalog::*;
+pub use environment::*;
+pub use executor::*;
+pub use storage::*;

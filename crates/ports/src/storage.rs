@@ -1,0 +1,73 @@
+//! Files.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use rowsmith_domain::Result;
+use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Options;
+
+/// Reads and writes whole files and parts of them.
+///
+/// An implementation must:
+/// - never show a partly written file, and make a file durable before it reports it written;
+/// - report a missing file as `NotFound`, a refusal as `PermissionDenied`, a range past the end as
+///   `Corrupt`, and any other failure as `Transport`, each naming the location;
+/// - take locations literally: a `%` is part of the name.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Storage: Send + Sync {
+    /// A whole file.
+    async fn read(&self, file: &Location) -> Result<Bytes>;
+
+    /// Exactly these ranges of a file, in this order.
+    async fn read_ranges(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
+
+    /// A file's size in bytes.
+    async fn size(&self, file: &Location) -> Result<u64>;
+
+    /// The names of the files and directories directly in `directory`; none if it is missing.
+    async fn list(&self, directory: &Location) -> Result<Vec<String>>;
+
+    /// Writes a file, replacing any that is there.
+    async fn write(&self, file: &Location, content: Bytes) -> Result<()>;
+
+    /// Writes a file only if it is absent, and else fails with `AlreadyExists`.
+    ///
+    /// Of racing callers exactly one succeeds. After a `Transport` error the file may exist.
+    async fn create(&self, file: &Location, content: Bytes) -> Result<()>;
+
+    /// Starts a file that is written piece by piece.
+    async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>>;
+
+    /// Removes a file. It is no error if the file is missing.
+    async fn delete(&self, file: &Location) -> Result<()>;
+}
+
+/// A file being written. Dropping it unfinished leaves no file.
+#[async_trait]
+pub trait Upload: Send {
+    /// Appends `pieces`. It may return before they are stored, but holds a bounded amount.
+    async fn append(&mut self, pieces: Vec<Bytes>) -> Result<()>;
+
+    /// Makes the file appear, whole.
+    async fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// Gives each operation the storage for its table.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait StorageFactory: Send + Sync {
+    /// The storage for the table at `root`, and for any external path that its files name.
+    async fn open(&self, root: &Location, options: &Options) -> Result<Arc<dyn Storage>>;
+}
+
+/// One storage can serve every table.
+#[async_trait]
+impl StorageFactory for Arc<dyn Storage> {
+    async fn open(&self, _root: &Location, _options: &Options) -> Result<Arc<dyn Storage>> {
+        Ok(Arc::clone(self))
+    }
+}
