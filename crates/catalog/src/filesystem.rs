@@ -1,0 +1,115 @@
+//! Agrees with Java's `FileSystemCatalog` and `HintFileUtils`, but publishes only if absent.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::location::{Location, TableRef, check_name};
+use rowsmith_domain::schema::Schema;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_format::metadata::{Metadata, if_found, to_json};
+use rowsmith_ports::{Catalog, Publish, Storage};
+
+/// How often to look again when expiry or a rollback removes the snapshot just found.
+const LOOKUPS: usize = 5;
+
+/// Finds the latest schema and snapshot among a table's files.
+#[derive(Debug, Clone, Default)]
+pub struct FileCatalog {
+    warehouse: Option<Location>,
+}
+
+impl FileCatalog {
+    /// A catalog that can also find tables by name, below `warehouse`.
+    pub fn new(warehouse: Location) -> Self {
+        Self { warehouse: Some(warehouse) }
+    }
+}
+
+#[async_trait]
+impl Catalog for FileCatalog {
+    async fn locate(&self, database: &str, table: &str) -> Result<TableRef> {
+        let warehouse = self
+            .warehouse
+            .as_ref()
+            .ok_or_else(|| Error::invalid("finding a table by name needs a warehouse"))?;
+        check_name("database name", database)?;
+        check_name("table name", table)?;
+        Ok(TableRef::new(warehouse.join(&format!("{database}.db")).join(table)))
+    }
+
+    async fn latest_schema(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+    ) -> Result<Option<Schema>> {
+        let files = Metadata::new(storage, table);
+        match files.schema_ids().await?.last() {
+            Some(id) => files.schema(*id).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn publish_schema(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+        schema: &Schema,
+    ) -> Result<Publish> {
+        outcome(storage.create(&table.schema_file(schema.id), to_json(schema)?).await)
+    }
+
+    async fn latest_snapshot(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+    ) -> Result<Option<Snapshot>> {
+        let files = Metadata::new(storage, table);
+        let mut hinted = files.latest_hint().await?;
+        if let Some(id) = hinted
+            && if_found(storage.size(&table.snapshot_file(id.next())).await)?.is_none()
+            && let Some(snapshot) = files.snapshot(id).await?
+        {
+            return Ok(Some(snapshot));
+        }
+        let mut missing = SnapshotId::FIRST;
+        for _ in 0..LOOKUPS {
+            // A hint ahead of the files means that the latest commit was lost, not that it never was.
+            let Some(id) = hinted.max(files.snapshot_ids().await?.pop()) else { return Ok(None) };
+            match files.snapshot(id).await? {
+                Some(snapshot) => return Ok(Some(snapshot)),
+                None => (missing, hinted) = (id, files.latest_hint().await?),
+            }
+        }
+        Err(Error::corrupt(format!(
+            "{} is missing, though {} names it",
+            table.snapshot_file(missing),
+            table.latest_hint()
+        )))
+    }
+
+    async fn publish_snapshot(
+        &self,
+        storage: &Arc<dyn Storage>,
+        table: &TableRef,
+        snapshot: &Snapshot,
+    ) -> Result<Publish> {
+        let published =
+            outcome(storage.create(&table.snapshot_file(snapshot.id), to_json(snapshot)?).await)?;
+        if published == Publish::Won {
+            // The commit stands without its hint, and readers get past a stale one.
+            let _ = storage.write(&table.latest_hint(), snapshot.id.to_string().into()).await;
+        }
+        Ok(published)
+    }
+}
+
+fn outcome(created: Result<()>) -> Result<Publish> {
+    let Err(error) = created else { return Ok(Publish::Won) };
+    match error.kind() {
+        ErrorKind::AlreadyExists => Ok(Publish::Lost),
+        ErrorKind::PermissionDenied => Err(error),
+        _ => Ok(Publish::Unknown(error)),
+    }
+}

@@ -1,0 +1,50 @@
+//! The executor that is obviously right: it decodes, changes and encodes one group at a time.
+//!
+//! It takes every job that Rowsmith supports, and tests hold the native executor to its rows.
+
+use async_trait::async_trait;
+use rowsmith_compute::patch::Patch;
+use rowsmith_domain::Result;
+use rowsmith_domain::types::Field;
+use rowsmith_ports::{
+    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter,
+};
+use rowsmith_table::{GroupReader, RollingWriter, Workers};
+
+/// Works in the calling task, on Parquet, ORC and Avro files.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct FallbackExecutor;
+
+#[async_trait]
+impl Executor for FallbackExecutor {
+    fn name(&self) -> &str {
+        "fallback"
+    }
+
+    async fn prepare(&self, _job: &Job) -> Result<Readiness> {
+        Ok(Readiness::Ready)
+    }
+
+    async fn read(&self, job: &Job, request: ReadRequest) -> Result<Batches> {
+        rowsmith_table::read(job, request, Workers::Inline)
+    }
+
+    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>> {
+        Ok(Box::new(RollingWriter::new(job, columns, Workers::Inline)?))
+    }
+
+    async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
+        let mut outputs = rowsmith_table::screen(job, &changes).await?;
+        for cells in &changes.updates {
+            let (group, columns) = (&job.plan.groups[cells.rows.group], &changes.columns);
+            let reader = GroupReader::open(job, group, columns, Workers::Inline).await?;
+            let patch = Patch::new(&cells.rows.positions, &cells.values);
+            outputs.push(
+                rowsmith_table::rewrite(job, group, &reader, columns, &patch, Workers::Inline)
+                    .await?,
+            );
+        }
+        Ok(outputs)
+    }
+}

@@ -1,0 +1,96 @@
+//! The executor for speed: it uses all cores, overlaps I/O with encoding, and splices pages.
+//!
+//! Paimon stores an update as a file with the changed columns for every row of the group. This
+//! executor copies the compressed pages that hold no changed row and encodes only the others.
+
+mod splice;
+mod update;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+use rowsmith_domain::Result;
+use rowsmith_domain::file::FileFormat;
+use rowsmith_domain::types::Field;
+use rowsmith_format::data::Encoding;
+use rowsmith_ports::{
+    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, Work,
+};
+use rowsmith_table::{RollingWriter, Workers};
+
+/// Groups up to this size are updated side by side; a larger one keeps the cores busy alone.
+const SMALL_GROUP_BYTES: u64 = 4 << 20;
+
+/// Works on Parquet files, on Tokio's blocking pool.
+#[derive(Debug, Clone, Copy)]
+pub struct NativeExecutor {
+    workers: Workers,
+}
+
+impl NativeExecutor {
+    /// An executor that keeps `cores` cores busy.
+    pub fn with_cores(cores: usize) -> Self {
+        Self { workers: Workers::Cores(cores.max(1)) }
+    }
+}
+
+impl Default for NativeExecutor {
+    /// An executor for all cores that this process may use.
+    fn default() -> Self {
+        Self::with_cores(std::thread::available_parallelism().map_or(1, Into::into))
+    }
+}
+
+#[async_trait]
+impl Executor for NativeExecutor {
+    fn name(&self) -> &str {
+        "native"
+    }
+
+    async fn prepare(&self, job: &Job) -> Result<Readiness> {
+        let format = job.plan.schema.settings()?.file_format;
+        if matches!(job.work, Work::Write | Work::Update) && format != "parquet" {
+            return Ok(Readiness::Declined(format!("the table writes {format} files")));
+        }
+        let mut files = job.plan.groups.iter().flat_map(|group| group.files());
+        let foreign = files
+            .find_map(|file| file.format().ok().filter(|format| *format != FileFormat::Parquet));
+        Ok(foreign.map_or(Readiness::Ready, |format| {
+            Readiness::Declined(format!("rows are stored in {format} files"))
+        }))
+    }
+
+    async fn read(&self, job: &Job, request: ReadRequest) -> Result<Batches> {
+        rowsmith_table::read(job, request, self.workers)
+    }
+
+    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>> {
+        Ok(Box::new(RollingWriter::new(job, columns, self.workers)?))
+    }
+
+    async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
+        let mut outputs = rowsmith_table::screen(job, &changes).await?;
+        if changes.updates.is_empty() {
+            return Ok(outputs);
+        }
+        let settings = job.plan.schema.settings()?;
+        let encoding = Arc::new(Encoding::new(&changes.columns, &settings)?);
+        let (small, large): (Vec<_>, Vec<_>) = changes.updates.iter().partition(|cells| {
+            job.plan.groups[cells.rows.group].files().map(|file| file.size).sum::<u64>()
+                <= SMALL_GROUP_BYTES
+        });
+        let side_by_side = self.workers.depth_within(settings.memory_limit, 8 * SMALL_GROUP_BYTES);
+        for (groups, at_once) in [(small, side_by_side), (large, 1)] {
+            let updates: Vec<_> = groups
+                .into_iter()
+                .map(|cells| update::stage(job, cells, &encoding, self.workers))
+                .collect();
+            // Every update runs to its end, so that none finishes a file after the clean-up.
+            let staged: Vec<Result<Output>> =
+                stream::iter(updates).buffered(at_once).collect().await;
+            outputs.extend(staged.into_iter().collect::<Result<Vec<_>>>()?);
+        }
+        Ok(outputs)
+    }
+}

@@ -1,0 +1,100 @@
+//! Streams some columns of one data file in the table's present types.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::{DataType, SchemaRef};
+use futures::future::BoxFuture;
+use futures::{StreamExt, TryStreamExt, stream};
+use roaring::RoaringBitmap;
+use rowsmith_compute::{batch_of, convert, sizing};
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_format::data::{Decoder, OpenFile, Source};
+use rowsmith_ports::Batches;
+use rowsmith_ports::arrow_types::{self, Nanos};
+
+use crate::Workers;
+
+/// How much one job decodes before it hands its batches over.
+pub(crate) const STEP_BYTES: usize = 16 << 20;
+
+/// Streams the `rows` of `file`. Each of `columns` is a column as stored, and as wanted.
+///
+/// Up to `depth` parts of the file are decoded at once.
+pub fn read_columns(
+    file: &OpenFile,
+    columns: Vec<(Field, Field)>,
+    rows: &Arc<RoaringBitmap>,
+    nanos: Nanos,
+    (workers, depth): (Workers, usize),
+) -> Batches {
+    let (stored, wanted): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+    let parts = file.parts(&stored, rows);
+    let schema = arrow_types::schema(&wanted, nanos);
+    let reader =
+        Arc::new(Reader { source: file.source().clone(), stored, wanted, schema, nanos, workers });
+    let starter = Arc::clone(&reader);
+    let first_steps = parts.map_ok(move |decoder| starter.step(decoder)).try_buffered(depth);
+    first_steps.map_ok(move |first| reader.drain(first)).try_flatten().boxed()
+}
+
+struct Reader {
+    source: Source,
+    stored: Vec<Field>,
+    wanted: Vec<Field>,
+    schema: SchemaRef,
+    nanos: Nanos,
+    workers: Workers,
+}
+
+/// Some batches, and the decoder if it has more.
+type Step = (Vec<RecordBatch>, Option<Decoder>);
+
+impl Reader {
+    fn step(self: &Arc<Self>, mut decoder: Decoder) -> BoxFuture<'static, Result<Step>> {
+        let reader = Arc::clone(self);
+        self.workers.start(move || {
+            let (mut batches, mut bytes) = (Vec::new(), 0);
+            while bytes < STEP_BYTES {
+                let Some(batch) = decoder.next().transpose()? else { return Ok((batches, None)) };
+                let batch = reader.source.decoding(|| reader.convert(&batch))?;
+                bytes += sizing::batch_bytes(&batch);
+                batches.push(batch);
+            }
+            Ok((batches, Some(decoder)))
+        })
+    }
+
+    /// Streams the batches of `first` and of the steps after it, one step ahead.
+    fn drain(self: &Arc<Self>, first: Step) -> Batches {
+        let reader = Arc::clone(self);
+        let first: BoxFuture<'static, _> = Box::pin(async { Ok(first) });
+        let steps = stream::try_unfold(Some(first), move |pending| {
+            let reader = Arc::clone(&reader);
+            async move {
+                let Some(pending) = pending else { return Ok::<_, Error>(None) };
+                let (batches, rest): Step = pending.await?;
+                Ok(Some((stream::iter(batches).map(Ok), rest.map(|rest| reader.step(rest)))))
+            }
+        });
+        steps.try_flatten().boxed()
+    }
+
+    fn convert(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let absent = new_null_array(&DataType::Null, batch.num_rows());
+        let columns = self.stored.iter().zip(&self.wanted).map(|(stored, wanted)| {
+            let array = batch.column_by_name(&stored.name).unwrap_or(&absent);
+            convert::stored(array, &stored.data_type, wanted, self.nanos).map_err(|error| {
+                match error.kind() {
+                    ErrorKind::InvalidInput if stored.data_type == wanted.data_type => {
+                        Error::corrupt(error)
+                    }
+                    ErrorKind::InvalidInput => Error::unsupported(error),
+                    _ => error,
+                }
+            })
+        });
+        batch_of(&self.schema, columns.collect::<Result<_>>()?, batch.num_rows())
+    }
+}

@@ -1,0 +1,203 @@
+//! Reads file groups: each column from its newest file, zipped by position.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::compute::filter_record_batch;
+use futures::future::{ready, try_join_all};
+use futures::{StreamExt, TryStreamExt, stream};
+use roaring::RoaringBitmap;
+use rowsmith_compute::{batch_of, datums, filter};
+use rowsmith_domain::datum::Datum;
+use rowsmith_domain::file::DataFile;
+use rowsmith_domain::group::{ColumnSource, FileGroup};
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_format::data::OpenFile;
+use rowsmith_format::deletion::deleted_rows;
+use rowsmith_ports::arrow_types::{self, Nanos};
+use rowsmith_ports::{Batches, Job, ReadRequest};
+
+use crate::Workers;
+use crate::candidates::candidates;
+use crate::columns::{STEP_BYTES, read_columns};
+use crate::zip::zip;
+
+/// Groups up to this size are decoded ahead, beside the one being consumed.
+const SMALL_GROUP_BYTES: u64 = 2 << 20;
+
+/// Streams the live rows that `request` asks for, group by group.
+pub fn read(job: &Job, mut request: ReadRequest, workers: Workers) -> Result<Batches> {
+    let groups: Vec<(usize, Option<Vec<u32>>)> = match request.rows.take() {
+        Some(routed) => routed.into_iter().map(|rows| (rows.group, Some(rows.positions))).collect(),
+        None => (0..job.plan.groups.len()).map(|group| (group, None)).collect(),
+    };
+    let ahead = decode_depth(job, workers)?;
+    let (job, request) = (job.clone(), Arc::new(request));
+    let open = move |(group, positions)| {
+        read_group(job.clone(), group, positions, Arc::clone(&request), workers)
+    };
+    Ok(stream::iter(groups).map(open).buffered(ahead).try_flatten().boxed())
+}
+
+fn decode_depth(job: &Job, workers: Workers) -> Result<usize> {
+    Ok(workers.depth_within(job.plan.schema.settings()?.memory_limit / 2, STEP_BYTES as u64))
+}
+
+async fn read_group(
+    job: Job,
+    group: usize,
+    positions: Option<Vec<u32>>,
+    request: Arc<ReadRequest>,
+    workers: Workers,
+) -> Result<Batches> {
+    let group = &job.plan.groups[group];
+    let filtered = request.filter.iter().flat_map(|filter| filter.columns());
+    let extra = filtered.filter(|column| !request.columns.contains(column));
+    let columns: Vec<Field> = request.columns.iter().cloned().chain(extra).collect();
+    let (reader, deleted) = futures::try_join!(
+        GroupReader::open(&job, group, &columns, workers),
+        deleted_rows(job.storage.as_ref(), group)
+    )?;
+    let mut rows = positions.map_or_else(|| reader.all_rows(), RoaringBitmap::from_iter) - deleted;
+    if let Some(filter) = &request.filter {
+        rows &= candidates(&reader, filter);
+    }
+    let batches = reader.read(&columns, rows, Nanos::wide_if(request.wide_timestamps))?;
+    let matching = batches.and_then(move |batch| ready(select(&batch, &request)));
+    let mut batches = Box::pin(matching.try_filter(|batch| ready(batch.num_rows() > 0)).peekable());
+    if group.files().map(|file| file.size).sum::<u64>() <= SMALL_GROUP_BYTES {
+        batches.as_mut().peek().await;
+    }
+    Ok(batches)
+}
+
+/// The matching rows of `batch`, without the columns that only the filter reads.
+fn select(batch: &RecordBatch, request: &ReadRequest) -> Result<RecordBatch> {
+    let wanted =
+        batch.project(&Vec::from_iter(0..request.columns.len())).map_err(Error::internal)?;
+    let Some(predicate) = &request.filter else { return Ok(wanted) };
+    let matches = BooleanArray::from(filter::matches(predicate, batch)?);
+    filter_record_batch(&wanted, &matches).map_err(Error::internal)
+}
+
+/// Where an open group's column comes from.
+#[derive(Clone)]
+pub enum Origin {
+    /// This file, under this name and type.
+    File(OpenFile, Field),
+    /// Every row has this value.
+    Constant(Datum),
+    /// It is the row id: this first one plus the position.
+    Position(i64),
+}
+
+/// A group whose files for some columns are open.
+pub struct GroupReader {
+    origins: Vec<(Field, Origin)>,
+    rows: u32,
+    workers: Workers,
+    depth: usize,
+}
+
+impl GroupReader {
+    /// Opens the files of `group` that hold `columns`, and no others.
+    pub async fn open(
+        job: &Job,
+        group: &FileGroup,
+        columns: &[Field],
+        workers: Workers,
+    ) -> Result<Self> {
+        let rows = u32::try_from(group.rows()).map_err(|_| {
+            Error::unsupported(format!("{} has more than 2^32 rows", group.anchor.name))
+        })?;
+        let sources = job.plan.sources(group, columns)?;
+        let is_used = |file: &&DataFile| {
+            sources
+                .iter()
+                .any(|s| matches!(s, ColumnSource::File(used, _) if used.name == file.name))
+        };
+        let files: Vec<_> = group.files().filter(is_used).collect();
+        let opened = try_join_all(
+            files.iter().map(|file| OpenFile::open(&job.storage, file, &group.directory)),
+        )
+        .await?;
+        let origin = |source: ColumnSource<'_>| match source {
+            ColumnSource::File(file, stored) => {
+                let index = files.iter().position(|used| used.name == file.name)?;
+                Some(Origin::File(opened[index].clone(), stored))
+            }
+            ColumnSource::Constant(value) => Some(Origin::Constant(value)),
+            _ => group.anchor.first_row_id.map(Origin::Position),
+        };
+        let origins: Option<Vec<_>> =
+            columns.iter().cloned().zip(sources).map(|(c, s)| Some((c, origin(s)?))).collect();
+        let origins = origins.ok_or_else(|| Error::internal("a column has no origin"))?;
+        Ok(Self { origins, rows, workers, depth: decode_depth(job, workers)? })
+    }
+
+    /// Every position, deleted or not.
+    pub fn all_rows(&self) -> RoaringBitmap {
+        let mut all = RoaringBitmap::new();
+        all.insert_range(0..self.rows);
+        all
+    }
+
+    /// Where `column` comes from, if the group was opened for it.
+    pub fn origin(&self, column: &Field) -> Option<&Origin> {
+        self.origins.iter().find(|(opened, _)| opened.id == column.id).map(|(_, origin)| origin)
+    }
+
+    /// Streams `columns` at the positions `rows`.
+    pub fn read(&self, columns: &[Field], rows: RoaringBitmap, nanos: Nanos) -> Result<Batches> {
+        let mut files: Vec<(&OpenFile, Vec<(Field, Field)>)> = Vec::new();
+        let mut slots = Vec::new();
+        for column in columns {
+            slots.push(
+                match self
+                    .origin(column)
+                    .ok_or_else(|| Error::internal("a column was not opened"))?
+                {
+                    Origin::File(file, stored) => {
+                        let known = files
+                            .iter()
+                            .position(|(f, _)| f.source().location() == file.source().location());
+                        let index = known.unwrap_or(files.len());
+                        files.extend(known.is_none().then(|| (file, Vec::new())));
+                        files[index].1.push((stored.clone(), column.clone()));
+                        Slot::Read { file: index, column: files[index].1.len() - 1 }
+                    }
+                    Origin::Constant(value) => Slot::Constant(value.clone()),
+                    Origin::Position(first) => {
+                        Slot::RowIds(*first, Box::new(rows.clone().into_iter()))
+                    }
+                },
+            );
+        }
+        let (rows, pace) =
+            (Arc::new(rows), (self.workers, self.depth.div_ceil(files.len().max(1))));
+        let streams = files
+            .into_iter()
+            .map(|(file, columns)| read_columns(file, columns, &rows, nanos, pace));
+        let schema = arrow_types::schema(columns, nanos);
+        let assemble = move |(count, parts): (usize, Vec<RecordBatch>)| {
+            let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
+                Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
+                Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
+                Slot::RowIds(first, positions) => {
+                    let ids = positions.take(count).map(|position| *first + i64::from(position));
+                    Ok(Arc::new(Int64Array::from(Vec::from_iter(ids))) as ArrayRef)
+                }
+            });
+            ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))
+        };
+        Ok(zip(streams.collect(), rows.len()).and_then(assemble).boxed())
+    }
+}
+
+/// How one column of a batch is filled.
+enum Slot {
+    Read { file: usize, column: usize },
+    Constant(Datum),
+    RowIds(i64, Box<roaring::bitmap::IntoIter>),
+}

@@ -1,0 +1,42 @@
+//! Where computation runs.
+
+use futures::FutureExt;
+use futures::future::{self, BoxFuture};
+use rowsmith_domain::{Error, Result};
+
+/// Runs the encoding and decoding of one operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Workers {
+    /// In the calling task, one job at a time.
+    Inline,
+    /// On Tokio's blocking pool, enough jobs at a time to keep this many cores busy.
+    Cores(usize),
+}
+
+impl Workers {
+    /// How many jobs to have under way. One more than cores covers the gap between two jobs.
+    pub fn depth(self) -> usize {
+        match self {
+            Self::Inline => 1,
+            Self::Cores(cores) => cores + 1,
+        }
+    }
+
+    /// The same, where each job holds `job_bytes` and all may hold `budget`.
+    pub fn depth_within(self, budget: u64, job_bytes: u64) -> usize {
+        usize::try_from(budget / job_bytes.max(1)).unwrap_or(usize::MAX).clamp(1, self.depth())
+    }
+
+    /// Starts `job` now, whether or not the result is polled.
+    pub fn start<T: Send + 'static>(
+        self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> BoxFuture<'static, Result<T>> {
+        match self {
+            Self::Inline => future::ready(job()).boxed(),
+            Self::Cores(_) => tokio::task::spawn_blocking(job)
+                .map(|ended| ended.map_err(Error::internal)?)
+                .boxed(),
+        }
+    }
+}
