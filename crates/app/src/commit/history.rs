@@ -1,0 +1,123 @@
+//! Walks the snapshots since a change was staged, to find the change itself or one it collides with.
+
+use std::collections::HashSet;
+
+use rowsmith_domain::commit::{CommitMessage, Conflict, applied_messages, rules};
+use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::snapshot::{Baseline, Snapshot};
+use rowsmith_domain::{Error, Result};
+
+use super::Commit;
+use crate::handle::Opened;
+
+/// The part of the history that is still to be read.
+#[derive(Default)]
+pub(super) struct History {
+    next: Option<SnapshotId>,
+    /// Those that row ids were taken from, until it is known that no rollback replaced them.
+    baselines: Vec<Baseline>,
+}
+
+impl History {
+    pub(super) fn since_staging(messages: &[CommitMessage]) -> Self {
+        let after = |message: &CommitMessage| {
+            message.baseline.as_ref().map_or(SnapshotId::FIRST, |b| b.id.next())
+        };
+        let mut baselines: Vec<_> =
+            messages.iter().filter_map(|message| message.baseline.clone()).collect();
+        baselines.dedup();
+        Self { next: messages.iter().map(after).min(), baselines }
+    }
+
+    /// Makes sure that the snapshot `id` will be read.
+    pub(super) fn include(&mut self, id: SnapshotId) {
+        self.next.get_or_insert(id);
+    }
+
+    /// The first snapshot that applied one of `messages`.
+    pub(super) async fn find_any(
+        mut self,
+        table: &Opened,
+        messages: &[CommitMessage],
+    ) -> Result<Option<SnapshotId>> {
+        let (latest, ids) = (
+            table.latest_snapshot().await?,
+            HashSet::<_>::from_iter(messages.iter().map(|m| m.id)),
+        );
+        while let Some(snapshot) = self.advance(table, latest.as_ref()).await? {
+            if applied_messages(&snapshot).any(|id| ids.contains(&id)) {
+                return Ok(Some(snapshot.id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next unread snapshot up to `latest`. A gap is an error: it could hide anything.
+    async fn advance(
+        &mut self,
+        table: &Opened,
+        latest: Option<&Snapshot>,
+    ) -> Result<Option<Snapshot>> {
+        let read = async |id: SnapshotId| match latest {
+            Some(latest) if latest.id == id => Ok(Some(latest.clone())),
+            _ => table.files.snapshot(id).await,
+        };
+        let last = latest.map(|latest| latest.id);
+        for baseline in std::mem::take(&mut self.baselines) {
+            if Some(baseline.id) > last
+                || read(baseline.id).await?.is_some_and(|found| found.uuid != baseline.uuid)
+            {
+                return Err(Conflict::baseline_expired(baseline.id).into());
+            }
+        }
+        let Some(id) = self.next.filter(|next| Some(*next) <= last) else { return Ok(None) };
+        self.next = Some(id.next());
+        read(id).await?.map(Some).ok_or_else(|| Conflict::baseline_expired(id).into())
+    }
+}
+
+impl Commit<'_> {
+    /// Reads the history up to `latest`. Returns the snapshot that completed this commit, if any.
+    pub(super) async fn catch_up(
+        &mut self,
+        latest: Option<&Snapshot>,
+    ) -> Result<Option<SnapshotId>> {
+        while let Some(snapshot) = self.history.advance(self.table, latest).await? {
+            if snapshot.uuid == Some(self.author.uuid.to_string()) {
+                return Ok(Some(snapshot.id));
+            }
+            if self.unsettled.as_ref().is_some_and(|attempt| attempt.snapshot.id == snapshot.id) {
+                self.discard_attempt().await;
+            }
+            let (applied, before) =
+                (HashSet::<_>::from_iter(applied_messages(&snapshot)), self.messages.len());
+            self.messages.retain(|message| !applied.contains(&message.id));
+            if self.messages.len() < before && self.messages.is_empty() {
+                return Ok(Some(snapshot.id));
+            }
+            if self.messages.len() < before && self.replaced.is_some() {
+                return Err(Error::invalid(format!(
+                    "snapshot {} committed some of this overwrite's messages",
+                    snapshot.id
+                )));
+            }
+            self.check_against(&snapshot).await?;
+        }
+        Ok(None)
+    }
+
+    async fn check_against(&mut self, other: &Snapshot) -> Result<()> {
+        if self.messages.iter().all(|message| message.updates().next().is_none()) {
+            return Ok(());
+        }
+        let files = &self.table.files;
+        let entries = files.entries(&files.delta_manifests(other).await?).await?;
+        files
+            .load_schemas(
+                &mut self.schemas,
+                entries.iter().map(|entry| entry.file.schema_id).collect(),
+            )
+            .await?;
+        rules::check_history(&self.messages, other, &entries, &self.schemas)
+    }
+}

@@ -1,0 +1,102 @@
+//! Creating a table, and changing its schema.
+
+use rowsmith_domain::commit::{Conflict, rules};
+use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_format::data::Encoding;
+use rowsmith_ports::Publish;
+
+use crate::handle::{Handle, Opened};
+use crate::planner::State;
+
+/// How often a schema change starts over because another came first.
+const ATTEMPTS: u32 = 20;
+
+/// Creates the table, which must not exist.
+pub async fn create(handle: &Handle, definition: TableDefinition) -> Result<Schema> {
+    let schema = first_schema(handle, definition)?;
+    if handle.find_schema().await?.is_some()
+        || !publish(&handle.open_as(schema.clone()).await?, &schema).await?
+    {
+        return Err(Error::new(
+            ErrorKind::AlreadyExists,
+            format!("{} exists already", handle.table),
+        ));
+    }
+    Ok(schema)
+}
+
+/// Applies `changes` to the latest schema, as one new version.
+pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> {
+    for _ in 0..ATTEMPTS {
+        let current = handle.schema().await?;
+        if changes.is_empty() {
+            return Ok(current);
+        }
+        let next = current.altered(changes, handle.ports.clock.now_millis())?;
+        let is_in = |schema: &Schema, column: &Field| {
+            schema.fields.iter().any(|c| c.id == column.id && c.kind() == column.kind())
+        };
+        let only_in = |one: &Schema, other| {
+            Vec::from_iter(one.fields.iter().filter(|c| !is_in(other, c)).cloned())
+        };
+        check_usable(&next, &only_in(&next, &current))?;
+        let table = handle.open_as(next.clone()).await?;
+        let indexes = State::latest(&table).await?.indexes;
+        rules::check_unindexed(&only_in(&current, &next), indexes.iter())?;
+        if publish(&table, &next).await? {
+            return Ok(next);
+        }
+    }
+    Err(Conflict::contended(ATTEMPTS).into())
+}
+
+pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Result<Schema> {
+    if handle.table.branch() != rowsmith_domain::location::MAIN_BRANCH {
+        return Err(handle.missing());
+    }
+    let schema = Schema::create(definition, handle.ports.clock.now_millis())?;
+    check_usable(&schema, &schema.fields).map(|()| schema)
+}
+
+/// Creates the table that rows were staged for, and says whether this call did. Another may have
+/// created the very same table meanwhile.
+pub(crate) async fn publish_first(table: &Opened, schema: &Schema) -> Result<bool> {
+    if publish(table, schema).await? {
+        return Ok(true);
+    }
+    let mut theirs = table.files.schema(SchemaId(0)).await?;
+    theirs.time_millis = schema.time_millis;
+    if theirs == *schema {
+        return Ok(false);
+    }
+    let reason =
+        format!("{} was created meanwhile with another schema; write again", table.table());
+    Err(Error::new(ErrorKind::AlreadyExists, reason))
+}
+
+/// Refuses a schema whose new `columns` or options could not be written.
+fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
+    schema.check_writable(columns)?;
+    Encoding::new(columns, &schema.settings()?).map(drop)
+}
+
+/// Whether `schema` got its id.
+async fn publish(table: &Opened, schema: &Schema) -> Result<bool> {
+    if table.dry_run {
+        return Ok(true);
+    }
+    match table.ports.catalog.publish_schema(&table.files.storage, table.table(), schema).await? {
+        Publish::Won => Ok(true),
+        Publish::Lost => Ok(false),
+        Publish::Unknown(cause) => match table.files.schema(schema.id).await {
+            Ok(found) => Ok(found == *schema),
+            Err(_) => Err(Error::new(
+                ErrorKind::OutcomeUnknown,
+                format!("schema {} may or may not be stored: {cause}", schema.id),
+            )),
+        },
+    }
+}

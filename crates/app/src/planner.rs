@@ -1,0 +1,148 @@
+//! Captures a snapshot's file groups, reading only the manifests that matter.
+
+use std::collections::HashMap;
+
+use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::grant::Grant;
+use rowsmith_domain::group::{FileGroup, form_groups};
+use rowsmith_domain::manifest::{self, IndexEntry, ManifestEntry, ManifestMeta};
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::stats::ColumnStats;
+use rowsmith_domain::{Error, Result};
+
+use crate::handle::Opened;
+
+/// Which groups an operation may need.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    Everything,
+    Matching(&'a Predicate),
+    /// Those that hold one of these ascending row ids.
+    Holding(&'a [i64]),
+}
+
+/// The top level of a snapshot's metadata.
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) manifests: Vec<ManifestMeta>,
+    pub(crate) indexes: Vec<IndexEntry>,
+}
+
+impl State {
+    pub(crate) async fn latest(table: &Opened) -> Result<Self> {
+        Self::of(table, table.latest_snapshot().await?).await
+    }
+
+    pub(crate) async fn of(table: &Opened, snapshot: Option<Snapshot>) -> Result<Self> {
+        let Some(snapshot) = snapshot else { return Ok(Self::default()) };
+        let (manifests, indexes) =
+            futures::try_join!(table.files.manifests(&snapshot), table.files.indexes(&snapshot))?;
+        let state = Self { snapshot: Some(snapshot), manifests, indexes };
+        state.check_unsized_lists(table).await?;
+        Ok(state)
+    }
+
+    /// The live files in `scope`.
+    pub(crate) async fn live(
+        &self,
+        table: &Opened,
+        scope: Scope<'_>,
+    ) -> Result<Vec<ManifestEntry>> {
+        let columns = table.partitioning.columns();
+        let may_match = |filter: &Predicate, stats: Vec<ColumnStats>, rows| {
+            filter.may_match(
+                &HashMap::from_iter(columns.iter().map(|column| column.id).zip(stats)),
+                rows,
+            )
+        };
+        let manifests = retained(self.manifests.clone(), |manifest| match scope {
+            Scope::Everything => Ok(true),
+            Scope::Holding(row_ids) => Ok(manifest.may_hold(row_ids)),
+            Scope::Matching(filter) => {
+                let stats = columns
+                    .iter()
+                    .enumerate()
+                    .map(|(at, c)| manifest.partition_stats.column(at, columns.len(), c.kind()));
+                Ok(may_match(filter, stats.collect::<Result<_>>()?, u64::MAX))
+            }
+        })?;
+        // An entry out of scope must go too: its removal may be in a manifest that was skipped.
+        let entries = retained(table.files.entries(&manifests).await?, |entry| match scope {
+            Scope::Everything => Ok(true),
+            Scope::Holding(row_ids) => {
+                Ok(entry.file.row_range().is_some_and(|range| range.holds_any(row_ids)))
+            }
+            Scope::Matching(filter) => {
+                let values = table.partitioning.values(&entry.partition)?.into_iter();
+                Ok(may_match(
+                    filter,
+                    values.map(|value| ColumnStats::constant(value, 1)).collect(),
+                    1,
+                ))
+            }
+        })?;
+        Ok(manifest::live(entries))
+    }
+
+    /// The groups in `scope`.
+    pub(crate) async fn groups(&self, table: &Opened, scope: Scope<'_>) -> Result<Vec<FileGroup>> {
+        // Java applies vectors only where the option is on.
+        let indexes = if table.settings.deletion_vectors { &self.indexes[..] } else { &[] };
+        form_groups(
+            self.live(table, scope).await?,
+            indexes,
+            table.settings.data_evolution,
+            &table.partitioning,
+        )
+    }
+
+    /// The plan for an operation on the groups in `scope`.
+    pub(crate) async fn plan(
+        &self,
+        table: &Opened,
+        scope: Scope<'_>,
+        grant: Grant,
+    ) -> Result<Plan> {
+        let mut plan = Plan::new(table.table().clone(), table.schema.clone());
+        plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
+        plan.grant = Some(grant);
+        plan.groups = self.groups(table, scope).await?;
+        plan.file_schemas.insert(table.schema.clone());
+        let ids =
+            plan.groups.iter().flat_map(FileGroup::files).map(|file| file.schema_id).collect();
+        table.files.load_schemas(&mut plan.file_schemas, ids).await?;
+        if let Scope::Matching(filter) = scope {
+            plan.prune(filter)?;
+        }
+        Ok(plan)
+    }
+
+    /// Some writers record no sizes for their manifest lists. Then only the row count shows
+    /// whether a list was cut short.
+    async fn check_unsized_lists(&self, table: &Opened) -> Result<()> {
+        let is_unsized = |s: &&Snapshot| {
+            s.base_manifest_list_size.is_none() || s.delta_manifest_list_size.is_none()
+        };
+        let Some(snapshot) = self.snapshot.as_ref().filter(is_unsized) else { return Ok(()) };
+        let rows: u64 =
+            self.live(table, Scope::Everything).await?.iter().map(|entry| entry.file.rows).sum();
+        match snapshot.total_record_count {
+            Some(recorded) if recorded > rows.cast_signed() => Err(Error::corrupt(format!(
+                "{} or {} is damaged: they list {rows} rows, but {recorded} are recorded",
+                table.table().manifest_file(&snapshot.base_manifest_list),
+                table.table().manifest_file(&snapshot.delta_manifest_list),
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The `items` that `keep` accepts.
+pub(crate) fn retained<T>(items: Vec<T>, keep: impl Fn(&T) -> Result<bool>) -> Result<Vec<T>> {
+    items
+        .into_iter()
+        .filter_map(|item| keep(&item).map(|kept| kept.then_some(item)).transpose())
+        .collect()
+}

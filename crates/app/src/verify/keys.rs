@@ -1,0 +1,130 @@
+//! Whether a file's rows are where Java looks for them: in their bucket, and in key order.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use arrow::array::RecordBatch;
+use rowsmith_compute::datums::datum_at;
+use rowsmith_domain::bucket::{BucketCount, BucketFunction};
+use rowsmith_domain::datum::Datum;
+use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::manifest::ManifestEntry;
+use rowsmith_domain::schema::find_column;
+use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::{Error, Result};
+
+use crate::handle::Opened;
+
+/// The `_VALUE_KIND`s of a row before an update, and of a deleted row.
+const RETRACTIONS: [Datum; 2] = [Datum::Int(1), Datum::Int(3)];
+
+pub(super) struct KeyCheck {
+    /// The positions of the columns that the file is sorted by.
+    sort_key: Vec<usize>,
+    bucket_key: Vec<(usize, TypeKind)>,
+    buckets: Option<(BucketFunction, BucketCount)>,
+    bucket: BucketId,
+    /// The position of `_VALUE_KIND`, if the manifest says that no row is a retraction.
+    kind_column: Option<usize>,
+    last_key: Option<Vec<Datum>>,
+    problems: BTreeSet<(&'static str, &'static str)>,
+}
+
+impl KeyCheck {
+    /// Adds to `columns`, those of the file, any more that it needs to see.
+    pub(super) fn new(
+        table: &Opened,
+        entry: &ManifestEntry,
+        columns: &mut Vec<Field>,
+    ) -> Result<Self> {
+        let schema = &table.schema;
+        let key = schema.primary_keys.iter().filter(|name| !schema.partition_keys.contains(name));
+        let key: Vec<&str> = key.map(String::as_str).collect();
+        let bucket_key = schema
+            .options
+            .get("bucket-key")
+            .map_or(key.clone(), |names| names.split(',').collect());
+        let positions = |names: &[&str]| {
+            names
+                .iter()
+                .map(|name| find_column(columns, name).map_err(Error::corrupt))
+                .collect::<Result<Vec<_>>>()
+        };
+        let is_pending = entry.bucket == BucketId::POSTPONE;
+        let mut check = Self {
+            sort_key: if is_pending { Vec::new() } else { positions(&key)? },
+            bucket_key: positions(&bucket_key)?
+                .into_iter()
+                .map(|at| (at, columns[at].kind().clone()))
+                .collect(),
+            buckets: BucketCount::new(entry.total_buckets)
+                .map(|count| (table.settings.bucket_function, count)),
+            bucket: entry.bucket,
+            kind_column: (!key.is_empty() && entry.file.retractions == Some(0))
+                .then_some(columns.len()),
+            last_key: None,
+            problems: BTreeSet::new(),
+        };
+        columns.extend(check.kind_column.map(|_| Field::new("_VALUE_KIND", TypeKind::TinyInt)));
+        if is_pending && postpone_writer(&entry.file.name).is_none() {
+            check.problems.insert(("postpone-name", "Java cannot tell its writer from its name"));
+        }
+        Ok(check)
+    }
+
+    pub(super) fn observe(&mut self, batch: &RecordBatch) -> Result<()> {
+        let kinds: Vec<_> = self.bucket_key.iter().map(|(_, kind)| kind).collect();
+        for row in 0..batch.num_rows() {
+            if let Some((function, count)) = self.buckets {
+                let value = |(at, kind): &(usize, TypeKind)| {
+                    let value = datum_at(batch.column(*at), row)?;
+                    Ok(value
+                        .number()
+                        .and_then(|number| Datum::from_number(kind, number))
+                        .unwrap_or(value))
+                };
+                let key = self.bucket_key.iter().map(value).collect::<Result<Vec<_>>>()?;
+                if function.bucket(&kinds, &key, count)? != self.bucket {
+                    self.problems.insert(("buckets", "it holds a row of another bucket"));
+                }
+            }
+            if !self.sort_key.is_empty() {
+                let key = self
+                    .sort_key
+                    .iter()
+                    .map(|at| datum_at(batch.column(*at), row))
+                    .collect::<Result<Vec<_>>>()?;
+                if self.last_key.as_ref().is_some_and(|last| !ascends(last, &key)) {
+                    self.problems.insert(("key-order", "its keys repeat or do not ascend"));
+                }
+                self.last_key = Some(key);
+            }
+            if let Some(at) = self.kind_column
+                && RETRACTIONS.contains(&datum_at(batch.column(at), row)?)
+            {
+                self.problems
+                    .insert(("key-order", "it holds retractions, but its manifest counts none"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each check that failed, with what it found.
+    pub(super) fn problems(self) -> BTreeSet<(&'static str, &'static str)> {
+        self.problems
+    }
+}
+
+/// Java's order of keys: null first, and -0.0 before 0.0.
+fn ascends(before: &[Datum], after: &[Datum]) -> bool {
+    let order = |(a, b): (&Datum, &Datum)| match (a, b) {
+        (Datum::Float(a), Datum::Float(b)) if !a.is_nan() && !b.is_nan() => a.total_cmp(b),
+        _ => a.compare(b).unwrap_or_else(|| (*a != Datum::Null).cmp(&(*b != Datum::Null))),
+    };
+    before.iter().zip(after).map(order).find(|order| order.is_ne()) == Some(Ordering::Less)
+}
+
+/// The write id in `<prefix>-u-<user>-s-<write id>-w-…`, found as Java finds it.
+fn postpone_writer(name: &str) -> Option<i32> {
+    name.split_once("-s-")?.1.split_once("-w-")?.0.parse().ok()
+}

@@ -1,0 +1,155 @@
+//! Staging and committing as separate steps.
+
+use arrow::array::RecordBatch;
+use rowsmith_app::{self as app, CommitOptions, Handle};
+use rowsmith_ports::Work;
+
+use crate::{CommitMessage, Outcome, Overwrite, Result, Rows, Selection, Staged};
+
+/// Makes writers, updaters and deleters, and the committer for their messages.
+///
+/// Each keeps the settings that the builder had when it was made.
+#[derive(Clone)]
+#[must_use]
+pub struct WriteBuilder {
+    handle: Handle,
+    options: CommitOptions,
+    columns: Option<Vec<String>>,
+}
+
+impl WriteBuilder {
+    pub(crate) fn new(handle: Handle) -> Self {
+        Self { handle, options: CommitOptions::default(), columns: None }
+    }
+
+    /// Commits under this name instead of a new one each time.
+    pub fn with_commit_user(mut self, user: impl Into<String>) -> Self {
+        self.options.user = Some(user.into());
+        self
+    }
+
+    /// Makes the commit replace `what`.
+    pub fn with_overwrite(mut self, what: Overwrite) -> Self {
+        self.options.overwrite = Some(what);
+        self
+    }
+
+    /// Makes writers store just these columns. The table needs data evolution.
+    pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// A writer of new rows. Its executor is selected now.
+    pub async fn writer(&self) -> Result<Writer> {
+        app::Writer::new(&self.handle, self.columns.as_deref()).await.map(Writer)
+    }
+
+    /// An updater of the rows that the table has now. Its executor is selected now.
+    pub async fn updater(&self) -> Result<Updater> {
+        app::Changer::new(&self.handle, Work::Update).await.map(Updater)
+    }
+
+    /// A deleter of the rows that the table has now. Its executor is selected now.
+    pub async fn deleter(&self) -> Result<Deleter> {
+        app::Changer::new(&self.handle, Work::Delete).await.map(Deleter)
+    }
+
+    /// A committer.
+    pub fn committer(&self) -> Committer {
+        Committer { handle: self.handle.clone(), options: self.options.clone() }
+    }
+}
+
+/// Stages new rows. Call [`abort`](Self::abort) rather than drop it with rows unprepared.
+pub struct Writer(app::Writer);
+
+impl Writer {
+    /// The executor that it runs on.
+    pub fn executor(&self) -> &Selection {
+        self.0.executor()
+    }
+
+    /// Takes more rows.
+    ///
+    /// A failure after part of `batch` was taken drops all unprepared rows and ends the writer.
+    pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.0.write(batch).await
+    }
+
+    /// Completes the files of the rows since the last call. They now belong to the caller.
+    pub async fn prepare(&mut self) -> Result<Staged> {
+        self.0.prepare().await
+    }
+
+    /// Drops the unprepared rows and removes their files.
+    pub async fn abort(&mut self) {
+        self.0.abort().await;
+    }
+}
+
+/// Stages updates against one snapshot.
+pub struct Updater(app::Changer);
+
+impl Updater {
+    /// The executor that it runs on.
+    pub fn executor(&self) -> &Selection {
+        self.0.executor()
+    }
+
+    /// Stages what [`Table::update`](crate::Table::update) would commit.
+    ///
+    /// A commit refuses two updates that set the same column in one file group.
+    pub async fn update(&mut self, rows: impl Into<Rows>) -> Result<Staged> {
+        let rows = rows.into();
+        self.0.update(&rows.schema, rows.batches).await
+    }
+}
+
+/// Stages deletes against one snapshot.
+pub struct Deleter(app::Changer);
+
+impl Deleter {
+    /// The executor that it runs on.
+    pub fn executor(&self) -> &Selection {
+        self.0.executor()
+    }
+
+    /// Stages what [`Table::delete`](crate::Table::delete) would commit.
+    pub async fn delete(&mut self, row_ids: impl IntoIterator<Item = i64>) -> Result<Staged> {
+        self.0.delete(Vec::from_iter(row_ids)).await
+    }
+}
+
+/// Commits or aborts messages, which may come from other processes.
+#[derive(Clone)]
+#[must_use]
+pub struct Committer {
+    handle: Handle,
+    options: CommitOptions,
+}
+
+impl Committer {
+    /// Records a stream's checkpoint number in the snapshot.
+    pub fn with_identifier(mut self, identifier: i64) -> Self {
+        self.options.identifier = Some(identifier);
+        self
+    }
+
+    /// Records a note in the snapshot.
+    pub fn with_property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.properties.insert(key.into(), value.into());
+        self
+    }
+
+    /// Commits `messages` as one snapshot. A message that was committed before is left out, so
+    /// after an unknown outcome it is safe to call this again. Their files stay whatever happens.
+    pub async fn commit(&self, messages: &[CommitMessage]) -> Result<Outcome> {
+        app::commit(&self.handle, messages.to_vec(), self.options.clone()).await
+    }
+
+    /// Removes the files of `messages`. It refuses if they were committed, or may have been.
+    pub async fn abort(&self, messages: &[CommitMessage]) -> Result<()> {
+        app::abort(&self.handle, messages).await
+    }
+}

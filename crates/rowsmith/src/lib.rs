@@ -1,0 +1,109 @@
+//! Write and change rows in [Apache Paimon](https://paimon.apache.org) tables, without a JVM.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use rowsmith::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = &format!("{}/db.db/pets", folder.path().display());
+//! let labels: ArrayRef = Arc::new(StringArray::from(vec!["cat", "dgo", "spam"]));
+//! rowsmith::write(path, RecordBatch::try_from_iter([("label", labels)])?).await?;
+//!
+//! let table = rowsmith::open(path).await?;
+//! let fix = RecordBatch::try_from_iter([
+//!     ("_ROW_ID", Arc::new(Int64Array::from(vec![1])) as ArrayRef),
+//!     ("label", Arc::new(StringArray::from(vec!["dog"]))),
+//! ])?;
+//! table.update(fix).await?;
+//! table.delete([2]).await?;
+//!
+//! let dogs = table.scan().filter_sql("label = 'dog'")?.await?.into_batches().await?;
+//! assert_eq!(dogs[0].num_rows(), 1);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The methods of [`Table`] each commit one snapshot. To stage in one place and commit in another,
+//! use a [`WriteBuilder`]. To replace an adapter, see [`Rowsmith`] and [`ports`]. Everything runs
+//! on Tokio.
+
+mod builder;
+mod load;
+mod path;
+mod rows;
+mod scan;
+mod session;
+mod system;
+mod table;
+
+pub use arrow;
+pub use builder::{Committer, Deleter, Updater, WriteBuilder, Writer};
+pub use load::Load;
+pub use rows::Rows;
+pub use rowsmith_app::{Finding, Outcome, Report, Selection, Severity, Staged, TableInfo};
+pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
+pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col};
+pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId};
+pub use rowsmith_domain::options::Options;
+pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};
+pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
+pub use rowsmith_domain::types::{DataType, Field, MAX_TYPE_DEPTH, ROW_ID, TypeKind};
+pub use rowsmith_domain::{Cell, Error, ErrorKind, Result};
+pub use scan::Scan;
+pub use session::Rowsmith;
+pub use table::Table;
+
+/// The traits that adapters implement, with the types in their signatures.
+pub mod ports {
+    pub use async_trait::async_trait;
+    pub use bytes::Bytes;
+    pub use rowsmith_domain::binary_row::BinaryRow;
+    pub use rowsmith_domain::commit::RowDeletion;
+    pub use rowsmith_domain::datum::Datum;
+    pub use rowsmith_domain::expr::{Predicate, Test};
+    pub use rowsmith_domain::file::DataFile;
+    pub use rowsmith_domain::grant::Grant;
+    pub use rowsmith_domain::group::FileGroup;
+    pub use rowsmith_domain::location::{Location, TableRef};
+    pub use rowsmith_domain::plan::{Plan, Routed};
+    pub use rowsmith_domain::zone::Zone;
+    pub use rowsmith_ports::{
+        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Executor, Ids, Job, Output,
+        Progress, Publish, ReadRequest, Readiness, RowWriter, Storage, StorageFactory, Upload,
+        Work,
+    };
+    pub use uuid::Uuid;
+}
+
+/// The adapters that are used by default, to wrap or to configure.
+pub mod adapters {
+    pub use rowsmith_catalog::{FileCatalog, OpenAccess};
+    pub use rowsmith_fallback::FallbackExecutor;
+    pub use rowsmith_native::NativeExecutor;
+    pub use rowsmith_storage::{LocalFiles, ObjectStorage};
+
+    pub use crate::system::{RandomIds, SystemClock};
+}
+
+/// Opens the table in the directory `table`, with the default adapters.
+pub async fn open(table: &str) -> Result<Table> {
+    Rowsmith::new().open(table).await
+}
+
+/// Writes `rows` to the table in the directory `table`, which is created if it is missing.
+pub fn write(table: &str, rows: impl Into<Rows>) -> Load {
+    Rowsmith::new().write(table, rows)
+}
+
+/// Columns that hold every value of an Arrow `schema`, for a [`TableDefinition`].
+pub fn columns_for(schema: &arrow::datatypes::Schema) -> Result<Vec<Field>> {
+    rowsmith_ports::arrow_types::columns_for(schema)
+}
+
+/// The Arrow schema in which a scan returns `columns`.
+pub fn arrow_schema(columns: &[Field]) -> arrow::datatypes::SchemaRef {
+    rowsmith_ports::arrow_types::schema(columns, Default::default())
+}

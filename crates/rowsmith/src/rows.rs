@@ -1,0 +1,91 @@
+//! Rows on their way into or out of a table.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use rowsmith_ports::Batches;
+
+use crate::{Error, Result, Selection};
+
+/// A stream of Arrow batches with their schema. What a scan returns, a write accepts.
+#[must_use = "rows are read only as the stream is polled"]
+pub struct Rows {
+    pub(crate) schema: SchemaRef,
+    pub(crate) batches: Batches,
+    pub(crate) executor: Option<Selection>,
+}
+
+impl Rows {
+    /// The rows of a stream.
+    pub fn from_stream(
+        schema: SchemaRef,
+        batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Self {
+        Self { schema, batches: batches.boxed(), executor: None }
+    }
+
+    /// Rows that are in memory.
+    pub fn from_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        Self::from_stream(schema, stream::iter(batches).map(Ok))
+    }
+
+    /// The rows of a reader that may block. It runs on Tokio's blocking pool, one batch ahead.
+    pub fn from_reader(reader: impl RecordBatchReader + Send + 'static) -> Self {
+        fn fetch<R: RecordBatchReader + Send + 'static>(
+            mut reader: R,
+        ) -> tokio::task::JoinHandle<(Option<Result<RecordBatch, ArrowError>>, R)> {
+            tokio::task::spawn_blocking(move || (reader.next(), reader))
+        }
+        let schema = reader.schema();
+        let batches = stream::once(futures::future::lazy(|_| fetch(reader))).flat_map(|first| {
+            stream::try_unfold(first, |pending| async {
+                let (batch, reader) =
+                    pending.await.map_err(|_| Error::invalid("the input's reader panicked"))?;
+                Ok(batch.transpose().map_err(input_error)?.map(|batch| (batch, fetch(reader))))
+            })
+        });
+        Self::from_stream(schema, batches)
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The executor that reads them, if they come from a table.
+    pub fn executor(&self) -> Option<&Selection> {
+        self.executor.as_ref()
+    }
+
+    /// Reads all of them into memory.
+    pub async fn into_batches(self) -> Result<Vec<RecordBatch>> {
+        self.batches.try_collect().await
+    }
+}
+
+/// A reader may pass an error of ours through Arrow's.
+fn input_error(error: ArrowError) -> Error {
+    match &error {
+        ArrowError::ExternalError(cause) => cause.downcast_ref().cloned(),
+        _ => None,
+    }
+    .unwrap_or_else(|| Error::invalid(error).within("the input cannot be read"))
+}
+
+impl From<RecordBatch> for Rows {
+    fn from(batch: RecordBatch) -> Self {
+        Self::from_batches(batch.schema(), vec![batch])
+    }
+}
+
+impl Stream for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.batches.poll_next_unpin(context)
+    }
+}

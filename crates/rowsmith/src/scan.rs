@@ -1,0 +1,86 @@
+//! Describes a read.
+
+use futures::future::BoxFuture;
+use rowsmith_app::{Handle, Query};
+use rowsmith_domain::snapshot::Version;
+
+use crate::{Expr, Result, Rows, SnapshotId};
+
+/// A read of a table. Await it to stream the rows; where rows are tracked, in row id order.
+#[derive(Clone)]
+#[must_use = "a scan does nothing until it is awaited"]
+pub struct Scan {
+    handle: Handle,
+    query: Query,
+}
+
+impl Scan {
+    pub(crate) fn new(handle: Handle) -> Self {
+        Self { handle, query: Query::default() }
+    }
+
+    /// Reads just these columns, in this order. `_ROW_ID` may be one.
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.query.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Keeps the rows that match this and every earlier filter.
+    pub fn filter(mut self, condition: Expr) -> Self {
+        self.query.filter = Some(match self.query.filter.take() {
+            Some(earlier) => earlier.and(condition),
+            None => condition,
+        });
+        self
+    }
+
+    /// The same, for a SQL condition such as `score > 0.5 AND label IN ('cat', 'dog')`.
+    pub fn filter_sql(self, condition: &str) -> Result<Self> {
+        Ok(self.filter(rowsmith_compute::sql::parse(condition)?))
+    }
+
+    /// Stops after this many rows.
+    pub fn limit(mut self, rows: u64) -> Self {
+        self.query.limit = Some(rows);
+        self
+    }
+
+    /// Reads the table as it was at a snapshot, with the columns it had then.
+    pub fn snapshot(mut self, id: SnapshotId) -> Self {
+        self.query.version = Version::Snapshot(id);
+        self
+    }
+
+    /// Reads the table as it was at a tag, with the columns it had then.
+    pub fn tag(mut self, name: impl Into<String>) -> Self {
+        self.query.version = Version::Tag(name.into());
+        self
+    }
+
+    /// Returns timestamps of a precision above 6 as `Decimal128(38, 9)` seconds since 1970.
+    ///
+    /// Without this, a value outside the years 1677 to 2262 is an error: Arrow cannot hold it.
+    pub fn wide_timestamps(mut self) -> Self {
+        self.query.wide_timestamps = true;
+        self
+    }
+
+    /// Reads the rows with these ids, in this order. An unknown or deleted id is an error.
+    pub async fn take(self, row_ids: impl IntoIterator<Item = i64>) -> Result<Rows> {
+        let row_ids = Vec::from_iter(row_ids);
+        rowsmith_app::take(&self.handle, &self.query, &row_ids).await.map(rows)
+    }
+}
+
+impl IntoFuture for Scan {
+    type Output = Result<Rows>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { rowsmith_app::scan(&self.handle, &self.query).await.map(rows) })
+    }
+}
+
+fn rows((schema, batches, executor): rowsmith_app::Reading) -> Rows {
+    Rows { schema, batches, executor: Some(executor) }
+}

@@ -1,0 +1,165 @@
+//! Configuration: which adapters, and which options.
+
+use std::sync::Arc;
+
+use rowsmith_app::{Handle, Ports};
+use rowsmith_domain::location::TableRef;
+use rowsmith_ports::{
+    Authorizer, Catalog, Clock, Executor, Ids, Progress, Storage, StorageFactory,
+};
+
+use crate::adapters::{
+    FallbackExecutor, FileCatalog, LocalFiles, NativeExecutor, OpenAccess, RandomIds, SystemClock,
+};
+use crate::system::Unwatched;
+use crate::{Error, Load, Options, Result, Rows, Table, TableDefinition, path};
+
+/// Opens and creates tables. Every adapter has a default, and can be replaced.
+///
+/// A table is named by its directory or URL, or by `database.table` once there is a catalog.
+#[derive(Clone)]
+#[must_use]
+pub struct Rowsmith {
+    ports: Ports,
+    overrides: Options,
+    branch: Option<String>,
+    has_catalog: bool,
+    dry_run: bool,
+}
+
+impl Default for Rowsmith {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Rowsmith {
+    /// For local tables, on all cores.
+    pub fn new() -> Self {
+        let ports = Ports {
+            storage: Arc::new(LocalFiles::default()),
+            catalog: Arc::new(FileCatalog::default()),
+            authorizer: Arc::new(OpenAccess::default()),
+            native: Arc::new(NativeExecutor::default()),
+            fallback: Arc::new(FallbackExecutor::default()),
+            clock: Arc::new(SystemClock),
+            ids: Arc::new(RandomIds),
+            progress: Arc::new(Unwatched),
+        };
+        Self { ports, overrides: Options::new(), branch: None, has_catalog: false, dry_run: false }
+    }
+
+    /// Overrides a table option, such as `rowsmith.executor`, without storing it.
+    pub fn with_option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.overrides.insert(key.into(), value.into());
+        self
+    }
+
+    /// Works on this branch of each table.
+    pub fn with_branch(self, name: impl Into<String>) -> Self {
+        Self { branch: Some(name.into()), ..self }
+    }
+
+    /// Makes changes do all their checks and encoding, but store and commit nothing.
+    pub fn with_dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`.
+    pub fn with_warehouse(self, warehouse: &str) -> Result<Self> {
+        Ok(self.with_catalog(Arc::new(FileCatalog::new(path::resolve(warehouse)?))))
+    }
+
+    /// Replaces the catalog.
+    pub fn with_catalog(mut self, catalog: Arc<dyn Catalog>) -> Self {
+        self.ports.catalog = catalog;
+        Self { has_catalog: true, ..self }
+    }
+
+    /// Keeps every table in `storage`.
+    pub fn with_storage(self, storage: Arc<dyn Storage>) -> Self {
+        self.with_storage_factory(Arc::new(storage))
+    }
+
+    /// Asks `factory` for each table's storage.
+    pub fn with_storage_factory(mut self, factory: Arc<dyn StorageFactory>) -> Self {
+        self.ports.storage = factory;
+        self
+    }
+
+    /// Replaces the source of grants.
+    pub fn with_authorizer(mut self, authorizer: Arc<dyn Authorizer>) -> Self {
+        self.ports.authorizer = authorizer;
+        self
+    }
+
+    /// Replaces the executor that is asked first.
+    pub fn with_native_executor(mut self, executor: Arc<dyn Executor>) -> Self {
+        self.ports.native = executor;
+        self
+    }
+
+    /// Replaces the executor for what the first declines.
+    pub fn with_fallback_executor(mut self, executor: Arc<dyn Executor>) -> Self {
+        self.ports.fallback = executor;
+        self
+    }
+
+    /// Replaces the clock and time zone.
+    pub fn with_clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.ports.clock = clock;
+        self
+    }
+
+    /// Replaces the source of new names.
+    pub fn with_ids(mut self, ids: Arc<dyn Ids>) -> Self {
+        self.ports.ids = ids;
+        self
+    }
+
+    /// Lets `progress` watch and cancel operations.
+    pub fn with_progress(mut self, progress: Arc<dyn Progress>) -> Self {
+        self.ports.progress = progress;
+        self
+    }
+
+    /// Opens a table that exists.
+    pub async fn open(&self, table: &str) -> Result<Table> {
+        let handle = self.handle(table).await?;
+        handle.schema().await?;
+        Ok(Table { handle })
+    }
+
+    /// Creates a table exactly as defined. See [`TableDefinition::with_row_changes`].
+    pub async fn create(&self, table: &str, definition: TableDefinition) -> Result<Table> {
+        let handle = self.handle(table).await?;
+        rowsmith_app::create(&handle, definition).await?;
+        Ok(Table { handle })
+    }
+
+    /// Writes `rows` to a table, which is created if it is missing.
+    pub fn write(&self, table: &str, rows: impl Into<Rows>) -> Load {
+        Load::new(self.clone(), table, rows.into())
+    }
+
+    pub(crate) async fn handle(&self, name: &str) -> Result<Handle> {
+        let mut table = if self.has_catalog && !name.contains('/') {
+            let unnamed =
+                || Error::invalid(format!("`{name}` is neither a path nor `database.table`"));
+            let (database, table) = name.split_once('.').ok_or_else(unnamed)?;
+            self.ports.catalog.locate(database, table).await?
+        } else {
+            TableRef::new(path::resolve(name)?)
+        };
+        // Paimon's own way to name a branch is an option.
+        if let Some(branch) = self.branch.as_ref().or(self.overrides.get("branch")) {
+            table = table.on_branch(branch)?;
+        }
+        Ok(Handle {
+            ports: self.ports.clone(),
+            table,
+            overrides: self.overrides.clone(),
+            dry_run: self.dry_run,
+        })
+    }
+}
