@@ -1,0 +1,103 @@
+//! The verbs that describe a table.
+
+use chrono::DateTime;
+use indicatif::{HumanBytes, HumanCount};
+use rowsmith::{Error, Result, Severity, Snapshot};
+
+use super::define::column_lines;
+use super::{Context, counted};
+use crate::args::{History, Named};
+use crate::output::{Grid, printable};
+
+pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
+    let info = context.open(named).await?.info().await?;
+    let snapshot =
+        info.snapshot.as_ref().map_or("none".to_owned(), |s| format!("{}, {}", s.id, time(s)));
+    let facts = [
+        ("Table", info.location.clone()),
+        ("Branch", info.branch.clone()),
+        ("Snapshot", snapshot),
+        (
+            "Rows",
+            format!(
+                "{} ({} more are deleted)",
+                HumanCount(info.rows),
+                HumanCount(info.deleted_rows)
+            ),
+        ),
+        ("Files", format!("{}, {}", HumanCount(info.files), HumanBytes(info.bytes))),
+        (
+            "Partitions",
+            if info.schema.partition_keys.is_empty() {
+                String::new()
+            } else {
+                info.partitions.to_string()
+            },
+        ),
+        ("Tags", info.tags.join(", ")),
+        ("Branches", info.branches.join(", ")),
+    ];
+    let facts = facts.iter().filter(|(_, value)| !value.is_empty());
+    let mut lines: Vec<_> =
+        facts.map(|(name, value)| format!("{name:11} {}", printable(value))).collect();
+    lines.push(format!(
+        "Columns\n{}",
+        column_lines(&info.schema.fields, &info.schema.partition_keys)
+    ));
+    lines.extend((!info.schema.options.is_empty()).then(|| "Options".to_owned()));
+    lines.extend(
+        info.schema
+            .options
+            .iter()
+            .map(|(key, value)| printable(&format!("  {key} = {value}")).into_owned()),
+    );
+    context.report(&lines.join("\n"), &info)
+}
+
+pub(super) async fn history(context: &Context, args: History) -> Result<()> {
+    let snapshots = context.open(&args.named).await?.history(args.limit).await?;
+    let header = ["snapshot", "time", "operation", "kind", "rows in files", "schema", "user"]
+        .map(str::to_owned);
+    let cells = |snapshot: &Snapshot| {
+        vec![
+            snapshot.id.to_string(),
+            time(snapshot),
+            snapshot.operation.clone().unwrap_or_default(),
+            snapshot.commit_kind.to_string(),
+            snapshot.delta_record_count.map(|rows| format!("{rows:+}")).unwrap_or_default(),
+            snapshot.schema_id.to_string(),
+            snapshot.commit_user.clone(),
+        ]
+    };
+    let rows: Vec<_> = snapshots.iter().map(cells).collect();
+    let grid = Grid::fitting(&header, &rows);
+    let lines: Vec<_> =
+        [grid.heading(&header)].into_iter().chain(rows.iter().map(|row| grid.line(row))).collect();
+    context.report(&lines.join("\n"), &snapshots)
+}
+
+pub(super) async fn verify(context: &Context, named: &Named) -> Result<()> {
+    let report = context.open(named).await?.verify().await?;
+    let line = |finding: &rowsmith::Finding| {
+        let severity = if finding.severity == Severity::Fault { "fault" } else { "warning" };
+        format!("{severity} [{}] {}\n", finding.check, printable(&finding.detail))
+    };
+    let words = format!(
+        "{}Checked {} and {}: {}.",
+        report.findings.iter().map(line).collect::<String>(),
+        counted(report.snapshots, "snapshot"),
+        counted(report.files, "data file"),
+        counted(report.findings.len() as u64, "finding"),
+    );
+    context.report(&words, &report)?;
+    if report.is_sound() {
+        Ok(())
+    } else {
+        Err(Error::corrupt(format!("{} has faults", named.table)))
+    }
+}
+
+fn time(snapshot: &Snapshot) -> String {
+    let time = DateTime::from_timestamp_millis(snapshot.time_millis);
+    time.map(|time| time.format("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default()
+}

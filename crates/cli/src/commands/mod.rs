@@ -1,0 +1,82 @@
+//! One function per verb.
+
+mod change;
+mod define;
+mod inspect;
+mod scan;
+
+use std::sync::Arc;
+
+use rowsmith::{Options, Result, Rowsmith, Table};
+
+use crate::args::{Cli, Named, Verb};
+use crate::watch::Watch;
+
+/// What the general flags amount to.
+struct Context {
+    /// Without `options`, which a verb that creates a table stores instead.
+    session: Rowsmith,
+    options: Options,
+    watch: Arc<Watch>,
+    json: bool,
+    dry_run: bool,
+}
+
+impl Context {
+    async fn open(&self, named: &Named) -> Result<Table> {
+        let with = |session: Rowsmith, (key, value)| session.with_option(key, value);
+        self.options.iter().fold(self.session.clone(), with).open(&named.table).await
+    }
+
+    /// Prints a verb's result, in words or as JSON.
+    fn report(&self, words: &str, json: &impl serde::Serialize) -> Result<()> {
+        self.watch.clear();
+        match self.json {
+            true => crate::output::print(
+                &serde_json::to_string(json).map_err(rowsmith::Error::internal)?,
+            ),
+            false if self.dry_run => {
+                crate::output::print(&format!("{words}\nThis was a dry run: nothing was stored."))
+            }
+            false => crate::output::print(words),
+        }
+    }
+}
+
+pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
+    let mut session = Rowsmith::new().with_progress(watch.clone()).with_dry_run(cli.dry_run);
+    let mut options = Options::from_iter(cli.options);
+    if let Some(warehouse) = &cli.catalog {
+        session = session.with_warehouse(warehouse)?;
+    }
+    if let Some(branch) = options.remove("branch").or(cli.branch) {
+        session = session.with_branch(branch);
+    }
+    if let Some(executor) = cli.executor {
+        session = session.with_option("rowsmith.executor", executor);
+    }
+    let context = Context {
+        session,
+        options,
+        watch: Arc::clone(watch),
+        json: cli.json,
+        dry_run: cli.dry_run,
+    };
+    match cli.verb {
+        Verb::Write(args) => change::write(&context, args).await,
+        Verb::Update(args) => change::update(&context, args).await,
+        Verb::Delete(args) => change::delete(&context, args).await,
+        Verb::Truncate(args) => change::truncate(&context, args).await,
+        Verb::Scan(args) => scan::scan(&context, args).await,
+        Verb::Create(args) => define::create(&context, args).await,
+        Verb::Alter(args) => define::alter(&context, args).await,
+        Verb::Info(named) => inspect::info(&context, &named).await,
+        Verb::History(args) => inspect::history(&context, args).await,
+        Verb::Verify(named) => inspect::verify(&context, &named).await,
+    }
+}
+
+/// `count` of `noun`, such as `1 row` or `1,200 rows`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

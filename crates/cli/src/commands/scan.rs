@@ -1,0 +1,87 @@
+//! The verb that reads rows.
+
+use std::io::Write;
+use std::path::Path;
+
+use clap::ValueEnum;
+use futures::TryStreamExt;
+use rowsmith::{Error, Result, Rows, SnapshotId};
+
+use super::{Context, counted};
+use crate::args::{Format, Scan};
+use crate::output::{self, Printer};
+
+pub(super) async fn scan(context: &Context, args: Scan) -> Result<()> {
+    let format = match (args.format, &args.output) {
+        (Some(format), _) => format,
+        (None, Some(file)) => format_of(file)?,
+        (None, None) if context.json => Format::Jsonl,
+        (None, None) => Format::Table,
+    };
+    let rows = read(context, &args).await?;
+    let Some(path) = &args.output else {
+        context.watch.clear();
+        return copy(rows, format, args.escape_formulas, std::io::stdout()).await.map(drop);
+    };
+    // The file appears only when it is whole.
+    let named = |error: std::io::Error| output::failure(&error).within(path.display());
+    let folder =
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let draft = tempfile::Builder::new()
+        .prefix(".rowsmith-")
+        .make_in(folder, |path| std::fs::File::create_new(path))
+        .map_err(named)?;
+    let count = copy(rows, format, args.escape_formulas, draft.as_file()).await?;
+    draft.persist(path).map_err(|failed| named(failed.error))?;
+    context.report(
+        &format!("Wrote {} to {}.", counted(count, "row"), path.display()),
+        &serde_json::json!({"rows": count}),
+    )
+}
+
+async fn read(context: &Context, args: &Scan) -> Result<Rows> {
+    let mut scan = context.open(&args.named).await?.scan();
+    if !args.columns.is_empty() {
+        scan = scan.columns(args.columns.iter().map(|name| name.trim()));
+    }
+    if let Some(condition) = &args.condition {
+        scan = scan.filter_sql(condition)?;
+    }
+    if let Some(limit) = args.limit {
+        scan = scan.limit(limit);
+    }
+    if let Some(id) = args.snapshot {
+        scan = scan.snapshot(SnapshotId(id));
+    }
+    if let Some(tag) = &args.tag {
+        scan = scan.tag(tag);
+    }
+    if args.wide_timestamps {
+        scan = scan.wide_timestamps();
+    }
+    if args.row_ids.is_empty() { scan.await } else { scan.take(args.row_ids.clone()).await }
+}
+
+async fn copy(
+    mut rows: Rows,
+    format: Format,
+    escape_formulas: bool,
+    out: impl Write + Send,
+) -> Result<u64> {
+    let (mut printer, mut count) = (Printer::new(format, rows.schema(), escape_formulas, out)?, 0);
+    while let Some(batch) = rows.try_next().await? {
+        printer.write(&batch)?;
+        count += batch.num_rows() as u64;
+    }
+    printer.finish().map(|()| count)
+}
+
+fn format_of(file: &Path) -> Result<Format> {
+    let extension = file.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    Format::from_str(extension, true).map_err(|_| {
+        Error::invalid(format!(
+            "{} has no extension that names a format; give --format",
+            file.display()
+        ))
+    })
+}

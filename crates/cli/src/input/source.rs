@@ -1,0 +1,90 @@
+//! A file or stream that can be read more than once.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use rowsmith::{Error, Result};
+
+use crate::output::failure;
+
+/// What a file is, by its first bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Parquet,
+    ArrowFile,
+    ArrowStream,
+    Text,
+}
+
+pub(super) struct Source {
+    name: String,
+    content: Content,
+    kind: Kind,
+}
+
+enum Content {
+    Path(PathBuf),
+    /// A copy of a stream. It has no name, so it vanishes however the process ends.
+    Copy(File),
+}
+
+impl Source {
+    /// Opens `path`, where `-` is standard input.
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+        let copy = |stream: &mut dyn Read| {
+            let mut copy = tempfile::tempfile()?;
+            io::copy(stream, &mut copy).map(|_| Content::Copy(copy))
+        };
+        let content = match path {
+            _ if is_stdin => copy(&mut io::stdin()),
+            _ if path.is_file() => Ok(Content::Path(path.to_owned())),
+            _ => File::open(path).and_then(|mut pipe| copy(&mut pipe)),
+        };
+        let content = content.map_err(|error| failure(&error).within(&name))?;
+        let mut source = Self { name, content, kind: Kind::Text };
+        source.kind = source.sniff().map_err(|error| error.within(&source))?;
+        Ok(source)
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The content from its start. Use one at a time: those of a copy share their position.
+    pub(super) fn reader(&self) -> Result<File> {
+        let file = match &self.content {
+            Content::Path(path) => File::open(path),
+            Content::Copy(file) => {
+                file.try_clone().and_then(|mut file| file.rewind().map(|()| file))
+            }
+        };
+        file.map_err(|error| failure(&error))
+    }
+
+    fn sniff(&self) -> Result<Kind> {
+        let mut start = Vec::new();
+        self.reader()?.take(8).read_to_end(&mut start).map_err(|error| failure(&error))?;
+        match start.as_slice() {
+            [b'P', b'A', b'R', b'1', ..] => Ok(Kind::Parquet),
+            [b'A', b'R', b'R', b'O', b'W', b'1', ..] => Ok(Kind::ArrowFile),
+            [0xff, 0xff, 0xff, 0xff, ..] => Ok(Kind::ArrowStream),
+            [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                Err(Error::invalid("it is compressed; unpack it into standard input"))
+            }
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                Err(Error::invalid("it is a workbook or an archive; save it as CSV"))
+            }
+            _ => Ok(Kind::Text),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

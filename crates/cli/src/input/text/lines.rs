@@ -1,0 +1,68 @@
+//! A file's lines, numbered and of bounded length.
+
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rowsmith::{Error, Result};
+
+use crate::input::source::Source;
+use crate::output::failure;
+
+/// The longest record. It stops a stray quote or a file without line ends from filling memory.
+pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
+
+pub(super) struct Lines {
+    reader: BufReader<Box<dyn Read + Send>>,
+    number: u64,
+}
+
+impl Lines {
+    pub(super) fn new(source: &Source) -> Result<Self> {
+        let decoded = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(source.reader()?);
+        Ok(Self { reader: BufReader::with_capacity(64 << 10, Box::new(decoded)), number: 0 })
+    }
+
+    /// The number of the line that was read last, from 1.
+    pub(super) fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// The next line with its end, which is LF, CRLF or CR.
+    pub(super) fn next(&mut self) -> Result<Option<String>> {
+        let mut line = Vec::new();
+        loop {
+            let buffer = self.reader.fill_buf().map_err(|error| failure(&error))?;
+            let taken = match (line.last(), buffer.first()) {
+                (Some(b'\r'), Some(b'\n')) => 1,
+                (Some(b'\r' | b'\n'), _) | (_, None) => break,
+                _ => buffer
+                    .iter()
+                    .position(|byte| matches!(byte, b'\r' | b'\n'))
+                    .map_or(buffer.len(), |end| end + 1),
+            };
+            line.extend_from_slice(&buffer[..taken]);
+            self.reader.consume(taken);
+            if line.len() > MAX_RECORD_BYTES {
+                return Err(too_long(self.number + 1));
+            }
+        }
+        if line.is_empty() {
+            return Ok(None);
+        }
+        self.number += 1;
+        let text = String::from_utf8(line).ok().filter(|text| !text.contains('\0'));
+        text.map(Some).ok_or_else(|| {
+            Error::invalid(format!(
+                "line {} is not UTF-8 text; save the file as UTF-8",
+                self.number
+            ))
+        })
+    }
+}
+
+pub(super) fn too_long(line: u64) -> Error {
+    Error::invalid(format!("line {line}: the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))
+}

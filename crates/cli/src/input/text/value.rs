@@ -1,0 +1,95 @@
+//! One value of a text file, with its digits as they were written.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use rowsmith::{Error, Result};
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Value {
+    /// A JSON object lacks the key.
+    Absent,
+    /// An empty cell, or JSON's null.
+    Empty,
+    /// A cell, or a JSON number or boolean. Its text decides its type.
+    Plain(String),
+    /// A JSON string: text, though it may spell a date.
+    Text(String),
+    /// A JSON array or object, not taken apart yet.
+    Nested(String),
+}
+
+impl Value {
+    pub(super) fn text(&self) -> Option<&str> {
+        match self {
+            Self::Absent | Self::Empty => None,
+            Self::Plain(text) | Self::Text(text) | Self::Nested(text) => Some(text),
+        }
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.text().is_none_or(|text| text.trim().is_empty())
+    }
+
+    /// About how much memory it takes.
+    pub(super) fn size(&self) -> usize {
+        size_of::<Self>() + self.text().map_or(0, str::len)
+    }
+
+    fn from_json(json: &RawValue) -> Result<Self> {
+        Ok(match json.get().as_bytes().first() {
+            Some(b'n') => Self::Empty,
+            Some(b'"') => Self::Text(serde_json::from_str(json.get()).map_err(invalid)?),
+            Some(b'[' | b'{') => Self::Nested(json.get().to_owned()),
+            _ => Self::Plain(json.get().to_owned()),
+        })
+    }
+}
+
+/// The items of a JSON array.
+pub(super) fn items(json: &str) -> Result<Vec<Value>> {
+    serde_json::from_str::<Vec<&RawValue>>(json)
+        .map_err(invalid)?
+        .into_iter()
+        .map(Value::from_json)
+        .collect()
+}
+
+/// The members of a JSON object, in order.
+pub(super) fn members(json: &str) -> Result<Vec<(String, Value)>> {
+    struct InOrder;
+
+    impl<'de> Visitor<'de> for InOrder {
+        type Value = Vec<(String, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+
+    let mut parser = serde_json::Deserializer::from_str(json);
+    let members = parser
+        .deserialize_map(InOrder)
+        .and_then(|members| parser.end().map(|()| members))
+        .map_err(invalid)?;
+    let mut seen = HashSet::new();
+    if let Some((key, _)) = members.iter().find(|(key, _)| !seen.insert(key)) {
+        return Err(Error::invalid(format!("the key `{key}` appears twice")));
+    }
+    members.into_iter().map(|(key, value)| Ok((key, Value::from_json(value)?))).collect()
+}
+
+fn invalid(error: serde_json::Error) -> Error {
+    let said = error.to_string();
+    let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
+    Error::invalid(match error.is_eof() {
+        true => "the JSON ends too early; each object must be whole on its line".to_owned(),
+        false => format!("invalid JSON at character {}: {cause}", error.column()),
+    })
+}

@@ -1,0 +1,88 @@
+//! The `rowsmith` command, as a function that the Python package calls too. It only translates:
+//! arguments and files into calls of the `rowsmith` crate, and results into text.
+
+mod args;
+mod commands;
+mod input;
+mod output;
+mod watch;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use clap::Parser;
+use rowsmith::{Error, ErrorKind, Result};
+
+use crate::args::Cli;
+use crate::watch::Watch;
+
+/// Runs the command line `args`, whose first is the program's name, and returns the exit code.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { exit_code(ErrorKind::InvalidInput) } else { 0 };
+        }
+    };
+    let _ = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_target(false)
+        .try_init();
+    // A decoder that panics on a damaged file is reported as an error that names the file.
+    std::panic::set_hook(Box::new(|_| {}));
+    let wants_json = cli.json;
+    let outcome = catch_unwind(AssertUnwindSafe(|| execute(cli))).unwrap_or_else(|panic| {
+        let said =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(Error::internal(format!("internal error: {}", said.unwrap_or("unknown"))))
+    });
+    match outcome {
+        Ok(()) => 0,
+        Err(error) if error == output::closed_pipe() => 0,
+        Err(error) => {
+            let text = match wants_json {
+                true => serde_json::json!({"error": error.to_string(), "kind": error.kind()})
+                    .to_string(),
+                false => format!("error: {}", output::printable(&error.to_string())),
+            };
+            let _ = writeln!(std::io::stderr(), "{text}");
+            exit_code(error.kind())
+        }
+    }
+}
+
+fn execute(cli: Cli) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .map_err(Error::internal)?;
+    let outcome = runtime.block_on(async {
+        let watch = Watch::start();
+        let outcome = commands::dispatch(cli, &watch).await;
+        watch.clear();
+        outcome
+    });
+    // A thread may still be waiting for standard input.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn exit_code(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::InvalidInput => 2,
+        ErrorKind::NotFound => 3,
+        ErrorKind::AlreadyExists => 4,
+        ErrorKind::Unsupported => 5,
+        ErrorKind::Conflict => 6,
+        ErrorKind::OutcomeUnknown => 7,
+        ErrorKind::PermissionDenied => 8,
+        ErrorKind::Transport => 9,
+        ErrorKind::Corrupt => 10,
+        ErrorKind::Cancelled => 130,
+        _ => 1,
+    }
+}

@@ -1,0 +1,81 @@
+//! Progress on a terminal, and Ctrl-C.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use rowsmith::ports::Progress;
+use rowsmith::{Error, ErrorKind, Result};
+
+pub(crate) struct Watch {
+    bar: ProgressBar,
+    rows: AtomicU64,
+    bytes: AtomicU64,
+    cancelled: AtomicBool,
+}
+
+impl Watch {
+    /// The first Ctrl-C stops the work and lets it clean up; a second ends the process.
+    pub(crate) fn start() -> Arc<Self> {
+        let watch = Arc::new(Self {
+            bar: ProgressBar::new_spinner(),
+            rows: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+            cancelled: AtomicBool::new(false),
+        });
+        let listener = Arc::clone(&watch);
+        tokio::spawn(async move {
+            while tokio::signal::ctrl_c().await.is_ok() {
+                if listener.cancelled.swap(true, Ordering::Relaxed) {
+                    std::process::exit(crate::exit_code(ErrorKind::Cancelled).into());
+                }
+            }
+        });
+        watch
+    }
+
+    /// Runs blocking `work` that stages nothing, and so can be walked away from on Ctrl-C.
+    pub(crate) async fn abandonable<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        tokio::select! {
+            done = tokio::task::spawn_blocking(work) => done.map_err(|_| Error::invalid("the input is damaged"))?,
+            _ = tokio::signal::ctrl_c() => Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed")),
+        }
+    }
+
+    /// Takes the progress line off the terminal for good.
+    pub(crate) fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    fn show(&self) {
+        if !self.bar.is_hidden() && !self.bar.is_finished() {
+            let (rows, bytes) =
+                (self.rows.load(Ordering::Relaxed), self.bytes.load(Ordering::Relaxed));
+            self.bar.set_message(format!(
+                "{} rows, {} written",
+                HumanCount(rows),
+                HumanBytes(bytes)
+            ));
+            self.bar.tick();
+        }
+    }
+}
+
+impl Progress for Watch {
+    fn rows(&self, count: u64) {
+        self.rows.fetch_add(count, Ordering::Relaxed);
+        self.show();
+    }
+
+    fn bytes(&self, count: u64) {
+        self.bytes.fetch_add(count, Ordering::Relaxed);
+        self.show();
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+}
