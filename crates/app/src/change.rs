@@ -12,9 +12,9 @@ use rowsmith_domain::grant::Grant;
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{Batches, Cells, ChangeSet, Output, Work};
+use rowsmith_ports::{Batches, Cells, ChangeSet, Output, Storage, Work};
 
-use crate::commit::{commit_fresh, messages_for};
+use crate::commit::{commit_fresh, marker, messages_for};
 use crate::handle::{Handle, Opened};
 use crate::planner::{Scope, State};
 use crate::read::sorted_once;
@@ -42,7 +42,7 @@ pub async fn delete(handle: &Handle, row_ids: Vec<i64>) -> Result<Outcome> {
         return Ok(Outcome::default());
     }
     let changer = Changer::capture(table, grant, Work::Delete, Scope::Holding(&row_ids)).await?;
-    commit_fresh(&changer.table, changer.delete(row_ids).await?, None).await
+    commit_fresh(&changer.table, changer.stage_delete(&row_ids).await?, None).await
 }
 
 async fn open(handle: &Handle, work: Work) -> Result<(Opened, Grant)> {
@@ -88,9 +88,21 @@ impl Changer {
     }
 
     /// Stages deleting the rows with `row_ids`.
-    pub async fn delete(&self, row_ids: Vec<i64>) -> Result<Staged> {
+    pub async fn delete(&mut self, row_ids: Vec<i64>) -> Result<Staged> {
+        let (staged, staging) =
+            (self.stage_delete(&sorted_once(row_ids)).await?, &self.selected.staging);
+        let marked = async {
+            for file in staged.messages.iter().filter_map(marker) {
+                staging.create(&file, Default::default()).await?;
+            }
+            Ok(())
+        };
+        staging.settle(marked.await).await.map(|()| staged)
+    }
+
+    async fn stage_delete(&self, row_ids: &[i64]) -> Result<Staged> {
         let mut changes = ChangeSet::default();
-        changes.deletes = self.selected.job.plan.route(&sorted_once(row_ids))?;
+        changes.deletes = self.selected.job.plan.route(row_ids)?;
         let outputs = self.apply(changes).await?;
         let count = |output: &Output| {
             if let Output::Deletion(_, rows) = output { rows.positions.len() as u64 } else { 0 }

@@ -8,7 +8,7 @@ use rowsmith_domain::commit::Overwrite;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::{Schema, TableDefinition};
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Batches, RowWriter, Work, arrow_types};
 
 use crate::commit::{commit_fresh, messages_for};
@@ -57,9 +57,9 @@ impl Writer {
             let written = match self.conformer.conform_new(piece) {
                 Err(error) if index == 0 => return Err(error),
                 Err(error) => Err(error),
-                Ok(rows) => self.pass_on(rows).await,
+                Ok(rows) => self.begin().pass_on(rows).await,
             };
-            self.fail_on(written).await?;
+            self.end(written).await?;
         }
         Ok(())
     }
@@ -67,8 +67,8 @@ impl Writer {
     /// Completes the files of the rows since the last call, and hands them over.
     pub async fn prepare(&mut self) -> Result<Staged> {
         self.check_usable()?;
-        let staged = self.finish().await;
-        let staged = self.fail_on(staged).await?;
+        let staged = self.begin().finish().await;
+        let staged = self.end(staged).await?;
         self.selected.staging.release();
         Ok(staged)
     }
@@ -104,9 +104,15 @@ impl Writer {
         Ok(staged)
     }
 
-    async fn fail_on<T>(&mut self, result: Result<T>) -> Result<T> {
-        if let Err(error) = &result {
-            self.failure = Some(error.clone());
+    /// Counts as failed until [`end`](Self::end): a future that is dropped midway loses rows.
+    fn begin(&mut self) -> &mut Self {
+        self.failure = Some(Error::new(ErrorKind::Cancelled, "a call was interrupted"));
+        self
+    }
+
+    async fn end<T>(&mut self, result: Result<T>) -> Result<T> {
+        self.failure = result.as_ref().err().cloned();
+        if result.is_err() {
             self.abort().await;
         }
         result
@@ -161,13 +167,13 @@ pub async fn load(
     named_in(input, &schema.fields)?;
     let mut writer = Writer::start(handle.open_as(schema.clone()).await?, None).await?;
     let written = writer.write_all(batches).await;
-    writer.fail_on(written).await?;
+    writer.end(written).await?;
     let staged = writer.finish().await;
-    let staged = writer.fail_on(staged).await?;
+    let staged = writer.end(staged).await?;
     // The table appears only now, so that bad input leaves none behind with guessed types.
     let created =
         if is_new { define::publish_first(&writer.table, &schema).await } else { Ok(false) };
-    let created = writer.fail_on(created).await?;
+    let created = writer.end(created).await?;
     Ok(Outcome { created, ..commit_fresh(&writer.table, staged, overwrite).await? })
 }
 

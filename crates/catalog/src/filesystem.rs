@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::location::{Location, TableRef, check_name};
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
@@ -47,7 +47,11 @@ impl Catalog for FileCatalog {
         let files = Metadata::new(storage, table);
         match files.schema_ids().await?.last() {
             Some(id) => files.schema(*id).await.map(Some),
-            None => Ok(None),
+            None if files.snapshot_ids().await?.is_empty() => Ok(None),
+            None => Err(Error::corrupt(format!(
+                "{table} has snapshots, but {} is missing",
+                table.schema_file(SchemaId(0))
+            ))),
         }
     }
 
@@ -95,6 +99,11 @@ impl Catalog for FileCatalog {
         table: &TableRef,
         snapshot: &Snapshot,
     ) -> Result<Publish> {
+        // If its predecessor has expired, a free id is one that was used and has expired too.
+        let previous = table.snapshot_file(SnapshotId(snapshot.id.0 - 1));
+        if snapshot.id > SnapshotId::FIRST && if_found(storage.size(&previous).await)?.is_none() {
+            return Ok(Publish::Lost);
+        }
         let published =
             outcome(storage.create(&table.snapshot_file(snapshot.id), to_json(snapshot)?).await)?;
         if published == Publish::Won {

@@ -13,7 +13,7 @@ use crate::manifest::{IndexEntry, ManifestEntry, VectorSlot};
 use crate::partition::Partitioning;
 use crate::schema::{Schema, Schemas};
 use crate::stats::ColumnStats;
-use crate::types::Field;
+use crate::types::{Field, TypeKind};
 use crate::{Error, Result};
 
 /// Files whose rows line up by position. Without data evolution, a single file.
@@ -130,7 +130,16 @@ impl FileGroup {
             (ColumnSource::File(file, stored), _)
                 if !column.is_row_id() && bounds_carry_over(stored.kind(), column.kind()) =>
             {
-                file.stats_of(stored, &schemas.columns_of(file)?)?
+                let mut stats = file.stats_of(stored, &schemas.columns_of(file)?)?;
+                // PyPaimon drops the nanoseconds from a bound.
+                if let (
+                    TypeKind::Timestamp(7..) | TypeKind::TimestampLtz(7..),
+                    Some(Datum::Timestamp(max)),
+                ) = (stored.kind(), &mut stats.max)
+                {
+                    *max += 999;
+                }
+                stats
             }
             _ => ColumnStats::default(),
         })

@@ -46,6 +46,11 @@ impl Partitioning {
         partition.decode(&self.kinds())
     }
 
+    /// The same values in the encoding that Java gives them.
+    pub fn canonical(&self, partition: &BinaryRow) -> Result<BinaryRow> {
+        BinaryRow::encode(&self.kinds(), &self.values(partition)?)
+    }
+
     /// The partition's path below the table, such as `day=1/kind=a%2Fb`; empty without partitions.
     pub fn path(&self, partition: &BinaryRow) -> Result<String> {
         let parts = self.columns.iter().zip(self.values(partition)?).map(|(column, value)| {

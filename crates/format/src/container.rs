@@ -6,11 +6,10 @@ use bytes::Bytes;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::{Error, Result};
 
-use crate::damage::check_count;
-
-/// A header entry of our own. Nothing else records the size of an index manifest, and an Avro
-/// file cut at a block boundary still parses.
-const COUNT_KEY: &str = "rowsmith.records";
+/// A header entry of our own: the CRC-32 of the file while this value is all zeros. Avro has no
+/// checksum, nothing records the size of an index manifest, and a file cut between blocks parses.
+const CHECKSUM_KEY: &str = "rowsmith.crc32";
+const UNSEALED: &str = "00000000";
 
 /// The Avro codec for a Paimon compression name.
 pub(crate) fn codec(name: &str) -> Result<Codec> {
@@ -27,32 +26,49 @@ pub(crate) fn codec(name: &str) -> Result<Codec> {
 pub(crate) fn write(
     schema: serde_json::Value,
     compression: &str,
-    records: impl ExactSizeIterator<Item = Value>,
+    records: impl Iterator<Item = Value>,
 ) -> Result<Bytes> {
     let (schema, codec) = (Schema::parse(schema).map_err(Error::internal)?, codec(compression)?);
     let write = || {
         let mut writer = Writer::with_codec(&schema, Vec::new(), codec)?;
-        writer.add_user_metadata(COUNT_KEY.to_owned(), records.len().to_string())?;
+        writer.add_user_metadata(CHECKSUM_KEY.to_owned(), UNSEALED)?;
         for record in records {
             writer.unvalidated_append_value_ref(&record)?;
         }
         writer.into_inner()
     };
-    write().map(Bytes::from).map_err(Error::internal)
+    let mut file = write().map_err(Error::internal)?;
+    let (place, checksum) =
+        checksum(&file).ok_or_else(|| Error::internal("a header lost its checksum"))?;
+    file[place].copy_from_slice(checksum.as_bytes());
+    Ok(file.into())
+}
+
+/// Where in `file` its checksum stands, and what it should be.
+fn checksum(file: &[u8]) -> Option<(std::ops::Range<usize>, String)> {
+    let key =
+        file.windows(CHECKSUM_KEY.len()).position(|window| window == CHECKSUM_KEY.as_bytes())?;
+    // One byte of length stands between a key and its value.
+    let start = key + CHECKSUM_KEY.len() + 1;
+    let (place, mut crc) = (start..start + UNSEALED.len(), crc32fast::Hasher::new());
+    [file.get(..start)?, UNSEALED.as_bytes(), file.get(place.end..)?]
+        .iter()
+        .for_each(|part| crc.update(part));
+    Some((place, format!("{:08x}", crc.finalize())))
 }
 
 /// Decodes each record of a container file with `parse`.
 pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> Result<Vec<T>> {
     let reader = Reader::new(bytes).map_err(Error::corrupt)?;
-    let recorded = reader.user_metadata().get(COUNT_KEY);
-    let recorded = recorded.and_then(|count| str::from_utf8(count).ok()?.parse().ok());
+    let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
+    if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
+        return Err(Error::corrupt("it fails its checksum"));
+    }
     let records = reader.map(|value| {
         let value = value.map_err(Error::corrupt)?;
         parse(Record::from_value(&value).ok_or_else(|| Error::corrupt("it holds no records"))?)
     });
-    let records = records.collect::<Result<Vec<T>>>()?;
-    recorded.map_or(Ok(()), |count| check_count("records", records.len() as u64, count))?;
-    Ok(records)
+    records.collect()
 }
 
 /// The schema that a container file was written with, as JSON.

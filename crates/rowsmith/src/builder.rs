@@ -130,7 +130,8 @@ pub struct Committer {
 }
 
 impl Committer {
-    /// Records a stream's checkpoint number in the snapshot.
+    /// Commits as a stream's checkpoint. Identifiers must rise: if the commit user has a snapshot
+    /// with this one or a higher one, a commit returns that snapshot and changes nothing.
     pub fn with_identifier(mut self, identifier: i64) -> Self {
         self.options.identifier = Some(identifier);
         self

@@ -31,6 +31,9 @@ impl Commit<'_> {
         let schema =
             schema.ok_or_else(|| Error::not_found(format!("{} was dropped", table.table())))?;
         rules::check_schema(&self.messages, &self.schemas, &schema)?;
+        if let Some(latest) = &state.snapshot {
+            rules::check_predecessor(table.table(), latest, &state.manifests, &schema)?;
+        }
 
         let mut files = NewFiles { table, pending: Vec::new() };
         let (mut entries, indexes) = self.changes(&state, &mut files).await?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rowsmith_domain::commit::{CommitMessage, Conflict, applied_messages, rules};
 use rowsmith_domain::ids::SnapshotId;
-use rowsmith_domain::snapshot::{Baseline, Snapshot};
+use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Baseline, Snapshot};
 use rowsmith_domain::{Error, Result};
 
 use super::Commit;
@@ -89,6 +89,9 @@ impl Commit<'_> {
             if self.unsettled.as_ref().is_some_and(|attempt| attempt.snapshot.id == snapshot.id) {
                 self.discard_attempt().await;
             }
+            if self.author.is_covered_by(&snapshot) {
+                return Ok(Some(snapshot.id));
+            }
             let (applied, before) =
                 (HashSet::<_>::from_iter(applied_messages(&snapshot)), self.messages.len());
             self.messages.retain(|message| !applied.contains(&message.id));
@@ -102,6 +105,22 @@ impl Commit<'_> {
                 )));
             }
             self.check_against(&snapshot).await?;
+        }
+        Ok(None)
+    }
+
+    /// The snapshot in which an earlier run of this stream committed this checkpoint or a later one.
+    pub(super) async fn earlier_checkpoint(&mut self) -> Result<Option<SnapshotId>> {
+        if self.author.identifier == BATCH_IDENTIFIER {
+            return Ok(None);
+        }
+        let mut next = self.table.latest_snapshot().await?;
+        self.history.include(next.as_ref().map_or(SnapshotId::FIRST, |latest| latest.id.next()));
+        while let Some(snapshot) = next {
+            if self.author.shares_stream_with(&snapshot) {
+                return Ok(self.author.is_covered_by(&snapshot).then_some(snapshot.id));
+            }
+            next = self.table.files.snapshot(SnapshotId(snapshot.id.0 - 1)).await?;
         }
         Ok(None)
     }

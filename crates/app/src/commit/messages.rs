@@ -36,6 +36,13 @@ pub(crate) fn messages_for(selected: &Selected, outputs: Vec<Output>, rows: u64)
     Staged { messages, rows, bytes_written, executor: Some(selected.selection.clone()) }
 }
 
+/// A deletion stages no data, so an empty file stands for it while a caller holds its message.
+/// Aborting removes that file, and a later commit is then refused.
+pub(crate) fn marker(message: &CommitMessage) -> Option<Location> {
+    (!message.deletions.is_empty())
+        .then(|| message.table.root().join(&format!("index/staged-{}", message.id)))
+}
+
 pub(super) fn check_table(table: &Opened, messages: &[CommitMessage]) -> Result<()> {
     match messages.iter().find(|message| message.table != *table.table()) {
         Some(message) => Err(Error::invalid(format!(
@@ -51,7 +58,9 @@ pub(super) fn staged_files(table: &Opened, messages: &[CommitMessage]) -> Result
     let mut files = Vec::new();
     for message in messages {
         let directory = table.partitioning.bucket_directory(&message.partition, message.bucket)?;
-        files.extend(message.new_files.iter().map(|file| file.location(&directory)));
+        files.extend(
+            message.new_files.iter().map(|file| file.location(&directory)).chain(marker(message)),
+        );
     }
     Ok(files)
 }

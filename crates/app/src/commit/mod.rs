@@ -17,8 +17,8 @@ use rowsmith_ports::Publish;
 
 use self::attempt::Attempt;
 use self::history::History;
-pub(crate) use self::messages::messages_for;
 use self::messages::{check_staged, staged_files};
+pub(crate) use self::messages::{marker, messages_for};
 use crate::handle::{Handle, Opened};
 use crate::staging::{check_cancelled, remove};
 use crate::{Outcome, Staged};
@@ -54,7 +54,12 @@ pub async fn commit(
     let mut seen = std::collections::HashSet::new();
     messages.retain(|message| seen.insert(message.id));
     let history = History::since_staging(&messages);
-    Commit::new(&table, messages, options, history, true)?.run().await
+    let markers = messages.iter().filter_map(marker).collect();
+    let outcome = Commit::new(&table, messages, options, history, true)?.run().await?;
+    if !table.dry_run {
+        remove(table.files.storage.as_ref(), markers).await;
+    }
+    Ok(outcome)
 }
 
 /// Removes the files of `messages`, unless a snapshot may hold them.
@@ -183,6 +188,9 @@ impl<'a> Commit<'a> {
         let (table, clock) = (self.table, &self.table.ports.clock);
         let timeout = i64::try_from(table.settings.commit_timeout.as_millis()).unwrap_or(i64::MAX);
         let deadline = clock.now_millis().saturating_add(timeout);
+        if let Some(snapshot) = self.earlier_checkpoint().await? {
+            return Ok(snapshot);
+        }
         let (mut attempts, mut doubts) = (0, Vec::new());
         loop {
             let latest = table.latest_snapshot().await?;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
-use rowsmith_domain::binary_row::BinaryRow;
+
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::snapshot::{CommitKind, OPERATIONS, Snapshot};
 use rowsmith_domain::stats::StoredStats;
@@ -163,7 +163,7 @@ impl Checker {
             (self.table.table().manifest_file(&listed.name), self.table.partitioning.clone());
         let kinds = partitioning.kinds();
         for ManifestEntry { partition, file: data, .. } in &entries {
-            if BinaryRow::encode(&kinds, &partitioning.values(partition)?)? != *partition {
+            if partitioning.canonical(partition)? != *partition {
                 self.fault(
                     "binary-row",
                     &file,

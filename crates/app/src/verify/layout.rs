@@ -101,6 +101,13 @@ impl Checker {
             let read =
                 deletion::read_file(storage.as_ref(), &file, index.size, index.slots()).await;
             self.readable(read)?;
+            if !self.table.settings.deletion_vectors && !index.slots().is_empty() {
+                self.fault(
+                    "deletion-vectors",
+                    &file,
+                    "`deletion-vectors.enabled` is off, so its deleted rows are back",
+                );
+            }
             if is_bucketed && !buckets.insert((&index.partition, index.bucket)) {
                 self.fault(
                     "deletion-vectors",

@@ -32,7 +32,9 @@ pub(super) async fn scan(context: &Context, args: Scan) -> Result<()> {
         .make_in(folder, |path| std::fs::File::create_new(path))
         .map_err(named)?;
     let count = copy(rows, format, args.escape_formulas, draft.as_file()).await?;
-    draft.persist(path).map_err(|failed| named(failed.error))?;
+    if !context.dry_run {
+        draft.persist(path).map_err(|failed| named(failed.error))?;
+    }
     context.report(
         &format!("Wrote {} to {}.", counted(count, "row"), path.display()),
         &serde_json::json!({"rows": count}),

@@ -65,13 +65,27 @@ impl Source {
         file.map_err(|error| failure(&error))
     }
 
+    /// Whether its name says that it is JSON Lines.
+    pub(super) fn is_named_jsonl(&self) -> bool {
+        [".jsonl", ".ndjson"].iter().any(|extension| self.name.to_lowercase().ends_with(extension))
+    }
+
+    /// An Arrow stream that is cut between two batches reads as a shorter one.
+    fn check_stream_end(&self) -> Result<()> {
+        let (mut file, mut end) = (self.reader()?, [0; 8]);
+        match file.seek(io::SeekFrom::End(-8)).and_then(|_| file.read_exact(&mut end)) {
+            Ok(()) if end == [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0] => Ok(()),
+            _ => Err(Error::invalid("the Arrow stream is cut short: it has no end marker")),
+        }
+    }
+
     fn sniff(&self) -> Result<Kind> {
         let mut start = Vec::new();
         self.reader()?.take(8).read_to_end(&mut start).map_err(|error| failure(&error))?;
         match start.as_slice() {
             [b'P', b'A', b'R', b'1', ..] => Ok(Kind::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', ..] => Ok(Kind::ArrowFile),
-            [0xff, 0xff, 0xff, 0xff, ..] => Ok(Kind::ArrowStream),
+            [0xff, 0xff, 0xff, 0xff, ..] => self.check_stream_end().map(|()| Kind::ArrowStream),
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 Err(Error::invalid("it is compressed; unpack it into standard input"))
             }

@@ -17,6 +17,11 @@ pub(crate) fn print(text: &str) -> Result<()> {
     writeln!(io::stdout(), "{text}").map_err(|error| failure(&error))
 }
 
+/// Tells the user of something that is no error, but that they may not expect.
+pub(crate) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "note: {}", printable(text));
+}
+
 /// `text` with control characters spelled out, so that data cannot steer a terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {

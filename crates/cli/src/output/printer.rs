@@ -153,18 +153,15 @@ struct Delimited {
 }
 
 impl Delimited {
-    /// Quotes also keep an empty text apart from null, and spaces from being trimmed.
+    /// Quotes also keep empty text apart from null, and stop a reader from trimming spaces or
+    /// detecting another delimiter.
     fn cell(&self, mut text: String, is_text: bool) -> String {
         if self.escape_formulas && is_text && text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
             text.insert(0, '\'');
         }
         let is_plain = !text.is_empty()
             && text.trim().len() == text.len()
-            && !text.contains(['"', '\r', '\n']);
-        if is_plain && !text.contains(self.delimiter) {
-            text
-        } else {
-            format!("\"{}\"", text.replace('"', "\"\""))
-        }
+            && !text.contains(['"', '\r', '\n', ',', ';', '\t', '|']);
+        if is_plain { text } else { format!("\"{}\"", text.replace('"', "\"\"")) }
     }
 }

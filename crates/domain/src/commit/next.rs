@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::CommitMessage;
 use crate::ids::{SchemaId, SnapshotId};
 use crate::manifest::{EntryKind, ManifestEntry};
-use crate::snapshot::{CommitKind, Snapshot};
+use crate::snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
 
 const FORMAT_VERSION: u32 = 3;
 const MESSAGES_PROPERTY: &str = "rowsmith.messages";
@@ -25,6 +25,19 @@ pub struct Authorship {
     pub properties: BTreeMap<String, String>,
     /// Whether it replaces partitions.
     pub overwrites: bool,
+}
+
+impl Authorship {
+    /// Whether this is a stream's checkpoint, and `snapshot` a checkpoint of the same stream.
+    pub fn shares_stream_with(&self, snapshot: &Snapshot) -> bool {
+        self.user == snapshot.commit_user
+            && ![self.identifier, snapshot.commit_identifier].contains(&BATCH_IDENTIFIER)
+    }
+
+    /// Whether `snapshot` shows that this checkpoint was committed. A stream's identifiers rise.
+    pub fn is_covered_by(&self, snapshot: &Snapshot) -> bool {
+        self.shares_stream_with(snapshot) && snapshot.commit_identifier >= self.identifier
+    }
 }
 
 /// The snapshot after `previous` that applies `messages` through `entries`.

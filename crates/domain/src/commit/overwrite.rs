@@ -75,7 +75,8 @@ impl Replaced {
     /// Whether `partition` is replaced.
     pub fn contains(&self, partition: &BinaryRow, partitioning: &Partitioning) -> Result<bool> {
         Ok(match self {
-            Self::Exactly(partitions) => partitions.contains(partition),
+            // PyPaimon encodes some values otherwise than Java and we do.
+            Self::Exactly(partitions) => partitions.contains(&partitioning.canonical(partition)?),
             Self::Matching(specs) => {
                 let values = partitioning.values(partition)?;
 

@@ -9,7 +9,8 @@ use super::{CommitMessage, Conflict};
 use crate::binary_row::BinaryRow;
 use crate::group::FileGroup;
 use crate::ids::RowRange;
-use crate::manifest::{IndexEntry, ManifestEntry};
+use crate::location::TableRef;
+use crate::manifest::{IndexEntry, ManifestEntry, ManifestMeta};
 use crate::partition::Partitioning;
 use crate::schema::{Schema, Schemas};
 use crate::snapshot::{CommitKind, Snapshot};
@@ -120,6 +121,28 @@ pub fn check_unindexed<'a>(
                 column.name, entry.index_type
             )));
         }
+    }
+    Ok(())
+}
+
+/// Refuses to build on a damaged `latest` snapshot: reused row ids would replace its rows, and a
+/// lost schema would let its ids mean other columns.
+pub fn check_predecessor(
+    table: &TableRef,
+    latest: &Snapshot,
+    manifests: &[ManifestMeta],
+    schema: &Schema,
+) -> Result<()> {
+    let last_used =
+        manifests.iter().filter_map(|manifest| manifest.row_ids).map(|(_, last)| last).max();
+    if last_used >= Some(latest.next_row_id.unwrap_or(0)) {
+        return Err(Error::corrupt(format!(
+            "{} is damaged: `nextRowId` is below row ids in use",
+            table.snapshot_file(latest.id)
+        )));
+    }
+    if latest.schema_id > schema.id {
+        return Err(Error::corrupt(format!("{} is missing", table.schema_file(latest.schema_id))));
     }
     Ok(())
 }

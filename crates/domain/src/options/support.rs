@@ -114,12 +114,13 @@ pub(crate) fn check_writable(options: &Options) -> Result<()> {
 
 /// Refuses to give `key` the value `new` if stored rows would then be missed or misread.
 pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -> Result<()> {
-    if options.get(key).map(|old| old.to_lowercase()) == new.map(|new| new.to_lowercase()) {
+    let flag = |value: Option<&String>| value?.to_lowercase().parse::<bool>().ok();
+    if options.get(key) == new || (flag(new).is_some() && flag(new) == flag(options.get(key))) {
         return Ok(());
     }
     // Turning deletion vectors off would bring deleted rows back; an override must not lift
     // the need for a grant.
-    let was_on = options.get(key).is_some_and(|old| old.eq_ignore_ascii_case("true"));
+    let was_on = flag(options.get(key)) == Some(true);
     let stays_on = [DELETION_VECTORS, "query-auth.enabled"].contains(&key) && was_on;
     if stays_on || FIXED_AT_CREATION.iter().any(|pattern| matches(pattern, key)) {
         return Err(Error::invalid(format!("option `{key}` cannot change once a table exists")));

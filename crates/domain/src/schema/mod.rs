@@ -92,7 +92,11 @@ pub struct Schema {
 impl Schema {
     /// The first schema of a new table.
     pub fn create(definition: TableDefinition, now_millis: i64) -> Result<Self> {
-        let TableDefinition { mut columns, partition_keys, options, comment } = definition;
+        let TableDefinition { mut columns, partition_keys, mut options, comment } = definition;
+        if options.get("file.format").is_some_and(|format| format.eq_ignore_ascii_case("orc")) {
+            // By default Java shifts the instants in an ORC file by its own zone's offset.
+            options.entry("orc.timestamp-ltz.legacy.type".into()).or_insert_with(|| "false".into());
+        }
         let mut highest_field_id = FieldId(-1);
         columns.iter_mut().for_each(|column| assign_ids(column, &mut highest_field_id));
         let schema = Self {

@@ -283,7 +283,8 @@ impl TypeKind {
         self.is_integer() || self.is_float() || *self == Self::Boolean
     }
 
-    /// Whether every value of this type is, unchanged, a value of `wider`.
+    /// Whether every value of this type is, unchanged, a value of `wider`, and Java can read it
+    /// as one. It cannot from one precision of `TIME` to another.
     pub fn widens_to(&self, wider: &Self) -> bool {
         use TypeKind::*;
         let inner =
@@ -292,7 +293,7 @@ impl TypeKind {
             _ if self == wider => true,
             (TinyInt | SmallInt, Float) | (TinyInt | SmallInt | Int | Float, Double) => true,
             (Char(a) | VarChar(a), VarChar(b)) | (Binary(a) | VarBinary(a), VarBinary(b)) => a <= b,
-            (Time(a), Time(b)) => a <= b,
+
             (Timestamp(a), Timestamp(b)) | (TimestampLtz(a), TimestampLtz(b)) => a <= b,
             (Array(a), Array(b)) => inner(a, b),
             (Map { key: k, value: a }, Map { key, value: b }) => k == key && inner(a, b),

@@ -16,6 +16,8 @@ pub(super) struct Convention {
     pub(super) ruled_out: [bool; 2],
     /// The first line and value that the two read differently.
     pub(super) first_doubt: Option<(u64, String)>,
+    /// The first line and value that only the second allows.
+    pub(super) first_unusual: Option<(u64, String)>,
 }
 
 impl Convention {
@@ -25,9 +27,12 @@ impl Convention {
         line: u64,
         text: &str,
     ) {
+        if first.is_none() && self.first_unusual.is_none() {
+            self.first_unusual = Some((line, text.to_owned()));
+        }
         self.ruled_out[0] |= first.is_none();
         self.ruled_out[1] |= second.is_none();
-        if first != second && self.first_doubt.is_none() {
+        if first.is_some() && second.is_some() && first != second && self.first_doubt.is_none() {
             self.first_doubt = Some((line, text.to_owned()));
         }
     }
@@ -65,6 +70,8 @@ impl Seen {
     const NANOSECONDS: u16 = 1 << 9;
     const LIST: u16 = 1 << 10;
     const OBJECT: u16 = 1 << 11;
+    /// `12E3`, which is a number among fractions and a code anywhere else.
+    const BARE_EXPONENT: u16 = 1 << 12;
 
     /// Whether some of `kinds` occurred, and nothing else.
     fn only(self, kinds: u16) -> bool {
@@ -121,6 +128,7 @@ impl Guess {
         Some(match (numbers::is_integer(plain), numbers::is_double(plain)) {
             (true, true) => Seen::INTEGER,
             (true, false) => Seen::LONG_INTEGER,
+            (false, true) if !plain.contains(['.', '+', '-']) => Seen::BARE_EXPONENT,
             (false, true) => Seen::FRACTION,
             (false, false) => Seen::TEXT,
         })
@@ -177,8 +185,16 @@ impl Guess {
             ),
             _ if seen.only(Seen::BOOLEAN) => TypeKind::Boolean,
             _ if seen.only(Seen::INTEGER | Seen::LONG_INTEGER) => TypeKind::BigInt,
-            _ if seen.only(Seen::NOT_FINITE) => TypeKind::STRING,
-            _ if seen.only(Seen::INTEGER | Seen::FRACTION | Seen::NOT_FINITE) => TypeKind::Double,
+            _ if seen.only(Seen::NOT_FINITE)
+                || (seen.0 & (Seen::BARE_EXPONENT | Seen::FRACTION) == Seen::BARE_EXPONENT) =>
+            {
+                TypeKind::STRING
+            }
+            _ if seen
+                .only(Seen::INTEGER | Seen::FRACTION | Seen::NOT_FINITE | Seen::BARE_EXPONENT) =>
+            {
+                TypeKind::Double
+            }
             _ if seen.only(Seen::DATE) => TypeKind::Date,
             _ if seen.only(Seen::DATE | Seen::LOCAL_TIME | Seen::NANOSECONDS) => {
                 TypeKind::Timestamp(precision)

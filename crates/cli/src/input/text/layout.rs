@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use rowsmith::{Error, ROW_ID, Result};
 
@@ -13,6 +12,7 @@ use crate::args::TextOptions;
 use crate::input::Purpose;
 use crate::input::names::Names;
 use crate::input::source::Source;
+use crate::output::note;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_RECORDS: usize = 200;
@@ -45,7 +45,7 @@ impl Layout {
                 "it is a JSON array; give JSON Lines, with one object on each line",
             ));
         }
-        if squeezed.starts_with('{') {
+        if squeezed.starts_with('{') || source.is_named_jsonl() {
             return Ok(Self::JsonLines);
         }
         // Excel reads and writes such a first line.
@@ -68,11 +68,10 @@ impl Layout {
             .sort_by_cached_key(|sample| Reverse((sample.most_known(names), sample.regularity())));
         let header = samples.swap_remove(0).header(options, names)?;
         if header.line > lines.number() && skipped.is_none() {
-            let _ = writeln!(
-                std::io::stderr(),
-                "note: {source}: the header is on line {}; the text above it is not loaded",
+            note(&format!(
+                "{source}: the header is on line {}; the text above it is not loaded",
                 header.line
-            );
+            ));
         }
         Ok(Self::Delimited(header))
     }
@@ -143,8 +142,6 @@ impl Sample {
             return Err(self.error.unwrap_or_else(|| Error::invalid("it has no header")));
         };
         let (most_known, delimiter) = (self.most_known(names), self.delimiter);
-        let is_value =
-            |cell: &Cell| numbers::readings(&cell.text).any() || dates::parse(&cell.text).is_some();
         if matches!(names.purpose(), Purpose::Delete)
             && most_known == 0
             && first.len() == 1
@@ -156,29 +153,81 @@ impl Sample {
                 cells: vec![Cell { text: ROW_ID.to_owned(), quoted: false }],
             });
         }
-        let width = self.width().0;
-        let is_header = |cells: &[Cell]| match (options.header_line, most_known) {
-            (Some(_), _) => true,
-            // A spreadsheet pads a title to the table's width.
-            (None, 0) => {
-                cells.len() >= width && (width == 1 || !cells[1..].iter().all(Cell::is_blank))
-            }
-            (None, _) => known(cells, names) == most_known,
+        let index = match (options.header_line, most_known) {
+            (Some(_), _) => 0,
+            (None, 0) => self.header_by_shape()?,
+            (None, _) => self.header_by_names(names, most_known)?,
         };
-        let index = self.records.iter().position(|(_, cells)| is_header(cells)).unwrap_or(0);
         let (line, cells) = self.records.swap_remove(index);
-        if let Some(cell) = cells
-            .iter()
-            .find(|cell| is_value(cell))
-            .filter(|_| options.header_line.is_none() && most_known == 0)
-        {
-            return Err(Error::invalid(format!(
-                "line {line} should name the columns, but {:?} looks like a value; add a header, or give --header-line {line}",
-                cell.text
-            )));
-        }
         Ok(Header { delimiter, line, cells })
     }
+
+    /// The record that names the most columns of the table, unless rows stand above it.
+    fn header_by_names(&self, names: &Names, most_known: usize) -> Result<usize> {
+        let index = self
+            .records
+            .iter()
+            .position(|(_, cells)| known(cells, names) == most_known)
+            .unwrap_or(0);
+        let (line, width) = (self.records[index].0, filled(&self.records[index].1));
+        let looks_like_row = |cells: &[Cell]| filled(cells) == width && is_value(&cells[0]);
+        match self.records[..index].iter().find(|(_, cells)| looks_like_row(cells)) {
+            Some((above, _)) => {
+                Err(unsure(*above, &format!("looks like a row, but the header is on line {line}")))
+            }
+            None => Ok(index),
+        }
+    }
+
+    /// The first record that is no title, as far as the shapes of the records tell.
+    fn header_by_shape(&self) -> Result<usize> {
+        let widest = self.records.iter().map(|(_, cells)| filled(cells)).max().unwrap_or(0);
+        // A title has one cell, or a comma in it, and then stands apart or is far from full.
+        let is_title = |at: usize| {
+            let (cells, rest) = (filled(&self.records[at].1), &self.records[at..]);
+            let stands_apart = rest
+                .array_windows()
+                .take_while(|[(_, above), _]| filled(above) < widest)
+                .any(|[above, below]| below.0 > above.0 + 1);
+            cells < widest && (cells == 1 || stands_apart || cells * 2 <= widest)
+        };
+        let index = if self.width().0 == 1 {
+            0
+        } else {
+            (0..self.records.len()).find(|at| !is_title(*at)).unwrap_or(0)
+        };
+        let ((line, header), (first_line, first)) = (&self.records[index], &self.records[0]);
+        if let Some(cell) = header.iter().find(|cell| is_value(cell)) {
+            return Err(unsure(
+                *line,
+                &format!("would name the columns, but {:?} looks like a value", cell.text),
+            ));
+        }
+        // One word right above rows of nothing but text is as likely the header of one column.
+        let is_one_word = index == 1
+            && first.len() == 1
+            && first_line + 1 == *line
+            && !first[0].text.trim().contains(' ');
+        if is_one_word && !self.records[2..].iter().flat_map(|(_, cells)| cells).any(is_value) {
+            return Err(unsure(*first_line, "may be a title or the header"));
+        }
+        Ok(index)
+    }
+}
+
+fn unsure(line: u64, why: &str) -> Error {
+    Error::invalid(format!(
+        "line {line} {why}; say with --header-line which line names the columns"
+    ))
+}
+
+fn is_value(cell: &Cell) -> bool {
+    numbers::readings(&cell.text).any() || dates::parse(&cell.text).is_some()
+}
+
+/// How many cells there are up to the last that is not blank.
+pub(super) fn filled(cells: &[Cell]) -> usize {
+    cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
 }
 
 fn known(cells: &[Cell], names: &Names) -> usize {

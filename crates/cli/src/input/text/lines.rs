@@ -53,7 +53,8 @@ impl Lines {
             return Ok(None);
         }
         self.number += 1;
-        let text = String::from_utf8(line).ok().filter(|text| !text.contains('\0'));
+        let text =
+            String::from_utf8(line).ok().filter(|text| self.number > 1 || !text.contains('\0'));
         text.map(Some).ok_or_else(|| {
             Error::invalid(format!(
                 "line {} is not UTF-8 text; save the file as UTF-8",

@@ -11,6 +11,7 @@ mod layout;
 mod lines;
 mod numbers;
 mod records;
+mod spelling;
 mod value;
 
 use std::sync::Arc;
@@ -18,15 +19,16 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use rowsmith::{DataType, Error, Field, Result};
 
-use self::arrays::Spelling;
 use self::guess::Guess;
 use self::layout::Layout;
 use self::records::{Record, Records};
+use self::spelling::{Habits, Spelling};
 use self::value::Value;
 use super::names::Names;
 use super::source::Source;
 use super::{Batches, Purpose};
 use crate::args::TextOptions;
+use crate::output::note;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_ROWS: usize = 8 << 10;
@@ -51,6 +53,8 @@ pub(super) struct TextFile {
     /// How each of the file's columns spells numbers and dates.
     evidence: Vec<Guess>,
     needs_every_key: bool,
+    /// Whether its values decide the columns' types.
+    is_inferred: Vec<bool>,
 }
 
 impl TextFile {
@@ -92,7 +96,7 @@ impl TextFile {
                         if !value.is_null() && !matches!(names.purpose(), Purpose::Delete) =>
                     {
                         return Err(Error::invalid(format!(
-                            "line {line}: column {} has a value but no name in the header",
+                            "line {line}: column {} has a value but no name in the header; name it or leave it out (in pandas, index=False)",
                             at + 1
                         )));
                     }
@@ -101,6 +105,12 @@ impl TextFile {
             }
         }
         names.require_row_id(&targets)?;
+        if records.skipped() > 0 {
+            note(&format!(
+                "{source}: lines left out because they are empty or repeat the header: {}",
+                records.skipped()
+            ));
+        }
         for (column, guess) in
             targets.iter().zip(&evidence).filter_map(|(target, guess)| Some(((*target)?, guess)))
         {
@@ -108,7 +118,19 @@ impl TextFile {
             guesses.0[column].merge(guess);
         }
         let needs_every_key = matches!(names.purpose(), Purpose::Update(_));
-        Ok(Self { source, options: options.clone(), layout, targets, evidence, needs_every_key })
+        let is_inferred = targets
+            .iter()
+            .map(|target| target.is_some_and(|column| names.data_type(column).is_none()))
+            .collect();
+        Ok(Self {
+            source,
+            options: options.clone(),
+            layout,
+            targets,
+            evidence,
+            needs_every_key,
+            is_inferred,
+        })
     }
 
     pub(super) fn source(&self) -> &Source {
@@ -132,12 +154,16 @@ impl TextFile {
             .enumerate()
             .filter_map(|(at, target)| Some((at, &columns[(*target)?])));
         let held: Vec<_> = held.collect();
-        let context = Spelling::of_file(
+        let habits = Habits::of_file(
             held.iter().map(|(at, column)| (&self.evidence[*at], column.kind())),
             &self.layout,
         );
         let spelling = |(at, column): (usize, &Field)| {
-            Ok((at, column.clone(), context.for_column(&self.evidence[at], column, &self.options)?))
+            Ok((
+                at,
+                column.clone(),
+                habits.spelling(&self.evidence[at], column, self.is_inferred[at], &self.options)?,
+            ))
         };
         held.into_iter().map(spelling).collect()
     }
@@ -190,7 +216,7 @@ fn batch(
                 "other lines set this column and this one does not; give it a value or null";
             return Err(at_cell(Error::invalid(reason), rows[row].line, &column.name));
         }
-        let array = spelling.array(&column.data_type, &values);
+        let array = arrays::build(*spelling, &column.data_type, &values);
         Ok((
             column.name.clone(),
             array.map_err(|(row, error)| at_cell(error, rows[row].line, &column.name))?,

@@ -82,3 +82,11 @@ pub(super) fn is_not_finite(text: &str) -> bool {
         .iter()
         .any(|word| text.trim().trim_start_matches('-').eq_ignore_ascii_case(word))
 }
+
+/// Whether `plain` is what a spreadsheet makes of a long integer: `1.23457E+15`.
+pub(super) fn is_rounded(plain: &str) -> bool {
+    let parts = plain.split_once('.').and_then(|(_, rest)| rest.split_once("E+"));
+    parts.is_some_and(|(fraction, exponent)| {
+        exponent.parse().is_ok_and(|digits: usize| digits > fraction.len())
+    })
+}

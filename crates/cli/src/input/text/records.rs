@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rowsmith::{Error, Result};
 
 use super::csv::{Cell, next_record};
-use super::layout::{Header, Layout};
+use super::layout::{Header, Layout, filled};
 use super::lines::Lines;
 use super::value::{Value, members};
 use crate::args::TextOptions;
@@ -24,6 +24,7 @@ pub(super) struct Records {
     /// The columns so far. A header may leave one without a name.
     names: Vec<Option<String>>,
     keys: HashMap<String, usize>,
+    skipped: u64,
 }
 
 impl Records {
@@ -40,11 +41,23 @@ impl Records {
                 next_record(&mut lines, *delimiter)?;
             }
         }
-        Ok(Self { lines, header, nulls: options.nulls.clone(), names, keys: HashMap::new() })
+        Ok(Self {
+            lines,
+            header,
+            nulls: options.nulls.clone(),
+            names,
+            keys: HashMap::new(),
+            skipped: 0,
+        })
     }
 
     pub(super) fn names(&self) -> &[Option<String>] {
         &self.names
+    }
+
+    /// How many lines that could have been meant as rows were left out, as empty or as a header.
+    pub(super) fn skipped(&self) -> u64 {
+        self.skipped
     }
 
     fn next_object(&mut self) -> Result<Option<Record>> {
@@ -74,14 +87,21 @@ impl Iterator for Records {
 
     fn next(&mut self) -> Option<Self::Item> {
         match &self.header {
-            Some(header) => next_row(&mut self.lines, header, &self.nulls).transpose(),
+            Some(header) => {
+                next_row(&mut self.lines, header, &self.nulls, &mut self.skipped).transpose()
+            }
             None => self.next_object().transpose(),
         }
     }
 }
 
-fn next_row(lines: &mut Lines, header: &Header, nulls: &[String]) -> Result<Option<Record>> {
-    let named = header.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1);
+fn next_row(
+    lines: &mut Lines,
+    header: &Header,
+    nulls: &[String],
+    skipped: &mut u64,
+) -> Result<Option<Record>> {
+    let named = filled(&header.cells);
     // The header shows the writer's habits: to pad each cell, or to quote even an absent one.
     let is_padded = |cell: &Cell| !cell.quoted && cell.text.trim().len() < cell.text.len();
     let pads = named > 1
@@ -93,6 +113,7 @@ fn next_row(lines: &mut Lines, header: &Header, nulls: &[String]) -> Result<Opti
             |cell: &Cell| cell.is_blank() && (!cell.quoted || (quotes_all && cell.text.is_empty()));
         // Files that were joined end to end repeat their header.
         if cells.iter().all(is_empty) || (named > 1 && cells == header.cells) {
+            *skipped += u64::from(cells.len() >= named);
             continue;
         }
         if cells.len() < named || cells.iter().skip(header.cells.len()).any(|cell| !cell.is_blank())

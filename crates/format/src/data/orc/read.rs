@@ -10,12 +10,15 @@ use futures::stream::{self, BoxStream};
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::proto::PostScript;
+use orc_rust::reader::metadata::FileMetadata;
+use orc_rust::statistics::TypeStatistics;
 use prost::Message;
 use roaring::RoaringBitmap;
 use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
 
+use super::write::WRITER_VERSION;
 use crate::damage::check_count;
 use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
 
@@ -29,7 +32,8 @@ pub struct OrcFile {
     pub(in crate::data) source: Source,
     tail: Range<u64>,
     stripes: Vec<Stripe>,
-}
+ /// Columns whose timestamps `orc-rust` would get wrong.
+ misread: Vec<String>, }
 
 #[derive(Clone)]
 struct Stripe {
@@ -40,12 +44,11 @@ struct Stripe {
 impl OrcFile {
     pub(in crate::data) async fn open(source: Source) -> Result<Self> {
         let end = source.tail(TAIL_BYTES).await?;
-        let needed = source.decoding(|| {
-            footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
+        let (needed, script) = source.decoding(|| { footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
         })?;
         let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
         let fetched = source.fetch(vec![tail.clone()]).await?;
-        let stripes = source.decoding(|| {
+        let (stripes, misread) = source.decoding(|| {
             let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt)?;
             let (mut stripes, mut rows) = (Vec::new(), 0);
             for stripe in reader.file_metadata().stripe_metadatas() {
@@ -53,9 +56,9 @@ impl OrcFile {
                 stripes.push(Stripe { bytes, rows: rows..rows + stripe.number_of_rows() });
                 rows += stripe.number_of_rows();
             }
-            check_count("rows", rows, source.rows).map(|()| stripes)
+            check_count("rows", rows, source.rows).map(|()| (stripes, misread_columns(reader.file_metadata(), &script)))
         })?;
-        Ok(Self { source, tail, stripes })
+        Ok(Self { source, tail, stripes, misread })
     }
 
     pub(in crate::data) fn parts(
@@ -63,8 +66,11 @@ impl OrcFile {
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
-        let kept =
-            |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
+        if let Some(column) = columns.iter().find(|column| self.misread.contains(&column.name)) {
+ let reason = format!("column `{}` has times before 1970 from ORC's C++ writer, which are not supported", column.name);
+ return stream::iter([Err(Error::unsupported(reason).within(self.source.location()))]).boxed();
+}
+let kept = |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
         let stripes: Vec<_> = self.stripes.iter().map(kept).filter(|(kept, _)| *kept > 0).collect();
         let (file, columns, wanted) = (Arc::clone(self), columns.to_vec(), Arc::clone(wanted));
         let fetch = move |(kept, stripe): (u64, Stripe)| {
@@ -82,10 +88,23 @@ impl OrcFile {
     }
 }
 
-fn footer_bytes(end: &[u8]) -> Option<u64> {
+/// How many bytes at the end describe the file, and the last of them decoded.
+fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
     let (length, rest) = end.split_last()?;
     let script = PostScript::decode(rest.get(rest.len().checked_sub((*length).into())?..)?).ok()?;
-    script.footer_length?.checked_add(script.metadata_length?)?.checked_add(u64::from(*length) + 1)
+    let bytes = script.footer_length?.checked_add(script.metadata_length?)?;
+    Some((bytes.checked_add(u64::from(*length) + 1)?, script))
+}
+
+/// The C++ writer, which pyarrow uses, gives a time before 1970 negative nanoseconds, and
+/// `orc-rust` reads those as decades or centuries. Java's writer has a later version.
+fn misread_columns(file: &FileMetadata, script: &PostScript) -> Vec<String> {
+    let is_early = |index: &usize| {
+        let stats = file.column_file_statistics().get(*index).and_then(|stats| stats.type_statistics());
+        matches!(stats, Some(TypeStatistics::Timestamp { min_utc, .. }) if *min_utc < 0)
+    };
+    let columns = file.root_data_type().children().iter().filter(|_| script.writer_version() <= WRITER_VERSION);
+    columns.filter(|column| column.data_type().all_indices().iter().any(is_early)).map(|column| column.name().to_owned()).collect()
 }
 
 fn decode(

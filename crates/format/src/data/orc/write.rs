@@ -18,7 +18,7 @@ use crate::data::{Block, Layout, collection_id, wrong_block};
 const MAGIC: &str = "ORC";
 const COMPRESSION_BLOCK: usize = 256 << 10;
 /// The first writer version whose timestamps readers take to be in the recorded zone.
-const WRITER_VERSION: u32 = 6;
+pub(super) const WRITER_VERSION: u32 = 6;
 
 pub(in crate::data) struct OrcLayout {
     zstd_level: Option<i32>,
@@ -44,7 +44,8 @@ impl OrcLayout {
             statistics: vec![proto::ColumnStatistics::default(); types.len()],
             types,
             row_index_stride: Some(0),
-            calendar: Some(proto::CalendarKind::ProlepticGregorian.into()),
+            // As Java says of its own files. It would convert the days of any other calendar.
+            calendar: Some(proto::CalendarKind::JulianGregorian.into()),
             ..proto::Footer::default()
         };
         Ok(Self { zstd_level, written: 0, footer })

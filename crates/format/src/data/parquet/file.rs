@@ -137,9 +137,8 @@ impl ParquetFile {
             })
         };
         // Only these writers' bounds prove that a float column holds no NaN.
-        let writer = self.footer.file_metadata().created_by().unwrap_or_default();
-        let sound_bounds = !stored.kind().is_float()
-            || ["rowsmith ", "parquet-mr "].iter().any(|w| writer.starts_with(w));
+        let sound_bounds =
+            !stored.kind().is_float() || self.is_ours() || self.is_written_by("parquet-mr ");
         // Without an offset index, only a page of single values tells how many rows it holds.
         let has_lists = self
             .leaves(&stored.name)
@@ -216,6 +215,14 @@ impl ParquetFile {
             ));
         }
         stats
+    }
+
+    pub(super) fn is_ours(&self) -> bool {
+        self.is_written_by("rowsmith ")
+    }
+
+    fn is_written_by(&self, writer: &str) -> bool {
+        self.footer.file_metadata().created_by().is_some_and(|name| name.starts_with(writer))
     }
 
     fn chunk_stats(&self, row_group: usize, leaf: usize, kind: &TypeKind) -> ColumnStats {

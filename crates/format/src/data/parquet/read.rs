@@ -32,6 +32,15 @@ impl ParquetFile {
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
+        // Java reads a column that a file lacks as null, for the sake of imported files. Ours lack none.
+        if let Some(column) =
+            columns.iter().find(|column| self.is_ours() && self.leaves(&column.name).is_empty())
+        {
+            return stream::iter([self
+                .source()
+                .decoding(|| Err(Error::corrupt(format!("it lacks column `{}`", column.name))))])
+            .boxed();
+        }
         let leaves: Arc<[usize]> =
             columns.iter().flat_map(|column| self.leaves(&column.name)).collect();
         let groups = 0..self.row_groups().len();

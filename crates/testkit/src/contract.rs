@@ -1,0 +1,111 @@
+//! What every storage must do. [`storage_contract!`](crate::storage_contract) runs all of it.
+
+use rowsmith::ErrorKind;
+use rowsmith::ports::{Bytes, Location, Storage};
+
+use crate::refused;
+
+/// Defines a module `$name` with one test per duty of `$storage`.
+#[macro_export]
+macro_rules! storage_contract {
+    ($name:ident, $storage:expr) => {
+        $crate::storage_contract!(
+            $name, $storage;
+            reads_what_was_written,
+            reports_missing_files,
+            refuses_ranges_past_the_end,
+            lets_one_racing_creator_win,
+            shows_an_upload_only_when_finished,
+            takes_names_literally
+        );
+    };
+    ($name:ident, $storage:expr; $($case:ident),*) => {
+        mod $name {
+            use super::*;
+            $(
+                #[test]
+                fn $case() {
+                    let folder = tempfile::tempdir().unwrap();
+                    let root = rowsmith::ports::Location::new(folder.path().to_str().unwrap());
+                    $crate::block_on($crate::contract::$case(&$storage, &root));
+                }
+            )*
+        }
+    };
+}
+
+const CONTENT: Bytes = Bytes::from_static(b"0123456789");
+
+/// Whole files and ranges come back as written, and a write replaces.
+pub async fn reads_what_was_written(storage: &dyn Storage, root: &Location) {
+    let file = root.join("a/b/file");
+    storage.write(&file, "old".into()).await.unwrap();
+    storage.write(&file, CONTENT).await.unwrap();
+    assert_eq!(storage.read(&file).await.unwrap(), CONTENT);
+    assert_eq!(storage.size(&file).await.unwrap(), 10);
+    assert_eq!(storage.read_ranges(&file, &[7..10, 0..2]).await.unwrap(), ["789", "01"]);
+    assert_eq!(storage.list(&root.join("a")).await.unwrap(), ["b"]);
+}
+
+/// A missing file is `NotFound`, except to a listing or a removal.
+pub async fn reports_missing_files(storage: &dyn Storage, root: &Location) {
+    let file = root.join("gone");
+    storage.write(&file, CONTENT).await.unwrap();
+    storage.delete(&file).await.unwrap();
+    storage.delete(&file).await.unwrap();
+    refused(storage.read(&file).await, ErrorKind::NotFound, "gone");
+    refused(storage.size(&file).await, ErrorKind::NotFound, "gone");
+    refused(storage.read_ranges(&file, &[0..1, 2..3]).await, ErrorKind::NotFound, "gone");
+    assert!(storage.list(&file).await.unwrap().is_empty());
+}
+
+/// A range is never cut short.
+pub async fn refuses_ranges_past_the_end(storage: &dyn Storage, root: &Location) {
+    let file = root.join("short");
+    storage.write(&file, CONTENT).await.unwrap();
+    for range in [8..11, 10..12, 50..60] {
+        refused(storage.read_ranges(&file, &[0..1, range]).await, ErrorKind::Corrupt, "short");
+    }
+}
+
+/// Of eight creators one succeeds, and its content stays.
+pub async fn lets_one_racing_creator_win(storage: &dyn Storage, root: &Location) {
+    let file = root.join("snapshot/snapshot-1");
+    let results = futures::future::join_all(
+        (0..8).map(|n: usize| storage.create(&file, n.to_string().into())),
+    )
+    .await;
+    let winner = results.iter().position(Result::is_ok).unwrap();
+    for (_, result) in results.into_iter().enumerate().filter(|(n, _)| *n != winner) {
+        refused(result, ErrorKind::AlreadyExists, "snapshot-1");
+    }
+    assert_eq!(storage.read(&file).await.unwrap(), winner.to_string());
+}
+
+/// An unfinished upload is no file.
+pub async fn shows_an_upload_only_when_finished(storage: &dyn Storage, root: &Location) {
+    let pieces: Vec<Bytes> = (0..9).map(|n| vec![n; 700_000].into()).collect();
+    let (mut kept, mut dropped) = (
+        storage.upload(&root.join("kept")).await.unwrap(),
+        storage.upload(&root.join("dropped")).await.unwrap(),
+    );
+    kept.append(pieces.clone()).await.unwrap();
+    dropped.append(pieces.clone()).await.unwrap();
+    assert!(storage.list(root).await.unwrap().is_empty());
+    kept.finish().await.unwrap();
+    drop(dropped);
+    assert_eq!(storage.list(root).await.unwrap(), ["kept"]);
+    assert!(storage.read(&root.join("kept")).await.unwrap() == pieces.concat());
+}
+
+/// A name is neither encoded nor decoded.
+pub async fn takes_names_literally(storage: &dyn Storage, root: &Location) {
+    let names = ["p=50%25", "p=a b", "p=a%2Fb", "p=é~<|>"];
+    for name in names {
+        storage.write(&root.join(name).join("file"), name.into()).await.unwrap();
+        assert_eq!(storage.read(&root.join(name).join("file")).await.unwrap(), name);
+    }
+    let mut listed = storage.list(root).await.unwrap();
+    listed.sort();
+    assert_eq!(listed, names);
+}

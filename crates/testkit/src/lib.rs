@@ -1,0 +1,17 @@
+//! What Rowsmith's tests are written with.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+pub mod contract;
+pub mod generate;
+
+mod faults;
+mod json;
+mod model;
+mod sandbox;
+
+pub use faults::{Call, Fault, FaultyStorage};
+pub use json::{batch, batch_of, columns, to_json};
+pub use model::Model;
+pub use sandbox::{
+    Sandbox, assert_clean, block_on, files_below, on_both_executors, on_executor, read, refused,
+};

@@ -1,0 +1,160 @@
+//! A damaged file gives an error that names it: never a panic, and never other rows.
+
+use std::fs;
+
+use rowsmith::{ErrorKind, Table};
+use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, refused, to_json};
+use serde_json::{Value, json};
+
+use crate::surgery::{Patient, live_files, page_ranges};
+
+async fn table(sandbox: &Sandbox, format: &str) -> Table {
+    let spec = "id INT, v STRING, l ARRAY<INT>";
+    let table =
+        sandbox.table_with(spec, &[], &[("file.format", format), ("file.block-size", "300")]).await;
+    table
+        .append(batch(
+            spec,
+            json!(Vec::from_iter((0..30).map(|n| json!([n, format!("v{n}"), [n]])))),
+        ))
+        .await
+        .unwrap();
+    table.update(batch("_ROW_ID BIGINT, v STRING", json!([[3, "new"]]))).await.unwrap();
+    table.delete([5]).await.unwrap();
+    table
+}
+
+async fn scan(table: &Table) -> rowsmith::Result<Value> {
+    Ok(to_json(&table.scan().await?.into_batches().await?))
+}
+
+/// The files that a scan of the latest snapshot needs.
+async fn needed_files(table: &Table) -> Vec<String> {
+    let patient = Patient::of(table);
+    let snapshot = patient.snapshot().await;
+    let mut names = vec![
+        "schema-0".to_owned(),
+        "snapshot-3".to_owned(),
+        snapshot.base_manifest_list,
+        snapshot.delta_manifest_list,
+    ];
+    names.extend(snapshot.index_manifest);
+    names.extend(patient.manifests().await.into_iter().map(|manifest| manifest.name));
+    names.extend(patient.indexes().await.into_iter().map(|index| index.name));
+    names.extend(live_files(table).await.into_iter().map(|file| file.name));
+    names
+}
+
+#[test]
+fn a_file_that_is_cut_short_or_missing_is_named() {
+    on_executor("auto", async |sandbox| {
+        for format in ["parquet", "orc", "avro"] {
+            let table = table(sandbox, format).await;
+            for name in needed_files(&table).await {
+                let path = Patient::of(&table).path_of(&name);
+                let whole = fs::read(&path).unwrap();
+                // An Avro file repeats its last 16 bytes at the end of its header and of each block.
+                let boundaries = (16..whole.len())
+                    .filter(|end| whole[..*end].ends_with(&whole[whole.len() - 16..]));
+                for length in boundaries.chain([0, 1, whole.len() / 2, whole.len() - 1]) {
+                    fs::write(&path, &whole[..length]).unwrap();
+                    refused(scan(&table).await, ErrorKind::Corrupt, &name);
+                }
+                if name != "schema-0" {
+                    fs::remove_file(&path).unwrap();
+                    refused(scan(&table).await, ErrorKind::Corrupt, &name);
+                    assert!(!table.verify().await.unwrap().is_sound(), "{name}");
+                }
+                fs::write(&path, whole).unwrap();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_flipped_byte_never_gives_a_panic_or_fewer_rows() {
+    on_executor("auto", async |sandbox| {
+        for format in ["parquet", "orc", "avro"] {
+            let table = table(sandbox, format).await;
+            let is_checked = |name: &String| {
+                name.starts_with("data-")
+                    || (format == "parquet"
+                        && !name.contains("schema")
+                        && !name.contains("snapshot"))
+            };
+            for name in needed_files(&table).await.into_iter().filter(is_checked) {
+                let path = Patient::of(&table).path_of(&name);
+                let whole = fs::read(&path).unwrap();
+                for at in (0..whole.len()).step_by(whole.len() / 60 + 1) {
+                    let mut damaged = whole.clone();
+                    damaged[at] ^= 0x5a;
+                    fs::write(&path, damaged).unwrap();
+                    match scan(&table).await {
+                        Ok(rows) => {
+                            assert_eq!(rows.as_array().unwrap().len(), 29, "byte {at} of {name}")
+                        }
+                        Err(error) => assert!(
+                            error.kind() == ErrorKind::Corrupt && error.to_string().contains(&name),
+                            "byte {at} of {name}: {error:?}"
+                        ),
+                    }
+                }
+                fs::write(&path, whole).unwrap();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_damaged_page_fails_its_checksum_in_a_scan_and_in_an_update() {
+    for executor in ["native", "fallback"] {
+        on_executor(executor, async |sandbox| {
+            let table = sandbox
+                .table_with(
+                    "v BIGINT",
+                    &[],
+                    &[("file.compression", "none"), ("parquet.enable.dictionary", "false")],
+                )
+                .await;
+            table.append(batch("v BIGINT", json!([[1], [2]]))).await.unwrap();
+            let name = live_files(&table).await.remove(0).name;
+            let path = Patient::of(&table).path_of(&name);
+            let (whole, before) = (fs::read(&path).unwrap(), files_below(table.location()));
+            let mut damaged = whole.clone();
+            damaged[page_ranges(&whole)[0].end - 1] ^= 1;
+            fs::write(&path, damaged).unwrap();
+            refused(scan(&table).await, ErrorKind::Corrupt, &name);
+            refused(
+                table.update(batch("_ROW_ID BIGINT, v BIGINT", json!([[0, 5]]))).await,
+                ErrorKind::Corrupt,
+                &name,
+            );
+            assert_eq!(files_below(table.location()), before);
+            fs::write(&path, whole).unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_stale_or_unreadable_hint_is_harmless() {
+    on_executor("auto", async |sandbox| {
+        let table = table(sandbox, "parquet").await;
+        let rows = scan(&table).await;
+        for hint in ["1", "", "soon", "0"] {
+            fs::write(Patient::of(&table).path_of("LATEST"), hint).unwrap();
+            assert_eq!(scan(&table).await, rows, "hint {hint:?}");
+        }
+    });
+}
+
+#[test]
+fn nothing_is_built_on_a_snapshot_or_schema_that_was_lost() {
+    on_executor("auto", async |sandbox| {
+        let (table, more) = (table(sandbox, "parquet").await, batch("id INT", json!([[1]])));
+        Patient::of(&table).edit_snapshot(|json| json["nextRowId"] = Value::Null).await;
+        refused(table.append(more.clone()).await, ErrorKind::Corrupt, "snapshot-3");
+        fs::remove_file(Patient::of(&table).path_of("schema-0")).unwrap();
+        refused(sandbox.session.write(table.location(), more).await, ErrorKind::Corrupt, "schema-0");
+        fs::remove_dir_all(table.location()).unwrap();
+    });
+}

@@ -1,0 +1,28 @@
+//! Tests across Rowsmith's crates, in one binary so that Arrow is linked once.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod architecture;
+mod changes;
+mod commits;
+mod damage;
+mod inputs;
+mod java;
+mod large;
+mod properties;
+mod scans;
+mod selection;
+mod splicing;
+mod surgery;
+mod traps;
+mod writes;
+
+use rowsmith::adapters::ObjectStorage;
+
+rowsmith_testkit::storage_contract!(local_storage, ObjectStorage::local(true));
+rowsmith_testkit::storage_contract!(memory_storage, ObjectStorage::memory());
+
+/// One column of every type that all three file formats hold.
+const PORTABLE_TYPES: &str = "flag BOOLEAN, tiny TINYINT, small SMALLINT, number INT, big BIGINT NOT NULL, \
+    single FLOAT, wide DOUBLE, cents DECIMAL(9, 2), money DECIMAL(18, 4), huge DECIMAL(38, 10), text STRING, \
+    bytes BYTES, day DATE, clock TIME(3), millis TIMESTAMP(3), instant TIMESTAMP_LTZ(6), tags ARRAY<STRING>, \
+    counts MULTISET<STRING>, lookup MAP<INT, ARRAY<DOUBLE>>, nested ROW<a INT NOT NULL, b ARRAY<ROW<c STRING>>>";
