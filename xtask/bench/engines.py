@@ -1,0 +1,169 @@
+"""Each engine's usual way to do each workload. A row's id equals its `id` column."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+
+ROW_CHANGES = {
+    "row-tracking.enabled": "true",
+    "data-evolution.enabled": "true",
+    "deletion-vectors.enabled": "true",
+}
+
+
+class Engine(abc.ABC):
+    """Importing happens on construction. Opening the table is part of each timed call."""
+
+    @abc.abstractmethod
+    def load(self, data: pa.Table) -> None: ...
+
+    @abc.abstractmethod
+    def update(self, rows: pa.Table) -> None:
+        """Sets `caption`. `rows` are whole, for an engine that replaces rows."""
+
+    @abc.abstractmethod
+    def delete(self, ids: pa.Array) -> None: ...
+
+    @abc.abstractmethod
+    def scan(self) -> pa.Table: ...
+
+    @abc.abstractmethod
+    def take(self, ids: pa.Array) -> pa.Table: ...
+
+
+def by_row_id(rows: pa.Table) -> pa.Table:
+    return pa.table({"_ROW_ID": rows["id"], "caption": rows["caption"]})
+
+
+class Rowsmith(Engine):
+    def __init__(self, folder: Path, executor: Literal["native", "fallback"]) -> None:
+        import rowsmith
+
+        self.write = functools.partial(rowsmith.write, folder / "db.db/t", executor=executor)
+        self.open = functools.partial(rowsmith.open, folder / "db.db/t", executor=executor)
+
+    def load(self, data: pa.Table) -> None:
+        self.write(data)
+
+    def update(self, rows: pa.Table) -> None:
+        self.open().update(by_row_id(rows))
+
+    def delete(self, ids: pa.Array) -> None:
+        self.open().delete(ids)
+
+    def scan(self) -> pa.Table:
+        return self.open().scan().to_arrow()
+
+    def take(self, ids: pa.Array) -> pa.Table:
+        return self.open().take(ids)
+
+
+class PyPaimon(Engine):
+    def __init__(self, folder: Path, rust: bool) -> None:
+        from pypaimon.utils.range import Range
+
+        import pypaimon
+
+        self.catalog = pypaimon.CatalogFactory.create({"warehouse": str(folder)})
+        self.schema, self.range = pypaimon.Schema.from_pyarrow_schema, Range
+        switches = ["write.native.enabled", "read.native.enabled", "scan.native-plan.enabled"]
+        self.options = ROW_CHANGES | dict.fromkeys(switches if rust else [], "true")
+
+    def load(self, data: pa.Table) -> None:
+        self.catalog.create_database("db", True)
+        self.catalog.create_table("db.t", self.schema(data.schema, options=self.options), False)
+        builder = self.catalog.get_table("db.t").new_batch_write_builder()
+        writer = builder.new_write()
+        writer.write_arrow(data)
+        builder.new_commit().commit(writer.prepare_commit())
+        writer.close()
+
+    def update(self, rows: pa.Table) -> None:
+        self.change(lambda update: update.update_by_arrow_with_row_id(by_row_id(rows)))
+
+    def delete(self, ids: pa.Array) -> None:
+        self.change(lambda update: update.delete_by_row_id(ids.to_numpy().tolist()))
+
+    def change(self, stage: Callable[[Any], Any]) -> None:
+        builder = self.catalog.get_table("db.t").new_batch_write_builder()
+        builder.new_commit().commit(stage(builder.new_update()))
+
+    def scan(self) -> pa.Table:
+        builder = self.catalog.get_table("db.t").new_read_builder()
+        return builder.new_read().to_arrow(builder.new_scan().plan().splits())
+
+    def take(self, ids: pa.Array) -> pa.Table:
+        builder = self.catalog.get_table("db.t").new_read_builder()
+        scan = builder.new_scan().with_row_ranges([self.range(n, n) for n in ids.to_pylist()])
+        return builder.new_read().to_arrow(scan.plan().splits())
+
+
+class Lance(Engine):
+    def __init__(self, folder: Path) -> None:
+        import lance
+
+        self.lance, self.path = lance, str(folder / "t")
+
+    def load(self, data: pa.Table) -> None:
+        self.lance.write_dataset(data, self.path)
+
+    def update(self, rows: pa.Table) -> None:
+        self.lance.dataset(self.path).merge_insert("id").when_matched_update_all().execute(rows)
+
+    def delete(self, ids: pa.Array) -> None:
+        self.lance.dataset(self.path).delete(f"id IN ({', '.join(map(str, ids.to_numpy()))})")
+
+    def scan(self) -> pa.Table:
+        return self.lance.dataset(self.path).to_table()
+
+    def take(self, ids: pa.Array) -> pa.Table:
+        return self.lance.dataset(self.path).take(ids)
+
+
+class Delta(Engine):
+    def __init__(self, folder: Path) -> None:
+        import deltalake
+
+        self.delta, self.path = deltalake, str(folder / "t")
+
+    def load(self, data: pa.Table) -> None:
+        self.delta.write_deltalake(self.path, data)
+
+    def update(self, rows: pa.Table) -> None:
+        self.matched(rows.select(["id", "caption"])).when_matched_update(
+            {"caption": "s.caption"}
+        ).execute()
+
+    def delete(self, ids: pa.Array) -> None:
+        self.matched(pa.table({"id": ids})).when_matched_delete().execute()
+
+    def matched(self, source: pa.Table) -> Any:
+        return self.delta.DeltaTable(self.path).merge(
+            source, "t.id = s.id", source_alias="s", target_alias="t"
+        )
+
+    def scan(self) -> pa.Table:
+        return self.delta.DeltaTable(self.path).to_pyarrow_table()
+
+    def take(self, ids: pa.Array) -> pa.Table:
+        return self.delta.DeltaTable(self.path).to_pyarrow_table(
+            filters=[("id", "in", ids.to_pylist())]
+        )
+
+
+OURS: dict[str, Callable[[Path], Engine]] = {
+    "native": lambda folder: Rowsmith(folder, "native"),
+    "fallback": lambda folder: Rowsmith(folder, "fallback"),
+}
+PEERS: dict[str, Callable[[Path], Engine]] = {
+    "pypaimon-python": lambda folder: PyPaimon(folder, rust=False),
+    "pypaimon-rust": lambda folder: PyPaimon(folder, rust=True),
+    "lance": Lance,
+    "delta-rs": Delta,
+}

@@ -1,0 +1,142 @@
+"""Runs each workload on a fresh copy of a table that the same engine wrote. It needs Linux."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from engines import OURS, PEERS
+from workloads import TARGETS, WORKLOADS, sample
+
+MEBIBYTE = 2**20
+PEER_TIME_LIMIT = 600
+
+Figures = dict[str, float]
+
+
+def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> Figures:
+    table, loaded = folder / "table", folder / f"loaded-{engine}"
+    if workload != "append" and not loaded.exists():
+        trial(engine, "append", folder, rows, check=False)
+    shutil.rmtree(table, ignore_errors=True)
+    if workload == "append":
+        table.mkdir()
+    else:
+        shutil.copytree(loaded, table)
+    os.sync()
+    script = Path(__file__).with_name("trial.py")
+    args = [
+        sys.executable,
+        str(script),
+        engine,
+        workload,
+        str(table),
+        str(rows),
+        "check" if check else "trust",
+    ]
+    done = subprocess.run(args, check=True, stdout=subprocess.PIPE, timeout=PEER_TIME_LIMIT)
+    if not loaded.exists():
+        table.rename(loaded)
+    return dict(json.loads(done.stdout.splitlines()[-1]))
+
+
+def synced_copy(folder: Path, size: int) -> float:
+    """The seconds to copy and sync a file of `size` bytes that is in the page cache."""
+    source, target = folder / "copy-source", folder / "copy-target"
+    source.write_bytes(os.urandom(size))
+    os.sync()
+    start = time.perf_counter()
+    with source.open("rb") as old, target.open("wb") as new:
+        shutil.copyfileobj(old, new, MEBIBYTE)
+        new.flush()
+        os.fsync(new.fileno())
+    seconds = time.perf_counter() - start
+    source.unlink()
+    target.unlink()
+    return seconds
+
+
+def measure(
+    workload: str, engines: list[str], folder: Path, rows: int, runs: int
+) -> dict[str, Figures]:
+    """Medians by engine. The engines take turns, so that noise meets them alike."""
+    rounds = [
+        {engine: trial(engine, workload, folder, rows, run == 0) for engine in engines}
+        for run in range(runs)
+    ]
+    return {
+        engine: {
+            key: statistics.median(each[engine][key] for each in rounds)
+            for key in rounds[0][engine]
+        }
+        for engine in engines
+    }
+
+
+def report(workload: str, results: dict[str, Figures]) -> None:
+    for engine, figures in results.items():
+        ratio = (
+            f"{figures['seconds'] / results['native']['seconds']:.1f}"
+            if "native" in results
+            else ""
+        )
+        cells = [
+            f"{figures['seconds']:.3f}",
+            ratio,
+            f"{figures['memory'] / MEBIBYTE:.0f}",
+            f"{figures['written'] / MEBIBYTE:.2f}",
+        ]
+        print(f"| {workload} | {engine} | {' | '.join(cells)} |", flush=True)
+
+
+def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int) -> Iterator[str]:
+    native = results.get("native")
+    paimon = [each["seconds"] for name, each in results.items() if name.startswith("pypaimon")]
+    if native and paimon:
+        ratio, target = min(paimon) / native["seconds"], TARGETS[workload]
+        verdict = "met" if ratio >= target else "MISSED"
+        yield f"{workload}: {ratio:.1f} times as fast as PyPaimon; target {target} {verdict}"
+    if native and workload == "update-100":
+        copy = statistics.median(synced_copy(folder, int(native["written"])) for _ in range(runs))
+        ratio = native["seconds"] / copy
+        yield f"{workload}: {ratio:.1f} times a synced copy of the column ({copy:.3f} s); limit 3"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
+    parser.add_argument("--folder", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--peers", action="store_true", help="also run PyPaimon, Lance and delta-rs"
+    )
+    parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    args = parser.parse_args()
+    engines = args.engines or list(OURS | PEERS if args.peers else OURS)
+
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for stale in args.folder.glob("loaded-*"):
+        shutil.rmtree(stale)
+    sample(args.folder, args.rows)
+    print(f"{args.rows:,} rows, {os.cpu_count()} cores, medians of {args.runs}\n")
+    print("| Workload | Engine | Seconds | Times native | Peak MiB | Written MiB |")
+    print("|---|---|---|---|---|---|")
+    lines: list[str] = []
+    for workload in args.workloads:
+        results = measure(workload, engines, args.folder, args.rows, args.runs)
+        report(workload, results)
+        lines += verdicts(workload, results, args.folder, args.runs)
+    print("", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Times one workload on one engine, in a process of its own, and prints what it measured."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import pyarrow as pa
+
+from engines import OURS, PEERS
+from workloads import WORKLOADS, sample
+
+
+def memory(which: str) -> int:
+    """Bytes of the resident set: `VmRSS` now, or `VmHWM` at its peak."""
+    return int(re.findall(rf"{which}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def main(engine_name: str, workload: str, table: str, rows: str, check: str) -> None:
+    folder = Path(table)
+    engine = (OURS | PEERS)[engine_name](folder)
+    trial = WORKLOADS[workload](engine, sample(folder.parent, int(rows)))
+
+    pa.default_memory_pool().release_unused()
+    Path("/proc/self/clear_refs").write_text("5")
+    memory_before, size_before, start = memory("VmRSS"), size(folder), time.perf_counter()
+    output = trial.run()
+    seconds = time.perf_counter() - start
+    peak = memory("VmHWM") - memory_before - (0 if output is None else output.nbytes)
+
+    if check == "check":
+        expected, found = trial.expected(), engine.scan() if output is None else output
+        if not found.cast(expected.schema).sort_by("id").equals(expected.sort_by("id")):
+            sys.exit(f"{engine_name} gave wrong rows for {workload}")
+    print(
+        json.dumps(
+            {"seconds": seconds, "memory": max(peak, 0), "written": size(folder) - size_before}
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,113 @@
+"""The benchmark's table, and the work that is done on it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+if TYPE_CHECKING:
+    from engines import Engine
+
+SEED = 20261225
+WORDS = 20_000
+BATCH_ROWS = 250_000
+
+
+def captions(rows: int, seed: int) -> pa.Array:
+    """Twelve words of 4 to 9 letters each, Zipf 1.2 over the vocabulary."""
+    spelling = np.random.default_rng(SEED)
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    words = pa.array("".join(spelling.choice(letters, n)) for n in spelling.integers(4, 10, WORDS))
+    weights = np.arange(1, WORDS + 1) ** -1.2
+    picks = np.random.default_rng(seed).choice(WORDS, (12, rows), p=weights / weights.sum())
+    return pc.binary_join_element_wise(*(words.take(each) for each in picks), " ")
+
+
+def sample(folder: Path, rows: int) -> pa.Table:
+    """The table's rows, generated once and then read from a file."""
+    path = folder / f"sample-{rows}.arrow"
+    if not path.exists():
+        random, labels = np.random.default_rng(SEED), pa.array(f"label-{n}" for n in range(100))
+        batches = []
+        for start in range(0, rows, BATCH_ROWS):
+            count = min(BATCH_ROWS, rows - start)
+            columns = {
+                "id": np.arange(start, start + count),
+                "label": labels.take(random.integers(0, 100, count)),
+                "score": random.random(count),
+                "caption": captions(count, start),
+            }
+            batches.append(pa.record_batch(columns))
+        with pa.ipc.new_file(path.with_suffix(".draft"), batches[0].schema) as file:
+            file.write_table(pa.Table.from_batches(batches))
+        path.with_suffix(".draft").rename(path)
+    return pa.ipc.open_file(pa.OSFile(str(path))).read_all()
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """What is timed, and the rows that it must return or else leave in the table."""
+
+    run: Callable[[], pa.Table | None]
+    expected: Callable[[], pa.Table]
+
+
+def scattered(data: pa.Table, count: int) -> pa.Array:
+    return pa.array(
+        np.sort(np.random.default_rng(count).choice(data.num_rows, count, replace=False))
+    )
+
+
+def without(data: pa.Table, ids: pa.Array) -> pa.Table:
+    return data.filter(pc.invert(pc.is_in(data["id"], ids)))
+
+
+def picked(data: pa.Table, ids: pa.Array) -> pa.Table:
+    return data.filter(pc.is_in(data["id"], ids))
+
+
+def update(engine: Engine, data: pa.Table, ids: pa.Array) -> Trial:
+    new = picked(data, ids).set_column(3, "caption", captions(len(ids), 1)).combine_chunks()
+    return Trial(lambda: engine.update(new), lambda: pa.concat_tables([without(data, ids), new]))
+
+
+def delete(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, data.num_rows // 100)
+    return Trial(lambda: engine.delete(ids), lambda: without(data, ids))
+
+
+def take(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, 100)
+    return Trial(lambda: engine.take(ids), lambda: picked(data, ids))
+
+
+def adjacent(data: pa.Table) -> pa.Array:
+    return pa.array(np.arange(data.num_rows // 100) + data.num_rows // 3)
+
+
+WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
+    "append": lambda engine, data: Trial(lambda: engine.load(data), lambda: data),
+    "update-100": lambda engine, data: update(engine, data, scattered(data, 100)),
+    "update-run": lambda engine, data: update(engine, data, adjacent(data)),
+    "update-1pct": lambda engine, data: update(engine, data, scattered(data, data.num_rows // 100)),
+    "delete": delete,
+    "scan": lambda engine, data: Trial(engine.scan, lambda: data),
+    "take": take,
+}
+
+TARGETS = {
+    "append": 2,
+    "update-100": 15,
+    "update-run": 10,
+    "update-1pct": 3,
+    "delete": 2,
+    "scan": 1.8,
+    "take": 5,
+}
+"""How many times faster than the better PyPaimon backend the native executor should be."""

@@ -1,0 +1,44 @@
+//! Runs programs from the workspace's root.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+pub(crate) fn root() -> PathBuf {
+    // Cargo sets this when it runs us, so a binary built in another checkout still finds this one.
+    let xtask = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&xtask).parent().unwrap_or(Path::new(".")).to_owned()
+}
+
+pub(crate) fn target_directory() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// `program` with `args`, which spaces part.
+pub(crate) fn command(program: impl AsRef<OsStr>, args: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(args.split_whitespace()).current_dir(root());
+    // Build scripts watch these, and would rerun if they saw the ones that Cargo set for us.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub(crate) fn cargo(args: &str) -> Command {
+    command(std::env::var_os("CARGO").unwrap_or("cargo".into()), args)
+}
+
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    let words = Vec::from_iter(
+        [command.get_program()].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy),
+    )
+    .join(" ");
+    let status = command.status().with_context(|| format!("cannot start `{words}`"))?;
+    ensure!(status.success(), "`{words}` failed: {status}");
+    Ok(())
+}
