@@ -355,10 +355,20 @@ fn a_streams_checkpoint_is_applied_once_across_restarts() {
     on_both_executors(async |sandbox| {
         let table = four_rows(sandbox).await;
         for (identifier, x, snapshot) in [(-5, 1, 2), (-5, 2, 2), (7, 3, 3), (6, 4, 3)] {
-            let stream = table.write_builder().with_commit_user("stream").committer().with_identifier(identifier);
-            assert_eq!(stream.commit(&stage_append(&table, x).await).await.unwrap().snapshot, Some(SnapshotId(snapshot)));
+            let stream = table
+                .write_builder()
+                .with_commit_user("stream")
+                .committer()
+                .with_identifier(identifier);
+            assert_eq!(
+                stream.commit(&stage_append(&table, x).await).await.unwrap().snapshot,
+                Some(SnapshotId(snapshot))
+            );
         }
-        assert_eq!(read(table.scan().columns(["x"]).filter_sql("p = 'c'").unwrap()).await, json!([[1], [3]]));
+        assert_eq!(
+            read(table.scan().columns(["x"]).filter_sql("p = 'c'").unwrap()).await,
+            json!([[1], [3]])
+        );
     });
 }
 
@@ -370,7 +380,10 @@ fn an_aborted_deletion_cannot_be_committed() {
         table.write_builder().committer().abort(&aborted).await.unwrap();
         refused(commit(&table, &aborted).await, ErrorKind::InvalidInput, "aborted");
         commit(&table, &kept).await.unwrap();
-        assert_eq!((table.info().await.unwrap().rows, unreferenced_files(&table).await), (3, Vec::new()));
+        assert_eq!(
+            (table.info().await.unwrap().rows, unreferenced_files(&table).await),
+            (3, Vec::new())
+        );
     });
 }
 

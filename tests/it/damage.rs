@@ -154,7 +154,11 @@ fn nothing_is_built_on_a_snapshot_or_schema_that_was_lost() {
         Patient::of(&table).edit_snapshot(|json| json["nextRowId"] = Value::Null).await;
         refused(table.append(more.clone()).await, ErrorKind::Corrupt, "snapshot-3");
         fs::remove_file(Patient::of(&table).path_of("schema-0")).unwrap();
-        refused(sandbox.session.write(table.location(), more).await, ErrorKind::Corrupt, "schema-0");
+        refused(
+            sandbox.session.write(table.location(), more).await,
+            ErrorKind::Corrupt,
+            "schema-0",
+        );
         fs::remove_dir_all(table.location()).unwrap();
     });
 }

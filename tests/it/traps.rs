@@ -93,7 +93,8 @@ fn respelled(
 }
 
 /// Declares `id` the primary key, whose files must then be sorted and in their bucket.
-async fn keyed(table: &Patient) { table.edit_entries(|entries| entries[0].file.retractions = None).await;
+async fn keyed(table: &Patient) {
+    table.edit_entries(|entries| entries[0].file.retractions = None).await;
     table.edit_json("schema-0", |json| {
         (json["primaryKeys"], json["options"]) = (json!(["id", "p"]), json!({}))
     });
@@ -156,7 +157,9 @@ fn rows_that_java_would_look_for_elsewhere() {
     };
     expect("postpone-name", appended, pending);
     let uncounted_retraction = async |table: &Patient| {
-        keyed(table).await; table.edit_entries(|entries| entries[0].file.retractions = Some(0)).await; let rows =
+        keyed(table).await;
+        table.edit_entries(|entries| entries[0].file.retractions = Some(0)).await;
+        let rows =
             json!([[1, "a", 0, 0], [2, "a value of over sixteen letters", 0, 3], [3, "a", 0, 0]]);
         table
             .replace_data_file(&foreign_parquet(

@@ -215,9 +215,8 @@ fn schema_changes_go_by_column_identity() {
             ))
             .await
             .unwrap();
-        let widen = |name: &str, to: &str| {
-            SchemaChange::WidenColumn(name.into(), to.parse::<rowsmith::DataType>().unwrap().kind)
-        };
+        let widen =
+            |name: &str, to: &str| SchemaChange::WidenColumn(name.into(), to.parse().unwrap());
         let changes = [
             SchemaChange::DropColumn("b".into()),
             SchemaChange::RenameColumn("a".into(), "b".into()),

@@ -5,15 +5,16 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::schema::Schema;
-use rowsmith_domain::snapshot::{Snapshot, Version};
+use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use serde::Serialize;
 
 use crate::handle::Handle;
 use crate::planner::Scope;
-use crate::read::open_version;
+use crate::read::{Query, open_version};
 
 /// A summary of a table, from its metadata alone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -45,7 +46,7 @@ pub struct TableInfo {
 
 /// Summarises the table.
 pub async fn info(handle: &Handle) -> Result<TableInfo> {
-    let (table, _, state) = open_version(handle, &Version::Latest).await?;
+    let (table, _, state) = open_version(handle, &Query::default()).await?;
     let groups = state.groups(&table, Scope::Everything).await?;
     let mut deleted = 0;
     for group in &groups {
@@ -80,4 +81,9 @@ pub async fn history(handle: &Handle, limit: Option<usize>) -> Result<Vec<Snapsh
     let reads: Vec<_> = ids.map(|id| table.files.snapshot(id)).collect();
     let snapshots: Vec<_> = stream::iter(reads).buffered(CONCURRENT_FILES).try_collect().await?;
     Ok(snapshots.into_iter().flatten().collect())
+}
+
+/// The snapshot `id`, unless it has expired or does not exist.
+pub async fn snapshot(handle: &Handle, id: SnapshotId) -> Result<Option<Snapshot>> {
+    handle.open().await?.files.snapshot(id).await
 }

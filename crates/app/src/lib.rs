@@ -23,7 +23,7 @@ pub use change::{Changer, delete, update};
 pub use commit::{CommitOptions, abort, commit};
 pub use define::{alter, create};
 pub use handle::{Handle, Ports};
-pub use inspect::{TableInfo, history, info};
+pub use inspect::{TableInfo, history, info, snapshot};
 pub use outcome::{Outcome, Staged};
 pub use read::{Query, Reading, scan, take};
 pub use select::Selection;

@@ -25,6 +25,8 @@ use crate::select::{Selection, select};
 pub struct Query {
     /// Which state of the table.
     pub version: Version,
+    /// Whether an earlier state is read with the latest columns.
+    pub latest_schema: bool,
     /// Which columns, if not all of the table's.
     pub columns: Option<Vec<String>>,
     /// Only rows that match.
@@ -40,7 +42,7 @@ pub type Reading = (SchemaRef, Batches, Selection);
 
 /// Streams the rows that `query` asks for.
 pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
-    let (table, grant, state) = open_version(handle, &query.version).await?;
+    let (table, grant, state) = open_version(handle, query).await?;
     let (schema, mut request) = request(&table, query)?;
     let bind = |filter: &Expr| filter.bind(&table.schema, &table.ports.clock.zone());
     request.filter = query.filter.as_ref().map(bind).transpose()?;
@@ -62,7 +64,7 @@ pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Rea
             "a read by row id takes no filter; filter on `_ROW_ID` instead",
         ));
     }
-    let (table, grant, state) = open_version(handle, &query.version).await?;
+    let (table, grant, state) = open_version(handle, query).await?;
     table.settings.require_data_evolution("reading by row id")?;
     let (schema, mut request) = request(&table, query)?;
     let (wanted, width) = (sorted_once(row_ids.to_vec()), request.columns.len());
@@ -97,18 +99,15 @@ pub(crate) fn sorted_once(mut row_ids: Vec<i64>) -> Vec<i64> {
     row_ids
 }
 
-/// Authorizes, and opens the table as it was at `version`.
-pub(crate) async fn open_version(
-    handle: &Handle,
-    version: &Version,
-) -> Result<(Opened, Grant, State)> {
+/// Authorizes, and opens the table in the state that `query` asks for.
+pub(crate) async fn open_version(handle: &Handle, query: &Query) -> Result<(Opened, Grant, State)> {
     let mut table = handle.open().await?;
     table.schema.check_readable()?;
     let grant = table.authorize().await?;
-    let version = match (version, table.settings.scan_snapshot, &table.settings.scan_tag) {
+    let version = match (&query.version, table.settings.scan_snapshot, &table.settings.scan_tag) {
         (Version::Latest, Some(id), _) => &Version::Snapshot(SnapshotId(id)),
         (Version::Latest, _, Some(tag)) => &Version::Tag(tag.clone()),
-        _ => version,
+        _ => &query.version,
     };
     let missing = |what: String| Error::not_found(format!("{} has no {what}", handle.table));
     let earlier = match version {
@@ -124,7 +123,7 @@ pub(crate) async fn open_version(
         let state = State::latest(&table).await?;
         return Ok((table, grant, state));
     };
-    if snapshot.schema_id != table.schema.id {
+    if snapshot.schema_id != table.schema.id && !query.latest_schema {
         table = handle.open_as(table.files.schema(snapshot.schema_id).await?).await?;
     }
     let state = State::of(&table, Some(snapshot)).await?;

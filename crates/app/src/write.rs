@@ -29,14 +29,14 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// A writer of all columns, or of just `columns` on a table with data evolution.
-    pub async fn new(handle: &Handle, columns: Option<&[String]>) -> Result<Self> {
-        Self::start(handle.open().await?, columns).await
+    /// A writer of all columns.
+    pub async fn new(handle: &Handle) -> Result<Self> {
+        Self::start(handle.open().await?).await
     }
 
-    async fn start(table: Opened, names: Option<&[String]>) -> Result<Self> {
+    async fn start(table: Opened) -> Result<Self> {
         table.require_latest()?;
-        let columns = written_columns(&table, names)?;
+        let columns = table.schema.fields.clone();
         table.schema.check_writable(&columns)?;
         let selected =
             select(&table, Work::Write, Plan::new(table.table().clone(), table.schema.clone()))
@@ -48,6 +48,16 @@ impl Writer {
     /// The executor that it runs on.
     pub fn executor(&self) -> &Selection {
         &self.selected.selection
+    }
+
+    /// Makes it store just the columns `names`.
+    pub fn set_columns(&mut self, names: &[String]) -> Result<()> {
+        if self.rows.is_some() {
+            return Err(Error::invalid("a writer's columns cannot change while it holds rows"));
+        }
+        self.columns = written_columns(&self.table, names)?;
+        self.conformer = Conformer::new(self.columns.clone(), self.table.ports.clock.zone());
+        Ok(())
     }
 
     /// Takes more rows. If it refuses a batch after taking part of it, all staged rows are dropped.
@@ -130,8 +140,7 @@ impl Writer {
     }
 }
 
-fn written_columns(table: &Opened, names: Option<&[String]>) -> Result<Vec<Field>> {
-    let Some(names) = names else { return Ok(table.schema.fields.clone()) };
+fn written_columns(table: &Opened, names: &[String]) -> Result<Vec<Field>> {
     names.iter().try_for_each(|name| table.schema.column(name).map(drop))?;
     let (written, omitted): (Vec<Field>, Vec<Field>) =
         table.schema.fields.iter().cloned().partition(|c| names.contains(&c.name));
@@ -165,7 +174,7 @@ pub async fn load(
         (None, found) => (found.ok_or_else(|| handle.missing())?, false),
     };
     named_in(input, &schema.fields)?;
-    let mut writer = Writer::start(handle.open_as(schema.clone()).await?, None).await?;
+    let mut writer = Writer::start(handle.open_as(schema.clone()).await?).await?;
     let written = writer.write_all(batches).await;
     writer.end(written).await?;
     let staged = writer.finish().await;

@@ -4,39 +4,61 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rowsmith_domain::ids::{SchemaId, SnapshotId};
-use rowsmith_domain::location::{Location, TableRef, check_name};
+use rowsmith_domain::location::{Location, TableRef};
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::{Metadata, if_found, to_json};
-use rowsmith_ports::{Catalog, Publish, Storage};
+use rowsmith_ports::{Catalog, Publish, Storage, StorageFactory};
+
+use crate::warehouse::Warehouse;
 
 /// How often to look again when expiry or a rollback removes the snapshot just found.
 const LOOKUPS: usize = 5;
 
 /// Finds the latest schema and snapshot among a table's files.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct FileCatalog {
-    warehouse: Option<Location>,
+    warehouse: Option<Warehouse>,
 }
 
 impl FileCatalog {
-    /// A catalog that can also find tables by name, below `warehouse`.
-    pub fn new(warehouse: Location) -> Self {
-        Self { warehouse: Some(warehouse) }
+    /// A catalog that can also find tables by name, below `warehouse` in `storage`.
+    pub fn new(warehouse: Location, storage: Arc<dyn StorageFactory>) -> Self {
+        Self { warehouse: Some(Warehouse { root: warehouse, storage }) }
+    }
+
+    fn warehouse(&self) -> Result<&Warehouse> {
+        self.warehouse
+            .as_ref()
+            .ok_or_else(|| Error::invalid("naming a database or table needs a warehouse"))
     }
 }
 
 #[async_trait]
 impl Catalog for FileCatalog {
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef> {
-        let warehouse = self
-            .warehouse
-            .as_ref()
-            .ok_or_else(|| Error::invalid("finding a table by name needs a warehouse"))?;
-        check_name("database name", database)?;
-        check_name("table name", table)?;
-        Ok(TableRef::new(warehouse.join(&format!("{database}.db")).join(table)))
+        self.warehouse()?.table(database, table)
+    }
+
+    async fn databases(&self) -> Result<Vec<String>> {
+        self.warehouse()?.databases().await
+    }
+
+    async fn create_database(&self, database: &str) -> Result<()> {
+        self.warehouse()?.create_database(database).await
+    }
+
+    async fn drop_database(&self, database: &str) -> Result<()> {
+        self.warehouse()?.drop_database(database).await
+    }
+
+    async fn tables(&self, database: &str) -> Result<Vec<String>> {
+        self.warehouse()?.tables(database).await
+    }
+
+    async fn drop_table(&self, database: &str, table: &str) -> Result<()> {
+        self.warehouse()?.drop_table(database, table).await
     }
 
     async fn latest_schema(

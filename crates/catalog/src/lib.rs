@@ -2,6 +2,7 @@
 
 mod authorizer;
 mod filesystem;
+mod warehouse;
 
 pub use authorizer::OpenAccess;
 pub use filesystem::FileCatalog;

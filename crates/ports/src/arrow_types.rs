@@ -155,6 +155,9 @@ fn paimon_kind(arrow: &Arrow, depth: usize) -> Result<TypeKind> {
             }
             _ => return Err(missing()),
         },
+        Arrow::Struct(_) if *arrow == data_type(&TypeKind::Variant, Nanos::Timestamp) => {
+            TypeKind::Variant
+        }
         Arrow::Struct(fields) => {
             let named = fields.iter().map(|field| Ok(Field::new(field.name(), *child(field)?)));
             TypeKind::Row(named.collect::<Result<_>>()?)

@@ -31,6 +31,21 @@ pub trait Catalog: Send + Sync {
     /// Where the table `database`.`table` is, or would be created.
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef>;
 
+    /// The names of the databases.
+    async fn databases(&self) -> Result<Vec<String>>;
+
+    /// Creates a database, or fails with `AlreadyExists`.
+    async fn create_database(&self, database: &str) -> Result<()>;
+
+    /// Removes a database with all its tables, or fails with `NotFound`.
+    async fn drop_database(&self, database: &str) -> Result<()>;
+
+    /// The names of a database's tables, or `NotFound`.
+    async fn tables(&self, database: &str) -> Result<Vec<String>>;
+
+    /// Removes a table with all its files, or fails with `NotFound`.
+    async fn drop_table(&self, database: &str, table: &str) -> Result<()>;
+
     /// The latest schema, or `None` if the table does not exist.
     async fn latest_schema(
         &self,

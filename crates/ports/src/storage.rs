@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rowsmith_domain::Result;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::options::Options;
+use rowsmith_domain::{Error, Result};
 
 /// Reads and writes whole files and parts of them.
 ///
@@ -44,6 +44,16 @@ pub trait Storage: Send + Sync {
 
     /// Removes a file. It is no error if the file is missing.
     async fn delete(&self, file: &Location) -> Result<()>;
+
+    /// Makes an empty directory that [`list`](Self::list) shows. Only a catalog of databases needs it.
+    async fn create_directory(&self, directory: &Location) -> Result<()> {
+        self.write(&directory.join(".keep"), Bytes::new()).await
+    }
+
+    /// Removes a directory with all that is in it. Only dropping a table or database needs it.
+    async fn delete_directory(&self, directory: &Location) -> Result<()> {
+        Err(Error::unsupported(format!("this storage cannot remove {directory}")))
+    }
 }
 
 /// A file being written. Dropping it unfinished leaves no file.

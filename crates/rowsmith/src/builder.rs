@@ -14,12 +14,11 @@ use crate::{CommitMessage, Outcome, Overwrite, Result, Rows, Selection, Staged};
 pub struct WriteBuilder {
     handle: Handle,
     options: CommitOptions,
-    columns: Option<Vec<String>>,
 }
 
 impl WriteBuilder {
     pub(crate) fn new(handle: Handle) -> Self {
-        Self { handle, options: CommitOptions::default(), columns: None }
+        Self { handle, options: CommitOptions::default() }
     }
 
     /// Commits under this name instead of a new one each time.
@@ -34,15 +33,9 @@ impl WriteBuilder {
         self
     }
 
-    /// Makes writers store just these columns. The table needs data evolution.
-    pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.columns = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
-
     /// A writer of new rows. Its executor is selected now.
     pub async fn writer(&self) -> Result<Writer> {
-        app::Writer::new(&self.handle, self.columns.as_deref()).await.map(Writer)
+        app::Writer::new(&self.handle).await.map(Writer)
     }
 
     /// An updater of the rows that the table has now. Its executor is selected now.
@@ -68,6 +61,15 @@ impl Writer {
     /// The executor that it runs on.
     pub fn executor(&self) -> &Selection {
         self.0.executor()
+    }
+
+    /// Makes it store just these columns, from now on. The table needs data evolution, and the
+    /// writer must have no unprepared rows.
+    pub fn set_columns(
+        &mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<()> {
+        self.0.set_columns(&Vec::from_iter(names.into_iter().map(Into::into)))
     }
 
     /// Takes more rows.

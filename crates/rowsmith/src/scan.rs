@@ -57,6 +57,12 @@ impl Scan {
         self
     }
 
+    /// Reads a snapshot or tag with the columns that the table has now.
+    pub fn latest_schema(mut self) -> Self {
+        self.query.latest_schema = true;
+        self
+    }
+
     /// Returns timestamps of a precision above 6 as `Decimal128(38, 9)` seconds since 1970.
     ///
     /// Without this, a value outside the years 1677 to 2262 is an error: Arrow cannot hold it.

@@ -65,9 +65,10 @@ impl Rowsmith {
         Self { dry_run, ..self }
     }
 
-    /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`.
+    /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`, in the storage set so far.
     pub fn with_warehouse(self, warehouse: &str) -> Result<Self> {
-        Ok(self.with_catalog(Arc::new(FileCatalog::new(path::resolve(warehouse)?))))
+        let catalog = FileCatalog::new(path::resolve(warehouse)?, self.ports.storage.clone());
+        Ok(self.with_catalog(Arc::new(catalog)))
     }
 
     /// Replaces the catalog.
@@ -121,6 +122,11 @@ impl Rowsmith {
     pub fn with_progress(mut self, progress: Arc<dyn Progress>) -> Self {
         self.ports.progress = progress;
         self
+    }
+
+    /// The catalog, to list, create and drop databases, and to list and drop tables.
+    pub fn catalog(&self) -> &dyn Catalog {
+        self.ports.catalog.as_ref()
     }
 
     /// Opens a table that exists.

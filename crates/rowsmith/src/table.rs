@@ -8,7 +8,7 @@ use rowsmith_ports::Progress;
 
 use crate::{
     Outcome, Overwrite, PartitionSpec, Report, Result, Rows, Scan, Schema, SchemaChange, Snapshot,
-    TableInfo, WriteBuilder,
+    SnapshotId, TableInfo, WriteBuilder,
 };
 
 /// One branch of a table. It is cheap to clone, and every call works on the latest state.
@@ -111,6 +111,11 @@ impl Table {
     /// The snapshots that have not expired, newest first, up to `limit`.
     pub async fn history(&self, limit: Option<usize>) -> Result<Vec<Snapshot>> {
         app::history(&self.handle, limit).await
+    }
+
+    /// The snapshot `id`, unless it has expired or does not exist.
+    pub async fn snapshot(&self, id: SnapshotId) -> Result<Option<Snapshot>> {
+        app::snapshot(&self.handle, id).await
     }
 
     /// Checks the table against everything that Java Paimon is known to reject or misread.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
@@ -21,18 +22,20 @@ use crate::upload::PartUpload;
 #[derive(Debug, Clone)]
 pub struct ObjectStorage {
     store: Arc<dyn ObjectStore>,
+    /// Whether a directory exists apart from the files in it.
+    has_directories: bool,
 }
 
 impl ObjectStorage {
     /// The local file system. With `sync`, a file and its name reach the disk before it counts as
     /// written. It creates a file only if absent by way of a hard link.
     pub fn local(sync: bool) -> Self {
-        Self { store: Arc::new(LocalFileSystem::new().with_fsync(sync)) }
+        Self { store: Arc::new(LocalFileSystem::new().with_fsync(sync)), has_directories: true }
     }
 
     /// An empty file system in memory, which its clones share.
     pub fn memory() -> Self {
-        Self { store: Arc::new(InMemory::new()) }
+        Self { store: Arc::new(InMemory::new()), has_directories: false }
     }
 
     async fn put(&self, file: &Location, content: Bytes, mode: PutMode) -> Result<()> {
@@ -101,6 +104,35 @@ impl Storage for ObjectStorage {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             other => other,
         }
+    }
+
+    async fn create_directory(&self, directory: &Location) -> Result<()> {
+        let placeholder = directory.join(".keep");
+        self.write(&placeholder, Bytes::new()).await?;
+        if self.has_directories { self.delete(&placeholder).await } else { Ok(()) }
+    }
+
+    async fn delete_directory(&self, directory: &Location) -> Result<()> {
+        let prefix = path(directory)?;
+        if self.has_directories {
+            let removal =
+                tokio::task::spawn_blocking(move || std::fs::remove_dir_all(format!("/{prefix}")));
+            let as_store_error = |error: io::Error| object_store::Error::Generic {
+                store: "local",
+                source: error.into(),
+            };
+            return removal
+                .await
+                .map_err(Error::internal)?
+                .map_err(|error| failure(directory, &as_store_error(error)));
+        }
+        let files = self.store.list(Some(&prefix)).map_ok(|file| file.location).boxed();
+        self.store
+            .delete_stream(files)
+            .map_ok(drop)
+            .try_collect()
+            .await
+            .map_err(|error| failure(directory, &error))
     }
 }
 

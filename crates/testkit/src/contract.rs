@@ -16,7 +16,8 @@ macro_rules! storage_contract {
             refuses_ranges_past_the_end,
             lets_one_racing_creator_win,
             shows_an_upload_only_when_finished,
-            takes_names_literally
+            takes_names_literally,
+            creates_and_removes_directories
         );
     };
     ($name:ident, $storage:expr; $($case:ident),*) => {
@@ -108,4 +109,12 @@ pub async fn takes_names_literally(storage: &dyn Storage, root: &Location) {
     let mut listed = storage.list(root).await.unwrap();
     listed.sort();
     assert_eq!(listed, names);
+}
+
+/// A directory can be empty, and is removed with all that is in it.
+pub async fn creates_and_removes_directories(storage: &dyn Storage, root: &Location) {
+    storage.create_directory(&root.join("empty")).await.unwrap();
+    storage.write(&root.join("full/a/file"), CONTENT).await.unwrap();
+    storage.delete_directory(&root.join("full")).await.unwrap();
+    assert_eq!(storage.list(root).await.unwrap(), ["empty"]);
 }

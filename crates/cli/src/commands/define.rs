@@ -31,7 +31,7 @@ pub(super) async fn alter(context: &Context, args: Alter) -> Result<()> {
             args.widen
                 .into_iter()
                 .flat_map(|columns| columns.0)
-                .map(|c| SchemaChange::WidenColumn(c.name, c.data_type.kind)),
+                .map(|c| SchemaChange::WidenColumn(c.name, c.data_type)),
         )
         .chain(args.set.into_iter().map(|(key, value)| SchemaChange::SetOption(key, value)))
         .chain(args.unset.into_iter().map(SchemaChange::RemoveOption))

@@ -16,12 +16,15 @@ use crate::{Error, Result, text};
 pub type PartitionSpec = BTreeMap<String, Literal>;
 
 /// What an overwrite replaces.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Overwrite {
     /// Paimon's rule: the partitions that the new rows fall in, or the whole table if it has no
     /// partitions or sets `dynamic-partition-overwrite` to false.
     Auto,
+    /// The same, but where that rule says the whole table, only the partitions that match this.
+    /// It is what an overwrite with a static partition means in Java and PyPaimon.
+    AutoWithin(PartitionSpec),
     /// The whole table.
     Table,
     /// The partitions that match any of these. A new row outside them is an error.
@@ -47,10 +50,13 @@ impl Overwrite {
         zone: &Zone,
     ) -> Result<Option<Replaced>> {
         let specs = match self {
-            Self::Auto if settings.dynamic_overwrite && !partitioning.columns().is_empty() => {
+            Self::Auto | Self::AutoWithin(_)
+                if settings.dynamic_overwrite && !partitioning.columns().is_empty() =>
+            {
                 let touched = messages.iter().map(|message| message.partition.clone()).collect();
                 return Ok((!messages.is_empty()).then_some(Replaced::Exactly(touched)));
             }
+            Self::AutoWithin(spec) => &vec![spec.clone()],
             Self::Auto | Self::Table => &vec![PartitionSpec::new()],
             Self::Partitions(specs) if specs.is_empty() => {
                 return Err(Error::invalid("the list of partitions to replace is empty"));

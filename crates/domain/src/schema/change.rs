@@ -1,5 +1,7 @@
 //! The next version of a schema. No change here rewrites or endangers stored values.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Schema, assign_ids, find_column};
 use crate::ids::SchemaId;
 use crate::options;
@@ -7,7 +9,7 @@ use crate::types::{DataType, Field, TypeKind};
 use crate::{Error, Result};
 
 /// One change to a table's schema.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SchemaChange {
     /// Adds a nullable column at the end. Existing rows read it as null.
@@ -17,9 +19,9 @@ pub enum SchemaChange {
     /// Drops a column.
     DropColumn(String),
     /// Gives a column a type that holds all its values. It stays nullable or `NOT NULL`.
-    WidenColumn(String, TypeKind),
-    /// Lets a `NOT NULL` column hold nulls.
-    AllowNulls(String),
+    WidenColumn(String, DataType),
+    /// Says whether a column may hold nulls. One that may cannot become `NOT NULL`.
+    SetNullable(String, bool),
     /// Moves a column.
     MoveColumn(String, Position),
     /// Sets or removes a column's comment.
@@ -33,7 +35,7 @@ pub enum SchemaChange {
 }
 
 /// Where a column goes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Position {
     /// Before all others.
@@ -63,10 +65,16 @@ impl Schema {
                 self.fields.remove(self.ordinary_column(name, "dropped")?);
                 self.options.retain(|key, _| options::column_setting(key, name).is_none());
             }
-            SchemaChange::WidenColumn(name, wider) => self.widen(name, wider)?,
-            SchemaChange::AllowNulls(name) => {
-                let index = self.ordinary_column(name, "made nullable")?;
-                self.fields[index].data_type.nullable = true;
+            SchemaChange::WidenColumn(name, wider) => self.widen(name, &wider.kind)?,
+            SchemaChange::SetNullable(name, nullable) => {
+                let index = self.ordinary_column(name, "given another nullability")?;
+                if std::mem::replace(&mut self.fields[index].data_type.nullable, *nullable)
+                    && !nullable
+                {
+                    return Err(Error::invalid(format!(
+                        "column `{name}` may hold nulls, so it cannot become NOT NULL"
+                    )));
+                }
             }
             SchemaChange::MoveColumn(name, position) => self.reposition(name, position)?,
             SchemaChange::CommentColumn(name, comment) => {

@@ -84,26 +84,37 @@ fn only_lossless_changes_of_type_are_widenings() {
         ("INT", "DECIMAL(9, 0)"),
         ("DECIMAL(5, 2)", "DECIMAL(5, 3)"),
         ("TIMESTAMP(6)", "TIMESTAMP(3)"),
-        ("INT", "STRING"), ("TIME(0)", "TIME(3)")] {
+        ("INT", "STRING"),
+        ("TIME(0)", "TIME(3)"),
+    ] {
         assert!(!widens(from, to), "{from} to {to}");
     }
 }
 
 #[test]
 fn changes_that_would_endanger_rows_are_refused() {
-    let table =
-        Schema::create(definition("a INT, p INT").option("partition.default-name", "NULL").partition_by(["p"]).with_row_changes(), 0)
-            .unwrap();
+    let table = Schema::create(
+        definition("a INT, p INT")
+            .option("partition.default-name", "NULL")
+            .partition_by(["p"])
+            .with_row_changes(),
+        0,
+    )
+    .unwrap();
     let set = |key: &str, value: &str| SchemaChange::SetOption(key.into(), value.into());
     let cases = [
         (SchemaChange::AddColumn(Field::new("b", TypeKind::Int.not_null())), "cannot be NOT NULL"),
         (SchemaChange::AddColumn(Field::new("a", TypeKind::Int)), "exists already"),
         (SchemaChange::AddColumn(Field::new("_ROW_ID", TypeKind::Int)), "reserves"),
         (SchemaChange::DropColumn("p".into()), "key column `p`"),
-        (SchemaChange::WidenColumn("a".into(), TypeKind::SmallInt), "does not hold every INT"),
+        (
+            SchemaChange::WidenColumn("a".into(), TypeKind::SmallInt.into()),
+            "does not hold every INT",
+        ),
         (set("deletion-vectors.enabled", "false"), "cannot change"),
         (SchemaChange::RemoveOption("row-tracking.enabled".into()), "cannot change"),
-        (set("partition.legacy-name", "false"), "cannot change"),(set("partition.default-name", "null"), "cannot change"),
+        (set("partition.legacy-name", "false"), "cannot change"),
+        (set("partition.default-name", "null"), "cannot change"),
         (set("target-file-size", "big"), "`target-file-size`: \"big\" is not a size"),
         (set("rowsmith.exector", "native"), "no option `rowsmith.exector`"),
     ];

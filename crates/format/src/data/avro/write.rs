@@ -153,9 +153,12 @@ fn present(kind: &TypeKind, array: &dyn Array, row: usize) -> Value {
         TypeKind::BigInt => Value::Long(array.as_primitive::<Int64Type>().value(row)),
         TypeKind::Float => Value::Float(array.as_primitive::<Float32Type>().value(row)),
         TypeKind::Double => Value::Double(array.as_primitive::<Float64Type>().value(row)),
-        TypeKind::Decimal { .. } => {
-            Value::Decimal(apache_avro::Decimal::new(to_twos_complement(array.as_primitive::<Decimal128Type>().value(row))).unwrap_or_else(|_| unreachable!("sixteen bytes at most")))
-        }
+        TypeKind::Decimal { .. } => Value::Decimal(
+            apache_avro::Decimal::new(to_twos_complement(
+                array.as_primitive::<Decimal128Type>().value(row),
+            ))
+            .unwrap_or_else(|_| unreachable!("sixteen bytes at most")),
+        ),
         TypeKind::Char(_) | TypeKind::VarChar(_) => array.as_string::<i32>().value(row).into(),
         TypeKind::Date => Value::Date(array.as_primitive::<Date32Type>().value(row)),
         TypeKind::Time(_) => {

@@ -32,8 +32,9 @@ pub struct OrcFile {
     pub(in crate::data) source: Source,
     tail: Range<u64>,
     stripes: Vec<Stripe>,
- /// Columns whose timestamps `orc-rust` would get wrong.
- misread: Vec<String>, }
+    /// Columns whose timestamps `orc-rust` would get wrong.
+    misread: Vec<String>,
+}
 
 #[derive(Clone)]
 struct Stripe {
@@ -44,7 +45,8 @@ struct Stripe {
 impl OrcFile {
     pub(in crate::data) async fn open(source: Source) -> Result<Self> {
         let end = source.tail(TAIL_BYTES).await?;
-        let (needed, script) = source.decoding(|| { footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
+        let (needed, script) = source.decoding(|| {
+            footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
         })?;
         let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
         let fetched = source.fetch(vec![tail.clone()]).await?;
@@ -56,7 +58,8 @@ impl OrcFile {
                 stripes.push(Stripe { bytes, rows: rows..rows + stripe.number_of_rows() });
                 rows += stripe.number_of_rows();
             }
-            check_count("rows", rows, source.rows).map(|()| (stripes, misread_columns(reader.file_metadata(), &script)))
+            check_count("rows", rows, source.rows)
+                .map(|()| (stripes, misread_columns(reader.file_metadata(), &script)))
         })?;
         Ok(Self { source, tail, stripes, misread })
     }
@@ -67,10 +70,15 @@ impl OrcFile {
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
         if let Some(column) = columns.iter().find(|column| self.misread.contains(&column.name)) {
- let reason = format!("column `{}` has times before 1970 from ORC's C++ writer, which are not supported", column.name);
- return stream::iter([Err(Error::unsupported(reason).within(self.source.location()))]).boxed();
-}
-let kept = |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
+            let reason = format!(
+                "column `{}` has times before 1970 from ORC's C++ writer, which are not supported",
+                column.name
+            );
+            return stream::iter([Err(Error::unsupported(reason).within(self.source.location()))])
+                .boxed();
+        }
+        let kept =
+            |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
         let stripes: Vec<_> = self.stripes.iter().map(kept).filter(|(kept, _)| *kept > 0).collect();
         let (file, columns, wanted) = (Arc::clone(self), columns.to_vec(), Arc::clone(wanted));
         let fetch = move |(kept, stripe): (u64, Stripe)| {
@@ -100,11 +108,19 @@ fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
 /// `orc-rust` reads those as decades or centuries. Java's writer has a later version.
 fn misread_columns(file: &FileMetadata, script: &PostScript) -> Vec<String> {
     let is_early = |index: &usize| {
-        let stats = file.column_file_statistics().get(*index).and_then(|stats| stats.type_statistics());
+        let stats =
+            file.column_file_statistics().get(*index).and_then(|stats| stats.type_statistics());
         matches!(stats, Some(TypeStatistics::Timestamp { min_utc, .. }) if *min_utc < 0)
     };
-    let columns = file.root_data_type().children().iter().filter(|_| script.writer_version() <= WRITER_VERSION);
-    columns.filter(|column| column.data_type().all_indices().iter().any(is_early)).map(|column| column.name().to_owned()).collect()
+    let columns = file
+        .root_data_type()
+        .children()
+        .iter()
+        .filter(|_| script.writer_version() <= WRITER_VERSION);
+    columns
+        .filter(|column| column.data_type().all_indices().iter().any(is_early))
+        .map(|column| column.name().to_owned())
+        .collect()
 }
 
 fn decode(

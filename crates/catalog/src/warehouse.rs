@@ -1,0 +1,89 @@
+//! Databases and tables as directories: `<warehouse>/<database>.db/<table>`.
+
+use std::sync::Arc;
+
+use rowsmith_domain::location::{Location, TableRef, check_name};
+use rowsmith_domain::options::Options;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_format::metadata::Metadata;
+use rowsmith_ports::{Storage, StorageFactory};
+
+const DATABASE_SUFFIX: &str = ".db";
+
+#[derive(Clone)]
+pub(crate) struct Warehouse {
+    pub(crate) root: Location,
+    pub(crate) storage: Arc<dyn StorageFactory>,
+}
+
+impl Warehouse {
+    pub(crate) fn table(&self, database: &str, table: &str) -> Result<TableRef> {
+        check_name("table name", table)?;
+        Ok(TableRef::new(self.database(database)?.join(table)))
+    }
+
+    pub(crate) async fn databases(&self) -> Result<Vec<String>> {
+        let listed = self.storage().await?.list(&self.root).await?;
+        let mut names = Vec::from_iter(
+            listed.iter().filter_map(|name| name.strip_suffix(DATABASE_SUFFIX).map(str::to_owned)),
+        );
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) async fn create_database(&self, database: &str) -> Result<()> {
+        if self.databases().await?.iter().any(|name| name == database) {
+            return Err(Error::new(
+                ErrorKind::AlreadyExists,
+                format!("database `{database}` exists already"),
+            ));
+        }
+        self.storage().await?.create_directory(&self.database(database)?).await
+    }
+
+    pub(crate) async fn drop_database(&self, database: &str) -> Result<()> {
+        self.storage().await?.delete_directory(&self.existing(database).await?).await
+    }
+
+    pub(crate) async fn tables(&self, database: &str) -> Result<Vec<String>> {
+        let (storage, directory) = (self.storage().await?, self.existing(database).await?);
+        let mut tables = Vec::new();
+        for name in storage.list(&directory).await? {
+            if is_table(&storage, &TableRef::new(directory.join(&name))).await? {
+                tables.push(name);
+            }
+        }
+        tables.sort();
+        Ok(tables)
+    }
+
+    pub(crate) async fn drop_table(&self, database: &str, table: &str) -> Result<()> {
+        let (storage, table) = (self.storage().await?, self.table(database, table)?);
+        if !is_table(&storage, &table).await? {
+            return Err(Error::not_found(format!("there is no Paimon table at {table}")));
+        }
+        storage.delete_directory(table.root()).await
+    }
+
+    fn database(&self, name: &str) -> Result<Location> {
+        check_name("database name", name)?;
+        Ok(self.root.join(&format!("{name}{DATABASE_SUFFIX}")))
+    }
+
+    async fn existing(&self, database: &str) -> Result<Location> {
+        match self.databases().await?.iter().any(|name| name == database) {
+            true => self.database(database),
+            false => {
+                Err(Error::not_found(format!("there is no database `{database}` in {}", self.root)))
+            }
+        }
+    }
+
+    async fn storage(&self) -> Result<Arc<dyn Storage>> {
+        self.storage.open(&self.root, &Options::new()).await
+    }
+}
+
+async fn is_table(storage: &Arc<dyn Storage>, table: &TableRef) -> Result<bool> {
+    Ok(!Metadata::new(storage, table).schema_ids().await?.is_empty())
+}

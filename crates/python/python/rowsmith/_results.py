@@ -1,0 +1,61 @@
+"""What operations return."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Result:
+    """What a change did."""
+
+    rows: int
+    """The rows written, updated or deleted."""
+    bytes_written: int
+    """The size of all files written, metadata included."""
+    snapshot: int | None
+    """The snapshot that holds the change, or None if nothing changed."""
+    executor: str | None
+    """`native` or `fallback`, or None if there was nothing to do."""
+    executor_reason: str | None
+    """Why that executor ran."""
+    created: bool
+    """Whether it created the table."""
+
+    @classmethod
+    def _from_native(cls, outcome: dict[str, Any]) -> Result:
+        executor = outcome["executor"] or {}
+        return cls(
+            rows=outcome["rows"],
+            bytes_written=outcome["bytes_written"],
+            snapshot=outcome["snapshot"],
+            executor=executor.get("name"),
+            executor_reason=executor.get("reason"),
+            created=outcome["created"],
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """One committed state of a table. The fields are those of Paimon's snapshot file."""
+
+    id: int
+    schema_id: int
+    commit_user: str
+    commit_identifier: int
+    commit_kind: str
+    time_millis: int
+    uuid: str | None = None
+    operation: str | None = None
+    total_record_count: int | None = None
+    delta_record_count: int | None = None
+    next_row_id: int | None = None
+    watermark: int | None = None
+    properties: dict[str, str] | None = None
+
+    @classmethod
+    def _from_native(cls, file: dict[str, Any]) -> Snapshot:
+        snake = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in file.items()}
+        return cls(**{f.name: snake[f.name] for f in dataclasses.fields(cls) if f.name in snake})

@@ -1,0 +1,51 @@
+"""Rows that are read when they are asked for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from rowsmith import _native
+from rowsmith._progress import Progress, reporting
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Scan:
+    """The result of `Table.scan`: an Arrow C stream that pyarrow, Polars and DuckDB can read.
+
+    It can be read any number of times. Each reading after the first plans the scan anew.
+    """
+
+    def __init__(self, start: Callable[[], _native.Stream]) -> None:
+        first = start()
+        self._start = start
+        self._unread = {os.getpid(): first}
+        self.schema: pa.Schema = pa.schema(first.schema())
+        self.executor: str = first.executor()["name"]
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        return self._stream().export(requested_schema)
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return map(pa.record_batch, iter(self._stream().next_batch, None))
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        """Streams the rows in bounded memory."""
+        return pa.RecordBatchReader.from_batches(self.schema, iter(self))
+
+    def to_arrow(self, *, progress: Progress = False) -> pa.Table:
+        """Reads all rows into memory."""
+        with reporting(progress) as on_progress:
+            return pa.table(self._stream().read_all(on_progress))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """Reads all rows into a pandas frame."""
+        return self.to_arrow().to_pandas()
+
+    def _stream(self) -> _native.Stream:
+        return self._unread.pop(os.getpid(), None) or self._start()

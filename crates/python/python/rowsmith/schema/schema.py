@@ -1,0 +1,52 @@
+"""What a table looks like."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rowsmith.schema.data_types import DataField, PyarrowFieldParser
+
+
+class Schema:
+    """Columns, keys and options. A catalog creates a table exactly so, with no option added."""
+
+    def __init__(
+        self,
+        fields: Sequence[DataField] | None = None,
+        partition_keys: Sequence[str] | None = None,
+        primary_keys: Sequence[str] | None = None,
+        options: Mapping[str, Any] | None = None,
+        comment: str | None = None,
+    ) -> None:
+        self.fields = list(fields or ())
+        self.partition_keys = list(partition_keys or ())
+        self.primary_keys = list(primary_keys or ())
+        self.options = dict(options or {})
+        self.comment = comment
+
+    @staticmethod
+    def from_pyarrow_schema(
+        pa_schema: pa.Schema,
+        partition_keys: Sequence[str] | None = None,
+        primary_keys: Sequence[str] | None = None,
+        options: Mapping[str, Any] | None = None,
+        comment: str | None = None,
+    ) -> Schema:
+        fields = PyarrowFieldParser.to_paimon_schema(pa_schema)
+        return Schema(fields, partition_keys, primary_keys, options, comment)
+
+
+class _StoredSchema(Schema):
+    """One version of a table's schema."""
+
+    def __init__(self, file: dict[str, Any], overrides: Mapping[str, str]) -> None:
+        fields = [DataField.from_dict(field) for field in file["fields"]]
+        options = {**file["options"], **overrides}
+        super().__init__(
+            fields, file["partitionKeys"], file["primaryKeys"], options, file.get("comment")
+        )
+        self.id: int = file["id"]
+        self.highest_field_id: int = file["highestFieldId"]

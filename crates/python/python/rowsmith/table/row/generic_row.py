@@ -1,0 +1,49 @@
+"""One row of Python values."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rowsmith.errors import InvalidInputError
+from rowsmith.schema.data_types import DataField
+from rowsmith.table.row.row_kind import RowKind
+
+
+@dataclasses.dataclass
+class GenericRow:
+    values: Sequence[Any]
+    fields: Sequence[DataField]
+    row_kind: RowKind = RowKind.INSERT
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def get_field(self, pos: int) -> Any:
+        return self.values[pos]
+
+    def get_row_kind(self) -> RowKind:
+        return self.row_kind
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: value for field, value in zip(self.fields, self.values, strict=True)}
+
+
+def _batch(rows: Sequence[GenericRow], schema: pa.Schema) -> pa.RecordBatch:
+    """The columns of `schema` out of `rows`."""
+    if any(row.get_row_kind().name not in ("INSERT", "UPDATE_AFTER") for row in rows):
+        raise InvalidInputError("an append table cannot take a row that retracts another")
+    named = [row.to_dict() for row in rows]
+    columns = {}
+    for field in schema:
+        if any(field.name not in row for row in named):
+            raise InvalidInputError(f"a row lacks column `{field.name}`")
+        # pyarrow would cut 7.9 to fit an integer type; left to itself it keeps it for us to refuse.
+        is_exact = pa.types.is_integer(field.type) or pa.types.is_temporal(field.type)
+        columns[field.name] = pa.array(
+            [row[field.name] for row in named], None if is_exact else field.type
+        )
+    return pa.record_batch(columns)

@@ -1,0 +1,85 @@
+"""Staged changes on their way to a commit."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import decimal
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from rowsmith import _native
+from rowsmith.schema.data_types import DataField, PyarrowFieldParser
+
+if TYPE_CHECKING:
+    from rowsmith.table.file_store_table import FileStoreTable
+
+
+@dataclasses.dataclass(frozen=True)
+class DataFileMeta:
+    """A staged data file."""
+
+    file_name: str
+    file_size: int
+    row_count: int
+    first_row_id: int | None
+    write_cols: list[str] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class CommitMessage:
+    """What one call staged for one bucket. It pickles, and committing it again changes nothing."""
+
+    _json: str
+    _partition_keys: list[DataField]
+
+    @property
+    def partition(self) -> tuple[Any, ...]:
+        values = _native.Table.partition_of(
+            self._json, [key.to_dict() for key in self._partition_keys]
+        )
+        types = PyarrowFieldParser.from_paimon_schema(self._partition_keys).types
+        return tuple(map(_python_value, values, types))
+
+    @property
+    def bucket(self) -> int:
+        return int(self._field("bucket"))
+
+    @property
+    def total_buckets(self) -> int:
+        return int(self._field("total_buckets"))
+
+    @property
+    def check_from_snapshot(self) -> int | None:
+        return (self._field("baseline") or {}).get("id")
+
+    @property
+    def new_files(self) -> list[DataFileMeta]:
+        keys = ("name", "size", "rows", "first_row_id", "write_columns")
+        return [DataFileMeta(*(file[key] for key in keys)) for file in self._field("new_files")]
+
+    def is_empty(self) -> bool:
+        return not self._field("new_files") and not self._field("deletions")
+
+    def _field(self, name: str) -> Any:
+        return json.loads(self._json)[name]
+
+
+def _wrap(table: FileStoreTable, staged: Sequence[str]) -> list[CommitMessage]:
+    keys = [table.fields[table.field_names.index(name)] for name in table.partition_keys]
+    return [CommitMessage(message, keys) for message in staged]
+
+
+def _python_value(datum: Any, of: pa.DataType) -> Any:
+    if datum == "Null":
+        return None
+    ((variant, value),) = datum.items()
+    if variant == "Decimal":
+        return decimal.Decimal(f"{value}e-{of.scale}")
+    if variant == "Timestamp":
+        epoch = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if of.tz else None)
+        return epoch + datetime.timedelta(microseconds=value // 1000)
+    return pa.scalar(value, of).as_py()

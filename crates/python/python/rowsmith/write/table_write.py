@@ -1,0 +1,127 @@
+"""Stages new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+
+from rowsmith import _convert, _native
+from rowsmith.errors import InvalidInputError, StateError
+from rowsmith.schema.data_types import PyarrowFieldParser
+from rowsmith.table.row.generic_row import GenericRow, _batch
+from rowsmith.write.commit_message import CommitMessage, _wrap
+from rowsmith.write.table_commit import _identifier
+
+if TYPE_CHECKING:
+    import pandas
+
+    from rowsmith.table.file_store_table import FileStoreTable
+
+_Self = TypeVar("_Self", bound="TableWrite")
+
+
+class TableWrite:
+    """Its executor is selected on construction. All Arrow and pandas input passes through
+    `write_arrow_batch`, so an override of that sees it on either executor."""
+
+    def __init__(
+        self,
+        table: FileStoreTable,
+        commit_user: str,
+        static_partition: Mapping[str, Any] | None = None,
+        *,
+        restore_snapshot_id: int | None = None,
+    ) -> None:
+        if restore_snapshot_id is not None:
+            raise InvalidInputError(
+                "a restore snapshot applies only to tables with dynamic buckets"
+            )
+        self.table = table
+        self.commit_user = commit_user
+        self.table_pyarrow_schema = PyarrowFieldParser.from_paimon_schema(table.fields)
+        self._written_schema = self.table_pyarrow_schema
+        self._writer = table._handle.native.writer()
+        self._has_written = False
+        self._ended: str | None = None
+
+    @property
+    def executor(self) -> str:
+        """`native` or `fallback`."""
+        return str(self._writer.executor()["name"])
+
+    def use_fallback(self: _Self) -> _Self:
+        """Switches to the fallback executor. That is possible only before the first write."""
+        self._require_unwritten("switch executors")
+        self._writer = self.table._handle.native.with_option(
+            "rowsmith.executor", "fallback"
+        ).writer()
+        return self.with_write_type(self._written_schema.names)
+
+    def with_write_type(self: _Self, write_cols: Sequence[str]) -> _Self:
+        """Stores just these columns. The table needs data evolution."""
+        self._writer.set_columns(write_cols)
+        self._written_schema = pa.schema(
+            [self.table_pyarrow_schema.field(name) for name in write_cols]
+        )
+        return self
+
+    def write_arrow(self, data: Any, bucket: int | None = None) -> None:
+        for batch in _convert.reader(data):
+            # An override need not take a bucket unless its callers give one.
+            self.write_arrow_batch(batch, *([] if bucket is None else [bucket]))
+
+    def write_arrow_batch(self, data: pa.RecordBatch, bucket: int | None = None) -> None:
+        if bucket is not None:
+            raise InvalidInputError("a bucket can be given only for a table with buckets")
+        self._accepting().write(data)
+
+    def write_pandas(self, dataframe: pandas.DataFrame) -> None:
+        self.write_arrow(pa.Table.from_pandas(dataframe, schema=self._written_schema))
+
+    def write_row(self, row: GenericRow) -> None:
+        self._accepting().write(_batch([row], self._written_schema))
+
+    def close(self) -> None:
+        """Drops unprepared rows. The files of prepared messages stay."""
+        self.abort()
+
+    def abort(self) -> None:
+        """Drops unprepared rows and removes their files."""
+        self._writer.abort()
+        self._ended = "it is closed"
+
+    def _accepting(self) -> _native.Writer:
+        if self._ended:
+            raise StateError(f"the writer takes no more rows: {self._ended}")
+        self._has_written = True
+        return self._writer
+
+    def _require_unwritten(self, action: str) -> None:
+        if self._has_written or self._ended:
+            raise StateError(f"a writer can {action} only before its first write")
+
+
+class BatchTableWrite(TableWrite):
+    """Prepares once."""
+
+    batch_committed = False
+
+    def prepare_commit(self) -> list[CommitMessage]:
+        writer = self._accepting()
+        self.batch_committed, self._ended = True, "a batch writer prepares once"
+        return _wrap(self.table, writer.prepare())
+
+
+class StreamTableWrite(TableWrite):
+    """Prepares at each checkpoint."""
+
+    def __init__(
+        self, table: FileStoreTable, commit_user: str, *, restore_snapshot_id: int | None = None
+    ) -> None:
+        super().__init__(table, commit_user, restore_snapshot_id=restore_snapshot_id)
+
+    def prepare_commit(self, commit_identifier: int) -> list[CommitMessage]:
+        _identifier(commit_identifier)
+        return _wrap(self.table, self._accepting().prepare())

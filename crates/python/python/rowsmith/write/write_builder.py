@@ -1,0 +1,73 @@
+"""Makes writers, updaters and committers under one commit user."""
+
+from __future__ import annotations
+
+import abc
+import uuid
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rowsmith.errors import InvalidInputError
+from rowsmith.write.table_commit import BatchTableCommit, StreamTableCommit, TableCommit
+from rowsmith.write.table_update import BatchTableUpdate, StreamTableUpdate, TableUpdate
+from rowsmith.write.table_write import BatchTableWrite, StreamTableWrite, TableWrite
+
+if TYPE_CHECKING:
+    from rowsmith.table.file_store_table import FileStoreTable
+
+_Self = TypeVar("_Self", bound="WriteBuilder")
+
+
+class WriteBuilder(abc.ABC):
+    """What it makes keeps the commit user that the builder had at that time."""
+
+    def __init__(self, table: FileStoreTable) -> None:
+        prefix = table.table_schema.options.get("commit.user-prefix")
+        self.table = table
+        self.commit_user = f"{prefix}_{uuid.uuid4()}" if prefix else str(uuid.uuid4())
+
+    def with_commit_user(self: _Self, commit_user: str) -> _Self:
+        """Commits under this name. A stream needs the same one after a restart."""
+        if not isinstance(commit_user, str) or not commit_user:
+            raise InvalidInputError("a commit user must be a string that is not empty")
+        self.commit_user = commit_user
+        return self
+
+    @abc.abstractmethod
+    def new_write(self) -> TableWrite: ...
+
+    @abc.abstractmethod
+    def new_update(self) -> TableUpdate: ...
+
+    @abc.abstractmethod
+    def new_commit(self) -> TableCommit: ...
+
+
+class BatchWriteBuilder(WriteBuilder):
+    static_partition: dict[str, Any] | None = None
+
+    def overwrite(self, static_partition: Mapping[str, Any] | None = None) -> BatchWriteBuilder:
+        """Replaces the partitions that the rows fall in. With `dynamic-partition-overwrite` off, or
+        without partitions, it replaces those that match `static_partition` instead."""
+        self.static_partition = dict(static_partition or {})
+        return self
+
+    def new_write(self) -> BatchTableWrite:
+        return BatchTableWrite(self.table, self.commit_user, self.static_partition)
+
+    def new_update(self) -> BatchTableUpdate:
+        return BatchTableUpdate(self.table, self.commit_user)
+
+    def new_commit(self) -> BatchTableCommit:
+        return BatchTableCommit(self.table, self.commit_user, self.static_partition)
+
+
+class StreamWriteBuilder(WriteBuilder):
+    def new_write(self) -> StreamTableWrite:
+        return StreamTableWrite(self.table, self.commit_user)
+
+    def new_update(self) -> StreamTableUpdate:
+        return StreamTableUpdate(self.table, self.commit_user)
+
+    def new_commit(self) -> StreamTableCommit:
+        return StreamTableCommit(self.table, self.commit_user)

@@ -1,0 +1,144 @@
+//! Runs Rust's work without the GIL, while Python can still interrupt and watch it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use rowsmith::ports::Progress;
+use rowsmith::{Error, ErrorKind, Result};
+use tokio::runtime::Runtime;
+
+use crate::json::Json;
+
+/// How often the GIL is taken to look for Ctrl-C and to report progress.
+const CHECK_EVERY: Duration = Duration::from_millis(40);
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// This process's runtime. A forked child has none of its parent's threads, and builds its own.
+///
+/// It needs the GIL because `fork` holds that too, so the lock is never inherited in a held state.
+pub(crate) fn runtime(_gil: Python<'_>) -> PyResult<&'static Runtime> {
+    static RUNTIME: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
+    let (mut slot, process) = (lock(&RUNTIME), std::process::id());
+    if let Some((_, runtime)) = slot.filter(|(owner, _)| *owner == process) {
+        return Ok(runtime);
+    }
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build()?;
+    Ok(slot.insert((process, Box::leak(Box::new(runtime)))).1)
+}
+
+/// `error` as the Python exception for its kind.
+pub(crate) fn raise(py: Python<'_>, error: &Error) -> PyErr {
+    let made = py
+        .import("rowsmith.errors")
+        .and_then(|errors| errors.call_method1("_from_native", (error.to_string(), Json(error))));
+    made.map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// Stands between an operation and the Python code that runs during it.
+pub(crate) struct Watch {
+    on_progress: Option<Py<PyAny>>,
+    rows: AtomicU64,
+    bytes: AtomicU64,
+    last_check: Mutex<Instant>,
+    /// What Python raised: Ctrl-C, or an error of the input or of the progress callback.
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watch {
+    pub(crate) fn new(on_progress: Option<Py<PyAny>>) -> Arc<Self> {
+        Arc::new(Self {
+            on_progress,
+            rows: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+            last_check: Mutex::new(Instant::now()),
+            raised: Mutex::new(None),
+        })
+    }
+
+    /// Runs `work` to its end. If Python raised meanwhile, the work cleans up and that is raised.
+    pub(crate) fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl Future<Output = Result<T>> + Send,
+    ) -> PyResult<T> {
+        let runtime = runtime(py)?;
+        let result = py.detach(|| block_on(runtime, work));
+        let raised = lock(&self.raised).take();
+        if let Some(raised) = raised {
+            return Err(PyErr::from_value(
+                py.import("rowsmith.errors")?.call_method1("_most_telling", (raised,))?,
+            ));
+        }
+        let value = result.map_err(|error| raise(py, &error))?;
+        self.report(py).map(|()| value)
+    }
+
+    /// Keeps `raised` for the caller, and returns the error that stops the work.
+    pub(crate) fn keep(&self, raised: PyErr) -> Error {
+        lock(&self.raised).get_or_insert(raised);
+        Error::new(ErrorKind::Cancelled, "Python raised an exception")
+    }
+
+    fn report(&self, py: Python<'_>) -> PyResult<()> {
+        let counts = (self.rows.load(Ordering::Relaxed), self.bytes.load(Ordering::Relaxed));
+        self.on_progress.as_ref().map_or(Ok(()), |callback| callback.call1(py, counts).map(drop))
+    }
+}
+
+/// Runs `work` that has no input and reports no progress.
+pub(crate) fn run<T: Send>(
+    py: Python<'_>,
+    work: impl Future<Output = Result<T>> + Send,
+) -> PyResult<T> {
+    Watch::new(None).run(py, work)
+}
+
+/// Unlike Tokio's own, this may be nested, as when a write's input is one of our scans.
+pub(crate) fn block_on<T>(runtime: &Runtime, work: impl Future<Output = T>) -> T {
+    struct Unpark(std::thread::Thread);
+
+    impl std::task::Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let _context = runtime.enter();
+    let waker = Arc::new(Unpark(std::thread::current())).into();
+    let mut work = std::pin::pin!(work);
+    loop {
+        match work.as_mut().poll(&mut std::task::Context::from_waker(&waker)) {
+            std::task::Poll::Ready(value) => return value,
+            // A nested call may have used up the wake-up that was meant for this one.
+            std::task::Poll::Pending => std::thread::park_timeout(CHECK_EVERY),
+        }
+    }
+}
+
+impl Progress for Watch {
+    fn rows(&self, count: u64) {
+        self.rows.fetch_add(count, Ordering::Relaxed);
+    }
+
+    fn bytes(&self, count: u64) {
+        self.bytes.fetch_add(count, Ordering::Relaxed);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        if lock(&self.last_check).elapsed() >= CHECK_EVERY && lock(&self.raised).is_none() {
+            if let Err(raised) =
+                Python::attach(|py| py.check_signals().and_then(|()| self.report(py)))
+            {
+                self.keep(raised);
+            }
+            *lock(&self.last_check) = Instant::now();
+        }
+        lock(&self.raised).is_some()
+    }
+}

@@ -1,0 +1,93 @@
+//! Finding, creating and loading tables.
+
+use pyo3::prelude::*;
+use rowsmith::{Field, Options, Outcome, Overwrite, Rowsmith, TableDefinition};
+
+use crate::call::{Watch, raise, run};
+use crate::data::Source;
+use crate::json::Json;
+use crate::table::Table;
+
+/// A configured [`Rowsmith`]. It holds no thread or file, so it survives a fork.
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Session(Rowsmith);
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(py: Python<'_>, options: Options, warehouse: Option<&str>) -> PyResult<Self> {
+        let session = options
+            .into_iter()
+            .fold(Rowsmith::new(), |session, (key, value)| session.with_option(key, value));
+        match warehouse {
+            Some(warehouse) => {
+                session.with_warehouse(warehouse).map(Self).map_err(|error| raise(py, &error))
+            }
+            None => Ok(Self(session)),
+        }
+    }
+
+    fn open(&self, py: Python<'_>, table: &str) -> PyResult<Table> {
+        run(py, self.0.open(table)).map(Table)
+    }
+
+    fn locate(&self, py: Python<'_>, database: &str, table: &str) -> PyResult<String> {
+        Ok(run(py, self.0.catalog().locate(database, table))?.root().to_string())
+    }
+
+    fn create(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        columns: Json<Vec<Field>>,
+        partition_keys: Vec<String>,
+        options: Options,
+        comment: Option<String>,
+    ) -> PyResult<Table> {
+        let mut definition = TableDefinition::new(columns.0).partition_by(partition_keys);
+        (definition.options, definition.comment) = (options, comment);
+        run(py, self.0.create(table, definition)).map(Table)
+    }
+
+    fn write(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        rows: Source,
+        if_new: (Vec<String>, Options),
+        overwrite: Json<Option<Overwrite>>,
+        on_progress: Option<Py<PyAny>>,
+    ) -> PyResult<Json<Outcome>> {
+        let (watch, (partition_keys, options)) = (Watch::new(on_progress), if_new);
+        let load = self
+            .0
+            .clone()
+            .with_progress(watch.clone())
+            .write(table, rows.into_rows(&watch)?)
+            .partition_by(partition_keys);
+        let load = options.into_iter().fold(load, |load, (key, value)| load.option(key, value));
+        watch
+            .run(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())
+            .map(Json)
+    }
+
+    fn databases(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        run(py, self.0.catalog().databases())
+    }
+
+    fn create_database(&self, py: Python<'_>, database: &str) -> PyResult<()> {
+        run(py, self.0.catalog().create_database(database))
+    }
+
+    fn drop_database(&self, py: Python<'_>, database: &str) -> PyResult<()> {
+        run(py, self.0.catalog().drop_database(database))
+    }
+
+    fn tables(&self, py: Python<'_>, database: &str) -> PyResult<Vec<String>> {
+        run(py, self.0.catalog().tables(database))
+    }
+
+    fn drop_table(&self, py: Python<'_>, database: &str, table: &str) -> PyResult<()> {
+        run(py, self.0.catalog().drop_table(database, table))
+    }
+}

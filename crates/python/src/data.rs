@@ -1,0 +1,145 @@
+//! Rows into and out of Python, without copying.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::{Int64Type, SchemaRef};
+use arrow::error::ArrowError;
+use futures::{TryStreamExt, stream};
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyIterator};
+use pyo3_arrow::ffi::{ArrayIterator, to_stream_pycapsule};
+use pyo3_arrow::{PyArray, PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
+use rowsmith::ports::Progress;
+use rowsmith::{Error, Field, Rows, Selection};
+
+use crate::call::{Watch, block_on, raise, runtime};
+use crate::json::Json;
+use crate::live::Live;
+
+/// A caller's rows. They are pulled on the calling thread, to which their source may be bound.
+#[derive(FromPyObject)]
+pub(crate) enum Source {
+    /// A schema with a Python iterator of batches, whose exceptions keep their type.
+    Iterated(PySchema, Py<PyIterator>),
+    Exported(PyRecordBatchReader),
+}
+
+impl Source {
+    pub(crate) fn into_rows(self, watch: &Arc<Watch>) -> PyResult<Rows> {
+        Ok(match self {
+            Self::Exported(reader) => {
+                let reader = reader.into_reader()?;
+                let unreadable = |error| Error::invalid(error).within("the input cannot be read");
+                Rows::from_stream(reader.schema(), stream::iter(reader).map_err(unreadable))
+            }
+            Self::Iterated(schema, batches) => {
+                let watch = Arc::clone(watch);
+                let next = move || {
+                    let pull = |py: Python<'_>| {
+                        Some(
+                            batches
+                                .bind(py)
+                                .clone()
+                                .next()?
+                                .and_then(|batch| batch.extract::<PyRecordBatch>()),
+                        )
+                    };
+                    Some(
+                        Python::attach(pull)?
+                            .map(PyRecordBatch::into_inner)
+                            .map_err(|raised| watch.keep(raised)),
+                    )
+                };
+                Rows::from_stream(schema.into_inner(), stream::iter(std::iter::from_fn(next)))
+            }
+        })
+    }
+}
+
+/// Row ids, from an array of 64-bit integers.
+pub(crate) fn row_ids(py: Python<'_>, ids: &PyArray) -> PyResult<Vec<i64>> {
+    match ids.array().as_primitive_opt::<Int64Type>().filter(|ids| ids.null_count() == 0) {
+        Some(ids) => Ok(ids.values().to_vec()),
+        None => Err(raise(py, &Error::invalid("row ids must be integers, and none may be null"))),
+    }
+}
+
+/// Rows that are being read. They can be consumed once.
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Stream {
+    schema: SchemaRef,
+    executor: Option<Selection>,
+    rows: Live<Rows>,
+}
+
+impl From<Rows> for Stream {
+    fn from(rows: Rows) -> Self {
+        Self {
+            schema: rows.schema().clone(),
+            executor: rows.executor().cloned(),
+            rows: Live::new(rows),
+        }
+    }
+}
+
+#[pymethods]
+impl Stream {
+    fn schema(&self) -> PySchema {
+        self.schema.clone().into()
+    }
+
+    fn executor(&self) -> Json<Option<Selection>> {
+        Json(self.executor.clone())
+    }
+
+    fn next_batch(&self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {
+        Ok(crate::call::run(py, self.rows.with(async |rows| rows.try_next().await))?
+            .map(Into::into))
+    }
+
+    fn read_all(&self, py: Python<'_>, on_progress: Option<Py<PyAny>>) -> PyResult<PyTable> {
+        let watch = Watch::new(on_progress);
+        let is_wanted = |batch: &RecordBatch| {
+            watch.rows(batch.num_rows() as u64);
+            std::future::ready(Ok(!watch.is_cancelled()))
+        };
+        let batches = watch
+            .run(py, async { self.rows.take()?.try_take_while(is_wanted).try_collect().await })?;
+        PyTable::try_new(batches, self.schema.clone())
+    }
+
+    /// The consumer may pull from any thread, with or without the GIL, so this never takes it.
+    fn export<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyCapsule>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        let (rows, runtime) =
+            (Live::new(self.rows.take().map_err(|error| raise(py, &error))?), runtime(py)?);
+        let next =
+            move || block_on(runtime, rows.with(async |rows| rows.try_next().await)).transpose();
+        let arrays = std::iter::from_fn(next).map(|batch| match batch {
+            Ok(batch) => Ok(Arc::new(arrow::array::StructArray::from(batch)) as _),
+            Err(error) => Err(ArrowError::ExternalError(error.into())),
+        });
+        let field = arrow::datatypes::Field::new_struct("", self.schema.fields().clone(), false);
+        Ok(to_stream_pycapsule(
+            py,
+            Box::new(ArrayIterator::new(arrays, field.into())),
+            requested_schema,
+        )?)
+    }
+}
+
+/// Paimon's columns for an Arrow schema.
+#[pyfunction]
+pub(crate) fn columns_for(py: Python<'_>, schema: PySchema) -> PyResult<Json<Vec<Field>>> {
+    rowsmith::columns_for(&schema.into_inner()).map(Json).map_err(|error| raise(py, &error))
+}
+
+/// The Arrow schema of Paimon's columns.
+#[pyfunction]
+pub(crate) fn arrow_schema(columns: Json<Vec<Field>>) -> PySchema {
+    rowsmith::arrow_schema(&columns.0).into()
+}

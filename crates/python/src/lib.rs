@@ -1,0 +1,39 @@
+//! The native half of the Python package. It only translates: Arrow data crosses by the C
+//! interfaces, and metadata as JSON. `python/rowsmith/_native.pyi` describes it for Python.
+
+mod call;
+mod catalog;
+mod data;
+mod json;
+mod live;
+mod staging;
+mod table;
+
+use pyo3::prelude::*;
+
+// Decoding allocates and frees large buffers, which the system allocator maps afresh each time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::catalog::Session;
+    #[pymodule_export]
+    use crate::data::{Stream, arrow_schema, columns_for};
+    #[pymodule_export]
+    use crate::staging::{Deleter, Updater, Writer};
+    #[pymodule_export]
+    use crate::table::Table;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the `rowsmith` command.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, args: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| rowsmith_cli::run(args))
+    }
+}

@@ -1,0 +1,134 @@
+//! Writers, updaters and deleters, whose commit messages cross to Python as JSON text.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyRecordBatch};
+use rowsmith::{CommitMessage, Result, Selection, Staged, WriteBuilder};
+
+use crate::call::{Watch, raise};
+use crate::data::{Source, row_ids};
+use crate::json::Json;
+use crate::live::Live;
+
+/// One of the three, with what each call on it needs.
+struct Stager<T> {
+    live: Live<T>,
+    watch: Arc<Watch>,
+    executor: Selection,
+}
+
+impl<T: Send> Stager<T> {
+    fn new<F>(
+        py: Python<'_>,
+        table: &rowsmith::Table,
+        make: impl FnOnce(WriteBuilder) -> F,
+        executor: fn(&T) -> &Selection,
+    ) -> PyResult<Self>
+    where
+        F: Future<Output = Result<T>> + Send,
+    {
+        let watch = Watch::new(None);
+        let stager = watch.run(py, make(table.with_progress(watch.clone()).write_builder()))?;
+        Ok(Self { executor: executor(&stager).clone(), live: Live::new(stager), watch })
+    }
+
+    fn run<R: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl Future<Output = Result<R>> + Send,
+    ) -> PyResult<R> {
+        // The watch has locks that a fork may have copied while held.
+        self.live.check_process().map_err(|error| raise(py, &error))?;
+        self.watch.run(py, work)
+    }
+
+    fn stage(
+        &self,
+        py: Python<'_>,
+        work: impl Future<Output = Result<Staged>> + Send,
+    ) -> PyResult<Vec<String>> {
+        self.run(py, async { work.await?.messages.iter().map(CommitMessage::to_json).collect() })
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Writer(Stager<rowsmith::Writer>);
+
+impl Writer {
+    pub(crate) fn new(py: Python<'_>, table: &rowsmith::Table) -> PyResult<Self> {
+        Stager::new(py, table, async |builder| builder.writer().await, rowsmith::Writer::executor)
+            .map(Self)
+    }
+}
+
+#[pymethods]
+impl Writer {
+    fn executor(&self) -> Json<Selection> {
+        Json(self.0.executor.clone())
+    }
+
+    fn set_columns(&self, py: Python<'_>, names: Vec<String>) -> PyResult<()> {
+        self.0.run(py, self.0.live.with(async |writer| writer.set_columns(names)))
+    }
+
+    fn write(&self, py: Python<'_>, batch: PyRecordBatch) -> PyResult<()> {
+        self.0.run(py, self.0.live.with(async |writer| writer.write(batch.as_ref()).await))
+    }
+
+    fn prepare(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.0.stage(py, self.0.live.with(async |writer| writer.prepare().await))
+    }
+
+    fn abort(&self, py: Python<'_>) -> PyResult<()> {
+        let abort = async |writer: &mut rowsmith::Writer| {
+            writer.abort().await;
+            Ok(())
+        };
+        self.0.run(py, self.0.live.with(abort))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Updater(Stager<rowsmith::Updater>);
+
+impl Updater {
+    pub(crate) fn new(py: Python<'_>, table: &rowsmith::Table) -> PyResult<Self> {
+        Stager::new(py, table, async |builder| builder.updater().await, rowsmith::Updater::executor)
+            .map(Self)
+    }
+}
+
+#[pymethods]
+impl Updater {
+    fn executor(&self) -> Json<Selection> {
+        Json(self.0.executor.clone())
+    }
+
+    fn update(&self, py: Python<'_>, rows: Source) -> PyResult<Vec<String>> {
+        let rows = rows.into_rows(&self.0.watch)?;
+        self.0.stage(py, self.0.live.with(async |updater| updater.update(rows).await))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Deleter(Stager<rowsmith::Deleter>);
+
+impl Deleter {
+    pub(crate) fn new(py: Python<'_>, table: &rowsmith::Table) -> PyResult<Self> {
+        Stager::new(py, table, async |builder| builder.deleter().await, rowsmith::Deleter::executor)
+            .map(Self)
+    }
+}
+
+#[pymethods]
+impl Deleter {
+    fn executor(&self) -> Json<Selection> {
+        Json(self.0.executor.clone())
+    }
+
+    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Vec<String>> {
+        let ids = row_ids(py, &ids)?;
+        self.0.stage(py, self.0.live.with(async |deleter| deleter.delete(ids).await))
+    }
+}

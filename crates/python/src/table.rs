@@ -1,0 +1,197 @@
+//! A table's operations.
+
+use pyo3::prelude::*;
+use pyo3_arrow::PyArray;
+use rowsmith::ports::Datum;
+use rowsmith::{
+    CommitMessage, Expr, Field, Options, Outcome, Overwrite, Report, Result, Schema, SchemaChange,
+    Snapshot, SnapshotId, TableInfo,
+};
+use serde::Deserialize;
+
+use crate::call::{Watch, run};
+use crate::data::{Source, Stream, row_ids};
+use crate::json::Json;
+use crate::staging::{Deleter, Updater, Writer};
+
+/// A [`rowsmith::Table`]. It holds no thread or file, so it survives a fork.
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Table(pub(crate) rowsmith::Table);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Query {
+    columns: Option<Vec<String>>,
+    filters: Vec<Expr>,
+    sql: Option<String>,
+    limit: Option<u64>,
+    snapshot: Option<SnapshotId>,
+    tag: Option<String>,
+    latest_schema: bool,
+    wide_timestamps: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Commit {
+    user: String,
+    identifier: Option<i64>,
+    properties: Options,
+    overwrite: Option<Overwrite>,
+}
+
+#[pymethods]
+impl Table {
+    fn location(&self) -> &str {
+        self.0.location()
+    }
+
+    fn branch(&self) -> &str {
+        self.0.branch()
+    }
+
+    fn with_option(&self, key: &str, value: &str) -> Self {
+        Self(self.0.with_option(key, value))
+    }
+
+    fn schema(&self, py: Python<'_>) -> PyResult<Json<Schema>> {
+        run(py, self.0.schema()).map(Json)
+    }
+
+    fn append(
+        &self,
+        py: Python<'_>,
+        rows: Source,
+        overwrite: Json<Option<Overwrite>>,
+        on_progress: Option<Py<PyAny>>,
+    ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(on_progress);
+        let (table, rows) = (self.0.with_progress(watch.clone()), rows.into_rows(&watch)?);
+        match overwrite.0 {
+            Some(what) => watch.run(py, table.overwrite(rows, what)),
+            None => watch.run(py, table.append(rows)),
+        }
+        .map(Json)
+    }
+
+    fn update(
+        &self,
+        py: Python<'_>,
+        rows: Source,
+        on_progress: Option<Py<PyAny>>,
+    ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(on_progress);
+        watch.run(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?)).map(Json)
+    }
+
+    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(None);
+        watch.run(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
+    }
+
+    fn read(&self, py: Python<'_>, query: Json<Query>, ids: Option<PyArray>) -> PyResult<Stream> {
+        let ids = ids.map(|ids| row_ids(py, &ids)).transpose()?;
+        let reading = async {
+            let scan = self.scan(query.0)?;
+            if let Some(ids) = ids { scan.take(ids).await } else { scan.await }
+        };
+        run(py, reading).map(Stream::from)
+    }
+
+    fn alter(&self, py: Python<'_>, changes: Json<Vec<SchemaChange>>) -> PyResult<()> {
+        run(py, self.0.alter(changes.0)).map(drop)
+    }
+
+    fn info(&self, py: Python<'_>) -> PyResult<Json<TableInfo>> {
+        run(py, self.0.info()).map(Json)
+    }
+
+    fn history(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Json<Vec<Snapshot>>> {
+        run(py, self.0.history(limit)).map(Json)
+    }
+
+    fn snapshot(&self, py: Python<'_>, id: i64) -> PyResult<Json<Option<Snapshot>>> {
+        run(py, self.0.snapshot(SnapshotId(id))).map(Json)
+    }
+
+    fn verify(&self, py: Python<'_>) -> PyResult<Json<Report>> {
+        let watch = Watch::new(None);
+        watch.run(py, self.0.with_progress(watch.clone()).verify()).map(Json)
+    }
+
+    fn writer(&self, py: Python<'_>) -> PyResult<Writer> {
+        Writer::new(py, &self.0)
+    }
+
+    fn updater(&self, py: Python<'_>) -> PyResult<Updater> {
+        Updater::new(py, &self.0)
+    }
+
+    fn deleter(&self, py: Python<'_>) -> PyResult<Deleter> {
+        Deleter::new(py, &self.0)
+    }
+
+    fn commit(
+        &self,
+        py: Python<'_>,
+        messages: Vec<String>,
+        how: Json<Commit>,
+    ) -> PyResult<Json<Outcome>> {
+        let (watch, Commit { user, identifier, properties, overwrite }) = (Watch::new(None), how.0);
+        let builder = self.0.with_progress(watch.clone()).write_builder().with_commit_user(user);
+        let committer =
+            overwrite.into_iter().fold(builder, rowsmith::WriteBuilder::with_overwrite).committer();
+        let committer =
+            identifier.into_iter().fold(committer, rowsmith::Committer::with_identifier);
+        let committer = properties
+            .into_iter()
+            .fold(committer, |committer, (key, value)| committer.with_property(key, value));
+        watch.run(py, async { committer.commit(&parse(&messages)?).await }).map(Json)
+    }
+
+    fn truncate(
+        &self,
+        py: Python<'_>,
+        partitions: Json<Option<Vec<rowsmith::PartitionSpec>>>,
+    ) -> PyResult<Json<Outcome>> {
+        match partitions.0 {
+            Some(partitions) => run(py, self.0.truncate_partitions(partitions)),
+            None => run(py, self.0.truncate()),
+        }
+        .map(Json)
+    }
+
+    fn abort(&self, py: Python<'_>, messages: Vec<String>) -> PyResult<()> {
+        run(py, async { self.0.write_builder().committer().abort(&parse(&messages)?).await })
+    }
+
+    /// Each message's partition values, of the types of `keys`.
+    #[staticmethod]
+    fn partition_of(
+        py: Python<'_>,
+        message: &str,
+        keys: Json<Vec<Field>>,
+    ) -> PyResult<Json<Vec<Datum>>> {
+        let values = CommitMessage::from_json(message)
+            .and_then(|m| m.partition.decode(&Vec::from_iter(keys.0.iter().map(Field::kind))));
+        values.map(Json).map_err(|error| crate::call::raise(py, &error))
+    }
+}
+
+impl Table {
+    fn scan(&self, query: Query) -> Result<rowsmith::Scan> {
+        use rowsmith::Scan;
+        let mut scan = query.filters.into_iter().fold(self.0.scan(), Scan::filter);
+        scan = query.sql.iter().try_fold(scan, |scan, sql| scan.filter_sql(sql))?;
+        scan = query.columns.into_iter().fold(scan, Scan::columns);
+        scan = query.limit.into_iter().fold(scan, Scan::limit);
+        scan = query.snapshot.into_iter().fold(scan, Scan::snapshot);
+        scan = query.tag.into_iter().fold(scan, Scan::tag);
+        scan = if query.latest_schema { scan.latest_schema() } else { scan };
+        Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })
+    }
+}
+
+fn parse(messages: &[String]) -> Result<Vec<CommitMessage>> {
+    messages.iter().map(|json| CommitMessage::from_json(json)).collect()
+}
