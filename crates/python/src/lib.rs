@@ -11,10 +11,6 @@ mod table;
 
 use pyo3::prelude::*;
 
-// Decoding allocates and frees large buffers, which the system allocator maps afresh each time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;

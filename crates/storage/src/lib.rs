@@ -1,5 +1,6 @@
 //! Rowsmith's storage, over the `object_store` crate.
 
+mod local;
 mod store;
 mod upload;
 

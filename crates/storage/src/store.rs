@@ -3,6 +3,7 @@
 use std::error::Error as _;
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -16,26 +17,27 @@ use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Storage, Upload};
 
+use crate::local::{LocalUpload, ended};
 use crate::upload::PartUpload;
 
 /// Files on the local file system, or in memory.
 #[derive(Debug, Clone)]
 pub struct ObjectStorage {
     store: Arc<dyn ObjectStore>,
-    /// Whether a directory exists apart from the files in it.
-    has_directories: bool,
+    /// Whether files are synced, if this is the local file system.
+    local_sync: Option<bool>,
 }
 
 impl ObjectStorage {
     /// The local file system. With `sync`, a file and its name reach the disk before it counts as
     /// written. It creates a file only if absent by way of a hard link.
     pub fn local(sync: bool) -> Self {
-        Self { store: Arc::new(LocalFileSystem::new().with_fsync(sync)), has_directories: true }
+        Self { store: Arc::new(LocalFileSystem::new().with_fsync(sync)), local_sync: Some(sync) }
     }
 
     /// An empty file system in memory, which its clones share.
     pub fn memory() -> Self {
-        Self { store: Arc::new(InMemory::new()), has_directories: false }
+        Self { store: Arc::new(InMemory::new()), local_sync: None }
     }
 
     async fn put(&self, file: &Location, content: Bytes, mode: PutMode) -> Result<()> {
@@ -94,6 +96,19 @@ impl Storage for ObjectStorage {
     }
 
     async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>> {
+        if let Some(sync) = self.local_sync {
+            let start = async || LocalUpload::start(file, local_path(file)?, sync).await;
+            return Ok(Box::new(match start().await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    self.create_directory(&Location::new(
+                        file.as_str().trim_end_matches(file.name()),
+                    ))
+                    .await?;
+                    start().await?
+                }
+                started => started?,
+            }));
+        }
         let parts =
             self.store.put_multipart(&path(file)?).await.map_err(|error| failure(file, &error))?;
         Ok(Box::new(PartUpload::new(file.clone(), parts)))
@@ -109,22 +124,15 @@ impl Storage for ObjectStorage {
     async fn create_directory(&self, directory: &Location) -> Result<()> {
         let placeholder = directory.join(".keep");
         self.write(&placeholder, Bytes::new()).await?;
-        if self.has_directories { self.delete(&placeholder).await } else { Ok(()) }
+        if self.local_sync.is_some() { self.delete(&placeholder).await } else { Ok(()) }
     }
 
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         let prefix = path(directory)?;
-        if self.has_directories {
-            let removal =
-                tokio::task::spawn_blocking(move || std::fs::remove_dir_all(format!("/{prefix}")));
-            let as_store_error = |error: io::Error| object_store::Error::Generic {
-                store: "local",
-                source: error.into(),
-            };
-            return removal
-                .await
-                .map_err(Error::internal)?
-                .map_err(|error| failure(directory, &as_store_error(error)));
+        if self.local_sync.is_some() {
+            let path = local_path(directory)?;
+            return ended(directory, tokio::task::spawn_blocking(|| std::fs::remove_dir_all(path)))
+                .await;
         }
         let files = self.store.list(Some(&prefix)).map_ok(|file| file.location).boxed();
         self.store
@@ -148,24 +156,32 @@ fn path(location: &Location) -> Result<Path> {
     Path::parse(plain).map_err(|error| Error::invalid(error).within(location))
 }
 
+fn local_path(location: &Location) -> Result<PathBuf> {
+    LocalFileSystem::new()
+        .path_to_filesystem(&path(location)?)
+        .map_err(|error| failure(location, &error))
+}
+
 pub(crate) fn failure(location: &Location, error: &object_store::Error) -> Error {
+    use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated};
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let system = causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
-    let kind = match (error, system.map(io::Error::kind)) {
-        (object_store::Error::NotFound { .. }, _) | (_, Some(io::ErrorKind::NotADirectory)) => {
-            ErrorKind::NotFound
-        }
-        (object_store::Error::AlreadyExists { .. }, _) => ErrorKind::AlreadyExists,
-        (
-            object_store::Error::PermissionDenied { .. }
-            | object_store::Error::Unauthenticated { .. },
-            _,
-        )
-        | (_, Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)) => {
+    let kind = match (error, causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last()) {
+        (NotFound { .. }, _) => return Error::not_found(format!("{location} does not exist")),
+        (AlreadyExists { .. }, _) => ErrorKind::AlreadyExists,
+        (PermissionDenied { .. } | Unauthenticated { .. }, _) => ErrorKind::PermissionDenied,
+        (_, Some(cause)) => return io_failure(location, cause),
+        _ => ErrorKind::Transport,
+    };
+    Error::new(kind, error).within(location)
+}
+
+pub(crate) fn io_failure(location: &Location, error: &io::Error) -> Error {
+    let kind = match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ErrorKind::NotFound,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             ErrorKind::PermissionDenied
         }
         _ => ErrorKind::Transport,
     };
-    Error::new(kind, system.map_or_else(|| error.to_string(), io::Error::to_string))
-        .within(location)
+    Error::new(kind, error).within(location)
 }

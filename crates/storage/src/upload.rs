@@ -9,8 +9,8 @@ use rowsmith_ports::Upload;
 
 use crate::store::failure;
 
-const PART_BYTES: usize = 2 << 20;
-const PARTS_UNDER_WAY: usize = 8;
+const PART_BYTES: usize = 8 << 20;
+const PARTS_UNDER_WAY: usize = 4;
 
 pub(crate) struct PartUpload {
     file: Location,
