@@ -152,7 +152,8 @@ impl Changer {
             for (row, row_id) in row_ids(batch).iter().enumerate() {
                 if !datum_at(given, row)?.is_same(&value) {
                     return Err(Error::invalid(format!(
-                        "row id {row_id} is in partition {}, so `{}` cannot be changed; delete the row and write it anew",
+                        "row id {row_id} is in partition {}, so `{}` cannot be changed; \
+                         delete the row and write it anew",
                         partitioning.path(partition)?,
                         key.name
                     )));

@@ -101,7 +101,8 @@ impl Catalog for FileCatalog {
         }
         let mut missing = SnapshotId::FIRST;
         for _ in 0..LOOKUPS {
-            // A hint ahead of the files means that the latest commit was lost, not that it never was.
+            // A hint ahead of the files means that the latest commit was lost, not that
+            // it never was.
             let Some(id) = hinted.max(files.snapshot_ids().await?.pop()) else { return Ok(None) };
             match files.snapshot(id).await? {
                 Some(snapshot) => return Ok(Some(snapshot)),

@@ -40,8 +40,12 @@ impl Watch {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         tokio::select! {
-            done = tokio::task::spawn_blocking(work) => done.map_err(|_| Error::invalid("the input is damaged"))?,
-            _ = tokio::signal::ctrl_c() => Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed")),
+            done = tokio::task::spawn_blocking(work) => {
+                done.map_err(|_| Error::invalid("the input is damaged"))?
+            }
+            _ = tokio::signal::ctrl_c() => {
+                Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed"))
+            }
         }
     }
 

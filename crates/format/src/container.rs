@@ -261,6 +261,7 @@ pub(crate) mod shape {
             true => json!({"name": name, "type": of, "default": null}),
             false => json!({"name": name, "type": of}),
         };
-        json!({"type": "record", "name": name, "fields": Vec::from_iter(fields.into_iter().map(field))})
+        let fields = Vec::from_iter(fields.into_iter().map(field));
+        json!({"type": "record", "name": name, "fields": fields})
     }
 }

@@ -1,7 +1,8 @@
 //! The traits between Rowsmith's use cases and the world.
 //!
 //! Each trait's documentation lists the implementer's duties. All are dyn-compatible and are
-//! called per file or per batch, never per row. With the `mocks` feature, each has a `mockall` mock.
+//! called per file or per batch, never per row. With the `mocks` feature, each has a
+//! `mockall` mock.
 
 pub mod arrow_types;
 

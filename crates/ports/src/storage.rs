@@ -45,7 +45,8 @@ pub trait Storage: Send + Sync {
     /// Removes a file. It is no error if the file is missing.
     async fn delete(&self, file: &Location) -> Result<()>;
 
-    /// Makes an empty directory that [`list`](Self::list) shows. Only a catalog of databases needs it.
+    /// Makes an empty directory that [`list`](Self::list) shows. Only a catalog of
+    /// databases needs it.
     async fn create_directory(&self, directory: &Location) -> Result<()> {
         self.write(&directory.join(".keep"), Bytes::new()).await
     }

@@ -35,7 +35,8 @@ impl<T> Live<T> {
 
     pub(crate) fn check_process(&self) -> Result<()> {
         if self.process != std::process::id() {
-            let advice = "this object was made before a fork; open the table and make a new one in the child";
+            let advice = "this object was made before a fork; \
+                          open the table and make a new one in the child";
             return Err(Error::new(ErrorKind::ForkSafety, advice));
         }
         Ok(())

@@ -65,7 +65,8 @@ impl Rowsmith {
         Self { dry_run, ..self }
     }
 
-    /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`, in the storage set so far.
+    /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`, in the
+    /// storage set so far.
     pub fn with_warehouse(self, warehouse: &str) -> Result<Self> {
         let catalog = FileCatalog::new(path::resolve(warehouse)?, self.ports.storage.clone());
         Ok(self.with_catalog(Arc::new(catalog)))

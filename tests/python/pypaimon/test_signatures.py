@@ -29,17 +29,24 @@ NOT_BUILT = {
 NOT_OFFERED = {
     "CatalogFactory": "create_from_context",
     "CommitMessage": "__init__",
+    "DataFileMeta": """__init__ aligned_file_path assign_first_row_id assign_sequence_number
+        collect_files copy_without_stats create creation_time_as_datetime
+        creation_time_epoch_millis get_creation_time is_blob_file is_vector_file
+        non_null_row_id_range physical_path row_id_range set_file_path""",
     "FileStoreTable": """__init__ branch_manager changelog_manager consumer_manager
         copy_without_time_travel create_row_key_extractor new_hybrid_search_builder
         new_snapshot_commit path_factory rename_branch rename_tag replace_tag rollback_helper
         rollback_to rollback_to_timestamp snapshot_manager tag_manager""",
-    "FileSystemCatalog": """commit_snapshot create_branch drop_branch drop_partitions fast_forward
-        get_database get_database_path list_branches list_partitions_paged load_snapshot
-        rename_branch rename_table""",
+    "FileSystemCatalog": """alter_database auth_table_query commit_snapshot create_branch
+        create_partitions drop_branch drop_partitions fast_forward get_database get_database_path
+        list_branches list_partitions_paged load_snapshot rename_branch rename_table rollback_to
+        supports_version_management""",
     "GenericRow": "get_vector",
+    "Predicate": "__init__ new_index new_literals test test_by_simple_stats to_arrow",
     "PyarrowFieldParser": "to_avro_schema to_avro_type",
     "ReadBuilder": "explain with_read_type",
     "SchemaChange": "update_column_default_value",
+    "Split": "merged_row_count",
     "TableRead": "__init__ convert_rows_to_arrow_batch to_duckdb to_torch",
     "TableScan": """__init__ plan_for_write scan_with_stats with_chunk_shuffle
         with_global_index_result with_row_ranges with_shard with_slice""",

@@ -1,4 +1,4 @@
-//! Walks the snapshots since a change was staged, to find the change itself or one it collides with.
+//! Walks the snapshots since a change was staged, to find it or one it collides with.
 
 use std::collections::HashSet;
 
@@ -109,7 +109,8 @@ impl Commit<'_> {
         Ok(None)
     }
 
-    /// The snapshot in which an earlier run of this stream committed this checkpoint or a later one.
+    /// The snapshot in which an earlier run of this stream committed this checkpoint or a
+    /// later one.
     pub(super) async fn earlier_checkpoint(&mut self) -> Result<Option<SnapshotId>> {
         if self.author.identifier == BATCH_IDENTIFIER {
             return Ok(None);

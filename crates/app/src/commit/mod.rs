@@ -177,7 +177,8 @@ impl<'a> Commit<'a> {
             (Err(error), Some(attempt)) => Err(Error::new(
                 ErrorKind::OutcomeUnknown,
                 format!(
-                    "snapshot {} may or may not be this commit (its uuid would be {}); check the history before trying again: {error}",
+                    "snapshot {} may or may not be this commit (its uuid would be {}); \
+                     check the history before trying again: {error}",
                     attempt.snapshot.id, self.author.uuid
                 ),
             )),

@@ -27,7 +27,8 @@ impl Checker {
                         file.source().fetch(vec![file.chunk_range(row_group, leaf)]).await?;
                     if file.chunk(&fetched, row_group, leaf)?.returns_to_dictionary() {
                         let problem = format!(
-                            "in row group {row_group}, `{}` has a dictionary page after a plain one",
+                            "in row group {row_group}, `{}` has a dictionary page after a \
+                             plain one",
                             column.name
                         );
                         self.fault("parquet-pages", location, problem);

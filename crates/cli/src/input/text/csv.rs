@@ -55,7 +55,8 @@ pub(super) fn next_record(lines: &mut Lines, delimiter: u8) -> Result<Option<(u6
             None | Some('\r' | '\n') => return Ok(Some((first_line, cells))),
             Some(_) => {
                 return Err(Error::invalid(format!(
-                    "line {first_line}, column {}: text follows a closing quote; write a quote inside a cell as \"\"",
+                    "line {first_line}, column {}: text follows a closing quote; write a \
+                     quote inside a cell as \"\"",
                     cells.len()
                 )));
             }

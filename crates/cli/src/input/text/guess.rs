@@ -1,4 +1,4 @@
-//! What a column's values say of its type and spelling. A type is chosen only if it keeps every value.
+//! What a column's values say of its type and spelling. A type must keep every value.
 
 use chrono::Timelike;
 use rowsmith::{Error, Field, MAX_TYPE_DEPTH, Result, TypeKind};

@@ -96,7 +96,8 @@ impl TextFile {
                         if !value.is_null() && !matches!(names.purpose(), Purpose::Delete) =>
                     {
                         return Err(Error::invalid(format!(
-                            "line {line}: column {} has a value but no name in the header; name it or leave it out (in pandas, index=False)",
+                            "line {line}: column {} has a value but no name in the header; \
+                             name it or leave it out (in pandas, index=False)",
                             at + 1
                         )));
                     }

@@ -96,7 +96,9 @@ fn schema(name: &str, of: &DataType) -> serde_json::Value {
         (TypeKind::Float, _) => "float".into(),
         (TypeKind::Double, _) => "double".into(),
         (TypeKind::Decimal { precision, scale }, _) => {
-            json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
+            json!({
+                "type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale
+            })
         }
         (TypeKind::Char(_) | TypeKind::VarChar(_), _) => "string".into(),
         (TypeKind::Date, _) => logical("int", "date"),

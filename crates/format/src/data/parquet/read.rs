@@ -32,7 +32,8 @@ impl ParquetFile {
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
-        // Java reads a column that a file lacks as null, for the sake of imported files. Ours lack none.
+        // Java reads a column that a file lacks as null, for the sake of imported files.
+        // Ours lack none.
         if let Some(column) =
             columns.iter().find(|column| self.is_ours() && self.leaves(&column.name).is_empty())
         {
@@ -89,7 +90,8 @@ impl ParquetFile {
         })
     }
 
-    /// Cuts a row group into parts that can be decoded on their own, and keeps those with wanted rows.
+    /// Cuts a row group into parts that can be decoded on their own, and keeps those with
+    /// wanted rows.
     fn cut(
         &self,
         group: usize,

@@ -21,7 +21,8 @@ fn field(field: &Field) -> Result<TypePtr> {
     node(&field.name, &field.data_type, field.id, 0)
 }
 
-/// `depth` counts the collections between the field `parent` and this node; it is negative for keys.
+/// `depth` counts the collections between the field `parent` and this node; it is
+/// negative for keys.
 fn node(name: &str, of: &DataType, parent: FieldId, depth: i32) -> Result<TypePtr> {
     let repetition = if of.nullable { Repetition::OPTIONAL } else { Repetition::REQUIRED };
     let id = Some(if depth == 0 { parent.0 } else { collection_id(parent, depth) });
