@@ -1,6 +1,9 @@
 //! Puts new values into old rows.
 
-use arrow::array::{Array, ArrayRef, Capacities, MutableArrayData, RecordBatch, make_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, Capacities, MutableArrayData, RecordBatch, make_array,
+};
+use arrow::datatypes::DataType;
 use rowsmith_domain::{Error, Result};
 
 use crate::batch_of;
@@ -75,7 +78,14 @@ fn replace(old: &ArrayRef, rows: &[usize], new: &ArrayRef) -> Result<ArrayRef> {
         return Ok(new.clone());
     }
     let (old_data, new_data) = (old.to_data(), new.to_data());
-    let capacity = Capacities::Array(old.len());
+    // Left to grow by doubling, the bytes would be copied twice more and fragment the heap.
+    let capacity = match old.data_type() {
+        DataType::Utf8 | DataType::Binary => {
+            let bytes = |data: &ArrayData| data.get_slice_memory_size().map_err(Error::internal);
+            Capacities::Binary(old.len(), Some(bytes(&old_data)? + bytes(&new_data)?))
+        }
+        _ => Capacities::Array(old.len()),
+    };
     let mut merged = MutableArrayData::with_capacities(vec![&old_data, &new_data], false, capacity);
     let (mut copied, mut taken) = (0, 0);
     for run in rows.chunk_by(|a, b| a + 1 == *b) {

@@ -111,6 +111,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// What an operation remembers of the snapshot it starts from.
+    #[doc(hidden)]
     pub fn baseline(&self) -> Baseline {
         Baseline { id: self.id, uuid: self.uuid.clone() }
     }

@@ -28,7 +28,8 @@
 //!
 //! The methods of [`Table`] each commit one snapshot. To stage in one place and commit in another,
 //! use a [`WriteBuilder`]. To replace an adapter, see [`Rowsmith`] and [`ports`]. Everything runs
-//! on Tokio.
+//! on Tokio. Methods that are hidden from this documentation serve Rowsmith's own crates, and
+//! may change.
 
 mod builder;
 mod load;

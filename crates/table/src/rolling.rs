@@ -23,7 +23,7 @@ use crate::{FileSink, Workers};
 /// More partitions than this take turns: the one that waited longest ends its file.
 const MAX_OPEN_FILES: usize = 64;
 /// The least and most decoded bytes of a row group, unless an option says otherwise.
-const BLOCK_BYTES: (u64, u64) = (1 << 20, 32 << 20);
+const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
 /// Batches below this size are joined, or their bookkeeping would outweigh their values.
 const SMALL_BATCH_BYTES: u64 = 16 << 10;
 const SMALL_BATCHES_TO_JOIN: usize = 32;

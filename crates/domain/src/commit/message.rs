@@ -95,16 +95,19 @@ impl CommitMessage {
     }
 
     /// The files that update existing rows, with those rows.
+    #[doc(hidden)]
     pub fn updates(&self) -> impl Iterator<Item = (&DataFile, RowRange)> {
         self.new_files.iter().filter_map(|file| Some((file, file.row_range()?)))
     }
 
     /// The row ids of the groups that it updates or deletes from.
+    #[doc(hidden)]
     pub fn changed_ranges(&self) -> impl Iterator<Item = RowRange> {
         self.updates().map(|(_, range)| range).chain(self.deletions.iter().map(|d| d.range))
     }
 
     /// The manifest entries that add its files.
+    #[doc(hidden)]
     pub fn entries(&self) -> impl Iterator<Item = ManifestEntry> {
         self.new_files.iter().map(|file| ManifestEntry {
             kind: EntryKind::Add,

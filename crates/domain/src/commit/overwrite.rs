@@ -42,6 +42,7 @@ pub enum Replaced {
 
 impl Overwrite {
     /// What is replaced when `messages` are committed, or `None` if nothing can be.
+    #[doc(hidden)]
     pub fn bind(
         &self,
         messages: &[CommitMessage],

@@ -12,6 +12,7 @@ use crate::{Error, Result};
 
 impl Expr {
     /// The condition that this expression is on rows of `schema`.
+    #[doc(hidden)]
     pub fn bind(&self, schema: &Schema, zone: &Zone) -> Result<Predicate> {
         Binder { schema, zone }.condition(self, false, 1)
     }

@@ -50,6 +50,7 @@ pub enum Position {
 
 impl Schema {
     /// The version that follows from applying `changes` in order.
+    #[doc(hidden)]
     pub fn altered(&self, changes: &[SchemaChange], now_millis: i64) -> Result<Self> {
         let mut next =
             Self { id: SchemaId(self.id.0 + 1), time_millis: now_millis, ..self.clone() };

@@ -91,6 +91,7 @@ pub struct Schema {
 
 impl Schema {
     /// The first schema of a new table.
+    #[doc(hidden)]
     pub fn create(definition: TableDefinition, now_millis: i64) -> Result<Self> {
         let TableDefinition { mut columns, partition_keys, mut options, comment } = definition;
         if options.get("file.format").is_some_and(|format| format.eq_ignore_ascii_case("orc")) {
@@ -115,6 +116,7 @@ impl Schema {
 
     /// Spells out the defaults that older versions of the file format implied.
     #[must_use]
+    #[doc(hidden)]
     pub fn upgraded(mut self) -> Self {
         for (last_version, key, value) in [(1, "bucket", "1"), (2, "file.format", "orc")] {
             if self.version <= last_version {
@@ -125,6 +127,7 @@ impl Schema {
     }
 
     /// This schema with some options replaced for one caller. Nothing is stored.
+    #[doc(hidden)]
     pub fn with_overrides(mut self, overrides: &Options) -> Result<Self> {
         for (key, value) in overrides {
             options::check_override(&self.options, key, value)?;
@@ -134,6 +137,7 @@ impl Schema {
     }
 
     /// The options, parsed.
+    #[doc(hidden)]
     pub fn settings(&self) -> Result<Settings> {
         Settings::parse(&self.options)
     }
@@ -144,6 +148,7 @@ impl Schema {
     }
 
     /// The column of that name, or `_ROW_ID` where rows are tracked.
+    #[doc(hidden)]
     pub fn readable_column(&self, name: &str) -> Result<Field> {
         match name {
             ROW_ID if self.settings()?.row_tracking => Ok(Field::row_id()),
@@ -158,6 +163,7 @@ impl Schema {
     }
 
     /// Refuses a table whose rows Rowsmith would not read as Java does.
+    #[doc(hidden)]
     pub fn check_readable(&self) -> Result<()> {
         if !self.primary_keys.is_empty() {
             return Err(Error::unsupported("tables with a primary key are not supported"));
@@ -166,6 +172,7 @@ impl Schema {
     }
 
     /// Refuses a table whose `columns` Rowsmith would not write as Java does.
+    #[doc(hidden)]
     pub fn check_writable(&self, columns: &[Field]) -> Result<()> {
         self.check_readable()?;
         options::check_writable(&self.options)?;

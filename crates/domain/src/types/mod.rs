@@ -207,6 +207,7 @@ impl TypeKind {
     }
 
     /// The first type, this one or one inside it, that `wanted` accepts.
+    #[doc(hidden)]
     pub fn find(&self, wanted: &dyn Fn(&Self) -> bool) -> Option<&Self> {
         if wanted(self) {
             return Some(self);
@@ -215,6 +216,7 @@ impl TypeKind {
     }
 
     /// The key and value types of a map. A multiset is a map from elements to counts.
+    #[doc(hidden)]
     pub fn entry_types(&self) -> Option<(DataType, DataType)> {
         match self {
             Self::Map { key, value } => Some((key.kind.clone().not_null(), (**value).clone())),
@@ -226,6 +228,7 @@ impl TypeKind {
     }
 
     /// The least and greatest value of an integer type, or unscaled value of a decimal.
+    #[doc(hidden)]
     pub fn exact_range(&self) -> Option<(i128, i128)> {
         Some(match self {
             Self::TinyInt => (i8::MIN.into(), i8::MAX.into()),
@@ -279,6 +282,7 @@ impl TypeKind {
     }
 
     /// Whether a `VECTOR` can hold this type.
+    #[doc(hidden)]
     pub fn is_vector_element(&self) -> bool {
         self.is_integer() || self.is_float() || *self == Self::Boolean
     }

@@ -159,7 +159,7 @@ fn present(kind: &TypeKind, array: &dyn Array, row: usize) -> Value {
             apache_avro::Decimal::new(to_twos_complement(
                 array.as_primitive::<Decimal128Type>().value(row),
             ))
-            .unwrap_or_else(|_| unreachable!("sixteen bytes at most")),
+            .unwrap_or_else(|_| unreachable!("it refuses only no bytes, and zero has one")),
         ),
         TypeKind::Char(_) | TypeKind::VarChar(_) => array.as_string::<i32>().value(row).into(),
         TypeKind::Date => Value::Date(array.as_primitive::<Date32Type>().value(row)),
