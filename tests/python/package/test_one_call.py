@@ -128,14 +128,14 @@ def test_the_package_does_not_import_pypaimon():
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md"])
 def test_the_examples_in_the_docs_run(page, warehouse, monkeypatch):
     examples = re.findall(
         r"```python\n(.*?)```", (Path(__file__).parents[3] / page).read_text(), re.S
     )
     monkeypatch.chdir(warehouse)
     exec("\n".join(examples), {})
-    assert any(warehouse.glob("wh/*.db/*/snapshot/snapshot-3"))
+    assert any(warehouse.glob("wh/*.db/*/snapshot/snapshot-1"))
 
 
 def test_write_is_both_a_function_and_a_package(path):
