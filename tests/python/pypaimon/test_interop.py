@@ -148,7 +148,9 @@ def test_they_find_our_partitions_and_change_our_table(warehouse, path, rust_rea
 )
 def test_we_read_and_change_their_tables(tmp_path, backend, monkeypatch):
     if backend.get("file.format") == "avro":
-        monkeypatch.delitem(TYPES, "lookup")  # PyPaimon cannot write a map to Avro.
+        # PyPaimon cannot write a map, or a null in a list, to Avro.
+        monkeypatch.delitem(TYPES, "lookup")
+        monkeypatch.delitem(TYPES, "tags")
     for ids in [range(200), range(200, 300)]:
         they_write(tmp_path, rows(ids), ROW_CHANGES | backend)
     table = rowsmith.open(tmp_path / "db.db/t")

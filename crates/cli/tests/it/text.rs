@@ -115,7 +115,23 @@ fn what_is_ambiguous_or_broken_names_its_cause_and_place_and_creates_nothing() {
         assert!(!shell.has("wh"));
     }
     shell.ok("write|T|--date-order|mdy|--decimal|comma", "n;d\n1.234;01/02/2026\n");
-    assert_eq!(shell.csv(), "n,d\n1234.0,2026-01-02\n");
+    assert_eq!(shell.csv(), "n,d\n1234,2026-01-02\n");
+}
+
+#[test]
+fn grouped_integers_stay_integers() {
+    let cases = [
+        ("n,x\n\"1,200\",0.5\n5,1\n", "n,x\n1200,0.5\n5,1.0\n"),
+        ("n;x\n1.200;0,5\n", "n,x\n1200,0.5\n"),
+        ("n\n\"1,200\"\n\"1,200,000\"\n", "n\n1200\n1200000\n"),
+        ("n;x\n1,200;0,5\n", "n,x\n1.2,0.5\n"),
+        ("n\n1.200\n", "n\n1.2\n"),
+    ];
+    for (file, rows) in cases {
+        let shell = Shell::new();
+        shell.ok("write|T", file);
+        assert_eq!(shell.csv(), rows, "{file}");
+    }
 }
 
 #[test]

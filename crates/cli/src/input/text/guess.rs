@@ -6,6 +6,7 @@ use rowsmith::{Error, Field, MAX_TYPE_DEPTH, Result, TypeKind};
 use super::dates;
 use super::numbers::{self, Readings};
 use super::value::{Value, items, members};
+use crate::args::DecimalMark;
 
 /// The most fields in a `ROW`. Objects with more keys than this are kept as JSON text.
 const MAX_FIELDS: usize = 1000;
@@ -46,6 +47,8 @@ impl Convention {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Guess {
     seen: Seen,
+    /// For each decimal mark, whether it makes a fraction of what the other makes an integer.
+    open_fractions: [bool; 2],
     pub(super) numbers: Convention,
     pub(super) dates: Convention,
     items: Option<Box<Guess>>,
@@ -125,6 +128,11 @@ impl Guess {
                 .or(numbers::is_not_finite(text).then_some(Seen::NOT_FINITE));
         };
         self.numbers.observe(&readings, line, text);
+        let is_whole = |reading: &Option<_>| reading.as_deref().is_some_and(numbers::is_integer);
+        if let Some(whole) = readings.0.iter().position(is_whole).filter(|_| plain.contains('.')) {
+            self.open_fractions[1 - whole] = true;
+            return Some(Seen::INTEGER);
+        }
         Some(match (numbers::is_integer(plain), numbers::is_double(plain)) {
             (true, true) => Seen::INTEGER,
             (true, false) => Seen::LONG_INTEGER,
@@ -159,12 +167,17 @@ impl Guess {
         Some(&mut self.fields[index].1)
     }
 
+    /// Decides whether the likes of `1,200` are integers, now that the decimal mark is known.
+    pub(super) fn settle(&mut self, mark: DecimalMark) {
+        self.open_fractions[usize::from(mark == DecimalMark::Point)] = false;
+    }
+
     /// Takes in the values of another file, which may have conventions of its own.
     pub(super) fn merge(&mut self, other: &Self) {
         let is_mixed = [&other.numbers, &other.dates]
             .iter()
             .any(|convention| convention.ruled_out == [true; 2]);
-        self.seen.0 |= other.seen.0 | if is_mixed { Seen::TEXT } else { 0 };
+        self.seen.0 |= other.seen().0 | if is_mixed { Seen::TEXT } else { 0 };
         if let Some(items) = &other.items {
             self.items.get_or_insert_default().merge(items);
         }
@@ -175,8 +188,12 @@ impl Guess {
         }
     }
 
+    fn seen(&self) -> Seen {
+        Seen(self.seen.0 | if self.open_fractions.contains(&true) { Seen::FRACTION } else { 0 })
+    }
+
     pub(super) fn kind(&self) -> TypeKind {
-        let seen = self.seen;
+        let seen = self.seen();
         let precision = if seen.0 & Seen::NANOSECONDS == 0 { 6 } else { 9 };
         match &self.items {
             Some(items) if seen.only(Seen::LIST) => TypeKind::Array(Box::new(items.kind().into())),

@@ -112,6 +112,13 @@ impl TextFile {
                 records.skipped()
             ));
         }
+        let kinds = Vec::from_iter(evidence.iter().map(Guess::kind));
+        let habits = Habits::of_file(evidence.iter().zip(&kinds), &layout);
+        for guess in &mut evidence {
+            if let Some(mark) = options.decimal.or(habits.proven_mark(&guess.numbers)) {
+                guess.settle(mark);
+            }
+        }
         for (column, guess) in
             targets.iter().zip(&evidence).filter_map(|(target, guess)| Some(((*target)?, guess)))
         {

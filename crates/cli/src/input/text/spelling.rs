@@ -50,6 +50,11 @@ impl Habits {
         }
     }
 
+    /// The decimal mark that a column, or else its file, proves.
+    pub(super) fn proven_mark(&self, seen: &Convention) -> Option<DecimalMark> {
+        seen.proven().map(|at| MARKS[at]).or(self.decimal)
+    }
+
     /// The spelling of one column. It is an error if one of its values could be read in two ways.
     pub(super) fn spelling(
         &self,
@@ -83,7 +88,7 @@ impl Habits {
         kind: &TypeKind,
         is_inferred: bool,
     ) -> Result<DecimalMark, &'a (u64, String)> {
-        let mark = seen.proven().map(|at| MARKS[at]).or(self.decimal);
+        let mark = self.proven_mark(seen);
         // Where the decimal comma is at home, files are not parted by commas. In one that is,
         // "1,2" may be a list, and is too little to make 1.234 a thousand.
         if self.delimiter == Some(b',') && mark == Some(DecimalMark::Comma) {
