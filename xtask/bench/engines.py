@@ -123,7 +123,7 @@ class Lance(Engine):
         return self.lance.dataset(self.path).to_table()
 
     def take(self, ids: pa.Array) -> pa.Table:
-        return self.lance.dataset(self.path).take(ids)
+        return self.lance.dataset(self.path).take(ids.to_pylist())
 
 
 class Delta(Engine):

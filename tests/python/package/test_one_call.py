@@ -128,6 +128,15 @@ def test_the_package_does_not_import_pypaimon():
     )
 
 
+def test_a_scan_does_not_import_pandas(path):
+    rowsmith.write(path, {"id": [1]})
+    script = """import rowsmith, sys
+scan = rowsmith.open(sys.argv[1]).scan()
+assert scan.to_arrow().num_rows == len(list(scan)) == 1
+assert "pandas" not in sys.modules"""
+    subprocess.check_call([sys.executable, "-c", script, path])
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md"])
 def test_the_examples_in_the_docs_run(page, warehouse, monkeypatch):
     examples = re.findall(

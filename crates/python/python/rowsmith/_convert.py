@@ -43,6 +43,11 @@ def reader(data: Any) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_stream(converted)
 
 
+def table(stream: Any) -> pa.Table:
+    """All rows of an Arrow C stream. `pa.table` would first import pandas, which is slow."""
+    return pa.RecordBatchReader.from_stream(stream).read_all()
+
+
 def _chained(parts: Iterable[Any]) -> tuple[pa.Schema, Any]:
     readers = map(reader, parts)
     first = next(readers, None)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from rowsmith import _native
+from rowsmith import _convert, _native
 from rowsmith._progress import Progress, reporting
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Scan:
     def to_arrow(self, *, progress: Progress = False) -> pa.Table:
         """Reads all rows into memory."""
         with reporting(progress) as on_progress:
-            return pa.table(self._stream().read_all(on_progress))
+            return _convert.table(self._stream().read_all(on_progress))
 
     def to_pandas(self) -> pandas.DataFrame:
         """Reads all rows into a pandas frame."""

@@ -139,7 +139,7 @@ class Table:
     ) -> pa.Table:
         """The rows with these ids, in this order. An unknown or deleted id is an error."""
         rows = self._handle.native.read(_query(columns, snapshot, tag), _convert.row_ids(row_ids))
-        return pa.table(rows.read_all(None))
+        return _convert.table(rows.read_all(None))
 
     def alter(self, *changes: SchemaChange) -> None:
         """Applies `changes` as one new version of the schema."""
