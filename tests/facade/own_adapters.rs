@@ -102,6 +102,10 @@ impl Executor for Auditing {
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
         self.1.apply(job, changes).await
     }
+
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+        self.1.compact(job, pack).await
+    }
 }
 
 #[derive(Default)]

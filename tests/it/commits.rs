@@ -2,59 +2,19 @@
 
 use std::sync::Arc;
 
-use rowsmith::{
-    CommitMessage, Conflict, ErrorKind, Literal, Overwrite, SchemaChange, SnapshotId, Table,
-};
+use rowsmith::{CommitMessage, ErrorKind, Literal, Overwrite, SchemaChange, SnapshotId, Table};
 use rowsmith_ports::MockProgress;
-use rowsmith_testkit::{
-    Fault, FaultyStorage, Sandbox, batch, files_below, on_both_executors, on_executor, read,
-    refused,
-};
-use serde_json::{Value, json};
+use rowsmith_testkit::{Fault, batch, files_below, on_both_executors, on_executor, read, refused};
+use serde_json::json;
 
 use crate::surgery::{Patient, unreferenced_files};
 
-const SPEC: &str = "x INT, y INT, p STRING";
-
-/// Row ids 0 and 1 in partition `a`, 2 and 3 in `b`.
-async fn four_rows(sandbox: &Sandbox) -> Table {
-    let table = sandbox.table_with(SPEC, &["p"], &[("commit.min-retry-wait", "1 ms")]).await;
-    table
-        .append(batch(SPEC, json!([[0, 0, "a"], [0, 0, "a"], [0, 0, "b"], [0, 0, "b"]])))
-        .await
-        .unwrap();
-    table
-}
-
-async fn through_faults(sandbox: &Sandbox, table: &Table) -> (Arc<FaultyStorage>, Table) {
-    let storage = FaultyStorage::new();
-    (
-        storage.clone(),
-        sandbox.session.clone().with_storage(storage).open(table.location()).await.unwrap(),
-    )
-}
-
-async fn stage_update(table: &Table, column: &str, row_id: i64, value: i32) -> Vec<CommitMessage> {
-    let rows = batch(&format!("_ROW_ID BIGINT, {column} INT"), json!([[row_id, value]]));
-    table.write_builder().updater().await.unwrap().update(rows).await.unwrap().messages
-}
-
-async fn stage_delete(table: &Table, row_id: i64) -> Vec<CommitMessage> {
-    table.write_builder().deleter().await.unwrap().delete([row_id]).await.unwrap().messages
-}
+use crate::support::*;
 
 async fn stage_append(table: &Table, x: i32) -> Vec<CommitMessage> {
     let mut writer = table.write_builder().writer().await.unwrap();
     writer.write(&batch(SPEC, json!([[x, 0, "c"]]))).await.unwrap();
     writer.prepare().await.unwrap().messages
-}
-
-async fn commit(table: &Table, messages: &[CommitMessage]) -> rowsmith::Result<Option<SnapshotId>> {
-    Ok(table.write_builder().committer().commit(messages).await?.snapshot)
-}
-
-async fn cells(table: &Table) -> Value {
-    read(table.scan().columns(["x", "y"])).await
 }
 
 fn rival_append(table: &Table) -> Fault {
@@ -180,28 +140,6 @@ fn updates_of_different_columns_both_commit() {
             commit(&table, &messages).await.unwrap();
         }
         assert_eq!(cells(&table).await, json!([[1, 2], [0, 0], [3, 0], [0, 0]]));
-    });
-}
-
-#[test]
-fn an_update_that_would_undo_another_conflicts() {
-    on_both_executors(async |sandbox| {
-        let table = four_rows(sandbox).await;
-        let (first, second) =
-            (stage_update(&table, "x", 0, 1).await, stage_update(&table, "x", 1, 2).await);
-        refused(
-            commit(&table, &[first.clone(), second.clone()].concat()).await,
-            ErrorKind::InvalidInput,
-            "two updates in one commit",
-        );
-        table.write_builder().with_commit_user("nightly").committer().commit(&first).await.unwrap();
-        table.alter([SchemaChange::RenameColumn("x".into(), "z".into())]).await.unwrap();
-        let error =
-            refused(commit(&table, &second).await, ErrorKind::Conflict, "snapshot 2 by nightly");
-        assert!(
-            matches!(error.conflict(), Some(Conflict::Logical { columns, .. }) if columns == &["x"])
-        );
-        assert_eq!(read(table.scan().columns(["z"]).limit(2)).await, json!([[1], [0]]));
     });
 }
 
@@ -396,5 +334,29 @@ fn a_writer_whose_call_was_dropped_stages_nothing_more() {
         storage.inject(|_| Some(Fault::After(Box::pin(std::future::pending()))));
         assert!(futures::FutureExt::now_or_never(writer.prepare()).is_none());
         refused(writer.prepare().await, ErrorKind::Cancelled, "interrupted");
+    });
+}
+
+#[test]
+fn a_stream_whose_upload_fails_midway_commits_all_its_rows_or_none() {
+    on_both_executors(async |sandbox| {
+        let plain = sandbox.table_with("x INT", &[], &[("target-file-row-num", "5")]).await;
+        let (storage, table) = through_faults(sandbox, &plain).await;
+        let rows = || {
+            let batches = Vec::from_iter((0..10).map(|x| batch("x INT", json!([[x]]))));
+            rowsmith::Rows::from_batches(batches[0].schema(), batches)
+        };
+        let mut uploads = 0..;
+        storage.inject(move |call| {
+            (call.method == "upload" && uploads.next() == Some(1))
+                .then_some(Fault::Fail(ErrorKind::Transport))
+        });
+        refused(table.append(rows()).await, ErrorKind::Transport, "injected");
+        assert_eq!(files_below(plain.location()), ["schema/schema-0"]);
+        table.append(rows()).await.unwrap();
+        assert_eq!(
+            read(plain.scan()).await,
+            (0..10).map(|x| json!([x])).collect::<serde_json::Value>()
+        );
     });
 }

@@ -290,3 +290,74 @@ fn what_cannot_be_read_rightly_is_refused() {
         );
     });
 }
+
+/// Takes the snapshots after `last` out of a copy, until the result is called.
+fn rewind(table: &Table, last: i64) -> impl FnOnce() + use<> {
+    let folder = Path::new(table.location()).join("snapshot");
+    let later = (last + 1..)
+        .map(|id| folder.join(format!("snapshot-{id}")))
+        .take_while(|file| file.exists());
+    let later = Vec::from_iter(later.map(|file| (fs::read(&file).unwrap(), file)));
+    later.iter().for_each(|(_, file)| fs::remove_file(file).unwrap());
+    fs::write(folder.join("LATEST"), last.to_string()).unwrap();
+    || later.into_iter().for_each(|(content, file)| fs::write(file, content).unwrap())
+}
+
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TABLES"]
+fn staged_changes_are_carried_over_javas_compactions_and_updates() {
+    on_both_executors(async |sandbox| {
+        for (name, staged_at) in [("de_compacted", 5), ("de_dv_compacted", 7), ("de_updates", 2)] {
+            let table = copy(sandbox, name).await;
+            let columns = columns_of(&table).await;
+            let (mut rows, replay) = (expected(name, &columns), rewind(&table, staged_at));
+            let planned = table.with_plan(table.plan().await.unwrap()).unwrap();
+            let before = actual(planned.scan(), &columns).await;
+            replay();
+            let score_is_kept =
+                |row: &Value| before.iter().any(|old| old[5] == row[5] && old[2] == row[2]);
+            let set = |row: &Value| batch("_ROW_ID BIGINT, score BIGINT", json!([[row[5], -7]]));
+            if name == "de_updates" {
+                let changed = rows.iter().find(|row| !score_is_kept(row)).unwrap();
+                refused(planned.update(set(changed)).await, ErrorKind::Conflict, "changed `score`");
+            }
+            let kept = rows.iter().position(score_is_kept).unwrap();
+            let staged = planned
+                .write_builder()
+                .updater()
+                .await
+                .unwrap()
+                .update(set(&rows[kept]))
+                .await
+                .unwrap();
+            assert_eq!(
+                table.write_builder().check(&staged.messages).await.unwrap().len(),
+                1,
+                "{name}"
+            );
+            table.write_builder().committer().commit(&staged.messages).await.unwrap();
+            rows[kept][2] = json!(-7);
+            if name.contains("dv") {
+                planned.delete([rows.pop().unwrap()[5].as_i64().unwrap()]).await.unwrap();
+            }
+            assert_eq!(actual(table.scan(), &columns).await, rows, "{name}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TABLES"]
+fn copies_are_compacted_to_the_same_rows() {
+    on_both_executors(async |sandbox| {
+        for name in ["append_dv", "de_dv32", "de_dv64", "de_updates", "manifests_merged"] {
+            let table = copy(sandbox, name).await;
+            let columns = columns_of(&table).await;
+            assert!(
+                crate::support::compact(&table, rowsmith::Compaction::new()).await.files_removed
+                    > 1,
+                "{name}"
+            );
+            assert_eq!(actual(table.scan(), &columns).await, expected(name, &columns), "{name}");
+        }
+    });
+}

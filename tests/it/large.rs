@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, FixedSizeListArray, Float32Array, Int64Array, RecordBatch,
+    StringArray,
+};
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith::Rows;
-use rowsmith_testkit::{batch, on_both_executors};
+use rowsmith::adapters::NativeExecutor;
+use rowsmith::{Clause, Merge, Rows};
+use rowsmith_testkit::{batch, on_both_executors, on_executor};
 use serde_json::json;
 
 use crate::surgery::live_files;
@@ -51,5 +55,99 @@ fn more_than_two_gibibytes_of_text_in_one_file() {
             }
             assert_eq!(row, ROWS);
         }
+    });
+}
+
+/// What the kernel lets the process allocate: the budget, the 2 MiB stacks of 64 threads, and the
+/// test's own batches.
+const DATA_LIMIT_KIB: u64 = 512 << 10;
+
+#[test]
+#[ignore = "takes gigabytes"]
+fn a_gibibyte_of_vectors_is_merged_under_a_memory_cap() {
+    const NAME: &str = "large::a_gibibyte_of_vectors_is_merged_under_a_memory_cap";
+    if let Ok(threads) = std::env::var("ROWSMITH_THREADS") {
+        return merge_vectors(threads.parse().unwrap());
+    }
+    for threads in ["2", "64"] {
+        let mut capped = std::process::Command::new("sh");
+        capped.args(["-c", &format!("ulimit -d {DATA_LIMIT_KIB} && exec \"$@\""), "sh"]);
+        capped.arg(std::env::current_exe().unwrap()).args([
+            "--ignored",
+            "--exact",
+            "--nocapture",
+            NAME,
+        ]);
+        assert!(
+            capped.env("ROWSMITH_THREADS", threads).status().unwrap().success(),
+            "{threads} threads"
+        );
+    }
+}
+
+fn merge_vectors(threads: usize) {
+    const ROWS: i64 = 1 << 18;
+    const BATCH_ROWS: i64 = 512;
+    let vector = |id: i64| {
+        (0..1024).map(move |at| ((id * 1024 + at).wrapping_mul(2_654_435_761) % 1_000_003) as f32)
+    };
+    let batch_of = move |ids: Vec<i64>| {
+        let values =
+            Arc::new(Float32Array::from_iter_values(ids.iter().flat_map(|id| vector(*id))));
+        let item =
+            Arc::new(arrow::datatypes::Field::new_list_field(values.data_type().clone(), true));
+        let vectors: ArrayRef = Arc::new(FixedSizeListArray::new(item, 1024, values, None));
+        RecordBatch::try_from_iter([
+            ("id", Arc::new(Int64Array::from(ids)) as ArrayRef),
+            ("v", vectors),
+        ])
+        .unwrap()
+    };
+    on_executor("native", async |sandbox| {
+        let plain = sandbox.table("id BIGINT, v VECTOR<FLOAT, 1024>").await;
+        let session = sandbox
+            .session
+            .clone()
+            .with_native_executor(Arc::new(NativeExecutor::with_cores(threads)));
+        let table = session.open(plain.location()).await.unwrap();
+        // Three quarters of the source match: rows that have no vector, or one to be replaced.
+        let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..ROWS / 2));
+        table.append(RecordBatch::try_from_iter([("id", ids)]).unwrap()).await.unwrap();
+        let rows = |ids: std::ops::Range<i64>, step: i64| {
+            let ids = stream::iter(ids)
+                .map(move |n| n * step % ROWS)
+                .chunks(BATCH_ROWS.try_into().unwrap());
+            Rows::from_stream(batch_of(Vec::new()).schema(), ids.map(batch_of).map(Ok))
+        };
+        let zeroed = rows(ROWS / 2..ROWS / 4 * 3, 1).map_ok(move |batch| {
+            let other = batch_of(vec![0; batch.num_rows()]);
+            RecordBatch::try_new(
+                batch.schema(),
+                vec![batch.column(0).clone(), other.column(1).clone()],
+            )
+            .unwrap()
+        });
+        table.append(Rows::from_stream(batch_of(Vec::new()).schema(), zeroed)).await.unwrap();
+
+        let merge = Merge::on(["id"])
+            .when_matched(Clause::update_all())
+            .when_not_matched(Clause::insert_all());
+        let changes = table.merge(rows(0..ROWS, 7919), merge).await.unwrap().changes;
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        println!("{threads} threads: {:?}", status.lines().find(|line| line.starts_with("VmHWM")));
+        assert_eq!(
+            [changes.updated, changes.inserted].map(u64::cast_signed),
+            [ROWS / 4 * 3, ROWS / 4]
+        );
+
+        let (mut rows, mut seen) = (plain.scan().await.unwrap(), std::collections::HashSet::new());
+        while let Some(found) = rows.try_next().await.unwrap() {
+            let ids = found.column(0).as_primitive::<arrow::datatypes::Int64Type>().values();
+            assert!(
+                found.column(1) == batch_of(ids.to_vec()).column(1)
+                    && ids.iter().all(|id| seen.insert(*id))
+            );
+        }
+        assert_eq!(seen.len(), usize::try_from(ROWS).unwrap());
     });
 }

@@ -2,16 +2,22 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod architecture;
+mod backfills;
 mod changes;
 mod commits;
+mod compaction;
 mod damage;
 mod inputs;
 mod java;
 mod large;
+mod merging;
 mod properties;
+mod rebasing;
 mod scans;
 mod selection;
+mod simulation;
 mod splicing;
+mod support;
 mod surgery;
 mod traps;
 mod writes;

@@ -76,7 +76,7 @@ fn bad_conditions_name_the_cause() {
             ("n = 'x'", ErrorKind::InvalidInput, "column `n`: \"x\" is not a valid INT"),
             ("s = 7", ErrorKind::InvalidInput, "put it in quotes"),
             ("l = 1", ErrorKind::InvalidInput, "cannot compare `l`"),
-            ("n = 1; DROP", ErrorKind::InvalidInput, "Column: 6"),
+            ("n = 1; DROP", ErrorKind::InvalidInput, "Column: 8"),
             ("upper(s) = 'A'", ErrorKind::Unsupported, "upper(s)"),
             (&deep, ErrorKind::InvalidInput, "more than 64 levels"),
             (&long, ErrorKind::InvalidInput, "use IN"),

@@ -120,10 +120,7 @@ impl Patient {
     }
 
     pub(crate) async fn latest_entries(&self) -> Vec<ManifestEntry> {
-        self.files
-            .entries(&self.files.delta_manifests(&self.snapshot().await).await.unwrap())
-            .await
-            .unwrap()
+        self.files.delta_entries(&self.snapshot().await).await.unwrap()
     }
 
     /// Edits the entries of the latest commit.

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 ROW_CHANGES = {
     "row-tracking.enabled": "true",
     "data-evolution.enabled": "true",
     "deletion-vectors.enabled": "true",
 }
+PYTHON_WRITES = {"write.native.enabled": "false"}
 
 
 class Engine(abc.ABC):
@@ -31,6 +33,21 @@ class Engine(abc.ABC):
     def delete(self, ids: pa.Array) -> None: ...
 
     @abc.abstractmethod
+    def upsert(self, rows: pa.Table) -> None: ...
+
+    @abc.abstractmethod
+    def merge(self, rows: pa.Table) -> None:
+        """Sets `score` of the rows that match, and inserts the others."""
+
+    def reinsert(self, rows: pa.Table) -> None:
+        """An upsert that may give the matched rows new ids."""
+        self.upsert(rows)
+
+    def backfill(self) -> None:
+        """Sets `score` to the length of `caption`, by a Python function."""
+        raise NotImplementedError
+
+    @abc.abstractmethod
     def scan(self) -> pa.Table: ...
 
     @abc.abstractmethod
@@ -39,6 +56,10 @@ class Engine(abc.ABC):
 
 def by_row_id(rows: pa.Table) -> pa.Table:
     return pa.table({"_ROW_ID": rows["id"], "caption": rows["caption"]})
+
+
+def lengths(rows: Any) -> Any:
+    return pc.utf8_length(rows["caption"]).cast(pa.float64())
 
 
 class Rowsmith(Engine):
@@ -57,6 +78,22 @@ class Rowsmith(Engine):
     def delete(self, ids: pa.Array) -> None:
         self.open().delete(ids)
 
+    def upsert(self, rows: pa.Table) -> None:
+        self.open().upsert(rows, "id")
+
+    def reinsert(self, rows: pa.Table) -> None:
+        self.open(options={"rowsmith.update-strategy": "reinsert"}).upsert(rows, "id")
+
+    def merge(self, rows: pa.Table) -> None:
+        self.open().merge(
+            rows,
+            """MERGE INTO t USING s ON t.id = s.id
+            WHEN MATCHED THEN UPDATE SET score = s.score WHEN NOT MATCHED THEN INSERT *""",
+        )
+
+    def backfill(self) -> None:
+        self.open().backfill("score", lengths, read_columns="caption", job="lengths")
+
     def scan(self) -> pa.Table:
         return self.open().scan().to_arrow()
 
@@ -66,12 +103,14 @@ class Rowsmith(Engine):
 
 class PyPaimon(Engine):
     def __init__(self, folder: Path, rust: bool) -> None:
+        from pypaimon.table import data_evolution_merge_into
         from pypaimon.utils.range import Range
 
         import pypaimon
 
         self.catalog = pypaimon.CatalogFactory.create({"warehouse": str(folder)})
         self.schema, self.range = pypaimon.Schema.from_pyarrow_schema, Range
+        self.merging = data_evolution_merge_into
         switches = ["write.native.enabled", "read.native.enabled", "scan.native-plan.enabled"]
         self.options = ROW_CHANGES | dict.fromkeys(switches if rust else [], "true")
 
@@ -90,8 +129,30 @@ class PyPaimon(Engine):
     def delete(self, ids: pa.Array) -> None:
         self.change(lambda update: update.delete_by_row_id(ids.to_numpy().tolist()))
 
-    def change(self, stage: Callable[[Any], Any]) -> None:
-        builder = self.catalog.get_table("db.t").new_batch_write_builder()
+    def upsert(self, rows: pa.Table) -> None:
+        self.change(lambda update: update.upsert_by_arrow_with_key(rows, ["id"]))
+
+    def merge(self, rows: pa.Table) -> None:
+        clauses = {
+            "when_matched": [self.merging.WhenMatched.update({"score": "s.score"})],
+            "when_not_matched": [self.merging.WhenNotMatched("*")],
+        }
+        # Its Rust backend lacks the method that it would call for a merge.
+        self.change(lambda update: update.merge_into(rows, on=["id"], **clauses), PYTHON_WRITES)
+
+    def backfill(self) -> None:
+        def stage(update: Any) -> Any:
+            update.with_read_projection(["caption"])
+            shard = update.with_update_type(["score"]).new_shard_updator(0, 1)
+            for batch in shard.arrow_reader():
+                shard.update_by_arrow_batch(pa.record_batch({"score": lengths(batch)}))
+            return shard.prepare_commit()
+
+        self.change(stage)
+
+    def change(self, stage: Callable[[Any], Any], options: dict[str, str] | None = None) -> None:
+        table = self.catalog.get_table("db.t")
+        builder = (table.copy(options) if options else table).new_batch_write_builder()
         builder.new_commit().commit(stage(builder.new_update()))
 
     def scan(self) -> pa.Table:
@@ -119,6 +180,18 @@ class Lance(Engine):
     def delete(self, ids: pa.Array) -> None:
         self.lance.dataset(self.path).delete(f"id IN ({', '.join(map(str, ids.to_numpy()))})")
 
+    def upsert(self, rows: pa.Table) -> None:
+        merge = self.lance.dataset(self.path).merge_insert("id")
+        merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def merge(self, rows: pa.Table) -> None:
+        raise NotImplementedError
+
+    def backfill(self) -> None:
+        table = self.lance.dataset(self.path)
+        table.drop_columns(["score"])
+        table.add_columns(lambda rows: pa.record_batch({"score": lengths(rows)}), ["caption"])
+
     def scan(self) -> pa.Table:
         return self.lance.dataset(self.path).to_table()
 
@@ -142,6 +215,13 @@ class Delta(Engine):
 
     def delete(self, ids: pa.Array) -> None:
         self.matched(pa.table({"id": ids})).when_matched_delete().execute()
+
+    def upsert(self, rows: pa.Table) -> None:
+        self.matched(rows).when_matched_update_all().when_not_matched_insert_all().execute()
+
+    def merge(self, rows: pa.Table) -> None:
+        merge = self.matched(rows).when_matched_update({"score": "s.score"})
+        merge.when_not_matched_insert_all().execute()
 
     def matched(self, source: pa.Table) -> Any:
         return self.delta.DeltaTable(self.path).merge(
@@ -167,3 +247,5 @@ PEERS: dict[str, Callable[[Path], Engine]] = {
     "lance": Lance,
     "delta-rs": Delta,
 }
+CANNOT = {("lance", "merge"), ("delta-rs", "backfill")}
+"""Workloads that a peer has no single operation for."""

@@ -13,9 +13,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from engines import OURS, PEERS
+from engines import CANNOT, OURS, PEERS
+from history import commit_times
 from workloads import TARGETS, WORKLOADS, sample
 
+COMMITS = "commits"
 MEBIBYTE = 2**20
 PEER_TIME_LIMIT = 600
 
@@ -97,13 +99,20 @@ def report(workload: str, results: dict[str, Figures]) -> None:
         print(f"| {workload} | {engine} | {' | '.join(cells)} |", flush=True)
 
 
+def verdict(ratio: float, target: float) -> str:
+    return "met" if ratio >= target else "MISSED"
+
+
 def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int) -> Iterator[str]:
     native = results.get("native")
     paimon = [each["seconds"] for name, each in results.items() if name.startswith("pypaimon")]
-    if native and paimon:
+    if native and workload == "reinsert" and "lance" in results:
+        ratio = results["lance"]["seconds"] / native["seconds"]
+        yield f"{workload}: {ratio:.1f} times as fast as Lance; target 1 {verdict(ratio, 1)}"
+    if native and paimon and workload in TARGETS:
         ratio, target = min(paimon) / native["seconds"], TARGETS[workload]
-        verdict = "met" if ratio >= target else "MISSED"
-        yield f"{workload}: {ratio:.1f} times as fast as PyPaimon; target {target} {verdict}"
+        said = f"{ratio:.1f} times as fast as PyPaimon"
+        yield f"{workload}: {said}; target {target} {verdict(ratio, target)}"
     if native and workload == "update-100":
         copy = statistics.median(synced_copy(folder, int(native["written"])) for _ in range(runs))
         ratio = native["seconds"] / copy
@@ -117,7 +126,8 @@ def main() -> None:
         "--peers", action="store_true", help="also run PyPaimon, Lance and delta-rs"
     )
     parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    every = [*WORKLOADS, COMMITS]
+    parser.add_argument("--workloads", nargs="+", choices=every, default=every)
     parser.add_argument("--rows", type=int, default=4_000_000)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
@@ -132,7 +142,11 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     lines: list[str] = []
     for workload in args.workloads:
-        results = measure(workload, engines, args.folder, args.rows, args.runs)
+        if workload == COMMITS:
+            lines += commit_times(args.folder / "table")
+            continue
+        able = [engine for engine in engines if (engine, workload) not in CANNOT]
+        results = measure(workload, able, args.folder, args.rows, args.runs)
         report(workload, results)
         lines += verdicts(workload, results, args.folder, args.runs)
     print("", *lines, sep="\n")

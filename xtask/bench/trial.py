@@ -37,7 +37,12 @@ def main(engine_name: str, workload: str, table: str, rows: str, check: str) -> 
 
     if check == "check":
         expected, found = trial.expected(), engine.scan() if output is None else output
-        if not found.cast(expected.schema).sort_by("id").equals(expected.sort_by("id")):
+        if (
+            not found.select(expected.column_names)
+            .cast(expected.schema)
+            .sort_by("id")
+            .equals(expected.sort_by("id"))
+        ):
             sys.exit(f"{engine_name} gave wrong rows for {workload}")
     print(
         json.dumps(

@@ -5,14 +5,12 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-if TYPE_CHECKING:
-    from engines import Engine
+from engines import Engine, lengths
 
 SEED = 20261225
 WORDS = 20_000
@@ -87,6 +85,39 @@ def take(engine: Engine, data: pa.Table) -> Trial:
     return Trial(lambda: engine.take(ids), lambda: picked(data, ids))
 
 
+def source(data: pa.Table) -> pa.Table:
+    """As many scattered rows of the table as new ones, with new values in every column."""
+    count, random = data.num_rows // 80, np.random.default_rng(2)
+    ids = np.concatenate([scattered(data, count), np.arange(count) + data.num_rows])
+    columns = [
+        random.permutation(ids),
+        data["label"].take(random.integers(0, 100_000, 2 * count) % data.num_rows),
+        random.random(2 * count),
+        captions(2 * count, 3),
+    ]
+    return pa.table(columns, data.schema).combine_chunks()
+
+
+def upsert(run: Callable[[pa.Table], None], data: pa.Table) -> Trial:
+    rows = source(data)
+    return Trial(lambda: run(rows), lambda: pa.concat_tables([without(data, rows["id"]), rows]))
+
+
+def merge(engine: Engine, data: pa.Table) -> Trial:
+    rows = source(data)
+
+    def expected() -> pa.Table:
+        scores = picked(rows, data["id"]).sort_by("id")["score"]
+        matched = picked(data, rows["id"]).set_column(2, "score", scores)
+        return pa.concat_tables([without(data, rows["id"]), matched, without(rows, data["id"])])
+
+    return Trial(lambda: engine.merge(rows), expected)
+
+
+def backfill(engine: Engine, data: pa.Table) -> Trial:
+    return Trial(engine.backfill, lambda: data.set_column(2, "score", lengths(data)))
+
+
 def adjacent(data: pa.Table) -> pa.Array:
     return pa.array(np.arange(data.num_rows // 100) + data.num_rows // 3)
 
@@ -97,6 +128,10 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "update-run": lambda engine, data: update(engine, data, adjacent(data)),
     "update-1pct": lambda engine, data: update(engine, data, scattered(data, data.num_rows // 100)),
     "delete": delete,
+    "upsert": lambda engine, data: upsert(engine.upsert, data),
+    "reinsert": lambda engine, data: upsert(engine.reinsert, data),
+    "merge": merge,
+    "backfill": backfill,
     "scan": lambda engine, data: Trial(engine.scan, lambda: data),
     "take": take,
 }
@@ -107,6 +142,9 @@ TARGETS = {
     "update-run": 10,
     "update-1pct": 3,
     "delete": 2,
+    "upsert": 3.5,
+    "merge": 20,
+    "backfill": 2.5,
     "scan": 1.8,
     "take": 5,
 }

@@ -12,6 +12,7 @@ use crate::python::Environment;
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   test [--large]    run every test; --large adds the cases of gigabytes
+  sim [FIRST..END]  run the simulation for these seeds, or for 20,000
   lint              run rustfmt, clippy, ruff and mypy
   demo              load, correct and delete rows of a small table
   bench [--peers]   run the benchmark; see `cargo xtask bench --help`";
@@ -24,6 +25,8 @@ fn main() -> Result<()> {
     match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["test"] => test(),
         ["test", "--large"] => test().and_then(|()| test_large()),
+        ["sim"] => simulate("0..20000"),
+        ["sim", seeds] => simulate(seeds),
         ["lint"] => lint(),
         ["demo"] => demo::run(),
         ["bench", ref options @ ..] => bench(options),
@@ -45,7 +48,7 @@ fn test() -> Result<()> {
             .env("TZ", zone))?;
     }
     run(&mut Environment::with_wheel("newest", &wheel)?
-        .python("-m pytest -q tests/python/package tests/python/frames"))?;
+        .python("-m pytest -q tests/python/package tests/python/frames tests/python/oracle"))?;
     if !has_java_tables {
         eprintln!(
             "skipped: the tests of tables written by Java, since ROWSMITH_JAVA_TABLES is not set"
@@ -56,6 +59,11 @@ fn test() -> Result<()> {
 
 fn test_large() -> Result<()> {
     run(&mut cargo("test --locked --release --workspace --test it -- --ignored large::"))
+}
+
+fn simulate(seeds: &str) -> Result<()> {
+    run(cargo("test --locked --release --workspace --test it -- --nocapture simulation::every")
+        .env("ROWSMITH_SEEDS", seeds))
 }
 
 fn lint() -> Result<()> {

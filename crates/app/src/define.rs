@@ -35,14 +35,7 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
         if changes.is_empty() {
             return Ok(current);
         }
-        let next = current.altered(changes, handle.ports.clock.now_millis())?;
-        let is_in = |schema: &Schema, column: &Field| {
-            schema.fields.iter().any(|c| c.id == column.id && c.kind() == column.kind())
-        };
-        let only_in = |one: &Schema, other| {
-            Vec::from_iter(one.fields.iter().filter(|c| !is_in(other, c)).cloned())
-        };
-        check_usable(&next, &only_in(&next, &current))?;
+        let next = next_schema(handle, &current, changes)?;
         let table = handle.open_as(next.clone()).await?;
         let indexes = State::latest(&table).await?.indexes;
         rules::check_unindexed(&only_in(&current, &next), indexes.iter())?;
@@ -51,6 +44,23 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
         }
     }
     Err(Conflict::contended(ATTEMPTS).into())
+}
+
+/// `current` with `changes`, if its new columns can be written.
+pub(crate) fn next_schema(
+    handle: &Handle,
+    current: &Schema,
+    changes: &[SchemaChange],
+) -> Result<Schema> {
+    let next = current.altered(changes, handle.ports.clock.now_millis())?;
+    check_usable(&next, &only_in(&next, current)).map(|()| next)
+}
+
+/// The columns of `one` that `other` lacks, or has with another type.
+fn only_in(one: &Schema, other: &Schema) -> Vec<Field> {
+    let differs =
+        |column: &&Field| other.column_with(column.id).is_none_or(|c| c.kind() != column.kind());
+    one.fields.iter().filter(differs).cloned().collect()
 }
 
 pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Result<Schema> {
@@ -84,7 +94,7 @@ fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
 }
 
 /// Whether `schema` got its id.
-async fn publish(table: &Opened, schema: &Schema) -> Result<bool> {
+pub(crate) async fn publish(table: &Opened, schema: &Schema) -> Result<bool> {
     if table.dry_run {
         return Ok(true);
     }

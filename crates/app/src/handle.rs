@@ -2,15 +2,22 @@
 
 use std::sync::Arc;
 
+use rowsmith_compute::spill::Room;
+use rowsmith_domain::expr::{Expr, Predicate, Scope};
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::location::TableRef;
 use rowsmith_domain::options::{Options, Settings};
 use rowsmith_domain::partition::Partitioning;
+use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::Metadata;
-use rowsmith_ports::{Authorizer, Catalog, Clock, Executor, Ids, Progress, StorageFactory};
+use rowsmith_ports::{
+    Authorizer, Catalog, Clock, Executor, Ids, Progress, Scratch, StorageFactory,
+};
+
+use crate::staging::check_cancelled;
 
 /// One adapter for each port.
 #[derive(Clone)]
@@ -25,6 +32,8 @@ pub struct Ports {
     pub native: Arc<dyn Executor>,
     /// The executor for what that one declines.
     pub fallback: Arc<dyn Executor>,
+    /// Room beyond the memory limit.
+    pub scratch: Arc<dyn Scratch>,
     /// Time.
     pub clock: Arc<dyn Clock>,
     /// New names.
@@ -44,9 +53,17 @@ pub struct Handle {
     pub overrides: Options,
     /// Whether changes stop short of storing anything.
     pub dry_run: bool,
+    /// The state to work from, in place of the latest.
+    pub plan: Option<Arc<Plan>>,
 }
 
 impl Handle {
+    /// The same table, working from `plan`.
+    pub fn with_plan(&self, plan: Plan) -> Result<Self> {
+        plan.require_table(&self.table)?;
+        Ok(Self { plan: Some(Arc::new(plan)), ..self.clone() })
+    }
+
     /// The latest schema as stored, or `None` if there is no such table.
     pub async fn find_schema(&self) -> Result<Option<Schema>> {
         let storage = self.ports.storage.open(self.table.root(), &self.overrides).await?;
@@ -72,9 +89,10 @@ impl Handle {
         Ok(Opened {
             ports: self.ports.clone(),
             files: Metadata::new(&storage, &self.table),
-            settings: schema.settings()?,
+            settings: Arc::new(schema.settings()?),
             partitioning: Partitioning::new(&self.table, &schema, self.ports.clock.zone())?,
             schema,
+            overrides: self.overrides.clone(),
             dry_run: self.dry_run,
         })
     }
@@ -86,7 +104,8 @@ pub(crate) struct Opened {
     pub(crate) ports: Ports,
     pub(crate) files: Metadata,
     pub(crate) schema: Schema,
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
+    overrides: Options,
     pub(crate) partitioning: Partitioning,
     pub(crate) dry_run: bool,
 }
@@ -94,6 +113,65 @@ pub(crate) struct Opened {
 impl Opened {
     pub(crate) fn table(&self) -> &TableRef {
         &self.files.table
+    }
+
+    /// The same table under the `stored` schema.
+    pub(crate) async fn reopen(&self, stored: &Schema) -> Result<Self> {
+        if stored.id == self.schema.id {
+            return Ok(self.clone());
+        }
+        let Self { ports, overrides, dry_run, .. } = self.clone();
+        Handle { ports, table: self.table().clone(), overrides, dry_run, plan: None }
+            .open_as(stored.clone())
+            .await
+    }
+
+    /// A plan from elsewhere, under this caller's options.
+    pub(crate) fn adopt(&self, captured: &Plan) -> Result<Plan> {
+        captured.grant.as_ref().unwrap_or(&Grant::Denied).require_unrestricted(self.table())?;
+        let mut plan = captured.clone();
+        plan.schema = self.schema.clone();
+        Ok(plan)
+    }
+
+    /// What the names in an expression over its rows mean.
+    pub(crate) fn scope(&self) -> Scope<'_> {
+        Scope::new(&self.schema, self.ports.clock.zone(), self.ports.clock.now_millis())
+    }
+
+    /// `filter` bound, or a condition that every row meets.
+    pub(crate) fn condition(&self, filter: Option<&Expr>) -> Result<Predicate> {
+        filter.map_or(Ok(Predicate::ALWAYS), |filter| self.scope().condition(filter))
+    }
+
+    /// What each of the few steps that hold rows may keep in memory, beside reading and writing.
+    pub(crate) fn room(&self) -> Room {
+        let bytes = usize::try_from(self.settings.memory_limit / 10).unwrap_or(usize::MAX);
+        Room { scratch: Arc::clone(&self.ports.scratch), bytes }
+    }
+
+    /// Reports `rows` more rows, and stops if the user has cancelled.
+    pub(crate) fn advance(&self, rows: usize) -> Result<()> {
+        self.ports.progress.rows(rows as u64);
+        check_cancelled(self.ports.progress.as_ref())
+    }
+
+    /// Whether an operation that began at `started_millis` goes on after so many `attempts`.
+    pub(crate) fn may_retry(&self, attempts: u32, started_millis: i64) -> bool {
+        let waited = self.ports.clock.now_millis().saturating_sub(started_millis).max(0);
+        self.settings.commit_retries.is_none_or(|retries| attempts <= retries)
+            && u128::from(waited.cast_unsigned()) <= self.settings.commit_timeout.as_millis()
+    }
+
+    /// A random wait below a ceiling that doubles, so that racing writers spread out.
+    pub(crate) async fn back_off(&self, earlier_waits: u32) {
+        let ceiling =
+            self.settings.commit_min_wait.saturating_mul(2_u32.saturating_pow(earlier_waits));
+        let random = u32::from(self.ports.ids.next().as_bytes()[15]);
+        self.ports
+            .clock
+            .sleep(ceiling.min(self.settings.commit_max_wait) / 256 * (random + 1))
+            .await;
     }
 
     pub(crate) async fn authorize(&self) -> Result<Grant> {

@@ -12,7 +12,7 @@ use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use serde::Serialize;
 
-use crate::handle::Handle;
+use crate::handle::{Handle, Opened};
 use crate::planner::Scope;
 use crate::read::{Query, open_version};
 
@@ -46,15 +46,10 @@ pub struct TableInfo {
 
 /// Summarises the table.
 pub async fn info(handle: &Handle) -> Result<TableInfo> {
-    let (table, _, state) = open_version(handle, &Query::default()).await?;
+    let (table, _, state) =
+        open_version(&Handle { plan: None, ..handle.clone() }, &Query::default()).await?;
     let groups = state.groups(&table, Scope::Everything).await?;
-    let mut deleted = 0;
-    for group in &groups {
-        deleted += match group.deletions.as_ref().and_then(|vector| vector.slot.cardinality) {
-            Some(count) => count,
-            None => deleted_rows(table.files.storage.as_ref(), group).await?.len(),
-        };
-    }
+    let deleted = deleted_count(&table, &groups).await?;
     let sizes: Vec<u64> = groups.iter().flat_map(FileGroup::files).map(|file| file.size).collect();
     let partitions =
         groups.iter().map(|group| &group.partition).collect::<HashSet<_>>().len() as u64;
@@ -72,6 +67,18 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
         branches: table.files.branches().await?,
         schema: table.schema,
     })
+}
+
+/// How many rows of `groups` are deleted.
+pub(crate) async fn deleted_count(table: &Opened, groups: &[FileGroup]) -> Result<u64> {
+    let mut deleted = 0;
+    for group in groups {
+        deleted += match group.deletions.as_ref().and_then(|vector| vector.slot.cardinality) {
+            Some(count) => count,
+            None => deleted_rows(table.files.storage.as_ref(), group).await?.len(),
+        };
+    }
+    Ok(deleted)
 }
 
 /// The snapshots that have not expired, newest first, up to `limit`.

@@ -6,26 +6,44 @@
 //!
 //! This crate reaches the world only through the ports, and holds the only commit loop.
 
+mod assign;
+mod backfill;
+mod basis;
 mod change;
 mod commit;
+mod compact;
 mod define;
+mod follow;
 mod handle;
 mod inspect;
+mod merge;
+mod mutation;
+mod operation;
 mod outcome;
 mod planner;
+mod predicate;
 mod read;
 mod select;
+mod shard;
 mod staging;
 mod verify;
+mod view;
 mod write;
 
+pub use assign::Assignments;
+pub use backfill::{Backfill, backfill};
+pub use basis::plan;
 pub use change::{Changer, delete, update};
-pub use commit::{CommitOptions, abort, commit};
+pub use commit::{CommitOptions, abort, check, commit};
+pub use compact::{Compacted, Compaction, compact};
 pub use define::{alter, create};
+pub use follow::{position, save_position};
 pub use handle::{Handle, Ports};
 pub use inspect::{TableInfo, history, info, snapshot};
-pub use outcome::{Outcome, Staged};
+pub use operation::{Input, Operation, run, stage};
+pub use outcome::{Changes, Outcome, Staged};
 pub use read::{Query, Reading, scan, take};
 pub use select::Selection;
+pub use shard::ShardUpdater;
 pub use verify::{Finding, Report, Severity, verify};
 pub use write::{Writer, load, truncate};

@@ -15,10 +15,24 @@ pub struct Staged {
     pub messages: Vec<CommitMessage>,
     /// The rows written, updated or deleted.
     pub rows: u64,
+    /// How many of those are which.
+    pub changes: Changes,
     /// The size of the staged files.
     pub bytes_written: u64,
     /// The executor that staged them, if there was anything to do.
     pub executor: Option<Selection>,
+}
+
+/// How many rows an operation acted on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Changes {
+    /// New rows.
+    pub inserted: u64,
+    /// Rows that were given values, even the ones they had.
+    pub updated: u64,
+    /// Rows that were live and no longer are.
+    pub deleted: u64,
 }
 
 /// What an operation did.
@@ -27,6 +41,9 @@ pub struct Staged {
 pub struct Outcome {
     /// The rows written, updated or deleted.
     pub rows: u64,
+    /// How many of those are which.
+    #[serde(flatten)]
+    pub changes: Changes,
     /// The size of all files written, metadata included.
     pub bytes_written: u64,
     /// The snapshot that holds the change; none if nothing changed, or in a dry run.
@@ -35,4 +52,27 @@ pub struct Outcome {
     pub executor: Option<Selection>,
     /// Whether it created the table.
     pub created: bool,
+}
+
+impl Staged {
+    pub(crate) fn counting(self, inserted: u64, updated: u64, deleted: u64) -> Self {
+        Self {
+            rows: inserted + updated + deleted,
+            changes: Changes { inserted, updated, deleted },
+            ..self
+        }
+    }
+}
+
+impl Outcome {
+    /// Takes in a later commit of the same operation.
+    pub(crate) fn absorb(&mut self, later: Self) {
+        self.rows += later.rows;
+        self.changes.inserted += later.changes.inserted;
+        self.changes.updated += later.changes.updated;
+        self.changes.deleted += later.changes.deleted;
+        self.bytes_written += later.bytes_written;
+        self.snapshot = later.snapshot.or(self.snapshot);
+        self.executor = later.executor.or(self.executor.take());
+    }
 }

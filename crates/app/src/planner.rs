@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::{FileGroup, form_groups};
+use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::manifest::{self, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::plan::Plan;
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::{Error, Result};
@@ -18,8 +20,8 @@ use crate::handle::Opened;
 pub(crate) enum Scope<'a> {
     Everything,
     Matching(&'a Predicate),
-    /// Those that hold one of these ascending row ids.
-    Holding(&'a [i64]),
+    /// Those that hold one of these rows.
+    Holding(&'a RowIds),
 }
 
 /// The top level of a snapshot's metadata.
@@ -42,6 +44,15 @@ impl State {
         let state = Self { snapshot: Some(snapshot), manifests, indexes };
         state.check_unsized_lists(table).await?;
         Ok(state)
+    }
+
+    /// The newest schema that the snapshot or one of its files was written with.
+    pub(crate) fn newest_schema(&self) -> SchemaId {
+        let of_files = self.manifests.iter().map(|manifest| manifest.schema_id);
+        of_files
+            .chain(self.snapshot.as_ref().map(|snapshot| snapshot.schema_id))
+            .max()
+            .unwrap_or_default()
     }
 
     /// The live files in `scope`.
@@ -72,7 +83,7 @@ impl State {
         let entries = retained(table.files.entries(&manifests).await?, |entry| match scope {
             Scope::Everything => Ok(true),
             Scope::Holding(row_ids) => {
-                Ok(entry.file.row_range().is_some_and(|range| range.holds_any(row_ids)))
+                Ok(entry.file.row_range().is_some_and(|range| row_ids.overlaps(range)))
             }
             Scope::Matching(filter) => {
                 let values = table.partitioning.values(&entry.partition)?.into_iter();
@@ -88,14 +99,14 @@ impl State {
 
     /// The groups in `scope`.
     pub(crate) async fn groups(&self, table: &Opened, scope: Scope<'_>) -> Result<Vec<FileGroup>> {
+        self.group(table, self.live(table, scope).await?)
+    }
+
+    /// The groups that some of its `live` files form.
+    pub(crate) fn group(&self, table: &Opened, live: Vec<ManifestEntry>) -> Result<Vec<FileGroup>> {
         // Java applies vectors only where the option is on.
         let indexes = if table.settings.deletion_vectors { &self.indexes[..] } else { &[] };
-        form_groups(
-            self.live(table, scope).await?,
-            indexes,
-            table.settings.data_evolution,
-            &table.partitioning,
-        )
+        form_groups(live, indexes, table.settings.data_evolution, &table.partitioning)
     }
 
     /// The plan for an operation on the groups in `scope`.
@@ -105,17 +116,25 @@ impl State {
         scope: Scope<'_>,
         grant: Grant,
     ) -> Result<Plan> {
+        self.plan_of(table, self.groups(table, scope).await?, grant).await
+    }
+
+    /// The plan for an operation on `groups`.
+    pub(crate) async fn plan_of(
+        &self,
+        table: &Opened,
+        groups: Vec<FileGroup>,
+        grant: Grant,
+    ) -> Result<Plan> {
         let mut plan = Plan::new(table.table().clone(), table.schema.clone());
         plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
         plan.grant = Some(grant);
-        plan.groups = self.groups(table, scope).await?;
+        plan.groups = groups;
         plan.file_schemas.insert(table.schema.clone());
         let ids =
             plan.groups.iter().flat_map(FileGroup::files).map(|file| file.schema_id).collect();
         table.files.load_schemas(&mut plan.file_schemas, ids).await?;
-        if let Scope::Matching(filter) = scope {
-            plan.prune(filter)?;
-        }
+
         Ok(plan)
     }
 
@@ -137,6 +156,15 @@ impl State {
             _ => Ok(()),
         }
     }
+}
+
+/// `plan` without the groups whose partition or statistics rule out one of `filters`.
+pub(crate) fn prune<'a>(plan: &Plan, filters: impl Iterator<Item = &'a Predicate>) -> Result<Plan> {
+    let mut groups = Vec::from_iter(&plan.groups);
+    for filter in filters {
+        groups = retained(groups, |group| plan.may_match(group, filter))?;
+    }
+    Ok(plan.of_groups(groups.into_iter().cloned().collect()))
 }
 
 /// The `items` that `keep` accepts.

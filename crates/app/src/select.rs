@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::options::ExecutorChoice;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::{Error, ErrorKind, Result};
@@ -22,6 +24,7 @@ pub struct Selection {
 }
 
 /// A job with the executor that all its steps run on.
+#[derive(Clone)]
 pub(crate) struct Selected {
     pub(crate) job: Job,
     pub(crate) executor: Arc<dyn Executor>,
@@ -29,10 +32,85 @@ pub(crate) struct Selected {
     pub(crate) staging: Arc<Staging>,
 }
 
+impl Selected {
+    fn new(table: &Opened, work: Work, plan: Plan, executor: &Arc<dyn Executor>) -> Self {
+        let (ports, staging, settings) =
+            (&table.ports, Staging::new(table), table.settings.clone());
+        let job = Job::new(
+            work,
+            Arc::new(plan),
+            settings,
+            staging.clone(),
+            ports.clock.clone(),
+            ports.ids.clone(),
+        );
+        let selection = Selection {
+            name: executor.name().to_owned(),
+            reason: "it staged the change".to_owned(),
+        };
+        Self { job, executor: Arc::clone(executor), selection, staging }
+    }
+
+    /// The same operation on another `plan`, with no second selection.
+    pub(crate) fn on(&self, table: &Opened, plan: Plan) -> Self {
+        let mut next = self.clone();
+        (next.job.plan, next.job.settings) = (Arc::new(plan), table.settings.clone());
+        next
+    }
+
+    /// A message without changes for `partition`.
+    pub(crate) fn message(&self, partition: BinaryRow) -> CommitMessage {
+        CommitMessage::new(self.job.ids.next(), &self.job.plan, &self.selection.name, partition)
+    }
+}
+
+/// Selects for the first plan of an operation, and keeps to that for its later ones.
+#[derive(Default)]
+pub(crate) struct Chooser(Option<Selected>);
+
+impl Chooser {
+    pub(crate) async fn choose(
+        &mut self,
+        table: &Opened,
+        work: Work,
+        plan: Plan,
+    ) -> Result<Selected> {
+        Ok(match &self.0 {
+            Some(first) => first.on(table, plan),
+            None => self.0.insert(select(table, work, plan).await?).clone(),
+        })
+    }
+
+    /// Keeps the files staged since the last call if `result` is a success, and else removes them.
+    pub(crate) async fn settle<T>(&self, result: Result<T>) -> Result<T> {
+        match &self.0 {
+            Some(selected) => selected.staging.settle(result).await,
+            None => result,
+        }
+    }
+}
+
+/// Goes on with an operation on the executor `name`, which must agree first if it `is_new` to it.
+pub(crate) async fn resume(
+    table: &Opened,
+    name: &str,
+    plan: Plan,
+    is_new: bool,
+) -> Result<Selected> {
+    let mut executors = [&table.ports.native, &table.ports.fallback].into_iter();
+    let Some(executor) = executors.find(|executor| executor.name() == name) else {
+        return select(table, Work::Update, plan).await;
+    };
+    let selected = Selected::new(table, Work::Update, plan, executor);
+    if is_new {
+        insist(executor, &selected.job).await?;
+    }
+    Ok(selected)
+}
+
 pub(crate) async fn select(table: &Opened, work: Work, plan: Plan) -> Result<Selected> {
-    let (ports, staging) = (&table.ports, Staging::new(table));
-    let job =
-        Job::new(work, Arc::new(plan), staging.clone(), ports.clock.clone(), ports.ids.clone());
+    let ports = &table.ports;
+    let Selected { job, staging, .. } = Selected::new(table, work, plan, &ports.native);
     let (executor, reason) = match table.settings.executor {
         ExecutorChoice::Native => {
             (insist(&ports.native, &job).await?, "it was asked for".to_owned())

@@ -14,7 +14,7 @@ use rowsmith_ports::{Batches, RowWriter, Work, arrow_types};
 use crate::commit::{commit_fresh, messages_for};
 use crate::handle::{Handle, Opened};
 use crate::select::{Selected, Selection, select};
-use crate::staging::check_cancelled;
+
 use crate::{Outcome, Staged, define};
 
 /// Stages new rows, batch by batch.
@@ -91,8 +91,7 @@ impl Writer {
     }
 
     async fn pass_on(&mut self, batch: RecordBatch) -> Result<()> {
-        check_cancelled(self.table.ports.progress.as_ref())?;
-        self.table.ports.progress.rows(batch.num_rows() as u64);
+        self.table.advance(batch.num_rows())?;
         let Selected { executor, job, .. } = &self.selected;
         match &mut self.rows {
             Some(rows) => rows,
@@ -107,7 +106,8 @@ impl Writer {
             Some(mut rows) => rows.finish().await?,
             None => Vec::new(),
         };
-        let mut staged = messages_for(&self.selected, outputs, self.conformer.restart());
+        let mut staged =
+            messages_for(&self.selected, outputs).counting(self.conformer.restart(), 0, 0);
         // New rows depend on no snapshot. The latest is where a search for this commit starts.
         let baseline = self.table.latest_snapshot().await?.map(|snapshot| snapshot.baseline());
         staged.messages.iter_mut().for_each(|message| message.baseline.clone_from(&baseline));

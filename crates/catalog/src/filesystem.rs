@@ -123,7 +123,7 @@ impl Catalog for FileCatalog {
         snapshot: &Snapshot,
     ) -> Result<Publish> {
         // If its predecessor has expired, a free id is one that was used and has expired too.
-        let previous = table.snapshot_file(SnapshotId(snapshot.id.0 - 1));
+        let previous = table.snapshot_file(snapshot.id.previous());
         if snapshot.id > SnapshotId::FIRST && if_found(storage.size(&previous).await)?.is_none() {
             return Ok(Publish::Lost);
         }

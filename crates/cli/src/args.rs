@@ -37,10 +37,20 @@ pub(crate) enum Verb {
     Write(Write),
     /// Print or export rows
     Scan(Scan),
-    /// Set columns of the rows that a file's _ROW_ID column names
+    /// Set columns of the rows that a condition or a file's _ROW_ID column names
     Update(Update),
-    /// Delete rows by row id
+    /// Delete rows by a condition or by row id
     Delete(Delete),
+    /// Update the rows that have a file's keys, and insert the rest
+    Upsert(Upsert),
+    /// Run a SQL MERGE statement with a file or another table as its source
+    Merge(Merge),
+    /// Compute a new or existing column for all rows, in commits that can be resumed
+    Backfill(Backfill),
+    /// Join small files and column updates into whole files
+    Compact(Compact),
+    /// Print the latest snapshot's file groups as JSON, for --plan
+    Plan(Named),
     /// Create an empty table
     Create(Create),
     /// Remove all rows of a table or of some partitions
@@ -59,6 +69,13 @@ pub(crate) enum Verb {
 pub(crate) struct Named {
     /// The table's directory, such as wh/db.db/t; or db.t with --catalog
     pub(crate) table: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Captured {
+    /// Work on the table as this file from `rowsmith plan` saw it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) plan: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -105,6 +122,14 @@ pub(crate) struct Scan {
     /// Read the table as it was at this tag
     #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
     pub(crate) tag: Option<String>,
+    /// Show just the rows that commits after this snapshot added
+    #[arg(long, value_name = "ID", conflicts_with = "row_ids")]
+    pub(crate) after: Option<i64>,
+    /// Go on from the position saved under this name, and save the new one
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["after", "row_ids", "limit", "plan"])]
+    pub(crate) consumer: Option<String>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
     /// How to write the rows [default: by the extension of --output, else table]
     #[arg(long)]
     pub(crate) format: Option<Format>,
@@ -136,8 +161,21 @@ pub(crate) struct Update {
     #[command(flatten)]
     pub(crate) named: Named,
     /// A file with _ROW_ID and the columns to set; - for standard input
-    #[arg(long, value_name = "FILE", required = true, num_args = 1)]
+    #[arg(long, value_name = "FILE", required_unless_present = "set", num_args = 1)]
     pub(crate) from: Vec<PathBuf>,
+    /// A new value in SQL, such as "price = price * 1.1"
+    #[arg(long, value_name = "COLUMN = VALUE", conflicts_with = "from")]
+    pub(crate) set: Vec<String>,
+    /// Set only the rows that match this SQL condition
+    #[arg(
+        long = "where",
+        value_name = "CONDITION",
+        allow_hyphen_values = true,
+        conflicts_with = "from"
+    )]
+    pub(crate) condition: Option<String>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
     #[command(flatten)]
     pub(crate) text: TextOptions,
 }
@@ -147,13 +185,88 @@ pub(crate) struct Delete {
     #[command(flatten)]
     pub(crate) named: Named,
     /// The ids of the rows
-    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = row_id, required_unless_present = "from")]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = row_id, required_unless_present_any = ["from", "condition"])]
     pub(crate) row_ids: Vec<i64>,
+    /// A SQL condition, such as "label = 'spam'"
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true, conflicts_with_all = ["from", "row_ids"])]
+    pub(crate) condition: Option<String>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
     /// A file with a _ROW_ID column, or with one id per line; - for standard input
     #[arg(long, value_name = "FILE", num_args = 1)]
     pub(crate) from: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) text: TextOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct Upsert {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Files with the keys and some or all other columns; - or none for standard input
+    pub(crate) files: Vec<PathBuf>,
+    /// The key columns
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',', required = true)]
+    pub(crate) on: Vec<String>,
+    /// Set just these columns of a row that exists
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub(crate) columns: Vec<String>,
+    #[command(flatten)]
+    pub(crate) text: TextOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct Merge {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Such as "MERGE INTO t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *"
+    pub(crate) statement: String,
+    /// The source; - or none for standard input
+    pub(crate) files: Vec<PathBuf>,
+    /// Take this table as the source
+    #[arg(long, value_name = "TABLE", conflicts_with = "files")]
+    pub(crate) source_table: Option<String>,
+    /// Add the source's columns that the table lacks
+    #[arg(long)]
+    pub(crate) add_columns: bool,
+    #[command(flatten)]
+    pub(crate) text: TextOptions,
+}
+
+#[derive(Args)]
+pub(crate) struct Backfill {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// A column and its value in SQL, such as "size = length(caption)"
+    #[arg(long, value_name = "COLUMN = VALUE", required = true)]
+    pub(crate) set: Vec<String>,
+    /// Give a new column this type instead of that of its values
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
+    pub(crate) types: Vec<(String, DataType)>,
+    /// Compute only the rows that match this SQL condition
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+    /// Store the progress under this name, and skip the rows finished under it
+    #[arg(long, value_name = "NAME")]
+    pub(crate) job: Option<String>,
+    /// Commit after each run of file groups that reaches this many rows
+    #[arg(long, value_name = "ROWS", default_value_t = 1_000_000)]
+    pub(crate) rows_per_commit: u64,
+}
+
+#[derive(Args)]
+pub(crate) struct Compact {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Only the partitions that match this SQL condition
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+    /// Join runs of at least this many files [default: the table's, or 5]
+    #[arg(long, value_name = "FILES")]
+    pub(crate) min_files: Option<usize>,
+    /// Leave deleted rows out, which gives the rows beside them new row ids
+    #[arg(long)]
+    pub(crate) materialize_deletions: bool,
 }
 
 #[derive(Args)]

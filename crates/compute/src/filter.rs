@@ -3,54 +3,84 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, Scalar, StringArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, Scalar, StringArray, make_comparator,
+};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::SortOptions;
 use arrow::compute::kernels::{cmp, comparison};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
 use rowsmith_domain::bucket::canonical;
 use rowsmith_domain::datum::{Datum, narrow};
 use rowsmith_domain::expr::{Comparison, Predicate, Test};
-use rowsmith_domain::types::Field;
+
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::Nanos;
 
-use crate::convert;
 use crate::datums::{array_of, datum_at};
+use crate::evaluate::evaluate;
+use crate::{column_of, convert, rows_where, select};
 
 /// Which rows of `batch`, which has the predicate's columns, match.
 pub fn matches(predicate: &Predicate, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let rows = batch.num_rows();
-    let column = |field: &Field| {
-        let missing = || Error::internal(format!("the filter's `{}` was not read", field.name));
-        batch.column_by_name(&field.name).ok_or_else(missing)
-    };
-    // A constant may lie outside the years that Arrow's nanosecond timestamps span.
-    let operand = |field: &Field, as_type: &Field| {
-        convert::stored(column(field)?, &field.data_type, as_type, Nanos::Wide)
-            .map(|array| comparable(&array))
-    };
-    match predicate {
-        Predicate::All(parts) => (parts.iter())
-            .try_fold(BooleanBuffer::new_set(rows), |all, part| Ok(&all & &matches(part, batch)?)),
+    matches_among(predicate, batch, &BooleanBuffer::new_set(batch.num_rows()))
+}
+
+/// Which of the rows that `among` marks match. Nothing is computed for the others, so an earlier
+/// part of a condition guards a later one.
+pub fn matches_among(
+    predicate: &Predicate,
+    batch: &RecordBatch,
+    among: &BooleanBuffer,
+) -> Result<BooleanBuffer> {
+    let passed = match predicate {
+        Predicate::All(parts) => {
+            return parts
+                .iter()
+                .try_fold(among.clone(), |left, part| matches_among(part, batch, &left));
+        }
         Predicate::Any(parts) => {
-            (parts.iter()).try_fold(BooleanBuffer::new_unset(rows), |any, part| {
-                Ok(&any | &matches(part, batch)?)
-            })
+            let fails = |left: BooleanBuffer, part| {
+                matches_among(part, batch, &left).map(|found| &left ^ &found)
+            };
+            !&parts.iter().try_fold(among.clone(), fails)?
         }
-        Predicate::Test(field, Test::Null { negated }) => {
-            let valid = column(field)?.nulls().map(|nulls| nulls.inner().clone());
-            let valid = valid.unwrap_or_else(|| BooleanBuffer::new_set(rows));
-            Ok(if *negated { valid } else { !&valid })
+        Predicate::Test(column, Test::Null { negated }) => {
+            let valid = column_of(batch, column)?.nulls().map(|nulls| nulls.inner().clone());
+            let valid = valid.unwrap_or_else(|| BooleanBuffer::new_set(batch.num_rows()));
+            if *negated { valid } else { !&valid }
         }
-        Predicate::Test(field, test) => passes(&operand(field, field)?, test),
-        Predicate::Columns(left, op, right) => {
-            let mut wider = if left.kind().widens_to(right.kind()) { right } else { left }.clone();
-            wider.data_type.nullable = true;
-            known_true(compare(&operand(left, &wider)?, *op, &operand(right, &wider)?))
+        Predicate::Test(column, test) => {
+            // A constant may lie outside the years that Arrow's nanosecond timestamps span.
+            let values =
+                convert::stored(column_of(batch, column)?, &column.data_type, column, Nanos::Wide)?;
+            passes(&comparable(&values), test)?
         }
-        other => Err(Error::unsupported(format!("cannot evaluate {other:?}"))),
+        Predicate::Holds(formula) => {
+            let rows = rows_where(&select(batch, &predicate.columns())?, among)?;
+            let truths = known_true(Ok(evaluate(formula, &rows)?.as_boolean().clone()))?;
+            let mut truths = truths.iter();
+            among.iter().map(|is_asked| is_asked && truths.next() == Some(true)).collect()
+        }
+        other => return Err(Error::unsupported(format!("cannot evaluate {other:?}"))),
+    };
+    Ok(among & &passed)
+}
+
+/// Which values of two arrays of one type differ, bit for bit.
+pub fn differing(old: &ArrayRef, new: &ArrayRef) -> Result<BooleanBuffer> {
+    if !old.data_type().is_nested() {
+        return known_true(cmp::distinct(old, new));
     }
+    let order = make_comparator(old, new, SortOptions::default()).map_err(Error::internal)?;
+    Ok(BooleanBuffer::collect_bool(old.len(), |row| order(row, row).is_ne()))
+}
+
+/// Whether `value` is among the ascending `members`, unless it is null.
+pub(crate) fn is_member(value: &Datum, members: &[Datum]) -> Option<bool> {
+    let order = |member: &Datum| member.compare(value).unwrap_or(Ordering::Less);
+    (*value != Datum::Null).then(|| members.binary_search_by(order).is_ok())
 }
 
 fn passes(values: &ArrayRef, test: &Test) -> Result<BooleanBuffer> {
@@ -59,12 +89,9 @@ fn passes(values: &ArrayRef, test: &Test) -> Result<BooleanBuffer> {
             let constant = array_of(values.data_type(), std::slice::from_ref(constant))?;
             known_true(compare(values, *op, &Scalar::new(comparable(&constant))))
         }
-        Test::In { values: sorted, negated } => {
-            let is_member = |value: Datum| {
-                let order = |member: &Datum| member.compare(&value).unwrap_or(Ordering::Less);
-                value != Datum::Null && sorted.binary_search_by(order).is_ok() != *negated
-            };
-            (0..values.len()).map(|row| datum_at(values, row).map(is_member)).collect()
+        Test::In { values: members, negated } => {
+            let passes = |value: Datum| is_member(&value, members) == Some(!negated);
+            (0..values.len()).map(|row| datum_at(values, row).map(passes)).collect()
         }
         Test::Like { pattern, negated } => {
             let like = if *negated { comparison::nlike } else { comparison::like };
@@ -74,7 +101,7 @@ fn passes(values: &ArrayRef, test: &Test) -> Result<BooleanBuffer> {
     }
 }
 
-fn compare(
+pub(crate) fn compare(
     left: &dyn arrow::array::Datum,
     op: Comparison,
     right: &dyn arrow::array::Datum,
@@ -89,7 +116,7 @@ fn compare(
     }
 }
 
-fn known_true(result: Result<BooleanArray, ArrowError>) -> Result<BooleanBuffer> {
+pub(crate) fn known_true(result: Result<BooleanArray, ArrowError>) -> Result<BooleanBuffer> {
     let (values, nulls) = result.map_err(Error::invalid)?.into_parts();
     Ok(nulls.map_or_else(|| values.clone(), |nulls| &values & nulls.inner()))
 }

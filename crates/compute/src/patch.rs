@@ -4,12 +4,58 @@ use arrow::array::{
     Array, ArrayData, ArrayRef, Capacities, MutableArrayData, RecordBatch, make_array,
 };
 use arrow::datatypes::DataType;
+use roaring::RoaringBitmap;
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Values;
 
 use crate::batch_of;
+use crate::sizing::batch_bytes;
+
+/// All new values for a file group, handed out front to back.
+pub struct Patches {
+    positions: std::iter::Peekable<roaring::bitmap::IntoIter>,
+    values: Values,
+    held: Option<RecordBatch>,
+}
+
+impl Patches {
+    /// `values` hold one row for each of the `positions`.
+    pub fn new(positions: RoaringBitmap, values: Values) -> Self {
+        Self { positions: positions.into_iter().peekable(), values, held: None }
+    }
+
+    /// No new values.
+    pub fn none() -> Self {
+        Self::new(RoaringBitmap::new(), Box::new(std::iter::empty()))
+    }
+
+    /// The patch for the rows from the last call's end up to `end`, or up to an earlier position
+    /// if it has reached `max_bytes` there. Returns that end too.
+    pub fn until(&mut self, end: u64, max_bytes: u64) -> Result<(u64, Patch)> {
+        let is_wanted = |position: &u32| u64::from(*position) < end;
+        let (mut positions, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while let Some(next) = self.positions.peek().copied().filter(is_wanted) {
+            if bytes > max_bytes {
+                return Ok((next.into(), Patch::new(&positions, &values)));
+            }
+            let batch = self.held.take().map(Ok).or_else(|| self.values.next());
+            let batch =
+                batch.ok_or_else(|| Error::internal("an update has fewer values than rows"))??;
+            let before = positions.len();
+            positions.extend(
+                std::iter::from_fn(|| self.positions.next_if(is_wanted)).take(batch.num_rows()),
+            );
+            let (count, rows) = (positions.len() - before, batch.num_rows());
+            self.held = (count < rows).then(|| batch.slice(count, rows - count));
+            bytes += batch_bytes(&batch.slice(0, count)) as u64;
+            values.extend((count > 0).then(|| batch.slice(0, count)));
+        }
+        Ok((end, Patch::new(&positions, &values)))
+    }
+}
 
 /// New values for some positions of a file group.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Patch {
     positions: std::sync::Arc<[u32]>,
     /// Each batch, after the index in `positions` of its first row.
@@ -37,6 +83,13 @@ impl Patch {
     /// How many positions in `rows` it changes.
     pub fn count(&self, rows: &std::ops::Range<u64>) -> u64 {
         (self.rank(rows.end) - self.rank(rows.start)) as u64
+    }
+
+    /// Its values, if it has one for each of `rows` and so needs no old ones.
+    pub fn replacing(&self, rows: &std::ops::Range<u64>) -> Option<Vec<RecordBatch>> {
+        let count = rows.end - rows.start;
+        (self.positions.len() as u64 == count && self.count(rows) == count)
+            .then(|| self.values.iter().map(|(_, batch)| batch.clone()).collect())
     }
 
     /// The rows of `old`, which start at position `start`, with the new values in place.

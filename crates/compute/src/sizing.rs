@@ -19,6 +19,11 @@ pub fn batch_bytes(batch: &RecordBatch) -> usize {
     rows_bytes(batch, 0..batch.num_rows())
 }
 
+/// The same for one array.
+pub fn array_bytes(array: &dyn Array) -> usize {
+    bytes_in(array, 0..array.len())
+}
+
 fn rows_bytes(batch: &RecordBatch, rows: Range<usize>) -> usize {
     batch.columns().iter().map(|column| bytes_in(column, rows.clone())).sum()
 }
@@ -28,7 +33,7 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
         offsets[rows.start].as_usize()..offsets[rows.end].as_usize()
     }
     let count = rows.len();
-    let average = |values: &dyn Array| bytes_in(values, 0..values.len()) / values.len().max(1);
+    let average = |values: &dyn Array| array_bytes(values) / values.len().max(1);
     let views = |views: &[u128]| views.iter().map(|view| (view & 0xffff_ffff) as usize).sum();
     if let Some(width) = array.data_type().primitive_width() {
         return width * count;
@@ -79,21 +84,30 @@ pub fn split(batch: &RecordBatch, max_bytes: usize) -> Vec<RecordBatch> {
 
 /// Picks rows of `batches` by their index over all of them, into batches of bounded size.
 pub fn gather(batches: &[RecordBatch], picks: &[usize]) -> Result<Vec<RecordBatch>> {
+    gather_within(batches, picks.iter().copied(), BATCH_BYTES).collect()
+}
+
+/// The same, one batch of about `max_bytes` at a time.
+pub fn gather_within<'a>(
+    batches: &'a [RecordBatch],
+    mut picks: impl Iterator<Item = usize> + 'a,
+    max_bytes: usize,
+) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
     let starts: Vec<usize> = (batches.iter())
         .scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.num_rows())))
         .collect();
     let sources: Vec<&RecordBatch> = batches.iter().collect();
-    let (mut gathered, mut pending, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for (index, pick) in picks.iter().enumerate() {
-        let batch = starts.partition_point(|start| start <= pick) - 1;
-        let row = pick - starts[batch];
-        pending.push((batch, row));
-        bytes += rows_bytes(&batches[batch], row..row + 1);
-        if bytes >= BATCH_BYTES || index + 1 == picks.len() {
-            gathered.push(interleave_record_batch(&sources, &pending).map_err(Error::internal)?);
-            pending.clear();
-            bytes = 0;
+    std::iter::from_fn(move || {
+        let (mut pending, mut bytes) = (Vec::new(), 0);
+        while bytes < max_bytes
+            && let Some(pick) = picks.next()
+        {
+            let batch = starts.partition_point(|start| *start <= pick) - 1;
+            let row = pick - starts[batch];
+            pending.push((batch, row));
+            bytes += rows_bytes(&batches[batch], row..row + 1);
         }
-    }
-    Ok(gathered)
+        (!pending.is_empty())
+            .then(|| interleave_record_batch(&sources, &pending).map_err(Error::internal))
+    })
 }

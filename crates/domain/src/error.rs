@@ -118,7 +118,7 @@ impl Error {
         self.cell.as_deref()
     }
 
-    /// The details of an [`ErrorKind::Conflict`].
+    /// The details of an [`ErrorKind::Conflict`], or of a commit's [`ErrorKind::OutcomeUnknown`].
     pub fn conflict(&self) -> Option<&Conflict> {
         self.conflict.as_deref()
     }
@@ -135,7 +135,11 @@ impl fmt::Display for Error {
 
 impl From<Conflict> for Error {
     fn from(conflict: Conflict) -> Self {
-        let error = Self::new(ErrorKind::Conflict, &conflict);
+        let kind = match conflict {
+            Conflict::OutcomeUnknown { .. } => ErrorKind::OutcomeUnknown,
+            _ => ErrorKind::Conflict,
+        };
+        let error = Self::new(kind, &conflict);
         Self { conflict: Some(Box::new(conflict)), ..error }
     }
 }

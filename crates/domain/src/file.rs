@@ -18,6 +18,8 @@ use crate::{Error, Result};
 pub const MAX_FILE_ROWS: u64 = i32::MAX as u64;
 /// The `_FILE_SOURCE` of a file that a writer made.
 pub const SOURCE_APPEND: i32 = 0;
+/// The `_FILE_SOURCE` of a file that a compaction made.
+pub const SOURCE_COMPACTION: i32 = 1;
 
 /// A data file's encoding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,11 +128,10 @@ impl DataFile {
     pub fn written(
         name: String,
         rows: u64,
-        schema: &Schema,
+        (schema, settings): (&Schema, &Settings),
         columns: &[Field],
         stats: Vec<ColumnStats>,
     ) -> Result<Self> {
-        let settings = schema.settings()?;
         let (covered, stats): (Vec<&Field>, Vec<ColumnStats>) = (columns.iter().zip(stats))
             .enumerate()
             .map(|(at, (column, stats))| {

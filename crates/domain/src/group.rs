@@ -69,6 +69,37 @@ impl FileGroup {
         self.anchor.row_range()
     }
 
+    /// Its row ids, where they are known to be tracked.
+    #[doc(hidden)]
+    pub fn require_row_range(&self) -> Result<RowRange> {
+        self.row_range()
+            .ok_or_else(|| Error::internal(format!("{} has no row ids", self.anchor.name)))
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> u64 {
+        self.files().map(|file| file.size).sum()
+    }
+
+    /// `file` alone as a group, to read it as it was written.
+    #[doc(hidden)]
+    pub fn of_file(
+        partition: &BinaryRow,
+        bucket: BucketId,
+        file: DataFile,
+        partitioning: &Partitioning,
+    ) -> Result<Self> {
+        let directory = partitioning.bucket_directory(partition, bucket)?;
+        Ok(Self {
+            partition: partition.clone(),
+            bucket,
+            directory,
+            anchor: file,
+            overlays: Vec::new(),
+            deletions: None,
+        })
+    }
+
     /// All its files, oldest first.
     pub fn files(&self) -> impl DoubleEndedIterator<Item = &DataFile> {
         std::iter::once(&self.anchor).chain(&self.overlays)
@@ -179,14 +210,7 @@ pub fn form_groups(
                     file.name
                 )));
             }
-            None => groups.push(FileGroup {
-                directory: partitioning.bucket_directory(&partition, bucket)?,
-                partition,
-                bucket,
-                anchor: file,
-                overlays: Vec::new(),
-                deletions: None,
-            }),
+            None => groups.push(FileGroup::of_file(&partition, bucket, file, partitioning)?),
         }
     }
     for group in &mut groups {

@@ -42,6 +42,12 @@ impl SnapshotId {
     /// The id of a table's first snapshot.
     pub const FIRST: Self = Self(1);
 
+    /// The id before this one.
+    #[must_use]
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+
     /// The id that follows this one.
     #[must_use]
     pub fn next(self) -> Self {
@@ -72,13 +78,6 @@ impl RowRange {
     /// Whether the two ranges share a row id.
     pub fn overlaps(self, other: Self) -> bool {
         self.first < other.end() && other.first < self.end()
-    }
-
-    /// Whether the range holds one of the ascending `row_ids`.
-    pub fn holds_any(self, row_ids: &[i64]) -> bool {
-        row_ids
-            .get(row_ids.partition_point(|id| *id < self.first))
-            .is_some_and(|id| *id < self.end())
     }
 
     /// The position of `row_id`, counted from 0, if the range holds it.

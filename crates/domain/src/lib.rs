@@ -6,17 +6,21 @@
 pub mod binary_row;
 pub mod bucket;
 pub mod commit;
+pub mod compaction;
 pub mod datum;
 pub mod expr;
 pub mod file;
 pub mod grant;
 pub mod group;
 pub mod ids;
+pub mod job;
 pub mod location;
 pub mod manifest;
+pub mod merge;
 pub mod options;
 pub mod partition;
 pub mod plan;
+pub mod rows;
 pub mod schema;
 pub mod snapshot;
 pub mod stats;
@@ -25,5 +29,6 @@ pub mod types;
 pub mod zone;
 
 mod error;
+mod versioned;
 
 pub use error::{Cell, Error, ErrorKind, Result};

@@ -129,6 +129,12 @@ impl TableRef {
         Ok(self.tag_directory().join(&format!("tag-{name}")))
     }
 
+    /// The file in which a reader that follows the branch keeps its position.
+    pub fn consumer_file(&self, name: &str) -> Result<Location> {
+        check_name("consumer name", name)?;
+        Ok(self.branch_root().join(&format!("consumer/consumer-{name}")))
+    }
+
     /// A manifest, manifest list or index manifest.
     pub fn manifest_file(&self, name: &str) -> Location {
         self.root.join("manifest").join(name)

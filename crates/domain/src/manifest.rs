@@ -8,6 +8,7 @@ use crate::binary_row::BinaryRow;
 use crate::file::DataFile;
 use crate::ids::{BucketId, FieldId, RowRange, SchemaId};
 use crate::options::Settings;
+use crate::rows::RowIds;
 use crate::stats::{ColumnStats, StoredStats};
 use crate::types::TypeKind;
 
@@ -125,10 +126,10 @@ impl ManifestMeta {
         })
     }
 
-    /// Whether the manifest may have an entry for one of the ascending `row_ids`.
-    pub fn may_hold(&self, row_ids: &[i64]) -> bool {
+    /// Whether the manifest may have an entry for one of `rows`.
+    pub fn may_hold(&self, rows: &RowIds) -> bool {
         self.row_ids.is_none_or(|(first, last)| {
-            RowRange { first, count: last.abs_diff(first).saturating_add(1) }.holds_any(row_ids)
+            rows.overlaps(RowRange { first, count: last.abs_diff(first).saturating_add(1) })
         })
     }
 }
@@ -187,6 +188,21 @@ pub struct IndexEntry {
 }
 
 impl IndexEntry {
+    /// An empty file in the table's own directories.
+    pub fn new(partition: BinaryRow, bucket: BucketId, index_type: &str, name: String) -> Self {
+        let index_type = index_type.to_owned();
+        Self {
+            partition,
+            bucket,
+            index_type,
+            name,
+            size: 0,
+            rows: 0,
+            vectors: None,
+            external_path: None,
+            global: None,
+        }
+    }
     /// The deletion vectors in the file.
     pub fn slots(&self) -> &[VectorSlot] {
         self.vectors.as_deref().unwrap_or_default()

@@ -1,23 +1,28 @@
 //! What an operation works on, captured once.
 
+use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Predicate;
 use crate::grant::Grant;
 use crate::group::{ColumnSource, FileGroup};
 use crate::location::TableRef;
+use crate::rows::{RowIds, unknown_row};
 use crate::schema::{Schema, Schemas};
 use crate::snapshot::Baseline;
 use crate::types::Field;
-use crate::{Error, Result};
+use crate::{Error, Result, versioned};
 
-/// A snapshot's complete file groups that an operation may need. It holds no handle or secret.
+const FORMAT_VERSION: u64 = 1;
+
+/// A snapshot's complete file groups. It holds no handle or secret, so it can cross processes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
+    version: u64,
     /// The table.
     pub table: TableRef,
-    /// The schema to read and write with, under the caller's option overrides.
+    /// The schema to read and write with.
     pub schema: Schema,
     /// The snapshot, unless the table has none.
     pub baseline: Option<Baseline>,
@@ -30,23 +35,98 @@ pub struct Plan {
 }
 
 /// The wanted rows that one group holds.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Routed {
     /// The group's index in the plan.
     pub group: usize,
-    /// The rows' positions in the group, ascending.
-    pub positions: Vec<u32>,
+    /// The rows' positions in the group.
+    pub positions: RoaringBitmap,
+}
+
+impl Routed {
+    /// Other `positions` of the same group.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn narrowed(&self, positions: RoaringBitmap) -> Self {
+        Self { group: self.group, positions }
+    }
 }
 
 impl Plan {
     /// A plan that reads nothing.
+    #[doc(hidden)]
     pub fn new(table: TableRef, schema: Schema) -> Self {
-        let file_schemas = Schemas::default();
-        Self { table, schema, baseline: None, groups: Vec::new(), file_schemas, grant: None }
+        let (version, file_schemas) = (FORMAT_VERSION, Schemas::default());
+        Self {
+            version,
+            table,
+            schema,
+            baseline: None,
+            groups: Vec::new(),
+            file_schemas,
+            grant: None,
+        }
+    }
+
+    /// The plan as JSON, for another process.
+    pub fn to_json(&self) -> Result<String> {
+        versioned::to_json(self)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self> {
+        versioned::from_json("plan", FORMAT_VERSION, json.as_bytes())
+    }
+
+    /// One plan per group, in order. Their size does not depend on the table's.
+    pub fn split(&self) -> Vec<Self> {
+        self.groups.iter().map(|group| self.of_groups(vec![group.clone()])).collect()
+    }
+
+    /// The index of the group that holds `row_id`, which is also that of its plan after a
+    /// [`split`](Self::split). An id that no group holds is an error.
+    pub fn group_of(&self, row_id: i64) -> Result<usize> {
+        let index = (self.groups)
+            .partition_point(|group| group.row_range().is_none_or(|range| range.end() <= row_id));
+        let range = self.groups.get(index).and_then(FileGroup::row_range);
+        range
+            .and_then(|range| range.position_of(row_id))
+            .map(|_| index)
+            .ok_or_else(|| unknown_row(row_id))
+    }
+
+    /// The same snapshot, with just `groups`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn of_groups(&self, groups: Vec<FileGroup>) -> Self {
+        let used = groups.iter().flat_map(FileGroup::files).map(|file| file.schema_id);
+        Self {
+            file_schemas: self.file_schemas.only(used),
+            baseline: self.baseline.clone(),
+            grant: self.grant.clone(),
+            groups,
+            ..Self::new(self.table.clone(), self.schema.clone())
+        }
+    }
+
+    /// Refuses a plan that was captured from another table than `table`.
+    #[doc(hidden)]
+    pub fn require_table(&self, table: &TableRef) -> Result<()> {
+        if self.table == *table {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the plan was captured from {}, not from {table}", self.table)))
+    }
+
+    /// The row ids of all groups, deleted ones included.
+    #[doc(hidden)]
+    pub fn row_ids(&self) -> RowIds {
+        self.groups.iter().filter_map(FileGroup::row_range).collect()
     }
 
     /// Where `group` keeps each of `columns`.
+    #[doc(hidden)]
     pub fn sources<'a>(
         &self,
         group: &'a FileGroup,
@@ -55,37 +135,25 @@ impl Plan {
         group.sources(columns, &self.schema, &self.file_schemas)
     }
 
-    /// Drops the groups whose partition or statistics rule out every row.
-    pub fn prune(&mut self, filter: &Predicate) -> Result<()> {
+    /// Whether the partition and statistics of `group` leave room for a row that matches.
+    #[doc(hidden)]
+    pub fn may_match(&self, group: &FileGroup, filter: &Predicate) -> Result<bool> {
         let columns = filter.columns();
-        let mut kept = Vec::new();
-        for group in std::mem::take(&mut self.groups) {
-            let stats = (columns.iter().zip(self.sources(&group, &columns)?))
-                .map(|(c, source)| Ok((c.id, group.stats(c, &source, &self.file_schemas)?)))
-                .collect::<Result<_>>()?;
-            if filter.may_match(&stats, group.rows()) {
-                kept.push(group);
-            }
-        }
-        self.groups = kept;
-        Ok(())
+        let stats = (columns.iter().zip(self.sources(group, &columns)?))
+            .map(|(c, source)| Ok((c.id, group.stats(c, &source, &self.file_schemas)?)))
+            .collect::<Result<_>>()?;
+        Ok(filter.may_match(&stats, group.rows()))
     }
 
-    /// Finds the groups of `row_ids`, which ascend. An id that no group holds is an error.
-    pub fn route(&self, row_ids: &[i64]) -> Result<Vec<Routed>> {
-        let mut routed = Vec::new();
-        let mut rest = row_ids;
-        while let Some(&row_id) = rest.first() {
-            let group = self.groups.partition_point(|group| {
-                group.row_range().is_none_or(|range| range.end() <= row_id)
-            });
-            let range = self.groups.get(group).and_then(FileGroup::row_range);
-            let positions: Vec<u32> = rest.iter().map_while(|id| range?.position_of(*id)).collect();
-            if positions.is_empty() {
-                return Err(Error::invalid(format!("row id {row_id} does not exist")));
-            }
-            rest = &rest[positions.len()..];
-            routed.push(Routed { group, positions });
+    /// Finds the groups of `rows`. An id that no group holds is an error.
+    #[doc(hidden)]
+    pub fn route(&self, rows: &RowIds) -> Result<Vec<Routed>> {
+        let (mut routed, mut next) = (Vec::new(), rows.first_from(0));
+        while let Some(row_id) = next {
+            let group = self.group_of(row_id)?;
+            let range = self.groups[group].require_row_range()?;
+            routed.push(Routed { group, positions: rows.positions_in(range) });
+            next = rows.first_from(range.end());
         }
         Ok(routed)
     }

@@ -113,7 +113,7 @@ impl Snapshot {
     /// What an operation remembers of the snapshot it starts from.
     #[doc(hidden)]
     pub fn baseline(&self) -> Baseline {
-        Baseline { id: self.id, uuid: self.uuid.clone() }
+        Baseline { id: self.id, uuid: self.uuid.clone(), next_row_id: self.next_row_id }
     }
 }
 
@@ -125,6 +125,8 @@ pub struct Baseline {
     pub id: SnapshotId,
     /// Its identity, since a rollback reuses numbers.
     pub uuid: Option<String>,
+    /// Rows from this id on were added after it.
+    pub next_row_id: Option<i64>,
 }
 
 /// Which state of a table to read.

@@ -3,8 +3,9 @@
 //! It takes every job that Rowsmith supports, and tests hold the native executor to its rows.
 
 use async_trait::async_trait;
-use rowsmith_compute::patch::Patch;
 use rowsmith_domain::Result;
+use rowsmith_domain::commit::Pack;
+use rowsmith_domain::file::DataFile;
 use rowsmith_domain::types::Field;
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter,
@@ -39,12 +40,14 @@ impl Executor for FallbackExecutor {
         for cells in &changes.updates {
             let (group, columns) = (&job.plan.groups[cells.rows.group], &changes.columns);
             let reader = GroupReader::open(job, group, columns, Workers::Inline).await?;
-            let patch = Patch::new(&cells.rows.positions, &cells.values);
             outputs.push(
-                rowsmith_table::rewrite(job, group, &reader, columns, &patch, Workers::Inline)
-                    .await?,
+                rowsmith_table::rewrite(job, cells, &reader, columns, Workers::Inline).await?,
             );
         }
         Ok(outputs)
+    }
+
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+        rowsmith_table::compact(job, pack, Workers::Inline, |_| None).await
     }
 }

@@ -108,13 +108,23 @@ impl Metadata {
 
     /// All manifests of `snapshot`, oldest first.
     pub async fn manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
-        let base = self.list(&snapshot.base_manifest_list, snapshot.base_manifest_list_size);
-        let (base, delta) = futures::try_join!(base, self.delta_manifests(snapshot))?;
+        let (base, delta) =
+            futures::try_join!(self.base_manifests(snapshot), self.delta_manifests(snapshot))?;
         Ok([base, delta].concat())
     }
 
+    /// The manifests of the commits before `snapshot`.
+    pub async fn base_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+        self.list(&snapshot.base_manifest_list, snapshot.base_manifest_list_size).await
+    }
+
+    /// The files that the commit of `snapshot` added and removed.
+    pub async fn delta_entries(&self, snapshot: &Snapshot) -> Result<Vec<ManifestEntry>> {
+        self.entries(&self.delta_manifests(snapshot).await?).await
+    }
+
     /// The manifests that the commit of `snapshot` added.
-    pub async fn delta_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+    async fn delta_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
         self.list(&snapshot.delta_manifest_list, snapshot.delta_manifest_list_size).await
     }
 

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use rowsmith_domain::Result;
-use rowsmith_domain::file::FileFormat;
+use rowsmith_domain::commit::Pack;
+use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::types::Field;
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
@@ -21,6 +22,7 @@ use rowsmith_table::{RollingWriter, Workers};
 
 /// Groups up to this size are updated side by side; a larger one keeps the cores busy alone.
 const SMALL_GROUP_BYTES: u64 = 4 << 20;
+const FEW_ROWS: u64 = 1 << 10;
 
 /// Works on Parquet files, on Tokio's blocking pool.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +34,11 @@ impl NativeExecutor {
     /// An executor that keeps `cores` cores busy.
     pub fn with_cores(cores: usize) -> Self {
         Self { workers: Workers::Cores(cores.max(1)) }
+    }
+
+    /// An executor that starts no thread, so that a seeded run can be replayed.
+    pub fn in_calling_task() -> Self {
+        Self { workers: Workers::Inline }
     }
 }
 
@@ -49,8 +56,8 @@ impl Executor for NativeExecutor {
     }
 
     async fn prepare(&self, job: &Job) -> Result<Readiness> {
-        let format = job.plan.schema.settings()?.file_format;
-        if matches!(job.work, Work::Write | Work::Update) && format != "parquet" {
+        let format = &job.settings.file_format;
+        if !matches!(job.work, Work::Read | Work::Delete) && format != "parquet" {
             return Ok(Readiness::Declined(format!("the table writes {format} files")));
         }
         let mut files = job.plan.groups.iter().flat_map(|group| group.files());
@@ -74,11 +81,12 @@ impl Executor for NativeExecutor {
         if changes.updates.is_empty() {
             return Ok(outputs);
         }
-        let settings = job.plan.schema.settings()?;
-        let encoding = Arc::new(Encoding::new(&changes.columns, &settings)?);
+        let settings = &job.settings;
+        let encoding = Arc::new(Encoding::new(&changes.columns, settings)?);
         let (small, large): (Vec<_>, Vec<_>) = changes.updates.iter().partition(|cells| {
-            job.plan.groups[cells.rows.group].files().map(|file| file.size).sum::<u64>()
-                <= SMALL_GROUP_BYTES
+            let bytes = job.plan.groups[cells.rows.group].bytes();
+            // New values may be far larger than the old ones.
+            bytes <= SMALL_GROUP_BYTES && cells.rows.positions.len() <= FEW_ROWS
         });
         let side_by_side = self.workers.depth_within(settings.memory_limit, 8 * SMALL_GROUP_BYTES);
         for (groups, at_once) in [(small, side_by_side), (large, 1)] {
@@ -92,5 +100,13 @@ impl Executor for NativeExecutor {
             outputs.extend(staged.into_iter().collect::<Result<Vec<_>>>()?);
         }
         Ok(outputs)
+    }
+
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+        let encoding = Arc::new(Encoding::new(&job.plan.schema.fields, &job.settings)?);
+        rowsmith_table::compact(job, pack, self.workers, |group| {
+            update::copy(group, &encoding, self.workers)
+        })
+        .await
     }
 }

@@ -1,21 +1,25 @@
-//! Stages the update of one group, row group by row group.
+//! Writes a group's columns anew, row group by row group, copying the pages that stay the same.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
-use rowsmith_compute::patch::Patch;
-use rowsmith_compute::sizing::batch_bytes;
+use rowsmith_compute::patch::{Patch, Patches};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::parquet::{Chunk, ColumnWriter, Encoder, ParquetFile, RowGroup};
 use rowsmith_format::data::{Block, Encoding, OpenFile, positions};
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_ports::{Cells, Job, Output};
-use rowsmith_table::{FileSink, GroupReader, Origin, Workers};
+use rowsmith_table::{Blocks, FileSink, GroupReader, Origin, Workers};
 
 use crate::splice::Splice;
+
+/// A row group is cut short once its new values reach this size.
+const MAX_PATCH_BYTES: u64 = 16 << 20;
+/// A compaction joins row groups that are below both of these, so that reads stay quick.
+const WORTH_KEEPING: (u64, u64) = (20_000, 1 << 20);
 
 /// Stages the file that gives `cells` their new values.
 pub(crate) async fn stage(
@@ -25,99 +29,135 @@ pub(crate) async fn stage(
     workers: Workers,
 ) -> Result<Output> {
     let (group, columns) = (&job.plan.groups[cells.rows.group], encoding.columns());
-    let encoder =
-        encoding.parquet().ok_or_else(|| Error::internal("native writes only Parquet"))?;
     let reader = GroupReader::open(job, group, columns, workers).await?;
-    let patch = Patch::new(&cells.rows.positions, &cells.values);
-    let patches = (0..columns.len()).map(|index| patch.column(index)).collect::<Result<_>>()?;
-    let update = Update { reader: &reader, encoder, columns, patches, workers };
-
-    let budget = encoding.settings().memory_limit / 2;
-    let new_bytes = cells.values.iter().map(|batch| batch_bytes(batch) as u64).sum::<u64>();
-    let Some((row_groups, largest)) =
-        update.row_groups(new_bytes).filter(|(_, largest)| *largest <= budget)
-    else {
-        return rowsmith_table::rewrite(job, group, &reader, columns, &patch, workers).await;
+    let Some(copier) = Copier::new(&reader, encoding, workers) else {
+        return rowsmith_table::rewrite(job, cells, &reader, columns, workers).await;
     };
     let mut sink = FileSink::create(job, encoding, &group.directory).await?;
-    let pending: Vec<_> = row_groups.iter().map(|rows| update.row_group(rows)).collect();
-    let mut built = stream::iter(pending).buffered(workers.depth_within(budget, 2 * largest));
-    while let Some(row_group) = built.try_next().await? {
-        sink.append(Block::Parquet(row_group)).await?;
+    let mut blocks = copier.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
+    while let Some(block) = blocks.try_next().await? {
+        sink.append(block).await?;
     }
     rowsmith_table::update_of(group, sink.finish().await?)
 }
 
-struct Update<'a> {
+/// The group's row groups as they are, if they can be copied and are large enough to keep.
+pub(crate) fn copy<'a>(
     reader: &'a GroupReader,
-    encoder: &'a Arc<Encoder>,
-    columns: &'a [Field],
-    patches: Vec<Patch>,
+    encoding: &Arc<Encoding>,
     workers: Workers,
+) -> Option<Blocks<'a>> {
+    let copier = Copier::new(reader, encoding, workers)?;
+    let most_rows = copier.row_groups.iter().map(|rows| rows.end - rows.start).max()?;
+    (most_rows >= WORTH_KEEPING.0 || copier.largest >= WORTH_KEEPING.1)
+        .then(|| copier.blocks(Patches::none()))
 }
 
-impl<'a> Update<'a> {
-    /// The new file's row groups, and about how many bytes the largest will hold in memory.
-    ///
-    /// They are those of the file that has the most to copy, if anything can be copied.
-    fn row_groups(&self, new_bytes: u64) -> Option<(Vec<Range<u64>>, u64)> {
-        let copyable = (0..self.columns.len()).filter_map(|column| self.copyable(column));
+struct Copier<'a> {
+    reader: &'a GroupReader,
+    encoding: Arc<Encoding>,
+    encoder: Arc<Encoder>,
+    workers: Workers,
+    /// Those of the file that has the most to copy.
+    row_groups: Vec<Range<u64>>,
+    /// The stored bytes of the largest.
+    largest: u64,
+}
+
+impl<'a> Copier<'a> {
+    /// `None` if nothing can be copied within the memory limit.
+    fn new(reader: &'a GroupReader, encoding: &Arc<Encoding>, workers: Workers) -> Option<Self> {
+        let (encoder, encoding) = (Arc::clone(encoding.parquet()?), Arc::clone(encoding));
+        let mut copier =
+            Self { reader, encoding, encoder, workers, row_groups: Vec::new(), largest: 0 };
+        let columns = 0..copier.encoding.columns().len();
+        let copyable = columns.clone().filter_map(|column| copier.copyable(column));
         let (guide, _) = copyable
             .max_by_key(|(file, stored)| file.stored_bytes(&stored.name, &(0..u64::MAX)))?;
-        let row_groups: Vec<_> =
+        copier.row_groups =
             guide.row_groups().iter().filter(|rows| !rows.is_empty()).cloned().collect();
-        let changed = self.patches.first()?.count(&(0..u64::MAX)).max(1);
         let bytes = |rows: &Range<u64>| {
-            let stored = (0..self.columns.len()).filter_map(|column| self.stored(column));
-            let old: u64 = stored.map(|(file, stored)| file.stored_bytes(&stored.name, rows)).sum();
-            old + new_bytes / changed * self.patches[0].count(rows)
+            let stored = columns.clone().filter_map(|column| copier.stored(column));
+            stored.map(|(file, stored)| file.stored_bytes(&stored.name, rows)).sum::<u64>()
         };
-        let largest = row_groups.iter().map(bytes).max()?;
-        Some((row_groups, largest))
+        copier.largest = copier.row_groups.iter().map(bytes).max()?;
+        (copier.largest <= copier.budget()).then_some(copier)
     }
 
-    async fn row_group(&self, rows: &Range<u64>) -> Result<RowGroup> {
+    fn budget(&self) -> u64 {
+        self.encoding.settings().memory_limit / 2
+    }
+
+    fn blocks(self, mut patches: Patches) -> Blocks<'a> {
+        let patch_bytes = MAX_PATCH_BYTES.min(self.budget() / 8);
+        let depth = self.workers.depth_within(self.budget(), 2 * (self.largest + patch_bytes / 2));
+        let mut left = std::collections::VecDeque::from(self.row_groups.clone());
+        let cuts = std::iter::from_fn(move || {
+            let rows = left.pop_front()?;
+            Some(patches.until(rows.end, patch_bytes).map(|(end, patch)| {
+                if end < rows.end {
+                    left.push_front(end..rows.end);
+                }
+                (rows.start..end, patch)
+            }))
+        });
+        let copier = Arc::new(self);
+        let block = move |(rows, patch)| Arc::clone(&copier).block(rows, patch);
+        stream::iter(cuts).map_ok(block).try_buffered(depth).boxed()
+    }
+
+    async fn block(self: Arc<Self>, rows: Range<u64>, patch: Patch) -> Result<Block> {
         let mut chunks = Vec::new();
-        for column in 0..self.columns.len() {
-            chunks.extend(match self.splice(column, rows).await? {
+        for column in 0..self.encoding.columns().len() {
+            let patch = patch.column(column)?;
+            chunks.extend(match self.splice(column, &rows, &patch).await? {
                 Some(spliced) => spliced,
-                None => self.encode(column, rows).await?,
+                None => self.encode(column, &rows, patch).await?,
             });
         }
-        Ok(RowGroup { rows: rows.end - rows.start, chunks })
+        Ok(Block::Parquet(RowGroup { rows: rows.end - rows.start, chunks }))
     }
 
     /// The column's chunks with only the changed pages encoded anew, if its file allows that.
-    async fn splice(&self, column: usize, rows: &Range<u64>) -> Result<Option<Vec<Chunk>>> {
-        let Some((file, stored)) = self.copyable(column) else { return Ok(None) };
+    async fn splice(
+        &self,
+        column: usize,
+        rows: &Range<u64>,
+        patch: &Patch,
+    ) -> Result<Option<Vec<Chunk>>> {
+        let keeps_some = patch.replacing(rows).is_none();
+        let Some((file, stored)) = self.copyable(column).filter(|_| keeps_some) else {
+            return Ok(None);
+        };
         let Some(row_group) = file.row_groups().iter().position(|stored| stored == rows) else {
             return Ok(None);
         };
         let leaves = file.leaves(&stored.name);
-        let fetched = file
-            .source()
-            .fetch(leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf)).collect())
-            .await?;
-        let (file, stored, patch) =
-            (Arc::clone(file), stored.clone(), self.patches[column].clone());
-        let (splice, encoder) =
-            (Splice { file, fetched, row_group, leaves, stored, patch }, Arc::clone(self.encoder));
+        let ranges = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
+        let fetched = file.source().fetch(ranges.collect()).await?;
+        let (file, stored, patch) = (Arc::clone(file), stored.clone(), patch.clone());
+        let splice = Splice { file, fetched, row_group, leaves, stored, patch };
+        let encoder = Arc::clone(&self.encoder);
         self.workers.start(move || splice.run(&encoder.columns()[column])).await
     }
 
     /// The column's chunks, all encoded anew.
-    async fn encode(&self, column: usize, rows: &Range<u64>) -> Result<Vec<Chunk>> {
-        let mut wanted = RoaringBitmap::new();
-        wanted.insert_range(positions(rows));
-        let mut old_rows =
-            self.reader.read(&self.columns[column..=column], wanted, Nanos::Timestamp)?;
+    async fn encode(&self, column: usize, rows: &Range<u64>, patch: Patch) -> Result<Vec<Chunk>> {
+        let (mut given, patch) = match patch.replacing(rows) {
+            Some(values) => (stream::iter(values).map(Ok::<_, Error>).boxed(), Patch::default()),
+            None => {
+                let mut wanted = RoaringBitmap::new();
+                wanted.insert_range(positions(rows));
+                let columns = &self.encoding.columns()[column..=column];
+                (self.reader.read(columns, wanted, Nanos::Timestamp)?, patch)
+            }
+        };
         let (mut writer, mut next) = (ColumnWriter::default(), rows.start);
-        while let Some(old) = old_rows.try_next().await? {
-            let (start, patch, encoder) =
-                (next, self.patches[column].clone(), Arc::clone(self.encoder));
-            next += old.num_rows() as u64;
+        while let Some(batch) = given.try_next().await? {
+            let (start, patch, encoder) = (next, patch.clone(), Arc::clone(&self.encoder));
+            next += batch.num_rows() as u64;
             let write = move || {
-                for new in patch.apply(start, &old)? {
+                for new in patch.apply(start, &batch)? {
                     writer.write(&encoder.columns()[column], new.column(0))?;
                 }
                 Ok(writer)
@@ -128,7 +168,7 @@ impl<'a> Update<'a> {
     }
 
     fn stored(&self, column: usize) -> Option<(&'a Arc<ParquetFile>, &'a Field)> {
-        match self.reader.origin(&self.columns[column])? {
+        match self.reader.origin(&self.encoding.columns()[column])? {
             Origin::File(OpenFile::Parquet(file), stored) => Some((file, stored)),
             _ => None,
         }

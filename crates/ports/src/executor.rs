@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::RowDeletion;
+use rowsmith_domain::commit::{Pack, RowDeletion};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::DataFile;
+use rowsmith_domain::options::Settings;
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::types::Field;
 
@@ -43,6 +44,10 @@ pub trait Executor: Send + Sync {
     /// Stages `changes`. Setting a cell of a deleted row is an error, found before any file is
     /// staged; deleting it again is no change.
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>>;
+
+    /// Stages one file with all columns of the rows of `pack`, in order. Deleted rows are among
+    /// them unless the pack materializes; if that leaves no row, there is no file.
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>>;
 }
 
 /// Stages new rows.
@@ -78,6 +83,10 @@ pub enum Work {
     Update,
     /// Delete rows.
     Delete,
+    /// Read rows, and then set cells, delete rows and stage new ones.
+    Merge,
+    /// Join file groups.
+    Compact,
 }
 
 /// One operation, as its executor sees it.
@@ -88,6 +97,8 @@ pub struct Job {
     pub work: Work,
     /// What it works on.
     pub plan: Arc<Plan>,
+    /// The options of the plan's schema, parsed.
+    pub settings: Arc<Settings>,
     /// The table's files.
     pub storage: Arc<dyn Storage>,
     /// The time, for new files.
@@ -101,11 +112,12 @@ impl Job {
     pub fn new(
         work: Work,
         plan: Arc<Plan>,
+        settings: Arc<Settings>,
         storage: Arc<dyn Storage>,
         clock: Arc<dyn Clock>,
         ids: Arc<dyn Ids>,
     ) -> Self {
-        Self { work, plan, storage, clock, ids }
+        Self { work, plan, settings, storage, clock, ids }
     }
 }
 
@@ -117,6 +129,8 @@ pub struct ReadRequest {
     pub columns: Vec<Field>,
     /// Only rows that match.
     pub filter: Option<Predicate>,
+    /// Rows that do not match this may be left out, where statistics make that cheap.
+    pub hint: Option<Predicate>,
     /// Only these rows.
     pub rows: Option<Vec<Routed>>,
     /// Give timestamps as [`WIDE_TIMESTAMP`](crate::arrow_types::WIDE_TIMESTAMP) where their
@@ -125,7 +139,7 @@ pub struct ReadRequest {
 }
 
 /// Changes to existing rows, by file group.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ChangeSet {
     /// The columns that `updates` set.
@@ -136,20 +150,28 @@ pub struct ChangeSet {
     pub deletes: Vec<Routed>,
 }
 
+/// Batches that are in memory or in a scratch file.
+pub type Values = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
 /// New values for some rows of one group.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Cells {
     /// The rows.
     pub rows: Routed,
-    /// One row of the change set's columns per position, in the same order.
-    pub values: Vec<RecordBatch>,
+    values: Arc<dyn Fn() -> Values + Send + Sync>,
 }
 
 impl Cells {
-    /// Sets `rows` to `values`.
-    pub fn new(rows: Routed, values: Vec<RecordBatch>) -> Self {
-        Self { rows, values }
+    /// Sets `rows` to what `values` gives.
+    pub fn new(rows: Routed, values: impl Fn() -> Values + Send + Sync + 'static) -> Self {
+        Self { rows, values: Arc::new(values) }
+    }
+
+    /// One row of the change set's columns per position, in the same order. Together they may
+    /// be far larger than the memory limit.
+    pub fn values(&self) -> Values {
+        (self.values)()
     }
 }
 

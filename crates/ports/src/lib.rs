@@ -10,10 +10,12 @@ mod authorizer;
 mod catalog;
 mod environment;
 mod executor;
+mod scratch;
 mod storage;
 
 pub use authorizer::*;
 pub use catalog::*;
 pub use environment::*;
 pub use executor::*;
+pub use scratch::*;
 pub use storage::*;

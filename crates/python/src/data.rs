@@ -70,6 +70,7 @@ pub(crate) fn row_ids(py: Python<'_>, ids: &PyArray) -> PyResult<Vec<i64>> {
 pub(crate) struct Stream {
     schema: SchemaRef,
     executor: Option<Selection>,
+    snapshot: Option<rowsmith::SnapshotId>,
     rows: Live<Rows>,
 }
 
@@ -78,6 +79,7 @@ impl From<Rows> for Stream {
         Self {
             schema: rows.schema().clone(),
             executor: rows.executor().cloned(),
+            snapshot: rows.snapshot(),
             rows: Live::new(rows),
         }
     }
@@ -91,6 +93,10 @@ impl Stream {
 
     fn executor(&self) -> Json<Option<Selection>> {
         Json(self.executor.clone())
+    }
+
+    fn snapshot(&self) -> Option<i64> {
+        self.snapshot.map(|id| id.0)
     }
 
     fn next_batch(&self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {

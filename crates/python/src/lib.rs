@@ -3,9 +3,11 @@
 
 mod call;
 mod catalog;
+mod change;
 mod data;
 mod json;
 mod live;
+mod plan;
 mod staging;
 mod table;
 
@@ -18,9 +20,13 @@ mod _native {
     #[pymodule_export]
     use crate::catalog::Session;
     #[pymodule_export]
+    use crate::change::{Change, parse_expression, parse_merge};
+    #[pymodule_export]
     use crate::data::{Stream, arrow_schema, columns_for};
     #[pymodule_export]
-    use crate::staging::{Deleter, Updater, Writer};
+    use crate::plan::Plan;
+    #[pymodule_export]
+    use crate::staging::{Deleter, ShardUpdater, Updater, Writer};
     #[pymodule_export]
     use crate::table::Table;
 

@@ -7,11 +7,15 @@ use pyo3_arrow::{PyArray, PyRecordBatch};
 use rowsmith::{CommitMessage, Result, Selection, Staged, WriteBuilder};
 
 use crate::call::{Watch, raise};
-use crate::data::{Source, row_ids};
+use crate::data::{Source, Stream, row_ids};
 use crate::json::Json;
 use crate::live::Live;
 
-/// One of the three, with what each call on it needs.
+pub(crate) fn message_texts(staged: &Staged) -> Result<Vec<String>> {
+    staged.messages.iter().map(CommitMessage::to_json).collect()
+}
+
+/// One of them, with what each call on it needs.
 struct Stager<T> {
     live: Live<T>,
     watch: Arc<Watch>,
@@ -48,7 +52,7 @@ impl<T: Send> Stager<T> {
         py: Python<'_>,
         work: impl Future<Output = Result<Staged>> + Send,
     ) -> PyResult<Vec<String>> {
-        self.run(py, async { work.await?.messages.iter().map(CommitMessage::to_json).collect() })
+        self.run(py, async { message_texts(&work.await?) })
     }
 }
 
@@ -130,5 +134,38 @@ impl Deleter {
     fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Vec<String>> {
         let ids = row_ids(py, &ids)?;
         self.0.stage(py, self.0.live.with(async |deleter| deleter.delete(ids).await))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct ShardUpdater(Stager<rowsmith::ShardUpdater>);
+
+impl ShardUpdater {
+    pub(crate) fn new(
+        py: Python<'_>,
+        table: &rowsmith::Table,
+        (number, count): (usize, usize),
+        inputs: Option<&[String]>,
+        columns: &[String],
+    ) -> PyResult<Self> {
+        let make = |builder: WriteBuilder| async move {
+            builder.shard_updater(number, count, inputs, columns).await
+        };
+        Stager::new(py, table, make, rowsmith::ShardUpdater::executor).map(Self)
+    }
+}
+
+#[pymethods]
+impl ShardUpdater {
+    fn read(&self, py: Python<'_>) -> PyResult<Stream> {
+        self.0.run(py, self.0.live.with(async |updater| updater.read().await)).map(Stream::from)
+    }
+
+    fn write(&self, py: Python<'_>, batch: PyRecordBatch) -> PyResult<()> {
+        self.0.run(py, self.0.live.with(async |updater| updater.write(batch.as_ref())))
+    }
+
+    fn prepare(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.0.stage(py, self.0.live.with(async |updater| updater.prepare().await))
     }
 }

@@ -10,9 +10,11 @@ use rowsmith::{
 use serde::Deserialize;
 
 use crate::call::{Watch, run};
+use crate::change::Change;
 use crate::data::{Source, Stream, row_ids};
 use crate::json::Json;
-use crate::staging::{Deleter, Updater, Writer};
+use crate::plan::Plan;
+use crate::staging::{Deleter, ShardUpdater, Updater, Writer};
 
 /// A [`rowsmith::Table`]. It holds no thread or file, so it survives a fork.
 #[pyclass(frozen, module = "rowsmith._native")]
@@ -27,6 +29,7 @@ struct Query {
     limit: Option<u64>,
     snapshot: Option<SnapshotId>,
     tag: Option<String>,
+    after: Option<SnapshotId>,
     latest_schema: bool,
     wide_timestamps: bool,
 }
@@ -131,6 +134,44 @@ impl Table {
         Deleter::new(py, &self.0)
     }
 
+    fn shard_updater(
+        &self,
+        py: Python<'_>,
+        shard: (usize, usize),
+        inputs: Option<Vec<String>>,
+        columns: Vec<String>,
+    ) -> PyResult<ShardUpdater> {
+        ShardUpdater::new(py, &self.0, shard, inputs.as_deref(), &columns)
+    }
+
+    fn change(&self, commits: bool, on_progress: Option<Py<PyAny>>) -> Change {
+        Change::new(&self.0, commits, on_progress)
+    }
+
+    fn plan(&self, py: Python<'_>) -> PyResult<Plan> {
+        run(py, self.0.plan()).map(Plan)
+    }
+
+    fn with_plan(&self, py: Python<'_>, plan: &Plan) -> PyResult<Self> {
+        self.0.with_plan(plan.0.clone()).map(Self).map_err(|error| crate::call::raise(py, &error))
+    }
+
+    fn position(&self, py: Python<'_>, consumer: &str) -> PyResult<Option<i64>> {
+        Ok(run(py, self.0.position(consumer))?.map(|id| id.0))
+    }
+
+    fn save_position(&self, py: Python<'_>, consumer: &str, snapshot: i64) -> PyResult<()> {
+        run(py, self.0.save_position(consumer, SnapshotId(snapshot)))
+    }
+
+    fn check(
+        &self,
+        py: Python<'_>,
+        messages: Vec<String>,
+    ) -> PyResult<Json<Vec<rowsmith::RowRange>>> {
+        run(py, async { self.0.write_builder().check(&parse(&messages)?).await }).map(Json)
+    }
+
     fn commit(
         &self,
         py: Python<'_>,
@@ -186,6 +227,7 @@ impl Table {
         scan = query.columns.into_iter().fold(scan, Scan::columns);
         scan = query.limit.into_iter().fold(scan, Scan::limit);
         scan = query.snapshot.into_iter().fold(scan, Scan::snapshot);
+        scan = query.after.into_iter().fold(scan, Scan::after);
         scan = query.tag.into_iter().fold(scan, Scan::tag);
         scan = if query.latest_schema { scan.latest_schema() } else { scan };
         Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })

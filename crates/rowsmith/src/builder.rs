@@ -1,10 +1,13 @@
 //! Staging and committing as separate steps.
 
 use arrow::array::RecordBatch;
-use rowsmith_app::{self as app, CommitOptions, Handle};
+use rowsmith_app::{self as app, CommitOptions, Handle, Operation};
 use rowsmith_ports::Work;
 
-use crate::{CommitMessage, Outcome, Overwrite, Result, Rows, Selection, Staged};
+use crate::{
+    Assignments, CommitMessage, Expr, Merge, Outcome, Overwrite, Plan, Result, RowRange, Rows,
+    Selection, Staged, UpsertKey,
+};
 
 /// Makes writers, updaters and deleters, and the committer for their messages.
 ///
@@ -33,6 +36,11 @@ impl WriteBuilder {
         self
     }
 
+    /// Stages from a captured plan. See [`Table::with_plan`](crate::Table::with_plan).
+    pub fn with_plan(self, plan: Plan) -> Result<Self> {
+        Ok(Self { handle: self.handle.with_plan(plan)?, ..self })
+    }
+
     /// A writer of new rows. Its executor is selected now.
     pub async fn writer(&self) -> Result<Writer> {
         app::Writer::new(&self.handle).await.map(Writer)
@@ -46,6 +54,57 @@ impl WriteBuilder {
     /// A deleter of the rows that the table has now. Its executor is selected now.
     pub async fn deleter(&self) -> Result<Deleter> {
         app::Changer::new(&self.handle, Work::Delete).await.map(Deleter)
+    }
+
+    /// An updater of shard `number`, from 0, of `count` near-equal runs of file groups. It reads
+    /// `inputs`, or all columns, and sets `columns`.
+    pub async fn shard_updater(
+        &self,
+        number: usize,
+        count: usize,
+        inputs: Option<&[String]>,
+        columns: &[String],
+    ) -> Result<ShardUpdater> {
+        app::ShardUpdater::new(&self.handle, (number, count), inputs, columns)
+            .await
+            .map(ShardUpdater)
+    }
+
+    /// Stages what [`Table::update_where`](crate::Table::update_where) would commit. If another
+    /// commit changes what it read, committing it is a conflict; so too for the next four.
+    pub async fn update_where(
+        &self,
+        condition: impl Into<Expr>,
+        values: Assignments,
+    ) -> Result<Staged> {
+        app::stage(&self.handle, Operation::Update(condition.into(), values)).await
+    }
+
+    /// Stages what [`Table::delete_where`](crate::Table::delete_where) would commit.
+    pub async fn delete_where(&self, condition: impl Into<Expr>) -> Result<Staged> {
+        app::stage(&self.handle, Operation::Delete(condition.into())).await
+    }
+
+    /// Stages what [`Table::upsert`](crate::Table::upsert) would commit.
+    pub async fn upsert(&self, rows: impl Into<Rows>, key: impl Into<UpsertKey>) -> Result<Staged> {
+        app::stage(&self.handle, key.into().operation(rows.into())).await
+    }
+
+    /// Stages what [`Table::merge`](crate::Table::merge) would commit. Columns that it adds are
+    /// added now.
+    pub async fn merge(&self, source: impl Into<Rows>, merge: Merge) -> Result<Staged> {
+        app::stage(&self.handle, Operation::Merge(Some(source.into().into_input()), merge)).await
+    }
+
+    /// Stages what [`Table::merge_with_itself`](crate::Table::merge_with_itself) would commit.
+    pub async fn merge_with_itself(&self, merge: Merge) -> Result<Staged> {
+        app::stage(&self.handle, Operation::Merge(None, merge)).await
+    }
+
+    /// Fails with the conflict that committing `messages` would meet now, and stores nothing.
+    /// Otherwise it returns the row ids of the groups whose updates a commit would stage anew.
+    pub async fn check(&self, messages: &[CommitMessage]) -> Result<Vec<RowRange>> {
+        app::check(&self.handle, messages.to_vec()).await
     }
 
     /// A committer.
@@ -101,7 +160,7 @@ impl Updater {
 
     /// Stages what [`Table::update`](crate::Table::update) would commit.
     ///
-    /// A commit refuses two updates that set the same column in one file group.
+    /// Several updates combine in one commit, unless two of them set one cell.
     pub async fn update(&mut self, rows: impl Into<Rows>) -> Result<Staged> {
         let rows = rows.into();
         self.0.update(&rows.schema, rows.batches).await
@@ -120,6 +179,31 @@ impl Deleter {
     /// Stages what [`Table::delete`](crate::Table::delete) would commit.
     pub async fn delete(&mut self, row_ids: impl IntoIterator<Item = i64>) -> Result<Staged> {
         self.0.delete(Vec::from_iter(row_ids)).await
+    }
+}
+
+/// Reads the live rows of one shard, and takes one row of new values for each, in that order.
+pub struct ShardUpdater(app::ShardUpdater);
+
+impl ShardUpdater {
+    /// The executor that it runs on.
+    pub fn executor(&self) -> &Selection {
+        self.0.executor()
+    }
+
+    /// Streams the shard's rows.
+    pub async fn read(&mut self) -> Result<Rows> {
+        self.0.read().await.map(Rows::read)
+    }
+
+    /// Takes the new values of the next rows.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.0.write(batch)
+    }
+
+    /// Stages the values. It is an error if a row has got none.
+    pub async fn prepare(&mut self) -> Result<Staged> {
+        self.0.prepare().await
     }
 }
 

@@ -39,16 +39,22 @@ mod scan;
 mod session;
 mod system;
 mod table;
+mod upsert;
 
 pub use arrow;
-pub use builder::{Committer, Deleter, Updater, WriteBuilder, Writer};
+pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Writer};
 pub use load::Load;
 pub use rows::Rows;
-pub use rowsmith_app::{Finding, Outcome, Report, Selection, Severity, Staged, TableInfo};
+pub use rowsmith_app::{
+    Assignments, Backfill, Changes, Compacted, Compaction, Finding, Outcome, Report, Selection,
+    Severity, Staged, TableInfo,
+};
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
-pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col};
+pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col, source, target};
 pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId};
+pub use rowsmith_domain::merge::{Action, Clause, Key, Merge};
 pub use rowsmith_domain::options::Options;
+pub use rowsmith_domain::plan::Plan;
 pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};
 pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
 pub use rowsmith_domain::types::{DataType, Field, MAX_TYPE_DEPTH, ROW_ID, TypeKind};
@@ -56,25 +62,28 @@ pub use rowsmith_domain::{Cell, Error, ErrorKind, Result};
 pub use scan::Scan;
 pub use session::Rowsmith;
 pub use table::Table;
+pub use upsert::UpsertKey;
 
 /// The traits that adapters implement, with the types in their signatures.
 pub mod ports {
     pub use async_trait::async_trait;
     pub use bytes::Bytes;
     pub use rowsmith_domain::binary_row::BinaryRow;
-    pub use rowsmith_domain::commit::RowDeletion;
+    pub use rowsmith_domain::commit::{Pack, RowDeletion};
     pub use rowsmith_domain::datum::Datum;
     pub use rowsmith_domain::expr::{Predicate, Test};
     pub use rowsmith_domain::file::DataFile;
     pub use rowsmith_domain::grant::Grant;
     pub use rowsmith_domain::group::FileGroup;
     pub use rowsmith_domain::location::{Location, TableRef};
+    pub use rowsmith_domain::options::Settings;
     pub use rowsmith_domain::plan::{Plan, Routed};
+    pub use rowsmith_domain::rows::RowIds;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
         Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Executor, Ids, Job, Output,
-        Progress, Publish, ReadRequest, Readiness, RowWriter, Storage, StorageFactory, Upload,
-        Work,
+        Progress, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage,
+        StorageFactory, Upload, Values, Work,
     };
     pub use uuid::Uuid;
 }
@@ -86,7 +95,7 @@ pub mod adapters {
     pub use rowsmith_native::NativeExecutor;
     pub use rowsmith_storage::{LocalFiles, ObjectStorage};
 
-    pub use crate::system::{RandomIds, SystemClock};
+    pub use crate::system::{RandomIds, SystemClock, TempFiles};
 }
 
 /// Opens the table in the directory `table`, with the default adapters.
@@ -97,6 +106,17 @@ pub async fn open(table: &str) -> Result<Table> {
 /// Writes `rows` to the table in the directory `table`, which is created if it is missing.
 pub fn write(table: &str, rows: impl Into<Rows>) -> Load {
     Rowsmith::new().write(table, rows)
+}
+
+/// Parses a SQL expression, such as `price * 1.1` or `label IN ('cat', 'dog')`. In a merge, `s.x`
+/// is a column of the source and `t.x` one of the table.
+pub fn sql(expression: &str) -> Result<Expr> {
+    rowsmith_compute::sql::parse(expression)
+}
+
+/// Parses a SQL `MERGE` statement. Its two table names only tell the columns apart.
+pub fn merge_sql(statement: &str) -> Result<Merge> {
+    rowsmith_compute::sql::parse_merge(statement)
 }
 
 /// Columns that hold every value of an Arrow `schema`, for a [`TableDefinition`].

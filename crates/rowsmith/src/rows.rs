@@ -7,16 +7,18 @@ use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use rowsmith_app::{Input, Reading};
 use rowsmith_ports::Batches;
 
-use crate::{Error, Result, Selection};
+use crate::{Error, Result, Selection, SnapshotId};
 
 /// A stream of Arrow batches with their schema. What a scan returns, a write accepts.
 #[must_use = "rows are read only as the stream is polled"]
 pub struct Rows {
     pub(crate) schema: SchemaRef,
     pub(crate) batches: Batches,
-    pub(crate) executor: Option<Selection>,
+    executor: Option<Selection>,
+    snapshot: Option<SnapshotId>,
 }
 
 impl Rows {
@@ -25,7 +27,7 @@ impl Rows {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { schema, batches: batches.boxed(), executor: None }
+        Self { schema, batches: batches.boxed(), executor: None, snapshot: None }
     }
 
     /// Rows that are in memory.
@@ -59,6 +61,20 @@ impl Rows {
     /// The executor that reads them, if they come from a table.
     pub fn executor(&self) -> Option<&Selection> {
         self.executor.as_ref()
+    }
+
+    /// The snapshot that they come from, if they come from a table that has one. It is the
+    /// position to read on from: see [`Scan::after`](crate::Scan::after).
+    pub fn snapshot(&self) -> Option<SnapshotId> {
+        self.snapshot
+    }
+
+    pub(crate) fn read(Reading { schema, batches, executor, snapshot }: Reading) -> Self {
+        Self { schema, batches, executor: Some(executor), snapshot }
+    }
+
+    pub(crate) fn into_input(self) -> Input {
+        (self.schema, self.batches)
     }
 
     /// Reads all of them into memory.

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use rowsmith_app::{Handle, Query};
 use rowsmith_domain::snapshot::Version;
 
-use crate::{Expr, Result, Rows, SnapshotId};
+use crate::{Expr, Plan, Result, Rows, SnapshotId};
 
 /// A read of a table. Await it to stream the rows; where rows are tracked, in row id order.
 #[derive(Clone)]
@@ -57,6 +57,22 @@ impl Scan {
         self
     }
 
+    /// Reads just the rows that commits after this snapshot added, as they were written; after
+    /// snapshot 0, all that were ever added. There may be none. Updates, deletes and compactions
+    /// give no rows.
+    ///
+    /// [`Rows::snapshot`] is the position for the next call.
+    pub fn after(mut self, position: SnapshotId) -> Self {
+        self.query.after = Some(position);
+        self
+    }
+
+    /// Reads from a captured plan. See [`Table::with_plan`](crate::Table::with_plan).
+    pub fn with_plan(mut self, plan: Plan) -> Result<Self> {
+        self.handle = self.handle.with_plan(plan)?;
+        Ok(self)
+    }
+
     /// Reads a snapshot or tag with the columns that the table has now.
     pub fn latest_schema(mut self) -> Self {
         self.query.latest_schema = true;
@@ -74,7 +90,7 @@ impl Scan {
     /// Reads the rows with these ids, in this order. An unknown or deleted id is an error.
     pub async fn take(self, row_ids: impl IntoIterator<Item = i64>) -> Result<Rows> {
         let row_ids = Vec::from_iter(row_ids);
-        rowsmith_app::take(&self.handle, &self.query, &row_ids).await.map(rows)
+        rowsmith_app::take(&self.handle, &self.query, &row_ids).await.map(Rows::read)
     }
 }
 
@@ -83,10 +99,6 @@ impl IntoFuture for Scan {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { rowsmith_app::scan(&self.handle, &self.query).await.map(rows) })
+        Box::pin(async move { rowsmith_app::scan(&self.handle, &self.query).await.map(Rows::read) })
     }
-}
-
-fn rows((schema, batches, executor): rowsmith_app::Reading) -> Rows {
-    Rows { schema, batches, executor: Some(executor) }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rowsmith_app::{Handle, Ports};
 use rowsmith_domain::location::TableRef;
 use rowsmith_ports::{
-    Authorizer, Catalog, Clock, Executor, Ids, Progress, Storage, StorageFactory,
+    Authorizer, Catalog, Clock, Executor, Ids, Progress, Scratch, Storage, StorageFactory,
 };
 
 use crate::adapters::{
     FallbackExecutor, FileCatalog, LocalFiles, NativeExecutor, OpenAccess, RandomIds, SystemClock,
+    TempFiles,
 };
 use crate::system::Unwatched;
 use crate::{Error, Load, Options, Result, Rows, Table, TableDefinition, path};
@@ -42,6 +43,7 @@ impl Rowsmith {
             authorizer: Arc::new(OpenAccess::default()),
             native: Arc::new(NativeExecutor::default()),
             fallback: Arc::new(FallbackExecutor::default()),
+            scratch: Arc::new(TempFiles),
             clock: Arc::new(SystemClock),
             ids: Arc::new(RandomIds),
             progress: Arc::new(Unwatched),
@@ -107,6 +109,12 @@ impl Rowsmith {
         self
     }
 
+    /// Replaces the place for rows beyond `rowsmith.memory-limit`.
+    pub fn with_scratch(mut self, scratch: Arc<dyn Scratch>) -> Self {
+        self.ports.scratch = scratch;
+        self
+    }
+
     /// Replaces the clock and time zone.
     pub fn with_clock(mut self, clock: Arc<dyn Clock>) -> Self {
         self.ports.clock = clock;
@@ -167,6 +175,7 @@ impl Rowsmith {
             table,
             overrides: self.overrides.clone(),
             dry_run: self.dry_run,
+            plan: None,
         })
     }
 }

@@ -1,11 +1,11 @@
-//! The machine's own time and randomness.
+//! The machine's own time, randomness and temporary files.
 #![expect(clippy::disallowed_methods, reason = "these are the adapters that the rule points to")]
 
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use rowsmith_domain::zone::Zone;
-use rowsmith_ports::{Clock, Ids, Progress};
+use rowsmith_ports::{Clock, Ids, Progress, Scratch, ScratchFile};
 use uuid::Uuid;
 
 /// The system's clock, in the zone that `TZ` names or else in the system's.
@@ -41,6 +41,21 @@ pub struct RandomIds;
 impl Ids for RandomIds {
     fn next(&self) -> Uuid {
         Uuid::new_v4()
+    }
+}
+
+/// Nameless files in the folder that `TMPDIR` names, or else in the system's.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct TempFiles;
+
+impl Scratch for TempFiles {
+    fn place(&self) -> String {
+        format!("{} (set TMPDIR to use another folder)", std::env::temp_dir().display())
+    }
+
+    fn file(&self) -> std::io::Result<Box<dyn ScratchFile>> {
+        Ok(Box::new(tempfile::tempfile()?))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rowsmith_app as app;
+use rowsmith_app::{self as app, Operation};
 use rowsmith_ports::Progress;
 
 use crate::{
-    Outcome, Overwrite, PartitionSpec, Report, Result, Rows, Scan, Schema, SchemaChange, Snapshot,
-    SnapshotId, TableInfo, WriteBuilder,
+    Assignments, Backfill, Compacted, Compaction, Expr, Merge, Outcome, Overwrite, PartitionSpec,
+    Plan, Report, Result, Rows, Scan, Schema, SchemaChange, Snapshot, SnapshotId, TableInfo,
+    UpsertKey, WriteBuilder,
 };
 
 /// One branch of a table. It is cheap to clone, and every call works on the latest state.
@@ -77,7 +78,8 @@ impl Table {
 
     /// Sets the columns of `rows` in the rows that their `_ROW_ID` column names.
     ///
-    /// An unknown, deleted, null or repeated id is an error. `rows` are held in memory.
+    /// An unknown, deleted, null or repeated id is an error. So is a cell that another
+    /// commit changed meanwhile: that is a [`Conflict`](crate::Conflict).
     pub async fn update(&self, rows: impl Into<Rows>) -> Result<Outcome> {
         let rows = rows.into();
         app::update(&self.handle, &rows.schema, rows.batches).await
@@ -86,6 +88,79 @@ impl Table {
     /// Deletes the rows with these ids. An unknown id is an error; a deleted one is no change.
     pub async fn delete(&self, row_ids: impl IntoIterator<Item = i64>) -> Result<Outcome> {
         app::delete(&self.handle, Vec::from_iter(row_ids)).await
+    }
+
+    /// Sets columns of the rows that match `condition`; `true` matches all.
+    ///
+    /// Like the other changes that find their own rows, it writes only columns in which a value
+    /// is new, and starts over if another commit changed what it read.
+    pub async fn update_where(
+        &self,
+        condition: impl Into<Expr>,
+        values: Assignments,
+    ) -> Result<Outcome> {
+        app::run(&self.handle, Operation::Update(condition.into(), values)).await
+    }
+
+    /// Deletes the rows that match `condition`. If that names only partition columns, whole
+    /// files are dropped without being read.
+    pub async fn delete_where(&self, condition: impl Into<Expr>) -> Result<Outcome> {
+        app::run(&self.handle, Operation::Delete(condition.into())).await
+    }
+
+    /// Updates every row that has the key of one of `rows`, and inserts the others.
+    ///
+    /// Keys are compared within a partition, a null equals a null, and of `rows` with one key the
+    /// last counts. A column that `rows` lack is kept, or null in a new row.
+    pub async fn upsert(
+        &self,
+        rows: impl Into<Rows>,
+        key: impl Into<UpsertKey>,
+    ) -> Result<Outcome> {
+        app::run(&self.handle, key.into().operation(rows.into())).await
+    }
+
+    /// Merges `source`, which may be another table's scan, in one snapshot.
+    pub async fn merge(&self, source: impl Into<Rows>, merge: Merge) -> Result<Outcome> {
+        app::run(&self.handle, Operation::Merge(Some(source.into().into_input()), merge)).await
+    }
+
+    /// Merges the table with itself on `_ROW_ID`, which needs no join.
+    pub async fn merge_with_itself(&self, merge: Merge) -> Result<Outcome> {
+        app::run(&self.handle, Operation::Merge(None, merge)).await
+    }
+
+    /// Computes columns for all rows, in as many commits as it takes. Those made before a
+    /// failure stay.
+    pub async fn backfill(&self, request: Backfill) -> Result<Outcome> {
+        app::backfill(&self.handle, &request).await
+    }
+
+    /// Joins small files and column updates into whole files. No value changes.
+    pub async fn compact(&self, request: Compaction) -> Result<Compacted> {
+        app::compact(&self.handle, &request).await
+    }
+
+    /// Captures the latest snapshot with all its file groups.
+    pub async fn plan(&self) -> Result<Plan> {
+        app::plan(&self.handle).await
+    }
+
+    /// The same table as `plan` saw it. Reads, updates and deletes through the result work on the
+    /// plan's groups, and read no snapshot or manifest until they commit. A commit is checked
+    /// against everything since the plan's snapshot, and never starts over.
+    pub fn with_plan(&self, plan: Plan) -> Result<Self> {
+        Ok(Self { handle: self.handle.with_plan(plan)? })
+    }
+
+    /// The last snapshot that the consumer of this name has read, if it has saved one.
+    pub async fn position(&self, consumer: &str) -> Result<Option<SnapshotId>> {
+        app::position(&self.handle, consumer).await
+    }
+
+    /// Saves a consumer's position in the table, where Java's expiry respects it.
+    pub async fn save_position(&self, consumer: &str, snapshot: SnapshotId) -> Result<()> {
+        app::save_position(&self.handle, consumer, snapshot).await
     }
 
     /// Starts a read.

@@ -1,18 +1,19 @@
 //! The parts of applying a change set that both executors share.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::patch::Patch;
+use rowsmith_compute::patch::Patches;
+use rowsmith_compute::sizing::BATCH_BYTES;
 use rowsmith_domain::commit::RowDeletion;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
-use rowsmith_domain::ids::RowRange;
 use rowsmith_domain::plan::Routed;
+use rowsmith_domain::rows::{RowIds, deleted_row};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{ChangeSet, Job, Output, RowWriter};
+use rowsmith_ports::{Cells, ChangeSet, Job, Output};
 
 use crate::{GroupReader, RollingWriter, Workers};
 
@@ -27,13 +28,11 @@ pub async fn screen(job: &Job, changes: &ChangeSet) -> Result<Vec<Output>> {
 
 async fn screen_group(job: &Job, rows: &Routed, is_update: bool) -> Result<Vec<Output>> {
     let group = &job.plan.groups[rows.group];
-    let (range, deleted) = (range_of(group)?, deleted_rows(job.storage.as_ref(), group).await?);
-    let (gone, live): (Vec<u32>, Vec<u32>) =
-        rows.positions.iter().partition(|row| deleted.contains(**row));
-    match gone.first() {
-        Some(row) if is_update => {
-            Err(Error::invalid(format!("row id {} is deleted", range.first + i64::from(*row))))
-        }
+    let (range, deleted) =
+        (group.require_row_range()?, deleted_rows(job.storage.as_ref(), group).await?);
+    let live = RowIds::at(range.first, &(&rows.positions - &deleted));
+    match (&rows.positions & &deleted).min() {
+        Some(row) if is_update => Err(deleted_row(range.first + i64::from(row))),
         _ if is_update || live.is_empty() => Ok(Vec::new()),
         _ => Ok(vec![Output::Deletion(group.partition.clone(), RowDeletion::new(range, live))]),
     }
@@ -42,30 +41,40 @@ async fn screen_group(job: &Job, rows: &Routed, is_update: bool) -> Result<Vec<O
 /// Stages an update the plain way: decodes `columns` of every row, patches and encodes them.
 pub async fn rewrite(
     job: &Job,
-    group: &FileGroup,
+    cells: &Cells,
     reader: &GroupReader,
     columns: &[Field],
-    patch: &Patch,
     workers: Workers,
 ) -> Result<Output> {
+    let group = &job.plan.groups[cells.rows.group];
     let mut writer = RollingWriter::new(job, columns, workers)?.without_rolling();
-    let mut old_rows = reader.read(columns, reader.all_rows(), Nanos::Timestamp)?;
-    let mut position = 0;
-    while let Some(old) = old_rows.try_next().await? {
-        for new in patch.apply(position, &old)? {
-            writer.write_to(&group.partition, &new).await?;
+    let (mut rows, mut patches) = match cells.rows.positions.len() == group.rows() {
+        true => (stream::iter(cells.values()).boxed(), Patches::none()),
+        false => (
+            reader.read(columns, reader.all_rows(), Nanos::Timestamp)?,
+            Patches::new(cells.rows.positions.clone(), cells.values()),
+        ),
+    };
+    let mut start = 0;
+    while let Some(mut old) = rows.try_next().await? {
+        while old.num_rows() > 0 {
+            let (end, patch) = patches.until(start + old.num_rows() as u64, BATCH_BYTES as u64)?;
+            let count = usize::try_from(end - start).map_err(Error::internal)?;
+            for new in patch.apply(start, &old.slice(0, count))? {
+                writer.write_to(&group.partition, &new).await?;
+            }
+            (start, old) = (end, old.slice(count, old.num_rows() - count));
         }
-        position += old.num_rows() as u64;
     }
-    match writer.finish().await?.pop() {
-        Some(Output::File(_, file)) => update_of(group, *file),
-        _ => Err(Error::internal("an update made no file")),
-    }
+    update_of(
+        group,
+        writer.finish_one().await?.ok_or_else(|| Error::internal("an update made no file"))?,
+    )
 }
 
 /// `file` as an update of `group`. One that missed a row would make the table unreadable.
 pub fn update_of(group: &FileGroup, mut file: DataFile) -> Result<Output> {
-    let range = range_of(group)?;
+    let range = group.require_row_range()?;
     if file.rows != range.count {
         return Err(Error::internal(format!(
             "an update of row ids {range} has {} rows",
@@ -74,10 +83,4 @@ pub fn update_of(group: &FileGroup, mut file: DataFile) -> Result<Output> {
     }
     file.first_row_id = Some(range.first);
     Ok(Output::File(group.partition.clone(), Box::new(file)))
-}
-
-fn range_of(group: &FileGroup) -> Result<RowRange> {
-    group
-        .row_range()
-        .ok_or_else(|| Error::internal(format!("{} has no row ids", group.anchor.name)))
 }

@@ -5,6 +5,7 @@
 mod candidates;
 mod changes;
 mod columns;
+mod compact;
 mod read;
 mod rolling;
 mod sink;
@@ -13,7 +14,9 @@ mod zip;
 
 pub use changes::{rewrite, screen, update_of};
 pub use columns::read_columns;
+pub use compact::{Blocks, compact};
 pub use read::{GroupReader, Origin, read};
 pub use rolling::RollingWriter;
 pub use sink::FileSink;
 pub use workers::Workers;
+pub use zip::zip;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::RecordBatch;
+
 use futures::future::{ready, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
-use rowsmith_compute::{batch_of, datums, filter};
+use rowsmith_compute::{batch_of, datums, filter, numbers, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::{ColumnSource, FileGroup};
@@ -28,11 +28,11 @@ const SMALL_GROUP_BYTES: u64 = 2 << 20;
 
 /// Streams the live rows that `request` asks for, group by group.
 pub fn read(job: &Job, mut request: ReadRequest, workers: Workers) -> Result<Batches> {
-    let groups: Vec<(usize, Option<Vec<u32>>)> = match request.rows.take() {
+    let groups: Vec<(usize, Option<RoaringBitmap>)> = match request.rows.take() {
         Some(routed) => routed.into_iter().map(|rows| (rows.group, Some(rows.positions))).collect(),
         None => (0..job.plan.groups.len()).map(|group| (group, None)).collect(),
     };
-    let ahead = decode_depth(job, workers)?;
+    let ahead = decode_depth(job, workers);
     let (job, request) = (job.clone(), Arc::new(request));
     let open = move |(group, positions)| {
         read_group(job.clone(), group, positions, Arc::clone(&request), workers)
@@ -40,14 +40,14 @@ pub fn read(job: &Job, mut request: ReadRequest, workers: Workers) -> Result<Bat
     Ok(stream::iter(groups).map(open).buffered(ahead).try_flatten().boxed())
 }
 
-fn decode_depth(job: &Job, workers: Workers) -> Result<usize> {
-    Ok(workers.depth_within(job.plan.schema.settings()?.memory_limit / 2, STEP_BYTES as u64))
+fn decode_depth(job: &Job, workers: Workers) -> usize {
+    workers.depth_within(job.settings.memory_limit / 4, STEP_BYTES as u64)
 }
 
 async fn read_group(
     job: Job,
     group: usize,
-    positions: Option<Vec<u32>>,
+    positions: Option<RoaringBitmap>,
     request: Arc<ReadRequest>,
     workers: Workers,
 ) -> Result<Batches> {
@@ -59,17 +59,22 @@ async fn read_group(
         GroupReader::open(&job, group, &columns, workers),
         deleted_rows(job.storage.as_ref(), group)
     )?;
-    let mut rows = positions.map_or_else(|| reader.all_rows(), RoaringBitmap::from_iter) - deleted;
-    if let Some(filter) = &request.filter {
+    let mut rows = positions.unwrap_or_else(|| reader.all_rows()) - deleted;
+    for filter in request.filter.iter().chain(&request.hint) {
         rows &= candidates(&reader, filter);
     }
     let batches = reader.read(&columns, rows, Nanos::wide_if(request.wide_timestamps))?;
     let matching = batches.and_then(move |batch| ready(select(&batch, &request)));
-    let mut batches = Box::pin(matching.try_filter(|batch| ready(batch.num_rows() > 0)).peekable());
-    if group.files().map(|file| file.size).sum::<u64>() <= SMALL_GROUP_BYTES {
+    Ok(started(matching.try_filter(|batch| ready(batch.num_rows() > 0)).boxed(), group).await)
+}
+
+/// `batches`, with the first one decoded if their `group` is small.
+pub(crate) async fn started(batches: Batches, group: &FileGroup) -> Batches {
+    let mut batches = Box::pin(batches.peekable());
+    if group.bytes() <= SMALL_GROUP_BYTES {
         batches.as_mut().peek().await;
     }
-    Ok(batches)
+    batches
 }
 
 /// The matching rows of `batch`, without the columns that only the filter reads.
@@ -77,8 +82,7 @@ fn select(batch: &RecordBatch, request: &ReadRequest) -> Result<RecordBatch> {
     let wanted =
         batch.project(&Vec::from_iter(0..request.columns.len())).map_err(Error::internal)?;
     let Some(predicate) = &request.filter else { return Ok(wanted) };
-    let matches = BooleanArray::from(filter::matches(predicate, batch)?);
-    filter_record_batch(&wanted, &matches).map_err(Error::internal)
+    rows_where(&wanted, &filter::matches(predicate, batch)?)
 }
 
 /// Where an open group's column comes from.
@@ -133,7 +137,7 @@ impl GroupReader {
         let origins: Option<Vec<_>> =
             columns.iter().cloned().zip(sources).map(|(c, s)| Some((c, origin(s)?))).collect();
         let origins = origins.ok_or_else(|| Error::internal("a column has no origin"))?;
-        Ok(Self { origins, rows, workers, depth: decode_depth(job, workers)? })
+        Ok(Self { origins, rows, workers, depth: decode_depth(job, workers) })
     }
 
     /// Every position, deleted or not.
@@ -180,18 +184,23 @@ impl GroupReader {
             .into_iter()
             .map(|(file, columns)| read_columns(file, columns, &rows, nanos, pace));
         let schema = arrow_types::schema(columns, nanos);
+        // A constant is not paced by a file, and a null vector is as large as any other.
+        let nulls =
+            schema.fields().iter().map(|field| arrow::array::new_null_array(field.data_type(), 1));
+        let row_bytes: usize = nulls.map(|null| sizing::array_bytes(&null)).sum();
+        let most_rows = (sizing::BATCH_BYTES / row_bytes.max(1)).max(1);
         let assemble = move |(count, parts): (usize, Vec<RecordBatch>)| {
             let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
                 Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
                 Slot::RowIds(first, positions) => {
                     let ids = positions.take(count).map(|position| *first + i64::from(position));
-                    Ok(Arc::new(Int64Array::from(Vec::from_iter(ids))) as ArrayRef)
+                    Ok(numbers(ids))
                 }
             });
             ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))
         };
-        Ok(zip(streams.collect(), rows.len()).and_then(assemble).boxed())
+        Ok(zip(streams.collect(), rows.len(), most_rows).and_then(assemble).boxed())
     }
 }
 

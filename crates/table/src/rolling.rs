@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use rowsmith_compute::{partition, sizing};
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::file::MAX_FILE_ROWS;
+use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS};
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::partition::Partitioning;
@@ -66,7 +66,7 @@ struct Partition {
 impl RollingWriter {
     /// A writer of new rows that have `columns`.
     pub fn new(job: &Job, columns: &[Field], workers: Workers) -> Result<Self> {
-        let settings = job.plan.schema.settings()?;
+        let settings = &job.settings;
         let budget = settings.memory_limit / 2;
         let share = (budget / workers.depth() as u64).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
         let block_bytes = settings
@@ -83,7 +83,7 @@ impl RollingWriter {
             encodings: workers.depth_within(budget, block_bytes),
         };
         Ok(Self {
-            encoding: Arc::new(Encoding::new(columns, &settings)?),
+            encoding: Arc::new(Encoding::new(columns, settings)?),
             partitioning: Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?,
             job: job.clone(),
             workers,
@@ -123,6 +123,20 @@ impl RollingWriter {
             }
         }
         Ok(())
+    }
+
+    /// Takes rows of one partition that are encoded already.
+    pub(crate) async fn write_block(&mut self, values: &BinaryRow, block: Block) -> Result<()> {
+        let number = self.number_of(values)?;
+        self.encode(number).await?;
+        self.encodings.push_back((number, Box::pin(async { Ok(block) })));
+        self.append_all_but(0).await
+    }
+
+    /// Completes the one file of a writer that does not roll, if it got any rows.
+    pub(crate) async fn finish_one(mut self) -> Result<Option<DataFile>> {
+        let file = |output| if let Output::File(_, file) = output { Some(*file) } else { None };
+        Ok(self.finish().await?.pop().and_then(file))
     }
 
     fn number_of(&mut self, values: &BinaryRow) -> Result<usize> {

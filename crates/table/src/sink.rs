@@ -72,8 +72,13 @@ impl FileSink {
         self.send(vec![footer]).await?;
         self.upload.finish().await?;
         let (schema, stats) = (&self.job.plan.schema, stats.unwrap_or(self.observed));
-        let mut file =
-            DataFile::written(self.name, self.rows, schema, self.encoding.columns(), stats)?;
+        let mut file = DataFile::written(
+            self.name,
+            self.rows,
+            (schema, &self.job.settings),
+            self.encoding.columns(),
+            stats,
+        )?;
         file.size = self.size;
         file.created_millis = Some(self.job.clock.now_millis());
         Ok(file)

@@ -9,17 +9,20 @@ use rowsmith_ports::Batches;
 /// The most rows in one step when there is no stream to set the pace.
 const UNPACED_ROWS: usize = 32 << 10;
 
-/// Steps through `rows` rows: each item is a count, and that many rows of every stream.
-pub(crate) fn zip(
+/// Steps through `rows` rows: each item is a count of at most `most_rows`, and that many rows of
+/// every stream.
+pub fn zip(
     streams: Vec<Batches>,
     rows: u64,
+    most_rows: usize,
 ) -> impl Stream<Item = Result<(usize, Vec<RecordBatch>)>> {
     let cursors: Vec<_> = streams.into_iter().map(|rest| Cursor { rest, current: None }).collect();
-    stream::try_unfold((cursors, rows), |(mut cursors, left)| async move {
+    stream::try_unfold((cursors, rows), move |(mut cursors, left)| async move {
         // Polling to the end lets each stream make its own check of the row count.
         let available = try_join_all(cursors.iter_mut().map(Cursor::fill)).await?;
         let most = usize::try_from(left).unwrap_or(usize::MAX);
-        let count = available.iter().copied().min().unwrap_or(most.min(UNPACED_ROWS));
+        let count =
+            available.iter().copied().min().unwrap_or(most.min(UNPACED_ROWS)).min(most_rows);
         if count > most || (count == 0 && (left > 0 || available.iter().any(|rows| *rows > 0))) {
             return Err(Error::corrupt("the files of a group hold different numbers of rows"));
         }

@@ -3,6 +3,7 @@
 
 pub mod contract;
 pub mod generate;
+pub mod simulation;
 
 mod faults;
 mod json;

@@ -7,12 +7,7 @@ import pkgutil
 import rowsmith
 
 # Methods that need a capability which Rowsmith does not have yet.
-ROW_CHANGES = """delete_by_predicate merge_into update_by_predicate upsert_by_arrow_with_key
-    upsert_by_key"""
 NOT_BUILT = {
-    "BatchTableUpdate": ROW_CHANGES,
-    "StreamTableUpdate": ROW_CHANGES,
-    "TableUpdate": "new_shard_updator with_read_projection",
     "TableWrite": "with_blob_consumer with_blob_uri_reader_factory write_ray",
     "WriteBuilder": "with_restore_snapshot",
     "TableRead": "to_ray",
@@ -20,13 +15,15 @@ NOT_BUILT = {
     "FileSystemCatalog": "create_tag delete_tag get_tag list_tags_paged",
     "FileStoreTable": """bucket_mode create_global_index create_tag delete_tag drop_global_index
         list_tags new_batch_vector_search_builder new_full_text_search_builder
-        new_postpone_fixed_bucket_write_builder new_stream_read_builder
-        new_vector_search_builder""",
+        new_postpone_fixed_bucket_write_builder new_vector_search_builder""",
 }
 
 # PyPaimon's own machinery, and what lies outside its write API. `__init__` stands for a class
 # that users get from another object, and whose constructor takes PyPaimon's internals.
 NOT_OFFERED = {
+    "AsyncStreamingTableScan": "__init__",
+    "ShardTableUpdator": "compute_from_files",
+    "StreamReadBuilder": "with_bucket_filter with_buckets with_include_row_kind with_read_type",
     "CatalogFactory": "create_from_context",
     "CommitMessage": "__init__",
     "DataFileMeta": """__init__ aligned_file_path assign_first_row_id assign_sequence_number

@@ -1,19 +1,24 @@
 //! Checks a commit against the latest snapshot, and writes the metadata of the next.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use rowsmith_domain::commit::{CommitMessage, assign_row_ids, next_snapshot, rules};
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::commit::{CommitMessage, Replaced, assign_row_ids, next_snapshot, rules};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{self, EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
+use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, Result, compaction};
 use rowsmith_format::manifest as avro;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 
-use super::{Commit, vectors};
+use super::vectors::VectorChanges;
+use super::{Commit, jobs};
 use crate::handle::Opened;
 use crate::planner::{Scope, State, retained};
-use crate::read::sorted_once;
+
 use crate::staging::remove;
 
 /// A snapshot that is ready to be published, with the files that only it names.
@@ -24,7 +29,8 @@ pub(super) struct Attempt {
 }
 
 impl Commit<'_> {
-    pub(super) async fn attempt(&self, latest: Option<Snapshot>) -> Result<Attempt> {
+    /// `latest` with the schema that is the latest after it, if the messages still fit that.
+    pub(super) async fn look_at(&self, latest: Option<Snapshot>) -> Result<(State, Schema)> {
         let table = self.table;
         let latest_schema = table.ports.catalog.latest_schema(&table.files.storage, table.table());
         let (state, schema) = futures::try_join!(State::of(table, latest), latest_schema)?;
@@ -34,9 +40,22 @@ impl Commit<'_> {
         if let Some(latest) = &state.snapshot {
             rules::check_predecessor(table.table(), latest, &state.manifests, &schema)?;
         }
+        Ok((state, schema))
+    }
 
-        let mut files = NewFiles { table, pending: Vec::new() };
-        let (mut entries, indexes) = self.changes(&state, &mut files).await?;
+    pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
+        let (table, (state, schema)) = (self.table, self.look_at(latest).await?);
+        let groups = self.rebase(&state, &schema).await?;
+        let (mut indexes, mut vectors) = (state.indexes.clone(), VectorChanges::default());
+        let mut entries = self.remove_partitions(&state, &mut indexes).await?;
+        entries.extend(self.remove_packs(&state, &mut indexes, &mut vectors).await?);
+        entries.extend(self.messages.iter().flat_map(CommitMessage::entries));
+        for update in self.messages.iter().flat_map(CommitMessage::updates) {
+            let here = indexes.iter().filter(|index| index.partition == update.message.partition);
+            rules::check_unindexed(&self.schemas.columns_of(update.file)?, here)?;
+        }
+        vectors.delete(&self.messages, &groups)?;
+
         let mut snapshot = next_snapshot(
             state.snapshot.as_ref(),
             schema.id,
@@ -48,6 +67,9 @@ impl Commit<'_> {
             snapshot.next_row_id =
                 Some(assign_row_ids(&mut entries, snapshot.id, snapshot.next_row_id.unwrap_or(0)));
         }
+        let mut files = NewFiles { table, pending: Vec::new() };
+        vectors.apply(&mut indexes, &mut files).await?;
+        jobs::record(&self.messages, &entries, &mut indexes, &mut files).await?;
         if indexes != state.indexes {
             snapshot.index_manifest = files.index_manifest(&indexes)?;
         }
@@ -55,43 +77,68 @@ impl Commit<'_> {
         (snapshot.base_manifest_list, snapshot.base_manifest_list_size) = files.list(&base)?;
         (snapshot.delta_manifest_list, snapshot.delta_manifest_list_size) = files.list(&delta)?;
         snapshot.time_millis = table.ports.clock.now_millis();
-        self.check_cancelled()?;
+        table.advance(0)?;
         files.store(snapshot).await
     }
 
-    /// The manifest entries of this commit, and the index files that are live after it.
-    async fn changes(
+    /// The entries that empty the overwritten and dropped partitions, which lose their `indexes`.
+    async fn remove_partitions(
         &self,
         state: &State,
-        files: &mut NewFiles<'_>,
-    ) -> Result<(Vec<ManifestEntry>, Vec<IndexEntry>)> {
-        let (table, mut entries, mut indexes) = (self.table, Vec::new(), state.indexes.clone());
-        if let Some(replaced) = &self.replaced {
-            let live = state.live(table, Scope::Everything).await?;
-            entries =
-                retained(live, |entry| replaced.contains(&entry.partition, &table.partitioning))?;
-            entries.iter_mut().for_each(|entry| entry.kind = EntryKind::Delete);
-            indexes = retained(indexes, |index| {
-                Ok(!replaced.contains(&index.partition, &table.partitioning)?)
-            })?;
+        indexes: &mut Vec<IndexEntry>,
+    ) -> Result<Vec<ManifestEntry>> {
+        let dropping = self.messages.iter().filter(|message| message.drops_partition);
+        let dropped = HashSet::from_iter(dropping.map(|message| message.partition.clone()));
+        let dropped = (!dropped.is_empty()).then_some(Replaced::Exactly(dropped));
+        let removed = Vec::from_iter(self.replaced.iter().chain(&dropped));
+        if removed.is_empty() {
+            return Ok(Vec::new());
         }
-        let changed = sorted_once(
-            self.messages.iter().flat_map(CommitMessage::changed_ranges).map(|r| r.first).collect(),
-        );
-        if !changed.is_empty() {
-            let groups = state.groups(table, Scope::Holding(&changed)).await?;
-            rules::check_layout(&self.messages, &groups, &table.partitioning)?;
-            for message in &self.messages {
-                let here = indexes.iter().filter(|index| index.partition == message.partition);
-                for (file, _) in message.updates() {
-                    rules::check_unindexed(&self.schemas.columns_of(file)?, here.clone())?;
-                }
-            }
-            vectors::add_deletions(&self.messages, &groups, &mut indexes, files).await?;
-        }
-        entries.extend(self.messages.iter().flat_map(CommitMessage::entries));
-        Ok((entries, indexes))
+        let goes = |partition: &BinaryRow| {
+            removed.iter().try_fold(false, |any, some| {
+                Ok::<_, Error>(any || some.contains(partition, &self.table.partitioning)?)
+            })
+        };
+        *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
+        let live = state.live(self.table, Scope::Everything).await?;
+        Ok(retained(live, |entry| goes(&entry.partition))?.into_iter().map(removal).collect())
     }
+
+    /// The entries that remove the files which compactions replace.
+    async fn remove_packs(
+        &self,
+        state: &State,
+        indexes: &mut Vec<IndexEntry>,
+        vectors: &mut VectorChanges,
+    ) -> Result<Vec<ManifestEntry>> {
+        let packs = Vec::from_iter(
+            self.messages.iter().filter_map(|message| Some((message, message.pack.as_ref()?))),
+        );
+        if packs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (table, mut live) = (self.table, state.live(self.table, Scope::Everything).await?);
+        let groups = state.group(table, live.clone())?;
+        let (by_file, mut replaced) = (compaction::by_file(&groups), HashSet::new());
+        for (message, pack) in packs {
+            let current = compaction::current_groups(message, pack, &by_file, &table.partitioning)?;
+            let heir = message.new_files.first().filter(|_| !pack.materializes);
+            vectors
+                .replace(table.files.storage.as_ref(), &current, heir.map(|file| &file.name))
+                .await?;
+            if pack.materializes {
+                indexes
+                    .retain(|index| index.global.is_none() || index.partition != message.partition);
+            }
+            replaced.extend(pack.files().map(|file| &file.name));
+        }
+        live.retain(|entry| replaced.contains(&entry.file.name));
+        Ok(live.into_iter().map(removal).collect())
+    }
+}
+
+fn removal(entry: ManifestEntry) -> ManifestEntry {
+    ManifestEntry { kind: EntryKind::Delete, ..entry }
 }
 
 /// The metadata files of one attempt. They are stored together, so that their syncs overlap.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use rowsmith_domain::commit::{CommitMessage, Conflict, applied_messages, rules};
+use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, applied_messages};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Baseline, Snapshot};
 use rowsmith_domain::{Error, Result};
@@ -104,7 +104,7 @@ impl Commit<'_> {
                     snapshot.id
                 )));
             }
-            self.check_against(&snapshot).await?;
+            self.remember(snapshot).await?;
         }
         Ok(None)
     }
@@ -121,23 +121,21 @@ impl Commit<'_> {
             if self.author.shares_stream_with(&snapshot) {
                 return Ok(self.author.is_covered_by(&snapshot).then_some(snapshot.id));
             }
-            next = self.table.files.snapshot(SnapshotId(snapshot.id.0 - 1)).await?;
+            next = self.table.files.snapshot(snapshot.id.previous()).await?;
         }
         Ok(None)
     }
 
-    async fn check_against(&mut self, other: &Snapshot) -> Result<()> {
-        if self.messages.iter().all(|message| message.updates().next().is_none()) {
-            return Ok(());
+    /// Keeps what `snapshot` did, if that may matter to the messages.
+    async fn remember(&mut self, snapshot: Snapshot) -> Result<()> {
+        if Interim::may_change_rows(&snapshot)
+            && self.messages.iter().any(CommitMessage::depends_on_rows)
+        {
+            let entries = self.table.files.delta_entries(&snapshot).await?;
+            let ids = entries.iter().map(|entry| entry.file.schema_id).collect();
+            self.table.files.load_schemas(&mut self.schemas, ids).await?;
+            self.interim.push(Interim { snapshot, entries });
         }
-        let files = &self.table.files;
-        let entries = files.entries(&files.delta_manifests(other).await?).await?;
-        files
-            .load_schemas(
-                &mut self.schemas,
-                entries.iter().map(|entry| entry.file.schema_id).collect(),
-            )
-            .await?;
-        rules::check_history(&self.messages, other, &entries, &self.schemas)
+        Ok(())
     }
 }

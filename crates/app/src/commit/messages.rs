@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, Result};
@@ -12,34 +13,70 @@ use rowsmith_ports::Output;
 use crate::Staged;
 use crate::handle::Opened;
 use crate::select::Selected;
+use crate::staging::remove;
 
-/// An executor's `outputs`, which change `rows` rows, as one message per partition.
-pub(crate) fn messages_for(selected: &Selected, outputs: Vec<Output>, rows: u64) -> Staged {
-    let (mut messages, mut numbers) = (Vec::<CommitMessage>::new(), HashMap::new());
-    let mut bytes_written = 0;
+/// An executor's `outputs` as one message per partition.
+pub(crate) fn messages_for(selected: &Selected, outputs: Vec<Output>) -> Staged {
+    let mut staged = Staged { executor: Some(selected.selection.clone()), ..Staged::default() };
+    let (messages, mut numbers) = (&mut staged.messages, HashMap::new());
     for output in outputs {
-        let number = *numbers.entry(output.partition().clone()).or_insert_with_key(|partition| {
-            messages.push(CommitMessage::new(
-                selected.job.ids.next(),
-                &selected.job.plan,
-                partition.clone(),
-            ));
-            messages.len() - 1
-        });
+        let number = *numbers
+            .entry(output.partition().clone())
+            .or_insert_with_key(|partition| add_message(selected, messages, partition.clone()));
         if let Output::File(_, file) = output {
-            bytes_written += file.size;
+            staged.bytes_written += file.size;
             messages[number].new_files.push(*file);
         } else if let Output::Deletion(_, deletion) = output {
             messages[number].deletions.push(deletion);
         }
     }
-    Staged { messages, rows, bytes_written, executor: Some(selected.selection.clone()) }
+    staged
+}
+
+/// The one of an operation's `messages` for `partition`, which is added if there is none.
+pub(crate) fn message_for<'a>(
+    selected: &Selected,
+    messages: &'a mut Vec<CommitMessage>,
+    partition: BinaryRow,
+) -> &'a mut CommitMessage {
+    let known = messages.iter().rposition(|message| message.partition == partition);
+    let number = known.unwrap_or_else(|| add_message(selected, messages, partition));
+    &mut messages[number]
+}
+
+fn add_message(
+    selected: &Selected,
+    messages: &mut Vec<CommitMessage>,
+    partition: BinaryRow,
+) -> usize {
+    let mut message = selected.message(partition);
+    message.operation = messages.first().map_or(message.id, |first| first.operation);
+    messages.push(message);
+    messages.len() - 1
+}
+
+/// Makes `staged` fit to leave this operation, whose caller will commit or abort it.
+pub(crate) async fn hand_over(table: &Opened, staged: Staged) -> Result<Staged> {
+    for file in staged.messages.iter().filter_map(marker).filter(|_| !table.dry_run) {
+        if let Err(error) = table.files.storage.write(&file, Default::default()).await {
+            return discard(table, &staged.messages).await.and(Err(error));
+        }
+    }
+    Ok(staged)
+}
+
+/// Removes the files of `messages`, which nobody else has and no snapshot names.
+pub(crate) async fn discard(table: &Opened, messages: &[CommitMessage]) -> Result<()> {
+    if !table.dry_run {
+        remove(table.files.storage.as_ref(), staged_files(table, messages)?).await;
+    }
+    Ok(())
 }
 
 /// A deletion stages no data, so an empty file stands for it while a caller holds its message.
 /// Aborting removes that file, and a later commit is then refused.
-pub(crate) fn marker(message: &CommitMessage) -> Option<Location> {
-    (!message.deletions.is_empty())
+pub(super) fn marker(message: &CommitMessage) -> Option<Location> {
+    (message.drops_partition || !message.deletions.is_empty())
         .then(|| message.table.root().join(&format!("index/staged-{}", message.id)))
 }
 
@@ -54,13 +91,16 @@ pub(super) fn check_table(table: &Opened, messages: &[CommitMessage]) -> Result<
     }
 }
 
+/// The data files and markers of `messages`.
 pub(super) fn staged_files(table: &Opened, messages: &[CommitMessage]) -> Result<Vec<Location>> {
+    Ok(data_files(table, messages)?.into_iter().chain(messages.iter().filter_map(marker)).collect())
+}
+
+pub(super) fn data_files(table: &Opened, messages: &[CommitMessage]) -> Result<Vec<Location>> {
     let mut files = Vec::new();
     for message in messages {
         let directory = table.partitioning.bucket_directory(&message.partition, message.bucket)?;
-        files.extend(
-            message.new_files.iter().map(|file| file.location(&directory)).chain(marker(message)),
-        );
+        files.extend(message.new_files.iter().map(|file| file.location(&directory)));
     }
     Ok(files)
 }

@@ -1,30 +1,36 @@
 //! The commit loop. An attempt is won, lost, or of unknown outcome; only the history settles it.
 
+pub(crate) mod jobs;
+
 mod attempt;
+mod examine;
 mod history;
 mod messages;
+mod rebase;
 mod vectors;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashSet};
 
-use rowsmith_domain::commit::{Authorship, CommitMessage, Conflict, Overwrite, Replaced, rules};
-use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::commit::{
+    Authorship, CommitMessage, Conflict, Interim, Overwrite, Replaced, rules,
+};
+use rowsmith_domain::ids::{RowRange, SnapshotId};
+use rowsmith_domain::location::Location;
 use rowsmith_domain::schema::Schemas;
 use rowsmith_domain::snapshot::BATCH_IDENTIFIER;
-use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Publish;
 
 use self::attempt::Attempt;
 use self::history::History;
-use self::messages::{check_staged, staged_files};
-pub(crate) use self::messages::{marker, messages_for};
+use self::messages::{check_staged, marker, staged_files};
+pub(crate) use self::messages::{discard, hand_over, message_for, messages_for};
 use crate::handle::{Handle, Opened};
-use crate::staging::{check_cancelled, remove};
+use crate::staging::remove;
 use crate::{Outcome, Staged};
 
-/// How often one attempt is sent while its outcome stays unknown.
-const SENDS: u32 = 3;
+/// How often an attempt is sent again while its outcome stays unknown.
+const RESENDS: u32 = 3;
 
 /// Who commits, and how.
 #[derive(Debug, Clone, Default)]
@@ -44,22 +50,31 @@ pub struct CommitOptions {
 /// Their files stay whatever happens; [`abort`] removes them.
 pub async fn commit(
     handle: &Handle,
-    mut messages: Vec<CommitMessage>,
+    messages: Vec<CommitMessage>,
     options: CommitOptions,
 ) -> Result<Outcome> {
     let table = handle.open().await?;
-    table.require_latest()?;
-    table.schema.check_writable(&[])?;
-    messages::check_table(&table, &messages)?;
-    let mut seen = std::collections::HashSet::new();
-    messages.retain(|message| seen.insert(message.id));
-    let history = History::since_staging(&messages);
     let markers = messages.iter().filter_map(marker).collect();
-    let outcome = Commit::new(&table, messages, options, history, true)?.run().await?;
+    let outcome = Commit::handed(&table, messages, options)?.run().await?;
     if !table.dry_run {
         remove(table.files.storage.as_ref(), markers).await;
     }
     Ok(outcome)
+}
+
+/// Checks `messages` against the commits since they were staged, and stores nothing. Returns the
+/// row ids of the groups whose updates a commit would now stage anew.
+pub async fn check(handle: &Handle, messages: Vec<CommitMessage>) -> Result<Vec<RowRange>> {
+    let table = handle.open().await?;
+    let mut commit = Commit::handed(&table, messages, CommitOptions::default())?;
+    commit.check_together().await?;
+    let latest = table.latest_snapshot().await?;
+    commit.catch_up(latest.as_ref()).await?;
+    let (state, schema) = commit.look_at(latest).await?;
+    let stale = commit.review(&state, &schema, false).await?.stale;
+    Ok(Vec::from_iter(
+        stale.into_iter().map(|(_, range)| range).collect::<std::collections::BTreeSet<_>>(),
+    ))
 }
 
 /// Removes the files of `messages`, unless a snapshot may hold them.
@@ -85,110 +100,155 @@ pub(crate) async fn commit_fresh(
     staged: Staged,
     overwrite: Option<Overwrite>,
 ) -> Result<Outcome> {
-    let Staged { messages, rows, bytes_written, executor } = staged;
-    let files = staged_files(table, &messages)?;
-    // Nobody else has these messages, so only a change to existing rows needs the history.
-    let changes_rows = messages.iter().any(|message| message.changed_ranges().next().is_some());
-    let history = if changes_rows { History::since_staging(&messages) } else { History::default() };
-    let options = CommitOptions { overwrite, ..CommitOptions::default() };
-    match async { Commit::new(table, messages, options, history, false)?.run().await }.await {
-        Ok(outcome) => Ok(Outcome {
-            rows,
-            bytes_written: bytes_written + outcome.bytes_written,
-            executor,
-            ..outcome
-        }),
-        Err(error) => {
-            if error.kind() != ErrorKind::OutcomeUnknown && !table.dry_run {
-                remove(table.files.storage.as_ref(), files).await;
-            }
-            Err(error)
-        }
-    }
+    let Staged { messages, rows, changes, bytes_written, executor } = staged;
+    let files = messages::data_files(table, &messages)?;
+    let mut commit =
+        Commit::new(table, messages, CommitOptions { overwrite, ..CommitOptions::default() });
+    commit.owned = files;
+    let outcome = commit.run().await?;
+    Ok(Outcome {
+        rows,
+        changes,
+        bytes_written: bytes_written + outcome.bytes_written,
+        executor,
+        ..outcome
+    })
+}
+
+/// Commits what this very operation staged, and leaves its files to it if that fails.
+pub(crate) async fn commit_keeping_files(
+    table: &Opened,
+    messages: Vec<CommitMessage>,
+) -> Result<Outcome> {
+    Commit::new(table, messages, CommitOptions::default()).run().await
 }
 
 struct Commit<'a> {
     table: &'a Opened,
+    /// As last rebased.
     messages: Vec<CommitMessage>,
     author: Authorship,
+    overwrite: Option<Overwrite>,
     replaced: Option<Replaced>,
     history: History,
+    /// The commits that the messages have not been checked against yet.
+    interim: Vec<Interim>,
     schemas: Schemas,
     /// Whether the messages were out of our hands, and may have been aborted.
     handed_back: bool,
+    /// Whether no executor has been prepared for them in this operation.
+    needs_executor: bool,
+    /// The data files that nobody else knows of.
+    owned: Vec<Location>,
+    /// The size of the files that rebasing wrote.
+    bytes_written: u64,
     /// The attempt that was sent, until the history shows who got its id.
     unsettled: Option<Attempt>,
 }
 
 impl<'a> Commit<'a> {
-    fn new(
-        table: &'a Opened,
-        messages: Vec<CommitMessage>,
-        options: CommitOptions,
-        history: History,
-        handed_back: bool,
-    ) -> Result<Self> {
+    /// For messages that nobody else has, so that only a change of existing rows needs the history.
+    fn new(table: &'a Opened, messages: Vec<CommitMessage>, options: CommitOptions) -> Self {
         let CommitOptions { user, identifier, properties, overwrite } = options;
-        if overwrite.is_some()
-            && messages.iter().any(|message| message.changed_ranges().next().is_some())
-        {
-            return Err(Error::invalid("an overwrite cannot also update or delete rows by row id"));
-        }
-        let bind = |o: Overwrite| {
-            o.bind(&messages, &table.partitioning, &table.settings, &table.ports.clock.zone())
-        };
-        let replaced = overwrite.map(bind).transpose()?.flatten();
         let author = Authorship {
             uuid: table.ports.ids.next(),
             user: user.unwrap_or_else(|| table.settings.commit_user(table.ports.ids.next())),
             identifier: identifier.unwrap_or(BATCH_IDENTIFIER),
             properties,
-            overwrites: replaced.is_some(),
+            overwrites: false,
         };
         let mut schemas = Schemas::default();
         schemas.insert(table.schema.clone());
-        Ok(Self {
+        let changes_rows = messages.iter().any(CommitMessage::depends_on_rows);
+        Self {
             table,
+            history: if changes_rows {
+                History::since_staging(&messages)
+            } else {
+                History::default()
+            },
             messages,
             author,
-            replaced,
-            history,
+            overwrite,
+            replaced: None,
+            interim: Vec::new(),
             schemas,
-            handed_back,
+            handed_back: false,
+            needs_executor: false,
+            owned: Vec::new(),
+            bytes_written: 0,
             unsettled: None,
+        }
+    }
+
+    /// For messages from a caller, which may have been committed or aborted since.
+    fn handed(
+        table: &'a Opened,
+        mut messages: Vec<CommitMessage>,
+        options: CommitOptions,
+    ) -> Result<Self> {
+        table.require_latest()?;
+        table.schema.check_writable(&[])?;
+        messages::check_table(table, &messages)?;
+        let mut seen = HashSet::new();
+        messages.retain(|message| seen.insert(message.id));
+        let history = History::since_staging(&messages);
+        Ok(Self {
+            history,
+            handed_back: true,
+            needs_executor: true,
+            ..Self::new(table, messages, options)
         })
     }
 
     async fn run(mut self) -> Result<Outcome> {
-        let is_empty = self.messages.is_empty() && self.replaced.is_none();
-        if self.table.dry_run || (is_empty && self.table.settings.ignore_empty_commit) {
-            return Ok(Outcome::default());
+        let snapshot = match (self.publish().await, &self.unsettled) {
+            (Err(error), Some(sent)) => {
+                return Err(Conflict::outcome_unknown(&sent.snapshot, error).into());
+            }
+            (snapshot, _) => snapshot,
+        };
+        if let Some(won) = &self.unsettled {
+            let published = HashSet::<_>::from_iter(staged_files(self.table, &self.messages)?);
+            self.owned.retain(|file| !published.contains(file));
+            self.bytes_written += won.bytes;
         }
+        if !self.table.dry_run {
+            remove(self.table.files.storage.as_ref(), self.owned).await;
+        }
+        Ok(Outcome { snapshot: snapshot?, bytes_written: self.bytes_written, ..Outcome::default() })
+    }
+
+    async fn publish(&mut self) -> Result<Option<SnapshotId>> {
+        let table = self.table;
+        self.check_together().await?;
+        if let Some(overwrite) = &self.overwrite {
+            self.replaced = overwrite.bind(
+                &self.messages,
+                &table.partitioning,
+                &table.settings,
+                &table.ports.clock.zone(),
+            )?;
+            self.author.overwrites = self.replaced.is_some();
+        }
+        let is_empty = self.messages.is_empty() && self.replaced.is_none();
+        // An operation that found nothing to change leaves no snapshot, whatever the option says.
+        let is_wanted = !table.settings.ignore_empty_commit && self.handed_back;
+        if table.dry_run || (is_empty && !is_wanted) {
+            return Ok(None);
+        }
+        self.retry().await.map(Some)
+    }
+
+    async fn check_together(&mut self) -> Result<()> {
         let ids =
             self.messages.iter().flat_map(|m| &m.new_files).map(|file| file.schema_id).collect();
         self.table.files.load_schemas(&mut self.schemas, ids).await?;
-        rules::check_together(&self.messages, &self.schemas)?;
-        match (self.retry().await, self.unsettled) {
-            (Ok(snapshot), attempt) => {
-                let bytes_written = attempt.map_or(0, |attempt| attempt.bytes);
-                Ok(Outcome { snapshot: Some(snapshot), bytes_written, ..Outcome::default() })
-            }
-            (Err(error), None) => Err(error),
-            (Err(error), Some(attempt)) => Err(Error::new(
-                ErrorKind::OutcomeUnknown,
-                format!(
-                    "snapshot {} may or may not be this commit (its uuid would be {}); \
-                     check the history before trying again: {error}",
-                    attempt.snapshot.id, self.author.uuid
-                ),
-            )),
-        }
+        rules::check_together(&self.messages, self.overwrite.is_some(), &self.schemas)
     }
 
     async fn retry(&mut self) -> Result<SnapshotId> {
-        let (table, clock) = (self.table, &self.table.ports.clock);
-        let timeout = i64::try_from(table.settings.commit_timeout.as_millis()).unwrap_or(i64::MAX);
-        let deadline = clock.now_millis().saturating_add(timeout);
+        let (table, started_millis) = (self.table, self.table.ports.clock.now_millis());
         if let Some(snapshot) = self.earlier_checkpoint().await? {
             return Ok(snapshot);
         }
@@ -202,9 +262,7 @@ impl<'a> Commit<'a> {
                 // Its id is still free, and sending the same snapshot again cannot apply it twice.
                 Some(attempt) => attempt,
                 None => {
-                    let has_retries =
-                        table.settings.commit_retries.is_none_or(|retries| attempts <= retries);
-                    if attempts > 0 && (!has_retries || clock.now_millis() > deadline) {
+                    if attempts > 0 && !table.may_retry(attempts, started_millis) {
                         return Err(Conflict::contended(attempts).into());
                     }
                     if std::mem::take(&mut self.handed_back) {
@@ -235,12 +293,11 @@ impl<'a> Commit<'a> {
                 }
                 Err(refusal) => return Err(refusal),
             }
-            if doubts.len() > SENDS as usize {
+            let resends = u32::try_from(doubts.len() - 1).unwrap_or(u32::MAX);
+            if resends >= RESENDS {
                 return Err(doubts.swap_remove(0));
             }
-            clock
-                .sleep(self.backoff(attempts + u32::try_from(doubts.len()).unwrap_or(0) - 2))
-                .await;
+            table.back_off(attempts - 1 + resends).await;
         }
     }
 
@@ -248,17 +305,5 @@ impl<'a> Commit<'a> {
         if let Some(attempt) = self.unsettled.take() {
             remove(self.table.files.storage.as_ref(), attempt.files).await;
         }
-    }
-
-    /// A random wait below a ceiling that doubles, so that racing writers spread out.
-    fn backoff(&self, earlier_waits: u32) -> Duration {
-        let settings = &self.table.settings;
-        let ceiling = settings.commit_min_wait.saturating_mul(2_u32.saturating_pow(earlier_waits));
-        let random = u32::from(self.table.ports.ids.next().as_bytes()[15]);
-        ceiling.min(settings.commit_max_wait) / 256 * (random + 1)
-    }
-
-    fn check_cancelled(&self) -> Result<()> {
-        check_cancelled(self.table.ports.progress.as_ref())
     }
 }

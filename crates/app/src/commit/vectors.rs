@@ -1,6 +1,6 @@
-//! Adds deleted rows to the latest deletion vectors. Agrees with `AppendDeleteFileMaintainer`.
+//! Changes the latest deletion vectors. Agrees with `AppendDeleteFileMaintainer`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 
 use roaring::RoaringBitmap;
 use rowsmith_domain::binary_row::BinaryRow;
@@ -8,64 +8,114 @@ use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::manifest::{DELETION_VECTORS, IndexEntry};
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
-use rowsmith_format::deletion::{VectorFile, read_file};
+use rowsmith_format::deletion::{VectorFile, deleted_rows, read_file};
+use rowsmith_ports::Storage;
 
 use super::attempt::NewFiles;
 
 /// Deleted positions by the name of their group's anchor.
 type Vectors = BTreeMap<String, RoaringBitmap>;
 
-/// Replaces, in `indexes`, the files that hold a vector which `messages` add to.
-pub(super) async fn add_deletions(
-    messages: &[CommitMessage],
-    groups: &[FileGroup],
-    indexes: &mut Vec<IndexEntry>,
-    files: &mut NewFiles<'_>,
-) -> Result<()> {
-    let mut changed = new_deletions(messages, groups)?;
-    let holds_changed = |index: &mut IndexEntry| {
-        let vectors = changed.get(&index.partition);
-        vectors.is_some_and(|vectors| {
-            index.slots().iter().any(|slot| vectors.contains_key(&slot.data_file))
-        })
-    };
-    // A data file has one vector, so an index file is rewritten with all its other vectors too.
-    for index in indexes.extract_if(.., holds_changed).collect::<Vec<_>>() {
-        let (storage, location) =
-            (files.table.files.storage.as_ref(), files.table.partitioning.index_file(&index)?);
-        let old = read_file(storage, &location, index.size, index.slots()).await?;
-        let vectors = changed.entry(index.partition.clone()).or_default();
-        for (slot, deleted) in index.slots().iter().zip(old) {
-            *vectors.entry(slot.data_file.clone()).or_default() |= deleted;
-        }
-    }
-    for (partition, vectors) in changed {
-        indexes.extend(write(&partition, vectors, files)?);
-    }
-    Ok(())
+/// What one commit does to the vectors.
+#[derive(Default)]
+pub(super) struct VectorChanges {
+    added: BTreeMap<BinaryRow, Vectors>,
+    /// The data files that leave the table.
+    dropped: HashSet<String>,
 }
 
-fn new_deletions(
-    messages: &[CommitMessage],
-    groups: &[FileGroup],
-) -> Result<BTreeMap<BinaryRow, Vectors>> {
-    let anchors: HashMap<_, _> =
-        groups.iter().map(|group| (group.row_range(), &group.anchor.name)).collect();
-    let mut changed = BTreeMap::<_, Vectors>::new();
-    for message in messages {
-        for deletion in &message.deletions {
-            let in_range =
-                deletion.positions.iter().all(|row| u64::from(*row) < deletion.range.count);
-            let anchor = anchors.get(&Some(deletion.range)).filter(|_| in_range);
-            let anchor = anchor.ok_or_else(|| {
-                Error::invalid(format!("a deletion lies outside row ids {}", deletion.range))
-            })?;
-            let vectors = changed.entry(message.partition.clone()).or_default();
-            vectors.entry((*anchor).clone()).or_default().extend(&deletion.positions);
+impl VectorChanges {
+    /// Adds the deletions of `messages` to the `groups` that hold their rows now.
+    pub(super) fn delete(
+        &mut self,
+        messages: &[CommitMessage],
+        groups: &[FileGroup],
+    ) -> Result<()> {
+        let mut rows = RowIds::default();
+        for deletion in messages.iter().flat_map(|message| &message.deletions) {
+            if deletion.rows.within(deletion.range) != deletion.rows {
+                return Err(Error::invalid(format!(
+                    "a deletion lies outside row ids {}",
+                    deletion.range
+                )));
+            }
+            rows |= &deletion.rows;
+        }
+        for group in groups {
+            self.add(
+                &group.partition,
+                &group.anchor.name,
+                rows.positions_in(group.require_row_range()?),
+            );
+        }
+        Ok(())
+    }
+
+    /// Drops the vectors of `groups`, and moves their rows to the file `heir` that joins them.
+    pub(super) async fn replace(
+        &mut self,
+        storage: &dyn Storage,
+        groups: &[&FileGroup],
+        heir: Option<&String>,
+    ) -> Result<()> {
+        let mut start = 0_u32;
+        for group in groups {
+            self.dropped.insert(group.anchor.name.clone());
+            if let Some(heir) = heir {
+                let deleted = deleted_rows(storage, group).await?;
+                self.add(
+                    &group.partition,
+                    heir,
+                    deleted.iter().map(|position| start + position).collect(),
+                );
+                start += u32::try_from(group.rows()).map_err(Error::internal)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces, in `indexes`, the files that hold a vector which changes.
+    pub(super) async fn apply(
+        mut self,
+        indexes: &mut Vec<IndexEntry>,
+        files: &mut NewFiles<'_>,
+    ) -> Result<()> {
+        let holds_changed = |index: &mut IndexEntry| {
+            let added = self.added.get(&index.partition);
+            let mut names = index.slots().iter().map(|slot| &slot.data_file);
+            names.any(|name| {
+                self.dropped.contains(name) || added.is_some_and(|added| added.contains_key(name))
+            })
+        };
+        // A data file has one vector, so an index file is rewritten with all its other vectors too.
+        for index in indexes.extract_if(.., holds_changed).collect::<Vec<_>>() {
+            let (storage, location) =
+                (files.table.files.storage.as_ref(), files.table.partitioning.index_file(&index)?);
+            let old = read_file(storage, &location, index.size, index.slots()).await?;
+            for (slot, deleted) in index.slots().iter().zip(old) {
+                if !self.dropped.contains(&slot.data_file) {
+                    self.add(&index.partition, &slot.data_file, deleted);
+                }
+            }
+        }
+        for (partition, vectors) in self.added {
+            indexes.extend(write(&partition, vectors, files)?);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, partition: &BinaryRow, anchor: &str, positions: RoaringBitmap) {
+        if !positions.is_empty() {
+            *self
+                .added
+                .entry(partition.clone())
+                .or_default()
+                .entry(anchor.to_owned())
+                .or_default() |= positions;
         }
     }
-    Ok(changed)
 }
 
 /// Index files of about the target size that hold `vectors`.
@@ -84,17 +134,10 @@ fn write(
             }
         }
         let (content, slots) = file.finish();
-        let entry = IndexEntry {
-            partition: partition.clone(),
-            bucket: BucketId(0),
-            index_type: DELETION_VECTORS.to_owned(),
-            name: files.name("index"),
-            size: content.len() as u64,
-            rows: slots.len() as u64,
-            vectors: Some(slots),
-            external_path: None,
-            global: None,
-        };
+        let mut entry =
+            IndexEntry::new(partition.clone(), BucketId(0), DELETION_VECTORS, files.name("index"));
+        (entry.size, entry.rows, entry.vectors) =
+            (content.len() as u64, slots.len() as u64, Some(slots));
         files.push(table.partitioning.index_file(&entry)?, content);
         entries.push(entry);
     }

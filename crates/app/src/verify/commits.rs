@@ -63,8 +63,7 @@ impl Checker {
         {
             self.fault("snapshot-json", &file, format!("Java knows no operation {operation}"));
         }
-        let delta =
-            self.table.files.entries(&self.table.files.delta_manifests(snapshot).await?).await?;
+        let delta = self.table.files.delta_entries(snapshot).await?;
         if snapshot.commit_kind == CommitKind::Append {
             self.check_append(
                 snapshot,

@@ -57,7 +57,12 @@ pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
 }
 
 pub(super) async fn update(context: &Context, args: Update) -> Result<()> {
-    let table = context.open(&args.named).await?;
+    let table = context.open_at(&args.named, &args.captured).await?;
+    if !args.set.is_empty() {
+        let condition = args.condition.as_deref().map_or(Ok(true.into()), rowsmith::sql)?;
+        let outcome = table.update_where(condition, super::merge::assignments(&args.set)?).await?;
+        return context.report(&summary("Updated", &outcome), &outcome);
+    }
     let columns = [vec![Field::row_id()], table.schema().await?.fields].concat();
     let input = open(context, args.from, args.text, Purpose::Update(columns)).await?;
     let outcome = table.update(input.rows()).await.map_err(|error| input.locate(error))?;
@@ -65,13 +70,16 @@ pub(super) async fn update(context: &Context, args: Update) -> Result<()> {
 }
 
 pub(super) async fn delete(context: &Context, args: Delete) -> Result<()> {
-    let (table, mut row_ids) = (context.open(&args.named).await?, args.row_ids);
+    let (table, mut row_ids) = (context.open_at(&args.named, &args.captured).await?, args.row_ids);
     if !args.from.is_empty() {
         let input = open(context, args.from, args.text, Purpose::Delete).await?;
         let listed = input.rows().into_batches().await.and_then(|batches| listed_ids(&batches));
         row_ids.extend(listed.map_err(|error| input.locate(error))?);
     }
-    let outcome = table.delete(row_ids).await?;
+    let outcome = match &args.condition {
+        Some(condition) => table.delete_where(rowsmith::sql(condition)?).await?,
+        None => table.delete(row_ids).await?,
+    };
     context.report(&summary("Deleted", &outcome), &outcome)
 }
 
@@ -85,7 +93,7 @@ pub(super) async fn truncate(context: &Context, args: Truncate) -> Result<()> {
     context.report(&format!("Truncated {}{snapshot}.", args.named.table), &outcome)
 }
 
-async fn open(
+pub(super) async fn open(
     context: &Context,
     files: Vec<PathBuf>,
     text: TextOptions,
@@ -127,7 +135,12 @@ fn listed_ids(batches: &[RecordBatch]) -> Result<Vec<i64>> {
     Ok(row_ids)
 }
 
-fn summary(verb: &str, outcome: &Outcome) -> String {
+pub(super) fn summary(verb: &str, outcome: &Outcome) -> String {
+    format!("{verb} {}: {}.", counted(outcome.rows, "row"), costs(outcome))
+}
+
+/// The bytes, the snapshot and the executor.
+pub(super) fn costs(outcome: &Outcome) -> String {
     let mut facts = vec![format!("{} written", HumanBytes(outcome.bytes_written))];
     facts
         .push(outcome.snapshot.map_or("no new snapshot".to_owned(), |id| format!("snapshot {id}")));
@@ -135,5 +148,5 @@ fn summary(verb: &str, outcome: &Outcome) -> String {
         "native" => "native executor".to_owned(),
         name => format!("{name} executor ({})", executor.reason),
     }));
-    format!("{verb} {}: {}.", counted(outcome.rows, "row"), facts.join(", "))
+    facts.join(", ")
 }

@@ -3,13 +3,15 @@
 mod change;
 mod define;
 mod inspect;
+mod maintain;
+mod merge;
 mod scan;
 
 use std::sync::Arc;
 
-use rowsmith::{Options, Result, Rowsmith, Table};
+use rowsmith::{Options, Plan, Result, Rowsmith, Table};
 
-use crate::args::{Cli, Named, Verb};
+use crate::args::{Captured, Cli, Named, Verb};
 use crate::watch::Watch;
 
 /// What the general flags amount to.
@@ -26,6 +28,16 @@ impl Context {
     async fn open(&self, named: &Named) -> Result<Table> {
         let with = |session: Rowsmith, (key, value)| session.with_option(key, value);
         self.options.iter().fold(self.session.clone(), with).open(&named.table).await
+    }
+
+    async fn open_at(&self, named: &Named, captured: &Captured) -> Result<Table> {
+        let table = self.open(named).await?;
+        let Some(file) = &captured.plan else { return Ok(table) };
+        let json = std::fs::read_to_string(file).map_err(|error| crate::output::failure(&error));
+        table.with_plan(
+            json.and_then(|json| Plan::from_json(&json))
+                .map_err(|error| error.within(file.display()))?,
+        )
     }
 
     /// Prints a verb's result, in words or as JSON.
@@ -66,6 +78,13 @@ pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
         Verb::Write(args) => change::write(&context, args).await,
         Verb::Update(args) => change::update(&context, args).await,
         Verb::Delete(args) => change::delete(&context, args).await,
+        Verb::Upsert(args) => merge::upsert(&context, args).await,
+        Verb::Merge(args) => merge::merge(&context, args).await,
+        Verb::Backfill(args) => merge::backfill(&context, args).await,
+        Verb::Compact(args) => maintain::compact(&context, args).await,
+        Verb::Plan(named) => {
+            crate::output::print(&context.open(&named).await?.plan().await?.to_json()?)
+        }
         Verb::Truncate(args) => change::truncate(&context, args).await,
         Verb::Scan(args) => scan::scan(&context, args).await,
         Verb::Create(args) => define::create(&context, args).await,

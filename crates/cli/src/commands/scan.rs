@@ -5,20 +5,36 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use futures::TryStreamExt;
-use rowsmith::{Error, Result, Rows, SnapshotId};
+use rowsmith::{Error, Result, Rows, SnapshotId, Table};
 
 use super::{Context, counted};
 use crate::args::{Format, Scan};
 use crate::output::{self, Printer};
 
-pub(super) async fn scan(context: &Context, args: Scan) -> Result<()> {
+pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
+    let table = context.open_at(&args.named, &args.captured).await?;
+    if let Some(consumer) = &args.consumer {
+        args.after = table.position(consumer).await?.map(|id| id.0);
+    }
     let format = match (args.format, &args.output) {
         (Some(format), _) => format,
         (None, Some(file)) => format_of(file)?,
         (None, None) if context.json => Format::Jsonl,
         (None, None) => Format::Table,
     };
-    let rows = read(context, &args).await?;
+    let rows = read(&table, &args).await?;
+    let position = rows.snapshot().unwrap_or_default();
+    export(context, &args, rows, format).await?;
+    match &args.consumer {
+        // Only now, so that a failure gives the rows again rather than never.
+        Some(consumer) => table.save_position(consumer, position).await?,
+        None if args.after.is_some() => output::note(&format!("go on with --after {position}")),
+        None => {}
+    }
+    Ok(())
+}
+
+async fn export(context: &Context, args: &Scan, rows: Rows, format: Format) -> Result<()> {
     let Some(path) = &args.output else {
         context.watch.clear();
         return copy(rows, format, args.escape_formulas, std::io::stdout()).await.map(drop);
@@ -41,8 +57,8 @@ pub(super) async fn scan(context: &Context, args: Scan) -> Result<()> {
     )
 }
 
-async fn read(context: &Context, args: &Scan) -> Result<Rows> {
-    let mut scan = context.open(&args.named).await?.scan();
+async fn read(table: &Table, args: &Scan) -> Result<Rows> {
+    let mut scan = args.after.map(SnapshotId).into_iter().fold(table.scan(), rowsmith::Scan::after);
     if !args.columns.is_empty() {
         scan = scan.columns(args.columns.iter().map(|name| name.trim()));
     }

@@ -32,6 +32,10 @@ pub(crate) enum Purpose {
     Append(Vec<Field>),
     /// Setting some of these columns, so every row must give each one that any row gives.
     Update(Vec<Field>),
+    /// The same, by key instead of by row id.
+    Upsert(Vec<Field>),
+    /// The same, with other columns besides, whose types are inferred.
+    Merge(Vec<Field>),
     /// Row ids, with any other column ignored.
     Delete,
 }

@@ -26,7 +26,13 @@ impl Names {
     pub(super) fn new(purpose: Purpose) -> Self {
         let known = match &purpose {
             Purpose::Create(_) => Vec::new(),
-            Purpose::Append(columns) | Purpose::Update(columns) => columns.clone(),
+            Purpose::Append(columns) | Purpose::Update(columns) | Purpose::Upsert(columns) => {
+                columns.clone()
+            }
+            // A row that only deletes has no values for the other columns.
+            Purpose::Merge(columns) => {
+                columns.iter().map(|c| Field::new(&c.name, c.kind().clone())).collect()
+            }
             Purpose::Delete => vec![Field::row_id()],
         };
         let mut names = Self {
@@ -63,6 +69,10 @@ impl Names {
             }
             (Some(column), _) if !taken(&column) => Ok(Some(column)),
             (None, Purpose::Delete) => Ok(None),
+            (None, Purpose::Merge(_)) => {
+                self.add(name.trim().to_owned(), None);
+                Ok(Some(self.columns.len() - 1))
+            }
             // A new table may have both `x` and `X`, if one file has both.
             (_, Purpose::Create(given)) if !self.by_name.contains_key(name.trim()) => {
                 let given = given.iter().find(|(given, _)| loose(given) == loose(name));

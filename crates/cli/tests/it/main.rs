@@ -1,6 +1,7 @@
 //! The `rowsmith` command, run as users run it.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod changes;
 mod text;
 mod verbs;
 

@@ -3,27 +3,36 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{BucketId, RowRange, SnapshotId};
+use crate::rows::RowIds;
+use crate::snapshot::Snapshot;
 
-/// Why a commit was refused. Nothing of it was applied.
+/// How many row ids a [`Conflict::Logical`] gives.
+const EXAMPLES: usize = 5;
+
+/// Why a commit did not succeed. Unless its outcome is unknown, nothing of it was applied.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Conflict {
-    /// The rows were removed or regrouped: by an overwrite, a dropped partition or a compaction.
-    #[error("row ids {planned} are no longer one file group: they were removed or compacted")]
+    /// The rows or files are gone, or regrouped in a way that the change cannot follow.
+    #[error("{} removed or regrouped after this change was staged", subject(file.as_deref(), *planned))]
     #[non_exhaustive]
     Layout {
-        /// The staged file, unless the change is a deletion.
+        /// The staged file, or the file that a compaction would remove. A deletion has none.
         file: Option<String>,
         /// The partition's path; empty without partitions.
         partition: String,
         /// The bucket.
         bucket: BucketId,
-        /// The group's row ids when the change was staged.
-        planned: RowRange,
+        /// The row ids when the change was staged, where rows are tracked.
+        planned: Option<RowRange>,
+        /// The row ids that the file to remove has now, or those of the group that now holds the
+        /// first planned row.
+        current: Option<RowRange>,
     },
-    /// Another commit wrote or removed the same columns of the same file group.
+    /// Another commit changed what this one wrote or read.
     #[error(
-        "snapshot {snapshot} by {user} changed `{}` of row ids {rows} after this change was staged",
+        "snapshot {snapshot} by {user} changed `{}` of row ids {row_ids:?} after this change was \
+         planned",
         columns.join("`, `")
     )]
     #[non_exhaustive]
@@ -32,12 +41,12 @@ pub enum Conflict {
         snapshot: SnapshotId,
         /// Its user.
         user: String,
-        /// The columns that both changed.
+        /// The columns; `_ROW_ID` if it deleted or replaced whole rows.
         columns: Vec<String>,
-        /// The file group's row ids.
-        rows: RowRange,
+        /// Some of the rows.
+        row_ids: Vec<i64>,
     },
-    /// A written column was dropped, or no longer takes the staged values.
+    /// A column that the change wrote or read was dropped, or no longer takes the staged values.
     #[error("column `{column}` was dropped or changed after this change was staged")]
     #[non_exhaustive]
     SchemaChanged {
@@ -58,16 +67,46 @@ pub enum Conflict {
         /// How many attempts were made.
         attempts: u32,
     },
+    /// The commit was sent, and neither the reply nor the history could be had.
+    #[error(
+        "snapshot {snapshot} may or may not be this commit (its uuid would be {uuid}); check the \
+         history before trying again: {cause}"
+    )]
+    #[non_exhaustive]
+    OutcomeUnknown {
+        /// The id that it would have.
+        snapshot: SnapshotId,
+        /// The `uuid` that its snapshot would have.
+        uuid: String,
+        /// The failure.
+        cause: String,
+    },
 }
 
+fn subject(file: Option<&str>, planned: Option<RowRange>) -> String {
+    match planned {
+        Some(planned) => format!("row ids {planned} were"),
+        None => format!("{} was", file.unwrap_or("a file")),
+    }
+}
+
+#[doc(hidden)]
 impl Conflict {
-    /// A [`Conflict::BaselineExpired`].
+    pub fn logical(other: &Snapshot, columns: Vec<String>, rows: &RowIds) -> Self {
+        let row_ids = rows.iter().take(EXAMPLES).collect();
+        Self::Logical { snapshot: other.id, user: other.commit_user.clone(), columns, row_ids }
+    }
+
     pub fn baseline_expired(snapshot: SnapshotId) -> Self {
         Self::BaselineExpired { snapshot }
     }
 
-    /// A [`Conflict::Contended`].
     pub fn contended(attempts: u32) -> Self {
         Self::Contended { attempts }
+    }
+
+    pub fn outcome_unknown(sent: &Snapshot, cause: impl ToString) -> Self {
+        let uuid = sent.uuid.clone().unwrap_or_default();
+        Self::OutcomeUnknown { snapshot: sent.id, uuid, cause: cause.to_string() }
     }
 }

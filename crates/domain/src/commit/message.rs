@@ -1,36 +1,52 @@
 //! Staged changes on their way to a commit.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Premises;
 use crate::binary_row::BinaryRow;
 use crate::file::DataFile;
+use crate::group::FileGroup;
 use crate::ids::{BucketId, RowRange};
+use crate::job::JobProgress;
 use crate::location::TableRef;
 use crate::manifest::{EntryKind, ManifestEntry};
 use crate::plan::Plan;
+use crate::rows::RowIds;
 use crate::snapshot::Baseline;
-use crate::{Error, Result};
+use crate::{Result, versioned};
 
 const FORMAT_VERSION: u64 = 1;
 
 /// Rows to delete from one file group.
 ///
-/// The committer adds them to the group's latest vector, so no other delete is lost.
+/// The committer adds them to the latest vectors, so no other delete is lost.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RowDeletion {
     /// The group's row ids.
     pub range: RowRange,
-    /// The rows' positions in the group.
-    pub positions: Vec<u32>,
+    /// The rows.
+    pub rows: RowIds,
 }
 
 impl RowDeletion {
-    /// Deletes `positions` from the group with the row ids `range`.
-    pub fn new(range: RowRange, positions: Vec<u32>) -> Self {
-        Self { range, positions }
+    /// Deletes `rows` from the group with the row ids `range`.
+    pub fn new(range: RowRange, rows: RowIds) -> Self {
+        Self { range, rows }
     }
+}
+
+/// File groups that a compaction joins into one file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pack {
+    /// The groups, in the order of their rows in the new file.
+    pub groups: Vec<FileGroup>,
+    /// Whether deleted rows are left out, which gives the others new row ids.
+    pub materializes: bool,
 }
 
 /// What one operation staged for one bucket. Committing it again changes nothing.
@@ -40,10 +56,14 @@ pub struct CommitMessage {
     version: u64,
     /// The identity that the snapshot records.
     pub id: Uuid,
+    /// The id of the first message of the call that staged it.
+    pub operation: Uuid,
     /// The table that it was staged for.
     pub table: TableRef,
     /// The snapshot that it was staged from.
     pub baseline: Option<Baseline>,
+    /// The executor that staged it, on which a rebase runs too.
+    pub executor: String,
     /// The partition's values.
     pub partition: BinaryRow,
     /// The bucket.
@@ -52,58 +72,97 @@ pub struct CommitMessage {
     pub total_buckets: i32,
     /// New rows, and files with a `first_row_id` that update columns of existing rows.
     pub new_files: Vec<DataFile>,
+    /// The rows that each update file sets, by its name. Its other rows repeat old values.
+    pub assigned: BTreeMap<String, RowIds>,
     /// Rows to delete.
     pub deletions: Vec<RowDeletion>,
+    /// Whether it removes all rows that the partition has when it is committed.
+    pub drops_partition: bool,
+    /// What the new file replaces, if this is a compaction.
+    pub pack: Option<Pack>,
+    /// What the operation read. Its first message has this for all of them.
+    pub premises: Premises,
+    /// The rows that it finishes for a resumable job.
+    pub progress: Option<JobProgress>,
+}
+
+/// A staged file that updates a group.
+#[derive(Debug, Clone, Copy)]
+pub struct Update<'a> {
+    /// The message that stages it.
+    pub message: &'a CommitMessage,
+    /// The file.
+    pub file: &'a DataFile,
+    /// The group's row ids.
+    pub range: RowRange,
+}
+
+impl Update<'_> {
+    /// The rows that it sets.
+    pub fn rows(&self) -> RowIds {
+        let listed = self.message.assigned.get(&self.file.name);
+        listed.map_or_else(|| RowIds::from_iter([self.range]), |rows| rows.within(self.range))
+    }
 }
 
 impl CommitMessage {
     /// A message without changes for a partition of an unbucketed table.
-    pub fn new(id: Uuid, plan: &Plan, partition: BinaryRow) -> Self {
+    #[doc(hidden)]
+    pub fn new(id: Uuid, plan: &Plan, executor: &str, partition: BinaryRow) -> Self {
         Self {
             version: FORMAT_VERSION,
             id,
+            operation: id,
             table: plan.table.clone(),
             baseline: plan.baseline.clone(),
+            executor: executor.to_owned(),
             partition,
             bucket: BucketId(0),
             total_buckets: -1,
             new_files: Vec::new(),
+            assigned: BTreeMap::new(),
             deletions: Vec::new(),
+            drops_partition: false,
+            pack: None,
+            premises: Premises::default(),
+            progress: None,
         }
     }
 
     /// The message as JSON, for another process.
     pub fn to_json(&self) -> Result<String> {
-        serde_json::to_string(self).map_err(Error::internal)
+        versioned::to_json(self)
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
     pub fn from_json(json: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let unreadable = |error| Error::invalid(format!("not a commit message: {error}"));
-        let Versioned { version } = serde_json::from_str(json).map_err(unreadable)?;
-        if version > FORMAT_VERSION {
-            return Err(Error::unsupported(format!(
-                "the commit message has version {version}; this release reads up to \
-                 {FORMAT_VERSION}"
-            )));
-        }
-        serde_json::from_str(json).map_err(unreadable)
+        versioned::from_json("commit message", FORMAT_VERSION, json.as_bytes())
     }
 
-    /// The files that update existing rows, with those rows.
+    /// The files that update existing rows.
     #[doc(hidden)]
-    pub fn updates(&self) -> impl Iterator<Item = (&DataFile, RowRange)> {
-        self.new_files.iter().filter_map(|file| Some((file, file.row_range()?)))
+    pub fn updates(&self) -> impl Iterator<Item = Update<'_>> {
+        let files = self.new_files.iter().filter(|_| self.pack.is_none());
+        files.filter_map(|file| Some(Update { message: self, file, range: file.row_range()? }))
     }
 
-    /// The row ids of the groups that it updates or deletes from.
+    /// The files of new rows.
     #[doc(hidden)]
-    pub fn changed_ranges(&self) -> impl Iterator<Item = RowRange> {
-        self.updates().map(|(_, range)| range).chain(self.deletions.iter().map(|d| d.range))
+    pub fn inserts(&self) -> impl Iterator<Item = &DataFile> {
+        self.new_files.iter().filter(|file| self.pack.is_none() && file.first_row_id.is_none())
+    }
+
+    /// The row ids of the groups that it updates or deletes from, each with its staged file.
+    #[doc(hidden)]
+    pub fn changed_groups(&self) -> impl Iterator<Item = (Option<&DataFile>, RowRange)> {
+        let updates = self.updates().map(|update| (Some(update.file), update.range));
+        updates.chain(self.deletions.iter().map(|deletion| (None, deletion.range)))
+    }
+
+    /// Whether it is only right as long as some rows are as its baseline had them.
+    #[doc(hidden)]
+    pub fn depends_on_rows(&self) -> bool {
+        self.changed_groups().next().is_some() || self.premises != Premises::default()
     }
 
     /// The manifest entries that add its files.

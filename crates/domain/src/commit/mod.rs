@@ -6,9 +6,13 @@ mod conflict;
 mod message;
 mod next;
 mod overwrite;
+mod premises;
+mod review;
 pub mod rules;
 
 pub use conflict::Conflict;
-pub use message::{CommitMessage, RowDeletion};
-pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot};
+pub use message::{CommitMessage, Pack, RowDeletion, Update};
+pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
+pub use premises::{KeyColumn, Premises, ReadCells};
+pub use review::{Interim, Review, footprint};

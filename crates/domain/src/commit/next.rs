@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::CommitMessage;
+use crate::file::SOURCE_COMPACTION;
 use crate::ids::{SchemaId, SnapshotId};
 use crate::manifest::{EntryKind, ManifestEntry};
 use crate::snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
 
 const FORMAT_VERSION: u32 = 3;
+const REINSERT_PROPERTY: &str = "rowsmith.reinsert";
 const MESSAGES_PROPERTY: &str = "rowsmith.messages";
 
 /// Who makes a commit, and why. It stays the same over all attempts.
@@ -55,11 +57,15 @@ pub fn next_snapshot(
         EntryKind::Delete => -entry.file.rows.cast_signed(),
     };
     let delta: i64 = entries.iter().map(signed_rows).sum();
-    let deletes = messages.iter().any(|message| !message.deletions.is_empty());
+    let deletes = messages.iter().any(|m| m.drops_partition || !m.deletions.is_empty());
+    let compacts = messages.iter().any(|message| message.pack.is_some());
     let mut properties = author.properties.clone();
     if !messages.is_empty() {
         let ids: Vec<_> = messages.iter().map(|message| message.id.to_string()).collect();
         properties.insert(MESSAGES_PROPERTY.to_owned(), ids.join(","));
+    }
+    if messages.iter().any(|message| message.premises.reinserts) {
+        properties.insert(REINSERT_PROPERTY.to_owned(), true.to_string());
     }
     let previous = previous.cloned().unwrap_or_default();
     Snapshot {
@@ -71,13 +77,14 @@ pub fn next_snapshot(
         writer_version: Some(concat!("rowsmith-", env!("CARGO_PKG_VERSION")).to_owned()),
         commit_identifier: author.identifier,
         commit_kind: match author.overwrites || deletes {
+            _ if compacts => CommitKind::Compact,
             true => CommitKind::Overwrite,
             false => CommitKind::Append,
         },
         total_record_count: Some(previous.total_record_count.unwrap_or(0).saturating_add(delta)),
         delta_record_count: Some(delta),
         properties: (!properties.is_empty()).then_some(properties),
-        operation: Some(operation(author, messages, deletes).to_owned()),
+        operation: (!compacts).then(|| operation(author, messages, deletes).to_owned()),
         index_manifest: previous.index_manifest,
         watermark: previous.watermark,
         statistics: previous.statistics.filter(|_| previous.schema_id == schema_id),
@@ -87,9 +94,8 @@ pub fn next_snapshot(
 }
 
 fn operation(author: &Authorship, messages: &[CommitMessage], deletes: bool) -> &'static str {
-    let mut files = messages.iter().flat_map(|message| &message.new_files);
-    let updates = files.clone().any(|file| file.first_row_id.is_some());
-    let inserts = files.any(|file| file.first_row_id.is_none());
+    let updates = messages.iter().any(|m| m.progress.is_some() || m.updates().next().is_some());
+    let inserts = messages.iter().any(|message| message.inserts().next().is_some());
     match (author.overwrites, inserts, updates, deletes) {
         (true, false, ..) => "TRUNCATE",
         (true, ..) => "OVERWRITE",
@@ -106,6 +112,11 @@ pub fn applied_messages(snapshot: &Snapshot) -> impl Iterator<Item = Uuid> {
     ids.into_iter().flat_map(|ids| ids.split(',')).filter_map(|id| id.parse().ok())
 }
 
+/// Whether rows that `snapshot` deleted live on among those that it added.
+pub fn reinserted_rows(snapshot: &Snapshot) -> bool {
+    snapshot.properties.as_ref().is_some_and(|all| all.contains_key(REINSERT_PROPERTY))
+}
+
 /// Stamps the added files with `snapshot`, gives new rows their ids from `next_row_id` on, and
 /// returns the first id left. It must run on fresh entries in every attempt.
 pub fn assign_row_ids(
@@ -113,7 +124,9 @@ pub fn assign_row_ids(
     snapshot: SnapshotId,
     next_row_id: i64,
 ) -> i64 {
-    let added = entries.iter_mut().filter(|entry| entry.kind == EntryKind::Add);
+    let added = entries.iter_mut().filter(|entry| {
+        entry.kind == EntryKind::Add && entry.file.source != Some(SOURCE_COMPACTION)
+    });
     let mut added: Vec<_> = added.collect();
     // Each partition gets one run of ids, in the order in which partitions first appear.
     let mut ranks = std::collections::HashMap::new();

@@ -1,103 +1,93 @@
-//! The checks that keep a commit from losing anyone's change.
-//!
-//! They are Java's `DataEvolutionConflictDetection`, and refuse two more things: changes to one
-//! column of one group within a commit, and files that the latest schema no longer fits.
+//! The checks of a commit that need no history. Those that do are in [`Review`](super::Review).
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::{CommitMessage, Conflict};
-use crate::binary_row::BinaryRow;
-use crate::group::FileGroup;
-use crate::ids::RowRange;
 use crate::location::TableRef;
-use crate::manifest::{IndexEntry, ManifestEntry, ManifestMeta};
-use crate::partition::Partitioning;
+use crate::manifest::{IndexEntry, ManifestMeta};
+use crate::rows::RowIds;
 use crate::schema::{Schema, Schemas};
-use crate::snapshot::{CommitKind, Snapshot};
+use crate::snapshot::Snapshot;
 use crate::types::Field;
 use crate::{Error, Result};
 
-/// Refuses two update files for one column of one group: readers would see only one of them.
-pub fn check_together(messages: &[CommitMessage], schemas: &Schemas) -> Result<()> {
-    let mut seen = HashSet::new();
-    for (file, range) in messages.iter().flat_map(CommitMessage::updates) {
-        for column in schemas.columns_of(file)? {
-            if !seen.insert((range, column.id)) {
+/// Refuses `messages` that cannot be one snapshot without losing one of their changes.
+pub fn check_together(
+    messages: &[CommitMessage],
+    overwrites: bool,
+    schemas: &Schemas,
+) -> Result<()> {
+    let refuse = |what| Err(Error::invalid(format!("one commit cannot {what}")));
+    let changed: HashSet<_> = messages
+        .iter()
+        .filter(|m| m.changed_groups().next().is_some())
+        .map(|m| &m.partition)
+        .collect();
+    let compactions = messages.iter().filter(|message| message.pack.is_some()).count();
+
+    if compactions > 0 && (overwrites || compactions < messages.len()) {
+        return refuse("hold both a compaction and a change of rows");
+    }
+    if overwrites && messages.iter().any(CommitMessage::depends_on_rows) {
+        return refuse("both overwrite rows and update or delete them");
+    }
+    if messages
+        .iter()
+        .any(|message| message.drops_partition && changed.contains(&message.partition))
+    {
+        return refuse("both drop a partition and change its rows");
+    }
+    let mut replaced = RowIds::default();
+    for premises in messages.iter().map(|message| &message.premises).filter(|p| p.reinserts) {
+        replaced |= &premises.live;
+    }
+    let mut assigned = HashMap::<_, RowIds>::new();
+    for update in messages.iter().flat_map(CommitMessage::updates) {
+        let rows = update.rows();
+        for column in schemas.columns_of(update.file)? {
+            let earlier = assigned.entry(column.id).or_insert_with(|| replaced.clone());
+            if let Some(row_id) = (&rows & earlier).first_from(0) {
                 return Err(Error::invalid(format!(
-                    "two updates in one commit set column `{}` of row ids {range}; stage them as \
-                     one update or commit them one after the other",
+                    "two updates in one commit set column `{}` of row id {row_id}",
                     column.name
                 )));
             }
+            *earlier |= &rows;
         }
     }
     Ok(())
 }
 
-/// Refuses staged files whose values would vanish or break under the `latest` schema.
+/// Refuses a change whose values would vanish or break under the `latest` schema.
 pub fn check_schema(messages: &[CommitMessage], schemas: &Schemas, latest: &Schema) -> Result<()> {
-    let files = messages.iter().flat_map(|message| &message.new_files);
-    for file in files.filter(|file| file.schema_id != latest.id) {
-        for staged in schemas.columns_of(file)? {
-            let still_fits = match latest.fields.iter().find(|column| column.id == staged.id) {
-                Some(column) => column.data_type.nullable || !staged.data_type.nullable,
-                // New rows just lose the column, as if they had come before the drop.
-                None => file.first_row_id.is_none(),
-            };
-            if !still_fits {
-                return Err(Conflict::SchemaChanged { column: staged.name }.into());
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Refuses updates whose columns and rows `other`, with these `entries`, also wrote or removed.
-///
-/// An update file repeats the old values of the rows it leaves alone, and would undo `other`.
-pub fn check_history(
-    messages: &[CommitMessage],
-    other: &Snapshot,
-    entries: &[ManifestEntry],
-    schemas: &Schemas,
-) -> Result<()> {
-    if other.commit_kind == CommitKind::Compact {
-        return Ok(());
-    }
-    let earlier = messages.iter().filter(|m| m.baseline.as_ref().is_none_or(|b| b.id < other.id));
-    for (ours, rows) in earlier.flat_map(CommitMessage::updates) {
-        let overlaps =
-            |entry: &&ManifestEntry| entry.file.row_range().is_some_and(|r| r.overlaps(rows));
-        for entry in entries.iter().filter(overlaps) {
-            let theirs: HashSet<_> =
-                schemas.columns_of(&entry.file)?.iter().map(|c| c.id).collect();
-            let shared = schemas.columns_of(ours)?.into_iter().filter(|c| theirs.contains(&c.id));
-            let columns: Vec<_> = shared.map(|column| column.name).collect();
-            if !columns.is_empty() {
-                let (snapshot, user) = (other.id, other.commit_user.clone());
-                return Err(Conflict::Logical { snapshot, user, columns, rows }.into());
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Refuses changes to a group that is not among the `live` ones with the very same row ids.
-pub fn check_layout(
-    messages: &[CommitMessage],
-    live: &[FileGroup],
-    partitioning: &Partitioning,
-) -> Result<()> {
-    let partitions: BTreeMap<RowRange, &BinaryRow> =
-        live.iter().filter_map(|group| Some((group.row_range()?, &group.partition))).collect();
+    let reinserts = messages.iter().any(|message| message.premises.reinserts);
     for message in messages {
-        let updates = message.updates().map(|(file, range)| (Some(&file.name), range));
-        for (file, planned) in updates.chain(message.deletions.iter().map(|d| (None, d.range))) {
-            if partitions.get(&planned) != Some(&&message.partition) {
-                let (file, bucket) = (file.cloned(), message.bucket);
-                let partition = partitioning.path(&message.partition)?;
-                return Err(Conflict::Layout { file, partition, bucket, planned }.into());
+        for file in message.new_files.iter().filter(|file| file.schema_id != latest.id) {
+            for staged in schemas.columns_of(file)? {
+                let still_fits = match latest.column_with(staged.id) {
+                    Some(column) => column.data_type.nullable || !staged.data_type.nullable,
+                    // Whole rows just lose the column, as if they had come before the drop.
+                    None => file.first_row_id.is_none() || message.pack.is_some(),
+                };
+                if !still_fits {
+                    return Err(Conflict::SchemaChanged { column: staged.name }.into());
+                }
             }
+        }
+        // A reinserted row would lose its value in a column that was added and set meanwhile.
+        if reinserts {
+            for file in message.inserts().filter(|file| file.schema_id != latest.id) {
+                let staged = schemas.get(file.schema_id)?;
+                let is_new =
+                    |c: &&Field| staged.column_with(c.id).is_none_or(|old| old.kind() != c.kind());
+                if let Some(column) = latest.fields.iter().find(is_new) {
+                    return Err(Conflict::SchemaChanged { column: column.name.clone() }.into());
+                }
+            }
+        }
+        let mut read = message.premises.cells.iter().flat_map(|cells| &cells.columns);
+        if let Some((_, name)) = read.find(|(id, _)| latest.column_with(*id).is_none()) {
+            return Err(Conflict::SchemaChanged { column: name.clone() }.into());
         }
     }
     Ok(())

@@ -1,42 +1,28 @@
-//! Gives an expression's names their columns and its constants their types.
+//! Turns a condition into tests of single columns, which statistics can answer, where it can.
 
 use std::cmp::Ordering;
 
-use super::{Comparison, Expr, Literal, MAX_EXPR_DEPTH, Predicate, Test};
+use super::scope::check_depth;
+use super::{Comparison, Expr, Formula, Literal, Predicate, Scope, Step, Test};
 use crate::datum::{Datum, stored_tick};
-use crate::schema::Schema;
 use crate::text::{self, Placed};
 use crate::types::{Field, TypeKind};
-use crate::zone::Zone;
 use crate::{Error, Result};
 
-impl Expr {
-    /// The condition that this expression is on rows of `schema`.
-    #[doc(hidden)]
-    pub fn bind(&self, schema: &Schema, zone: &Zone) -> Result<Predicate> {
-        Binder { schema, zone }.condition(self, false, 1)
+impl Scope<'_> {
+    /// The condition that `expr` is.
+    pub fn condition(&self, expr: &Expr) -> Result<Predicate> {
+        self.signed(expr, false, 1)
     }
-}
 
-struct Binder<'a> {
-    schema: &'a Schema,
-    zone: &'a Zone,
-}
-
-impl Binder<'_> {
     /// Pushes `NOT` down to the tests, so that an unknown result can count as no match.
-    fn condition(&self, expr: &Expr, negated: bool, depth: usize) -> Result<Predicate> {
-        if depth > MAX_EXPR_DEPTH {
-            return Err(Error::invalid(format!(
-                "the expression nests more than {MAX_EXPR_DEPTH} levels deep"
-            )));
-        }
+    fn signed(&self, expr: &Expr, negated: bool, depth: usize) -> Result<Predicate> {
+        check_depth(depth)?;
         let each = |parts: &[Expr]| -> Result<Vec<_>> {
-            parts.iter().map(|part| self.condition(part, negated, depth + 1)).collect()
+            parts.iter().map(|part| self.signed(part, negated, depth + 1)).collect()
         };
-        let signed = |op: Comparison| if negated { op.negated() } else { op };
         match expr {
-            Expr::Not(inner) => self.condition(inner, !negated, depth + 1),
+            Expr::Not(inner) => self.signed(inner, !negated, depth + 1),
             Expr::And(parts) | Expr::Or(parts) if matches!(expr, Expr::And(_)) != negated => {
                 each(parts).map(Predicate::All)
             }
@@ -44,43 +30,52 @@ impl Binder<'_> {
             Expr::Literal(Literal::Bool(truth)) if *truth != negated => Ok(Predicate::ALWAYS),
             Expr::Literal(Literal::Bool(_) | Literal::Null) => Ok(Predicate::NEVER),
             Expr::Literal(other) => Err(Error::invalid(format!("{other:?} is not a condition"))),
-            Expr::Column(_) => self.compare(expr, signed(Comparison::Equal), &true.into()),
-            Expr::Compare(left, op, right) => self.compare(left, signed(*op), right),
-            Expr::IsNull(value) => Ok(Predicate::Test(self.column(value)?, Test::Null { negated })),
-            Expr::In(value, literals) => self.membership(self.ordered(value)?, literals, negated),
-            Expr::Like(value, pattern) => {
-                let column = self.column(value)?;
+            _ => self.test(expr, negated).unwrap_or_else(|| {
+                let truth = self.truth(expr, depth)?;
+                let opposite = |truth| Formula::new(TypeKind::Boolean, Step::Not, vec![truth]);
+                Ok(Predicate::Holds(if negated { opposite(truth) } else { truth }))
+            }),
+        }
+    }
+
+    /// `expr` as a test of one column against constants, if it is one.
+    fn test(&self, expr: &Expr, negated: bool) -> Option<Result<Predicate>> {
+        let signed = |op: Comparison| if negated { op.negated() } else { op };
+        Some(match expr {
+            Expr::Compare(left, op, right) => match (constant(left), constant(right)) {
+                (_, Some(literal)) => self.compare(self.column(left)?, signed(*op), literal),
+                (literal, None) => {
+                    self.compare(self.column(right)?, signed(op.mirrored()), literal?)
+                }
+            },
+            Expr::IsNull(value) => {
+                self.column(value)?.map(|c| Predicate::Test(c, Test::Null { negated }))
+            }
+            Expr::In(value, literals) => {
+                ordered(self.column(value)?).and_then(|c| self.membership(c, literals, negated))
+            }
+            Expr::Like(value, pattern) => self.column(value)?.and_then(|column| {
                 if !column.kind().is_text() {
                     return Err(Error::invalid(format!("LIKE needs text, not `{}`", column.name)));
                 }
                 Ok(Predicate::Test(column, Test::Like { pattern: pattern.clone(), negated }))
-            }
-        }
+            }),
+            _ => self.compare(self.column(expr)?, signed(Comparison::Equal), &true.into()),
+        })
     }
 
-    fn compare(&self, left: &Expr, op: Comparison, right: &Expr) -> Result<Predicate> {
-        match (left, right) {
-            (Expr::Literal(_), Expr::Column(_)) => self.compare(right, op.mirrored(), left),
-            (_, Expr::Literal(literal)) => {
-                let column = self.ordered(left)?;
-                Ok(match self.locate(&column, literal)? {
-                    Spot::Nowhere => Predicate::NEVER,
-                    Spot::At(value) => Predicate::Test(column, Test::Compare(op, value)),
-                    Spot::Beside(side, value) => beside(column, op, side, value),
-                })
-            }
-            _ => {
-                let (left, right) = (self.ordered(left)?, self.ordered(right)?);
-                let (a, b) = (left.kind(), right.kind());
-                if !(a.widens_to(b) || b.widens_to(a) || (a.is_text() && b.is_text())) {
-                    return Err(Error::invalid(format!(
-                        "cannot compare `{}` of type {a} with `{}` of type {b}",
-                        left.name, right.name
-                    )));
-                }
-                Ok(Predicate::Columns(left, op, right))
-            }
-        }
+    fn compare(
+        &self,
+        column: Result<Field>,
+        op: Comparison,
+        literal: &Literal,
+    ) -> Result<Predicate> {
+        let column = ordered(column)?;
+        Ok(match self.locate(&column, literal)? {
+            Spot::Nowhere => Predicate::NEVER,
+            Spot::At(value) => Predicate::Test(column, Test::Compare(op, value)),
+            Spot::Beside(side, value) => beside(column, op, side, value),
+        })
     }
 
     fn membership(&self, column: Field, literals: &[Literal], negated: bool) -> Result<Predicate> {
@@ -94,22 +89,6 @@ impl Binder<'_> {
         }
         values.sort_by(|a, b| a.compare(b).unwrap_or(Ordering::Equal));
         Ok(Predicate::Test(column, Test::In { values, negated }))
-    }
-
-    fn column(&self, expr: &Expr) -> Result<Field> {
-        match expr {
-            Expr::Column(name) => self.schema.readable_column(name),
-            _ => Err(Error::unsupported("each condition must test a column")),
-        }
-    }
-
-    fn ordered(&self, expr: &Expr) -> Result<Field> {
-        let column = self.column(expr)?;
-        if !column.kind().is_ordered() {
-            let (name, kind) = (&column.name, column.kind());
-            return Err(Error::invalid(format!("cannot compare `{name}`, of type {kind}")));
-        }
-        Ok(column)
     }
 
     fn locate(&self, column: &Field, literal: &Literal) -> Result<Spot> {
@@ -136,10 +115,10 @@ impl Binder<'_> {
             TypeKind::Date | TypeKind::Time(_) => (1, (i32::MIN.into(), i32::MAX.into())),
             _ => match kind.exact_range() {
                 Some(range) => (1, range),
-                None => return text::parse(kind, text, self.zone).map(Spot::At),
+                None => return text::parse(kind, text, &self.zone).map(Spot::At),
             },
         };
-        let Placed { floor, exact } = text::place(kind, text.trim(), self.zone)?;
+        let Placed { floor, exact } = text::place(kind, text.trim(), &self.zone)?;
         let nearest = (floor - floor.rem_euclid(tick)).clamp(low, high);
         let value = Datum::from_number(kind, nearest)
             .ok_or_else(|| Error::internal("a clamped value left its type's range"))?;
@@ -149,6 +128,27 @@ impl Binder<'_> {
             _ => Spot::Beside(Ordering::Greater, value),
         })
     }
+}
+
+fn constant(expr: &Expr) -> Option<&Literal> {
+    match expr {
+        Expr::Literal(literal) => Some(literal),
+        // `DATE '2026-01-01'`, which a column of dates or times reads just as well as text.
+        Expr::Cast(value, to) if to.kind.is_timestamp() || to.kind == TypeKind::Date => {
+            let has_time = |text: &str| to.kind == TypeKind::Date && text.contains(':');
+            constant(value).filter(|text| matches!(text, Literal::Text(text) if !has_time(text)))
+        }
+        _ => None,
+    }
+}
+
+fn ordered(column: Result<Field>) -> Result<Field> {
+    let column = column?;
+    if !column.kind().is_ordered() {
+        let (name, kind) = (&column.name, column.kind());
+        return Err(Error::invalid(format!("cannot compare `{name}`, of type {kind}")));
+    }
+    Ok(column)
 }
 
 /// Where a constant lies among the values that a column can hold.

@@ -1,13 +1,29 @@
-//! Conditions on rows: an [`Expr`] as the user wrote it, a [`Predicate`] once bound to a schema.
+//! Expressions: an [`Expr`] as the user wrote it; once bound in a [`Scope`], a [`Predicate`] for a
+//! condition and a [`Formula`] for a value.
+
+pub mod cast;
 
 mod bind;
+mod calendar;
+mod formula;
+mod function;
+mod numbers;
 mod predicate;
+mod scope;
+mod strings;
+mod typing;
 
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+pub use calendar::Unit;
+pub use formula::{Formula, Step, distinct_columns};
+pub use function::Function;
 pub use predicate::{Predicate, Test};
+pub use scope::Scope;
+
+use crate::types::DataType;
 
 /// How deeply expressions may nest. A chain of `AND`s or of `OR`s is one level.
 pub const MAX_EXPR_DEPTH: usize = 64;
@@ -24,6 +40,18 @@ pub const MAX_EXPR_DEPTH: usize = 64;
 pub enum Expr {
     /// A column's value.
     Column(String),
+    /// In a merge, the value of a column of the source.
+    Source(String),
+    /// In a merge, the value of a column of the table.
+    Target(String),
+    /// A function or an operator, such as `lower` or `+`, of these arguments.
+    Call(String, Vec<Expr>),
+    /// The result of the first branch whose condition is true, or else the last value.
+    Case(Vec<(Expr, Expr)>, Box<Expr>),
+    /// A value as another type.
+    Cast(Box<Expr>, DataType),
+    /// The same, but null where that fails.
+    TryCast(Box<Expr>, DataType),
     /// A constant.
     Literal(Literal),
     /// Two values compared.
@@ -115,6 +143,16 @@ pub fn col(name: impl Into<String>) -> Expr {
     Expr::Column(name.into())
 }
 
+/// The source's column of that name, in a merge.
+pub fn source(name: impl Into<String>) -> Expr {
+    Expr::Source(name.into())
+}
+
+/// The table's column of that name, in a merge.
+pub fn target(name: impl Into<String>) -> Expr {
+    Expr::Target(name.into())
+}
+
 impl Expr {
     /// `self <comparison> other`.
     #[must_use]
@@ -194,6 +232,20 @@ impl std::ops::Not for Expr {
         Self::Not(Box::new(self))
     }
 }
+
+macro_rules! operators {
+    ($($operator:ident::$method:ident => $symbol:literal),*) => {$(
+        impl<T: Into<Expr>> std::ops::$operator<T> for Expr {
+            type Output = Self;
+
+            fn $method(self, other: T) -> Self {
+                Self::Call($symbol.to_owned(), vec![self, other.into()])
+            }
+        }
+    )*};
+}
+
+operators!(Add::add => "+", Sub::sub => "-", Mul::mul => "*", Div::div => "/", Rem::rem => "%");
 
 impl<T: Into<Literal>> From<T> for Expr {
     fn from(value: T) -> Self {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use super::Comparison;
+use super::{Comparison, Formula, distinct_columns};
 use crate::datum::Datum;
 use crate::ids::FieldId;
 use crate::stats::ColumnStats;
@@ -19,8 +19,8 @@ pub enum Predicate {
     Any(Vec<Predicate>),
     /// One column passes a test.
     Test(Field, Test),
-    /// Two columns compare so.
-    Columns(Field, Comparison, Field),
+    /// This is true. Statistics say nothing about it.
+    Holds(Formula),
 }
 
 /// A test of one value. A null passes only [`Test::Null`].
@@ -58,14 +58,11 @@ impl Predicate {
 
     /// The columns that it reads, each once.
     pub fn columns(&self) -> Vec<Field> {
-        let mut columns = match self {
+        distinct_columns(match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::columns).collect(),
             Self::Test(column, _) => vec![column.clone()],
-            Self::Columns(left, _, right) => vec![left.clone(), right.clone()],
-        };
-        columns.sort_by_key(|column| column.id);
-        columns.dedup_by_key(|column| column.id);
-        columns
+            Self::Holds(formula) => formula.columns(),
+        })
     }
 
     /// False only if none of `rows` rows with these statistics can match.
@@ -76,7 +73,7 @@ impl Predicate {
             Self::Test(column, test) => {
                 stats.get(&column.id).is_none_or(|s| test.may_pass(s, rows))
             }
-            Self::Columns(..) => true,
+            Self::Holds(_) => true,
         }
     }
 }

@@ -33,6 +33,15 @@ pub enum ExecutorChoice {
     Fallback,
 }
 
+/// The `rowsmith.update-strategy` option: how upsert and MERGE store a changed row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UpdateStrategy {
+    /// The changed columns of its group are written anew.
+    Rewrite,
+    /// It is deleted and appended, and so gets a new row id.
+    Reinsert,
+}
+
 /// Every option that Rowsmith acts on. `docs/options.md` describes them for users.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -107,6 +116,14 @@ pub struct Settings {
     pub commit_min_wait: Duration,
     /// `commit.max-retry-wait`.
     pub commit_max_wait: Duration,
+    /// `compaction.min.file-num`.
+    pub compaction_files: usize,
+    /// `source.split.open-file-cost`.
+    pub open_file_bytes: u64,
+    /// `data-evolution.row-id-conflict-rewrite.max-size`.
+    pub rebase_bytes: Option<u64>,
+    /// `rowsmith.update-strategy`.
+    pub update_strategy: UpdateStrategy,
     /// `scan.snapshot-id`.
     pub scan_snapshot: Option<i64>,
     /// `scan.tag-name`.
@@ -170,6 +187,12 @@ impl Settings {
             commit_timeout: period("commit.timeout", 600_000)?,
             commit_min_wait: period("commit.min-retry-wait", 10)?,
             commit_max_wait: period("commit.max-retry-wait", 10_000)?,
+            compaction_files: read.get("compaction.min.file-num")?.unwrap_or(5),
+            open_file_bytes: size("source.split.open-file-cost")?.unwrap_or(4 * MIB),
+            rebase_bytes: size("data-evolution.row-id-conflict-rewrite.max-size")?,
+            update_strategy: read
+                .get("rowsmith.update-strategy")?
+                .unwrap_or(UpdateStrategy::Rewrite),
             scan_snapshot: read.get("scan.snapshot-id")?,
             scan_tag: options.get("scan.tag-name").cloned(),
             executor: read.get("rowsmith.executor")?.unwrap_or(ExecutorChoice::Auto),

@@ -4,7 +4,8 @@ use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING};
 use crate::location::check_name;
 use crate::{Error, Result};
 
-const OWN_NAMES: [&str; 3] = ["rowsmith.executor", "rowsmith.fsync", "rowsmith.memory-limit"];
+const OWN_NAMES: [&str; 4] =
+    ["rowsmith.executor", "rowsmith.fsync", "rowsmith.memory-limit", "rowsmith.update-strategy"];
 
 /// A key, where `*` stands for any text, and the values under which it changes nothing.
 type Unimplemented = (&'static str, &'static [&'static str]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{ExecutorChoice, Options};
+use super::{ExecutorChoice, Options, UpdateStrategy};
 use crate::bucket::{BucketFunction, BucketMode};
 use crate::stats::StatsMode;
 use crate::text::excerpt;
@@ -127,6 +127,14 @@ impl Value for ExecutorChoice {
     }
 }
 
+impl Value for UpdateStrategy {
+    const EXPECTED: &str = "rewrite or reinsert";
+
+    fn parse(text: &str) -> Option<Self> {
+        one_of(text, [("rewrite", Self::Rewrite), ("reinsert", Self::Reinsert)])
+    }
+}
+
 impl Value for StatsMode {
     const EXPECTED: &str = "none, counts, truncate(n) or full";
 
@@ -140,7 +148,7 @@ impl Value for StatsMode {
     }
 }
 
-fn one_of<T>(text: &str, choices: [(&str, T); 3]) -> Option<T> {
+fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Option<T> {
     choices.into_iter().find_map(|(name, value)| (name == text).then_some(value))
 }
 

@@ -147,6 +147,12 @@ impl Schema {
         find_column(&self.fields, name).map(|index| &self.fields[index])
     }
 
+    /// The column with that id, unless it was dropped.
+    #[doc(hidden)]
+    pub fn column_with(&self, id: FieldId) -> Option<&Field> {
+        self.fields.iter().find(|column| column.id == id)
+    }
+
     /// The column of that name, or `_ROW_ID` where rows are tracked.
     #[doc(hidden)]
     pub fn readable_column(&self, name: &str) -> Result<Field> {
@@ -278,6 +284,12 @@ impl Schemas {
     /// Adds a version.
     pub fn insert(&mut self, schema: Schema) {
         self.0.insert(schema.id, Arc::new(schema));
+    }
+
+    /// Just the versions `ids`.
+    #[must_use]
+    pub fn only(&self, ids: impl Iterator<Item = SchemaId>) -> Self {
+        Self(ids.filter_map(|id| Some((id, Arc::clone(self.0.get(&id)?)))).collect())
     }
 
     /// The version `id`.

@@ -178,6 +178,11 @@ impl TypeKind {
         self.is_integer() || self.is_float() || matches!(self, Self::Decimal { .. })
     }
 
+    /// Whether it is a timestamp, with a zone or without.
+    pub fn is_timestamp(&self) -> bool {
+        matches!(self, Self::Timestamp(_) | Self::TimestampLtz(_))
+    }
+
     /// Whether this is `CHAR`, `VARCHAR` or `STRING`.
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Char(_) | Self::VarChar(_))

@@ -6,22 +6,36 @@ too, under the same module paths: start at `CatalogFactory`.
 
 from typing import TYPE_CHECKING
 
+from rowsmith._merge import (
+    WhenMatched,
+    WhenNotMatched,
+    WhenNotMatchedBySource,
+    lit,
+    source_col,
+    target_col,
+)
 from rowsmith._native import VERSION as __version__
-from rowsmith._results import Result, Snapshot
+from rowsmith._plan import Plan
+from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._table import Table, open
+from rowsmith._values import sql
 from rowsmith.catalog.catalog_factory import CatalogFactory
 from rowsmith.errors import (
     AlreadyExistsError,
+    BaselineExpiredError,
     CancelledError,
     ConflictError,
     CorruptTableError,
     ForkSafetyError,
     InvalidInputError,
+    LayoutConflictError,
+    LogicalConflictError,
     NotFoundError,
     OutcomeUnknownError,
     PermissionDeniedError,
     RowsmithError,
+    SchemaChangedError,
     StateError,
     TransportError,
     UnsupportedError,
@@ -36,26 +50,39 @@ else:
 
 __all__ = [
     "AlreadyExistsError",
+    "BaselineExpiredError",
     "CancelledError",
     "CatalogFactory",
+    "Compacted",
     "ConflictError",
     "CorruptTableError",
     "ForkSafetyError",
     "InvalidInputError",
+    "LayoutConflictError",
+    "LogicalConflictError",
     "NotFoundError",
     "OutcomeUnknownError",
     "PermissionDeniedError",
+    "Plan",
     "Result",
     "RowsmithError",
     "Scan",
     "Schema",
     "SchemaChange",
+    "SchemaChangedError",
     "Snapshot",
     "StateError",
     "Table",
     "TransportError",
     "UnsupportedError",
+    "WhenMatched",
+    "WhenNotMatched",
+    "WhenNotMatchedBySource",
     "__version__",
+    "lit",
     "open",
+    "source_col",
+    "sql",
+    "target_col",
     "write",
 ]

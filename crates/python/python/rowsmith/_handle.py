@@ -7,23 +7,31 @@ from collections.abc import Mapping
 from typing import Any
 
 from rowsmith import _convert, _native
+from rowsmith._plan import Plan
 
 
 @dataclasses.dataclass(frozen=True)
 class Handle:
     native: _native.Table
     options: dict[str, str]
+    plan: Plan | None = None
 
     @classmethod
-    def open(cls, location: str, options: Mapping[str, Any] | None) -> Handle:
+    def open(
+        cls, location: str, options: Mapping[str, Any] | None, plan: Plan | None = None
+    ) -> Handle:
         spelled = _convert.options(options)
-        return cls(_native.Session(spelled, None).open(location), spelled)
+        handle = cls(_native.Session(spelled, None).open(location), spelled)
+        return handle if plan is None else handle.with_plan(plan)
+
+    def with_plan(self, plan: Plan) -> Handle:
+        return Handle(self.native.with_plan(plan._native), self.options, plan)
 
     def with_options(self, options: Mapping[str, Any]) -> Handle:
         """Overrides more options. None takes an override back."""
         merged = {**self.options, **options}
         kept = {key: value for key, value in merged.items() if value is not None}
-        return self.open(self.native.location(), kept)
+        return self.open(self.native.location(), kept, self.plan)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle.open, (self.native.location(), self.options)
+        return Handle.open, (self.native.location(), self.options, self.plan)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from typing import Any
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result", bound="Result")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -13,6 +15,10 @@ class Result:
 
     rows: int
     """The rows written, updated or deleted."""
+    inserted: int
+    updated: int
+    """The rows that were given values, even the ones they had."""
+    deleted: int
     bytes_written: int
     """The size of all files written, metadata included."""
     snapshot: int | None
@@ -25,16 +31,20 @@ class Result:
     """Whether it created the table."""
 
     @classmethod
-    def _from_native(cls, outcome: dict[str, Any]) -> Result:
+    def _from_native(cls: type[_Result], outcome: dict[str, Any]) -> _Result:
         executor = outcome["executor"] or {}
-        return cls(
-            rows=outcome["rows"],
-            bytes_written=outcome["bytes_written"],
-            snapshot=outcome["snapshot"],
-            executor=executor.get("name"),
-            executor_reason=executor.get("reason"),
-            created=outcome["created"],
-        )
+        named = {"executor": executor.get("name"), "executor_reason": executor.get("reason")}
+        return cls(**{**outcome, **named})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Compacted(Result):
+    """What a compaction did."""
+
+    files_removed: int
+    files_added: int
+    rows_removed: int
+    """The deleted rows that it left out."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,8 @@ class Scan:
         self._unread = {os.getpid(): first}
         self.schema: pa.Schema = pa.schema(first.schema())
         self.executor: str = first.executor()["name"]
+        self.snapshot: int | None = first.snapshot()
+        """The snapshot of the first reading: the position for `scan(after=...)`."""
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self._stream().export(requested_schema)

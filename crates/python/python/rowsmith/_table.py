@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from rowsmith import _convert, _native
+from rowsmith import _convert, _merge, _native, _values
 from rowsmith._handle import Handle
+from rowsmith._plan import Plan
 from rowsmith._progress import Progress, reporting
-from rowsmith._results import Result, Snapshot
+from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
+from rowsmith._values import Values
 from rowsmith.errors import InvalidInputError
 from rowsmith.schema.schema_change import SchemaChange
 
 Executor: TypeAlias = Literal["auto", "native", "fallback"]
+ColumnType: TypeAlias = str | pa.DataType
 Overwrite: TypeAlias = bool | Mapping[str, Any]
 
 
@@ -95,16 +98,161 @@ class Table:
                 self._handle.native.append(rows, _replaced(overwrite), on_progress)
             )
 
-    def update(self, data: Any, *, progress: Progress = False) -> Result:
-        """Sets the columns of `data` in the rows that its `_ROW_ID` column names."""
-        with reporting(progress) as on_progress:
-            return Result._from_native(
-                self._handle.native.update(_convert.source(data), on_progress)
-            )
+    def update(
+        self,
+        data: Any = None,
+        *,
+        set: Mapping[str, Any] | None = None,
+        where: str | None = None,
+        read_columns: str | Iterable[str] = (),
+        progress: Progress = False,
+    ) -> Result:
+        """Sets the columns of `data` in the rows that its `_ROW_ID` column names, or the columns
+        of `set` in the rows that match `where`.
 
-    def delete(self, row_ids: Iterable[int]) -> Result:
-        """Deletes rows. An unknown id is an error; a deleted one is no change."""
-        return Result._from_native(self._handle.native.delete(_convert.row_ids(row_ids)))
+        A value in `set` is a constant, `sql("price * 1.1")`, an Arrow array with one value per
+        match, or a function that gets tables of `read_columns` and `_ROW_ID` and returns arrays.
+        """
+        if (data is None) == (set is None) or (set is None and (where or read_columns)):
+            raise InvalidInputError("give either rows with `_ROW_ID`, or `set` and `where`")
+        with reporting(progress) as on_progress:
+            native = self._handle.native
+            if set is None:
+                return Result._from_native(native.update(_convert.source(data), on_progress))
+            values = Values.of(set, _convert.names(read_columns), self.schema)
+            matches = _values.condition(where) or _values.EVERY_ROW
+            return Result._from_native(native.change(True, on_progress).update(matches, values))
+
+    def delete(self, row_ids: Iterable[int] | None = None, *, where: str | None = None) -> Result:
+        """Deletes the rows with these ids, or those that match a SQL condition.
+
+        An unknown id is an error; a deleted one is no change.
+        """
+        if (row_ids is None) == (where is None):
+            raise InvalidInputError("give either row ids or `where`")
+        native = self._handle.native
+        if where is None:
+            return Result._from_native(native.delete(_convert.row_ids(row_ids)))
+        return Result._from_native(native.change(True, None).delete(_values.condition(where)))
+
+    def upsert(
+        self,
+        data: Any,
+        on: str | Iterable[str],
+        *,
+        columns: str | Iterable[str] | None = None,
+        progress: Progress = False,
+    ) -> Result:
+        """Updates every row that has the key of one in `data`, and inserts the others.
+
+        Keys are compared within a partition, a null equals a null, and the last duplicate wins.
+        `columns` limits what is set in a row that exists.
+        """
+        updated = None if columns is None else _convert.names(columns)
+        with reporting(progress) as on_progress:
+            change = self._handle.native.change(True, on_progress)
+            rows = _convert.source(data)
+            return Result._from_native(change.upsert(rows, _convert.names(on), updated))
+
+    def merge(
+        self,
+        source: Any,
+        statement: str | None = None,
+        *,
+        on: _merge.On = (),
+        when_matched: Sequence[_merge.WhenMatched] = (),
+        when_not_matched: Sequence[_merge.WhenNotMatched] = (),
+        when_not_matched_by_source: Sequence[_merge.WhenNotMatchedBySource] = (),
+        add_columns: bool = False,
+        progress: Progress = False,
+    ) -> Result:
+        """Merges rows or another table in one snapshot, by a SQL `MERGE` statement or by clauses.
+
+        `on` is key names, or `{column: source column}`. `add_columns` adds the source's columns
+        that the table lacks.
+        """
+        merge = _merge.describe(on, when_matched, when_not_matched, when_not_matched_by_source)
+        if statement is not None:
+            if any(merge.values()):
+                raise InvalidInputError("give either a statement, or `on` and clauses")
+            merge = _native.parse_merge(statement)
+        merge["adds_columns"] = add_columns
+        with reporting(progress) as on_progress:
+            change = self._handle.native.change(True, on_progress)
+            rows = _merge.rows_of(source, self._handle, merge)
+            return Result._from_native(change.merge(rows, merge))
+
+    def backfill(
+        self,
+        columns: str | Iterable[str],
+        using: str | Callable[[pa.Table], Any],
+        *,
+        read_columns: str | Iterable[str] = (),
+        type: ColumnType | Mapping[str, ColumnType] | None = None,
+        where: str | None = None,
+        job: str | None = None,
+        rows_per_commit: int | None = None,
+        batch_rows: int | None = None,
+        progress: Progress = False,
+    ) -> Result:
+        """Computes new or existing columns for all rows, in as many commits as it takes.
+
+        `using` is a SQL expression, or a function that gets tables of `read_columns` and
+        `_ROW_ID` and returns an array, a matrix of vectors, or a dictionary of those. A new
+        column has `type`, or else that of its values. Running it again under the same `job`
+        name computes only the rows that are not finished.
+        """
+        names, values = _convert.names(columns), Values(batch_rows=batch_rows)
+        if isinstance(using, str):
+            values.expressions = [(name, _values.condition(using)) for name in names]
+        else:
+            values.compute(names, _convert.names(read_columns), using)
+        types = type if isinstance(type, Mapping) else dict.fromkeys(names if type else [], type)
+        options = {
+            "types": [(name, _paimon_type(each)) for name, each in types.items()],
+            "filter": _values.condition(where),
+            "job": job,
+            "rows_per_commit": rows_per_commit,
+        }
+        with reporting(progress) as on_progress:
+            change = self._handle.native.change(True, on_progress)
+            return Result._from_native(change.backfill(values, options))
+
+    def compact(
+        self,
+        *,
+        where: str | None = None,
+        min_files: int | None = None,
+        materialize_deletions: bool = False,
+        progress: Progress = False,
+    ) -> Compacted:
+        """Joins runs of at least `min_files` small files or column updates into whole files.
+
+        `where` picks partitions. Row ids stay, unless deleted rows are left out.
+        """
+        native = self._handle.native
+        if min_files is not None:
+            native = native.with_option("compaction.min.file-num", str(min_files))
+        with reporting(progress) as on_progress:
+            change = native.change(True, on_progress)
+            done = change.compact(_values.condition(where), materialize_deletions)
+            return Compacted._from_native(done)
+
+    def plan(self) -> Plan:
+        """Captures the latest snapshot with all its file groups."""
+        return Plan(self._handle.native.plan())
+
+    def with_plan(self, plan: Plan) -> Table:
+        """The table as `plan` saw it. Its changes are checked against all commits since then."""
+        return Table(self._handle.with_plan(plan))
+
+    def position(self, consumer: str) -> int | None:
+        """The last snapshot that the consumer of this name has read, if it has saved one."""
+        return self._handle.native.position(consumer)
+
+    def save_position(self, consumer: str, snapshot: int) -> None:
+        """Saves a consumer's position in the table, where Java's expiry respects it."""
+        self._handle.native.save_position(consumer, snapshot)
 
     def truncate(self, partitions: Iterable[Mapping[str, Any]] | None = None) -> Result:
         """Removes all rows, or the partitions with these values."""
@@ -119,14 +267,16 @@ class Table:
         limit: int | None = None,
         snapshot: int | None = None,
         tag: str | None = None,
+        after: int | None = None,
         wide_timestamps: bool = False,
     ) -> Scan:
         """Reads rows. `columns` may name `_ROW_ID`, and `where` is a SQL condition.
 
+        `after` gives just the rows that commits after that snapshot added.
         `wide_timestamps` gives nanosecond timestamps as decimal seconds, which hold every year.
         """
         query = _query(columns, snapshot, tag)
-        query.update(sql=where, limit=limit, wide_timestamps=wide_timestamps)
+        query.update(sql=where, limit=limit, after=after, wide_timestamps=wide_timestamps)
         return Scan(functools.partial(self._handle.native.read, query, None))
 
     def take(
@@ -161,6 +311,12 @@ class Table:
 def _overrides(branch: str | None, executor: Executor | None) -> dict[str, str]:
     given = {"branch": branch, "rowsmith.executor": executor}
     return {key: value for key, value in given.items() if value is not None}
+
+
+def _paimon_type(given: ColumnType) -> Any:
+    if isinstance(given, str):
+        return given
+    return _native.columns_for(pa.schema([("column", given)]))[0]["type"]
 
 
 def _replaced(overwrite: Overwrite) -> Any:

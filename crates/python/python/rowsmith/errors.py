@@ -40,8 +40,47 @@ class ConflictError(RowsmithError, RuntimeError):
     """What collided: the key `kind`, such as `Logical` or `Layout`, and that kind's details."""
 
 
+class LayoutConflictError(ConflictError):
+    """The rows or files are gone, or regrouped in a way that the change cannot follow."""
+
+    file: str | None
+    """The staged file, or the one that a compaction would remove. A deletion has none."""
+    partition: str
+    """The partition's path; empty without partitions."""
+    bucket: int
+    planned: range | None
+    """The row ids when the change was staged."""
+    current: range | None
+    """Those that the file to remove, or the group of the first planned row, has now."""
+
+
+class LogicalConflictError(ConflictError):
+    """Another commit changed what this one wrote or read."""
+
+    snapshot: int
+    user: str
+    columns: list[str]
+    row_ids: list[int]
+    """Some of the rows."""
+
+
+class SchemaChangedError(ConflictError):
+    """`column` was dropped, or no longer takes the staged values."""
+
+
+class BaselineExpiredError(ConflictError):
+    """The history since the change was staged cannot be checked."""
+
+    snapshot: int
+
+
 class OutcomeUnknownError(RowsmithError, RuntimeError):
     """The commit may or may not have been published. Keep its files and check the history."""
+
+    snapshot: int | None = None
+    """The id that its snapshot would have."""
+    uuid: str | None = None
+    """The `uuid` that its snapshot would have."""
 
 
 class PermissionDeniedError(RowsmithError, PermissionError):
@@ -82,6 +121,13 @@ _BY_KIND: dict[str, type[RowsmithError]] = {
     "ForkSafety": ForkSafetyError,
 }
 
+_BY_CONFLICT: dict[str, type[RowsmithError]] = {
+    "Layout": LayoutConflictError,
+    "Logical": LogicalConflictError,
+    "SchemaChanged": SchemaChangedError,
+    "BaselineExpired": BaselineExpiredError,
+}
+
 
 def _restore(of: type[RowsmithError], args: tuple[Any, ...]) -> RowsmithError:
     """Makes an exception without its `__init__`, whose parameters need not be its `args`."""
@@ -90,13 +136,19 @@ def _restore(of: type[RowsmithError], args: tuple[Any, ...]) -> RowsmithError:
     return error
 
 
+def _row_range(native: dict[str, int]) -> range:
+    return range(native["first"], native["first"] + native["count"])
+
+
 def _from_native(message: str, fields: dict[str, Any]) -> RowsmithError:
-    error = _BY_KIND.get(fields["kind"], RowsmithError)(message)
+    ((kind, details),) = (fields["conflict"] or {"": {}}).items()
+    error = (_BY_CONFLICT.get(kind) or _BY_KIND.get(fields["kind"], RowsmithError))(message)
     if cell := fields["cell"]:
         error.column, error.row = cell["column"], cell["row"]
-    if isinstance(error, ConflictError) and fields["conflict"]:
-        ((kind, details),) = fields["conflict"].items()
+    if isinstance(error, ConflictError) and kind:
         error.conflict = {"kind": kind, **details}
+    for name, value in details.items():
+        setattr(error, name, _row_range(value) if isinstance(value, dict) else value)
     return error
 
 

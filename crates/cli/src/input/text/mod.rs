@@ -125,7 +125,7 @@ impl TextFile {
             guesses.0.resize_with(guesses.0.len().max(column + 1), Guess::default);
             guesses.0[column].merge(guess);
         }
-        let needs_every_key = matches!(names.purpose(), Purpose::Update(_));
+        let needs_every_key = matches!(names.purpose(), Purpose::Update(_) | Purpose::Upsert(_));
         let is_inferred = targets
             .iter()
             .map(|target| target.is_some_and(|column| names.data_type(column).is_none()))

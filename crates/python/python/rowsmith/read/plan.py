@@ -10,7 +10,9 @@ class Split:
     """A whole snapshot. One read uses all cores, so a plan is not cut up."""
 
     snapshot_id: int | None
-    """None where an option of the table names the snapshot or tag."""
+    """None where an option of the table names the snapshot or tag, or it works from a plan."""
+    after: int | None = None
+    """If given, just the rows that commits after this snapshot added."""
 
 
 @dataclasses.dataclass

@@ -59,7 +59,11 @@ class TableRead:
         if len(splits) > 1:
             raise InvalidInputError("the splits come from more than one plan")
         covered = (
-            {"snapshot": splits[0].snapshot_id, "latest_schema": splits[0].snapshot_id is not None}
+            {
+                "snapshot": splits[0].snapshot_id,
+                "latest_schema": splits[0].snapshot_id is not None,
+                "after": splits[0].after,
+            }
             if splits
             else {"limit": 0}
         )

@@ -17,7 +17,8 @@ class TableScan:
         self.table = table
 
     def plan(self) -> Plan:
-        if {"scan.snapshot-id", "scan.tag-name"} & self.table.table_schema.options.keys():
+        pins = {"scan.snapshot-id", "scan.tag-name"} & self.table.table_schema.options.keys()
+        if pins or self.table._handle.plan is not None:
             return Plan([Split(None)])
         latest = [snapshot["id"] for snapshot in self.table._handle.native.history(1)]
         return Plan([Split(snapshot) for snapshot in latest], *latest)

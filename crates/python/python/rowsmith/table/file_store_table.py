@@ -8,9 +8,11 @@ from pathlib import PurePath
 from typing import Any
 
 from rowsmith._handle import Handle
+from rowsmith._plan import Plan
 from rowsmith.common.identifier import Identifier
 from rowsmith.errors import UnsupportedError
 from rowsmith.read.read_builder import ReadBuilder
+from rowsmith.read.stream_read_builder import StreamReadBuilder
 from rowsmith.schema.data_types import DataField
 from rowsmith.schema.schema import Schema, _StoredSchema
 from rowsmith.write.write_builder import BatchWriteBuilder, StreamWriteBuilder
@@ -63,6 +65,17 @@ class FileStoreTable:
 
     def new_read_builder(self) -> ReadBuilder:
         return ReadBuilder(self)
+
+    def new_stream_read_builder(self) -> StreamReadBuilder:
+        return StreamReadBuilder(self)
+
+    def plan(self) -> Plan:
+        """Captures the latest snapshot with all its file groups."""
+        return Plan(self._handle.native.plan())
+
+    def with_plan(self, plan: Plan) -> FileStoreTable:
+        """The same table, whose reads, updates and deletes work from `plan`."""
+        return self._of(self._handle.with_plan(plan), self.identifier)
 
     def new_batch_write_builder(self) -> BatchWriteBuilder:
         return BatchWriteBuilder(self)

@@ -62,7 +62,7 @@ class CommitMessage:
         return [DataFileMeta(*(file[key] for key in keys)) for file in self._field("new_files")]
 
     def is_empty(self) -> bool:
-        return not self._field("new_files") and not self._field("deletions")
+        return not any(map(self._field, ("new_files", "deletions", "drops_partition")))
 
     def _field(self, name: str) -> Any:
         return json.loads(self._json)[name]

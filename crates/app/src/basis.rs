@@ -1,0 +1,146 @@
+//! The state of a table that a change starts from.
+
+use std::sync::Arc;
+
+use rowsmith_domain::commit::Conflict;
+use rowsmith_domain::grant::Grant;
+use rowsmith_domain::manifest::IndexEntry;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::schema::{Schema, SchemaChange};
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, ErrorKind, Result};
+
+use crate::commit::{commit_fresh, discard};
+use crate::handle::{Handle, Opened};
+use crate::planner::{Scope, State};
+use crate::{Outcome, Staged, define};
+
+/// An authorized table at its latest snapshot, or at that of the handle's plan.
+pub(crate) struct Basis {
+    pub(crate) table: Opened,
+    grant: Grant,
+    state: State,
+    given: Option<Arc<Plan>>,
+    /// The schema that `table` is opened with, while it is not stored yet.
+    unpublished: Option<Schema>,
+}
+
+impl Basis {
+    /// For a change that needs nothing but a writable table.
+    pub(crate) async fn open(handle: &Handle) -> Result<Self> {
+        Self::open_with(handle, &[]).await
+    }
+
+    /// The same, as if those of `columns` were added that the table lacks.
+    pub(crate) async fn open_with(handle: &Handle, columns: &[Field]) -> Result<Self> {
+        let mut stored = match &handle.plan {
+            Some(plan) => plan.schema.clone(),
+            None => handle.schema().await?,
+        };
+        let mut table = Self::writable(handle, &stored).await?;
+        let grant = table.authorize().await?;
+        let state = match handle.plan {
+            Some(_) => State::default(),
+            None => State::latest(&table).await?,
+        };
+        // Under an older schema than its files have, a rewrite would drop their newer columns.
+        if state.newest_schema() > stored.id {
+            stored = handle.schema().await?;
+            table = Self::writable(handle, &stored).await?;
+        }
+        let missing = columns.iter().filter(|column| stored.column(&column.name).is_err());
+        let additions = Vec::from_iter(missing.cloned().map(SchemaChange::AddColumn));
+        let unpublished = (!additions.is_empty())
+            .then(|| define::next_schema(handle, &stored, &additions))
+            .transpose()?;
+        if let Some(next) = &unpublished {
+            table = handle.open_as(next.clone()).await?;
+        }
+        Ok(Self { table, grant, state, given: handle.plan.clone(), unpublished })
+    }
+
+    async fn writable(handle: &Handle, stored: &Schema) -> Result<Opened> {
+        let table = handle.open_as(stored.clone()).await?;
+        table.require_latest()?;
+        table.schema.check_writable(&[]).map(|()| table)
+    }
+
+    /// The groups in `scope`, and perhaps others.
+    pub(crate) async fn plan(&self, scope: Scope<'_>) -> Result<Plan> {
+        match &self.given {
+            Some(plan) => self.table.adopt(plan),
+            None => self.state.plan(&self.table, scope, self.grant.clone()).await,
+        }
+    }
+
+    /// The live index files. A captured plan has none; the commit then checks them alone.
+    pub(crate) fn indexes(&self) -> &[IndexEntry] {
+        &self.state.indexes
+    }
+
+    /// Whether it comes from a captured plan, which may hold just some of the groups.
+    pub(crate) fn is_captured(&self) -> bool {
+        self.given.is_some()
+    }
+
+    /// Refuses an `action` that must see the whole table as it is now.
+    pub(crate) fn require_whole(&self, action: &str) -> Result<()> {
+        if self.is_captured() {
+            return Err(Error::invalid(format!("{action} cannot run from a captured plan")));
+        }
+        Ok(())
+    }
+
+    /// Stores the added columns that `staged` was written with. Without them, it is removed.
+    pub(crate) async fn publish_schema(&self, staged: Staged) -> Result<Staged> {
+        let Some(schema) = &self.unpublished else { return Ok(staged) };
+        let error = match define::publish(&self.table, schema).await {
+            Ok(true) => return Ok(staged),
+            Ok(false) => Conflict::contended(1).into(),
+            Err(error) => error,
+        };
+        discard(&self.table, &staged.messages).await?;
+        Err(error)
+    }
+
+    /// Commits what this very operation staged.
+    pub(crate) async fn commit(&self, staged: Staged) -> Result<Outcome> {
+        commit_fresh(&self.table, self.publish_schema(staged).await?, None).await
+    }
+}
+
+/// Decides whether an operation that met a conflict starts over from the latest snapshot.
+pub(crate) struct Replanning {
+    started_millis: i64,
+    attempts: u32,
+}
+
+impl Replanning {
+    pub(crate) fn new(handle: &Handle) -> Self {
+        Self { started_millis: handle.ports.clock.now_millis(), attempts: 0 }
+    }
+
+    /// Waits for the next attempt, or gives `error` back if there is none.
+    pub(crate) async fn after(&mut self, error: Error, basis: &Basis) -> Result<()> {
+        self.attempts += 1;
+        let table = &basis.table;
+        if error.kind() != ErrorKind::Conflict
+            || basis.is_captured()
+            || !table.may_retry(self.attempts, self.started_millis)
+        {
+            return Err(error);
+        }
+        table.back_off(self.attempts - 1).await;
+        Ok(())
+    }
+}
+
+/// Captures the latest snapshot for other processes. It leaves out the caller's own options.
+pub async fn plan(handle: &Handle) -> Result<Plan> {
+    let basis = Basis::open(handle).await?;
+    basis.table.settings.require_data_evolution("capturing a plan")?;
+    let mut plan = basis.plan(Scope::Everything).await?;
+    plan.schema = basis.table.files.schema(plan.schema.id).await?;
+    plan.file_schemas.insert(plan.schema.clone());
+    Ok(plan)
+}

@@ -1,0 +1,148 @@
+//! Moves staged changes from their baseline to the latest snapshot, unless they collide with it.
+
+use std::collections::HashSet;
+
+use futures::TryStreamExt;
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::{CommitMessage, Review, Update, footprint};
+use rowsmith_domain::grant::Grant;
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::ids::RowRange;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::schema::Schema;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::types::Field;
+
+use super::examine::Examiner;
+use super::{Commit, staged_files};
+use crate::Staged;
+use crate::mutation::{Collector, Mutation};
+use crate::planner::{Scope, State};
+use crate::select::resume;
+
+/// How messages stand towards the latest snapshot, if they do not collide with it.
+pub(super) struct Standing {
+    /// The latest groups, at least those that they change.
+    pub(super) live: Vec<FileGroup>,
+    /// The update files that no longer fit, by name, with the row ids they had.
+    pub(super) stale: Vec<(String, RowRange)>,
+    /// What takes their place, if that was asked for.
+    replacement: Staged,
+}
+
+impl Commit<'_> {
+    /// Makes the messages fit `state`, whose schema is `latest`, and returns the groups they change.
+    pub(super) async fn rebase(
+        &mut self,
+        state: &State,
+        latest: &Schema,
+    ) -> Result<Vec<FileGroup>> {
+        let Standing { live, stale, replacement } = self.review(state, latest, true).await?;
+        self.owned.extend(staged_files(self.table, &replacement.messages)?);
+        self.bytes_written += replacement.bytes_written;
+        let stale: HashSet<_> = stale.iter().map(|(name, _)| name).collect();
+        for message in &mut self.messages {
+            message.new_files.retain(|file| !stale.contains(&file.name));
+            message.assigned.retain(|name, _| !stale.contains(name));
+            message.baseline = state.snapshot.as_ref().map(Snapshot::baseline);
+        }
+        for new in replacement.messages {
+            if let Some(message) =
+                self.messages.iter_mut().find(|old| old.partition == new.partition)
+            {
+                message.new_files.extend(new.new_files);
+                message.assigned.extend(new.assigned);
+            }
+        }
+        self.interim.clear();
+        Ok(live)
+    }
+
+    /// Checks the messages against the commits since their baselines. It reads rows only where
+    /// metadata leaves a doubt.
+    pub(super) async fn review(
+        &mut self,
+        state: &State,
+        latest: &Schema,
+        rewrites: bool,
+    ) -> Result<Standing> {
+        if !self.messages.iter().any(CommitMessage::depends_on_rows) {
+            return Ok(Standing {
+                live: Vec::new(),
+                stale: Vec::new(),
+                replacement: Staged::default(),
+            });
+        }
+        self.schemas.insert(latest.clone());
+        let table = &self.table.reopen(latest).await?;
+        let rows = match self.interim.is_empty() {
+            true => self
+                .messages
+                .iter()
+                .flat_map(CommitMessage::changed_groups)
+                .map(|(_, range)| range)
+                .collect(),
+            false => footprint(&self.messages),
+        };
+        let plan = state.plan(table, Scope::Holding(&rows), Grant::Unrestricted).await?;
+        let (messages, live) = (&self.messages, plan.groups.clone());
+        let review = Review {
+            messages,
+            history: &self.interim,
+            live: &live,
+            schemas: &self.schemas,
+            partitioning: &table.partitioning,
+        };
+        review.check_rows_exist()?;
+        let (stale, mut replacement) =
+            (review.stale_updates(table.settings.rebase_bytes)?, Staged::default());
+        if !stale.is_empty() || review.needs_rows()? {
+            // Whoever is handed messages has not been authorized for their rows, nor chosen an
+            // executor.
+            let is_new = std::mem::take(&mut self.needs_executor);
+            if is_new {
+                table.authorize().await?;
+            }
+            let latest = resume(table, &messages[0].executor, plan, is_new).await?;
+            let examiner = Examiner { table, review: &review, state, latest };
+            examiner.check().await?;
+            if rewrites && !stale.is_empty() {
+                replacement =
+                    examiner.latest.staging.settle(restage(&examiner, &stale).await).await?;
+            }
+        }
+        let stale = stale.iter().map(|update| (update.file.name.clone(), update.range)).collect();
+        Ok(Standing { live, stale, replacement })
+    }
+}
+
+/// Stages the cells that the `stale` files assign anew, in the latest groups. A row that was
+/// deleted meanwhile stays so.
+async fn restage(examiner: &Examiner<'_>, stale: &[Update<'_>]) -> Result<Staged> {
+    let Examiner { table, review, state, latest } = examiner;
+    let columns_of = |update: &Update<'_>| -> Result<Vec<Field>> {
+        let staged = review.schemas.columns_of(update.file)?;
+        Ok(staged
+            .iter()
+            .filter_map(|column| table.schema.column_with(column.id).cloned())
+            .collect())
+    };
+    let (mut sets, mut assigned) =
+        (stale.iter().map(columns_of).collect::<Result<Vec<_>>>()?, RowIds::default());
+    sets.dedup();
+    stale.iter().for_each(|update| assigned |= &update.rows());
+    let (live, mut collector) =
+        (latest.live(&assigned).await?, Collector::new(&sets, &table.room()));
+    for update in stale {
+        let file = examiner.of_staged([(update.message, update.file)].into_iter())?;
+        let mut cells = file.rows(&columns_of(update)?, &(&update.rows() & &live)).await?;
+        while let Some(batch) = cells.try_next().await? {
+            collector.push(&batch, 0)?;
+        }
+    }
+    let mut mutation = Mutation::new(table, latest, &state.indexes);
+    for values in collector.finish()? {
+        mutation.set(&values).await?;
+    }
+    mutation.finish().await
+}

@@ -1,0 +1,151 @@
+//! Pairs the source's rows with the table's, and brings each pair to the clauses.
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::Int64Type;
+use futures::TryStreamExt;
+use rowsmith_compute::join::{Join, Matches};
+use rowsmith_compute::key_bounds::KeyBounds;
+use rowsmith_compute::sizing::{BATCH_BYTES, gather_within};
+use rowsmith_compute::sort::{Sorted, Sorter};
+use rowsmith_compute::{
+    beside, column_of, convert, last_numbers, numbered, numbers, rows_where, select,
+};
+use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::{Field, ROW_ID};
+use rowsmith_domain::{Error, Result};
+
+use super::Source;
+use super::bound::Bound;
+use super::clauses::{Clauses, placed, target_columns};
+use crate::handle::Opened;
+use crate::select::Selected;
+
+impl Bound {
+    /// A join that has the source's keys, and a condition that every row with one of them meets.
+    pub(super) fn source_keys(&self, table: &Opened, source: &Source) -> Result<(Join, Predicate)> {
+        let (zone, mut join) =
+            (table.ports.clock.zone(), Join::new(self.matching.clone(), &table.room()));
+        let mut bounds = Vec::from_iter(self.keys.iter().map(|_| KeyBounds::default()));
+        for batch in source.batches(&self.source_schema) {
+            let (batch, mut keys) = (batch?, Vec::new());
+            table.advance(0)?;
+            for ((target, source), bounds) in self.keys.iter().zip(&mut bounds) {
+                let mut nullable = target.clone();
+                nullable.data_type.nullable = true;
+                let values = convert::input(column_of(&batch, source)?, &nullable, &zone, 0);
+                let values = values.map_err(|error| placed(error, &batch))?;
+                bounds.add(&values)?;
+                keys.push(("key", values));
+            }
+            keys.push(("number", batch.column(batch.num_columns() - 1).clone()));
+            join.add_source(&RecordBatch::try_from_iter(keys).map_err(Error::internal)?)?;
+        }
+        let keys = self.keys.iter().zip(&self.matching.nulls_match).zip(bounds);
+        let tests =
+            keys.map(|(((target, _), nulls_match), bounds)| bounds.condition(target, *nulls_match));
+        Ok((join, Predicate::All(tests.chain([self.target_condition.clone()]).collect())))
+    }
+
+    /// Streams the table's keys past the source's.
+    pub(super) async fn find(
+        &self,
+        table: &Opened,
+        view: &Selected,
+        mut join: Join,
+        hint: Predicate,
+    ) -> Result<Matches> {
+        let mut keys = view.scan(&self.target_key(), &self.target_condition, Some(hint)).await?;
+        while let Some(batch) = keys.try_next().await? {
+            table.advance(0)?;
+            join.add_target(&batch)?;
+        }
+        join.finish()
+    }
+
+    /// Applies the clauses to every source row, and returns the table's rows that one matched.
+    pub(super) async fn apply(
+        &self,
+        clauses: &mut Clauses<'_>,
+        source: &Source,
+        matches: Matches,
+    ) -> Result<RowIds> {
+        let (needed, mut matched) = (target_columns(&self.matched), RowIds::default());
+        let mut waiting = Sorter::new(&clauses.mutation.table.room());
+        for batch in source.batches(&self.source_schema) {
+            let batch = batch?;
+            let (row_numbers, mut is_paired) =
+                (last_numbers(&batch), vec![false; batch.num_rows()]);
+            let first = row_numbers[0];
+            for pairs in matches.pairs.range(first..row_numbers[row_numbers.len() - 1] + 1) {
+                let pairs = pairs?;
+                let rows = Vec::from_iter(
+                    last_numbers(&pairs)
+                        .iter()
+                        .filter_map(|number| usize::try_from(number - first).ok()),
+                );
+                rows.iter().for_each(|row| is_paired[*row] = true);
+                let row_ids = pairs.column(0).as_primitive::<Int64Type>().values();
+                matched.extend(row_ids)?;
+                let mut row_ids = row_ids.iter().copied();
+                for paired in
+                    gather_within(std::slice::from_ref(&batch), rows.into_iter(), BATCH_BYTES)
+                {
+                    let paired = paired?;
+                    let paired = numbered(
+                        &paired,
+                        ROW_ID,
+                        numbers(row_ids.by_ref().take(paired.num_rows())),
+                    )?;
+                    match needed.is_empty() {
+                        true => clauses.apply(&self.matched, &paired).await?,
+                        false => waiting.push(paired)?,
+                    }
+                }
+            }
+            let is_new =
+                |row: usize| !is_paired[row] && !matches.superseded.contains(row_numbers[row]);
+            let unmatched =
+                rows_where(&batch, &BooleanBuffer::collect_bool(batch.num_rows(), is_new))?;
+            clauses.apply(&self.not_matched, &unmatched).await?;
+        }
+        if !needed.is_empty() {
+            self.apply_beside_target(clauses, waiting.finish()?, &needed, &matched).await?;
+        }
+        Ok(matched)
+    }
+
+    /// Reads `columns` of the `matched` rows, and applies the clauses to them and their `pairs`.
+    async fn apply_beside_target(
+        &self,
+        clauses: &mut Clauses<'_>,
+        pairs: Sorted,
+        columns: &[Field],
+        matched: &RowIds,
+    ) -> Result<()> {
+        let mut targets = clauses.mutation.view.rows(columns, matched).await?;
+        while let Some(target) = targets.try_next().await? {
+            let (row_ids, values) = (last_numbers(&target), [select(&target, columns)?]);
+            let Some((first, last)) = row_ids.first().zip(row_ids.last()) else { continue };
+            for pairs in pairs.range(*first..last + 1) {
+                let (pairs, mut done) = (pairs?, 0);
+                let rows = last_numbers(&pairs)
+                    .iter()
+                    .map(|id| row_ids.partition_point(|other| other < id));
+                for target in gather_within(&values, Vec::from_iter(rows).into_iter(), BATCH_BYTES)
+                {
+                    let target = target?;
+                    clauses
+                        .apply(
+                            &self.matched,
+                            &beside(&target, &pairs.slice(done, target.num_rows()))?,
+                        )
+                        .await?;
+                    done += target.num_rows();
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! MERGE, and upsert as a case of it.
+
+mod bound;
+mod clauses;
+mod matching;
+mod source;
+
+use rowsmith_domain::expr::source as source_column;
+use rowsmith_domain::merge::{Clause, Key, Merge, rules};
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::ROW_ID;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Work;
+
+use self::bound::{Bound, for_strategy};
+use self::clauses::Clauses;
+pub(crate) use self::source::{Source, addable};
+use crate::Staged;
+use crate::basis::Basis;
+use crate::mutation::Mutation;
+use crate::planner::Scope;
+use crate::select::Chooser;
+
+/// Rows match within their partition, a null matches a null, and the last duplicate wins.
+pub(crate) async fn upsert(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    source: &Source,
+    keys: &[String],
+    columns: Option<&[String]>,
+) -> Result<Staged> {
+    let schema = &basis.table.schema;
+    if keys.is_empty() {
+        return Err(Error::invalid("an upsert needs a key column"));
+    }
+    for column in source.columns.iter().filter(|column| !keys.contains(&column.name)) {
+        schema.column(&column.name)?;
+    }
+    let partition = schema.partition_keys.iter().filter(|key| !keys.contains(key));
+    let keys = keys.iter().chain(partition).map(|name| Key::from(name.as_str()).matching_nulls());
+    let update = columns.map_or_else(Clause::update_all, |names| {
+        Clause::update(names.iter().map(|name| (name, source_column(name))))
+    });
+    let merge = Merge::on(keys).when_matched(update).when_not_matched(Clause::insert_all());
+    let mut bound = Bound::new(&basis.table, source, &merge)?;
+    bound.matching.last_wins = true;
+    stage(basis, chooser, source, bound).await
+}
+
+pub(crate) async fn merge(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    source: &Source,
+    merge: &Merge,
+) -> Result<Staged> {
+    stage(basis, chooser, source, Bound::new(&basis.table, source, merge)?).await
+}
+
+async fn stage(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    source: &Source,
+    bound: Bound,
+) -> Result<Staged> {
+    basis.require_whole("an upsert or merge")?;
+    let (table, sweeps) = (&basis.table, !bound.not_matched_by_source.is_empty());
+    if source.is_empty() && !sweeps {
+        return Ok(Staged::default());
+    }
+    let (join, hint) = bound.source_keys(table, source)?;
+    let plan = basis.plan(if sweeps { Scope::Everything } else { Scope::Matching(&hint) }).await?;
+    let view = chooser.choose(table, Work::Merge, plan).await?;
+    let matches = bound.find(table, &view, join, hint).await?;
+
+    let acting = bound.matched.iter().chain(&bound.not_matched_by_source);
+    let mut clauses =
+        Clauses::new(Mutation::new(table, &view, basis.indexes()), acting, bound.source_key());
+    let matched = bound.apply(&mut clauses, source, matches).await?;
+    bound.note_premises(&mut clauses.mutation, &matched);
+    if sweeps {
+        clauses.sweep(&bound.not_matched_by_source, &matched).await?;
+    }
+    clauses.finish(bound.reinserted).await
+}
+
+/// Each row matches itself, so there is nothing to join.
+pub(crate) async fn with_itself(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    merge: &Merge,
+) -> Result<Staged> {
+    let table = &basis.table;
+    table.settings.require_data_evolution("a merge")?;
+    let is_by_row_id =
+        matches!(&merge.keys[..], [key] if key.target == ROW_ID && key.source == ROW_ID);
+    let has_unmatched = merge.not_matched.len() + merge.not_matched_by_source.len() > 0;
+    if !is_by_row_id
+        || has_unmatched
+        || merge.target_condition.is_some()
+        || merge.matched.is_empty()
+    {
+        return Err(Error::invalid(format!(
+            "a merge of a table with itself is on `{ROW_ID}` alone, and has only clauses for matched rows"
+        )));
+    }
+    let mut matched =
+        rules(&merge.matched, false, &merge.keys, &table.schema, &table.scope().with_itself())?;
+    let reinserted = for_strategy(table, matched.iter_mut())?;
+    let view = chooser.choose(table, Work::Merge, basis.plan(Scope::Everything).await?).await?;
+    let mut clauses =
+        Clauses::new(Mutation::new(table, &view, basis.indexes()), matched.iter(), Vec::new());
+    clauses.sweep(&matched, &RowIds::default()).await?;
+    clauses.finish(reinserted).await
+}

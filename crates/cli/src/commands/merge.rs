@@ -1,0 +1,82 @@
+//! The verbs that combine a source with a table, or compute its columns.
+
+use rowsmith::{Assignments, Backfill, Error, Outcome, ROW_ID, Result, UpsertKey};
+
+use super::change::{costs, open, summary};
+use super::{Context, counted};
+use crate::args::{self, Named};
+use crate::input::Purpose;
+
+pub(super) async fn upsert(context: &Context, args: args::Upsert) -> Result<()> {
+    let table = context.open(&args.named).await?;
+    let purpose = Purpose::Upsert(table.schema().await?.fields);
+    let input = open(context, args.files, args.text, purpose).await?;
+    let mut key = UpsertKey::from(args.on.iter().map(|name| name.trim()));
+    if !args.columns.is_empty() {
+        key = key.updating(args.columns.iter().map(|name| name.trim()));
+    }
+    report(context, &table.upsert(input.rows(), key).await.map_err(|error| input.locate(error))?)
+}
+
+pub(super) async fn merge(context: &Context, args: args::Merge) -> Result<()> {
+    let (table, mut merge) =
+        (context.open(&args.named).await?, rowsmith::merge_sql(&args.statement)?);
+    merge.adds_columns = args.add_columns;
+    let Some(name) = args.source_table else {
+        // A key is read as its column in the table is, whatever the file calls it.
+        let mut known = table.schema().await?.fields;
+        for key in merge.keys.iter().filter(|key| key.source != key.target) {
+            let mut column = known
+                .iter()
+                .find(|column| column.name == key.target)
+                .cloned()
+                .unwrap_or_else(rowsmith::Field::row_id);
+            column.name.clone_from(&key.source);
+            known.retain(|other| other.name != key.source);
+            known.push(column);
+        }
+        let input = open(context, args.files, args.text, Purpose::Merge(known)).await?;
+        return report(
+            context,
+            &table.merge(input.rows(), merge).await.map_err(|error| input.locate(error))?,
+        );
+    };
+    let source = context.open(&Named { table: name }).await?;
+    let needs_row_ids = merge.keys.iter().any(|key| key.source == ROW_ID);
+    if needs_row_ids && source.location() == table.location() {
+        return report(context, &table.merge_with_itself(merge).await?);
+    }
+    let columns = source.schema().await?.fields.into_iter().map(|column| column.name);
+    let rows =
+        source.scan().columns(columns.chain(needs_row_ids.then(|| ROW_ID.to_owned()))).await?;
+    report(context, &table.merge(rows, merge).await?)
+}
+
+pub(super) async fn backfill(context: &Context, args: args::Backfill) -> Result<()> {
+    let mut request = Backfill::new(assignments(&args.set)?).rows_per_commit(args.rows_per_commit);
+    request = args
+        .types
+        .into_iter()
+        .fold(request, |request, (column, of)| request.column_type(column, of));
+    request = args.job.into_iter().fold(request, Backfill::job);
+    if let Some(condition) = &args.condition {
+        request = request.filter(rowsmith::sql(condition)?);
+    }
+    let outcome = context.open(&args.named).await?.backfill(request).await?;
+    context.report(&summary("Computed", &outcome), &outcome)
+}
+
+pub(super) fn assignments(texts: &[String]) -> Result<Assignments, Error> {
+    texts.iter().try_fold(Assignments::new(), |all, text| all.set_sql(text))
+}
+
+fn report(context: &Context, outcome: &Outcome) -> Result<()> {
+    let changes = outcome.changes;
+    let counts =
+        [changes.inserted, changes.updated, changes.deleted].map(|count| counted(count, "row"));
+    let [inserted, updated, deleted] = counts;
+    context.report(
+        &format!("Inserted {inserted}, updated {updated}, deleted {deleted}: {}.", costs(outcome)),
+        outcome,
+    )
+}

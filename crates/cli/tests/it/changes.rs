@@ -1,0 +1,92 @@
+//! The verbs that change rows by condition and by key, and those that keep a table in shape.
+
+use crate::Shell;
+
+fn pets() -> Shell {
+    let shell = Shell::new();
+    shell
+        .ok("write|T|--type|price=DECIMAL(6,2)", "id,label,price\n1,cat,1.05\n2,dgo,2\n3,spam,3\n");
+    shell
+}
+
+#[test]
+fn update_and_delete_take_conditions() {
+    let shell = pets();
+    let update = "update|T|--set|price = price * 1.1|--set|label = upper(label)|--where|id < 3";
+    assert!(shell.ok(&format!("{update}|--dry-run"), "").starts_with("Updated 2 rows"));
+    shell.ok(update, "");
+    assert!(shell.ok("delete|T|--where|label = 'spam'", "").starts_with("Deleted 1 row"));
+    assert_eq!(shell.csv(), "id,label,price\n1,CAT,1.16\n2,DGO,2.20\n");
+    shell.fails("update|T|--set|label = soundex(label)", "", 5, "`soundex`");
+    shell.fails("update|T|--set|label", "", 2, "assignment \"label\"");
+    shell.fails("update|T|--from|x.csv|--where|id = 1", "", 2, "cannot be used with");
+}
+
+#[test]
+fn upsert_reads_files_as_people_save_them() {
+    let shell = pets();
+    let said = shell.ok("upsert|T|--on|id", "Label;ID\ndog;2\n\nowl;4\n");
+    assert!(said.starts_with("Inserted 1 row, updated 1 row, deleted 0 rows"), "{said}");
+    assert_eq!(shell.csv(), "id,label,price\n1,cat,1.05\n2,dog,2.00\n3,spam,3.00\n4,owl,\n");
+    assert!(
+        shell.ok("upsert|T|--on|id", "id,label\n2,dog\n").contains("0 B written, no new snapshot")
+    );
+    shell.fails("upsert|T|--on|id", "id,price\n1,1\n2,1.005\n", 2, "line 3, column `price`");
+    shell.fails("upsert|T|--on|id", "{\"id\": 1, \"label\": \"a\"}\n{\"id\": 2}\n", 2, "label");
+    shell.fails("upsert|T|--on|id", "label\ncat\n", 2, "no column `id`");
+}
+
+#[test]
+fn merge_takes_a_statement_and_a_file_or_a_table() {
+    let shell = pets();
+    let merge = "merge|T|merge into pets p using daily d on p.id = d.pet \
+        when matched and d.op = 'D' then delete \
+        when matched then update set label = d.label \
+        when not matched then insert (label, price) values (d.label, 0.5);";
+    shell.fails(merge, "pet,op,label\n2,U,a\n2,U,b\n", 2, "pet = 2");
+    shell.ok(merge, "pet,op,label\n2,U,dog\n3,D,\n4,I,owl\n");
+    assert_eq!(shell.csv(), "id,label,price\n1,cat,1.05\n2,dog,2.00\n4,owl,0.50\n");
+
+    shell.ok("write|wh/db.db/ages", "id,age\n1,7\n");
+    shell.ok("merge|T|MERGE INTO t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *|--source-table|wh/db.db/ages|--add-columns", "");
+    shell.ok("merge|T|MERGE INTO t USING s ON t._ROW_ID = s._ROW_ID WHEN MATCHED AND s.age IS NULL THEN DELETE|--source-table|T", "");
+    assert_eq!(shell.csv(), "id,label,price,age\n1,cat,1.05,7\n");
+}
+
+#[test]
+fn backfill_compact_and_a_consumer() {
+    let shell = pets();
+    let (backfill, consume) = (
+        "backfill|T|--set|size = length(label)|--type|size=INT|--job|sizes",
+        "scan|T|--columns|id|--format|csv|--consumer|c",
+    );
+    assert!(shell.ok(&format!("{backfill}|--dry-run"), "").starts_with("Computed 3 rows"));
+    assert!(shell.ok(backfill, "").starts_with("Computed 3 rows"));
+    assert_eq!(shell.ok(consume, ""), "id\n1\n2\n3\n");
+    shell.ok("write|T", "id,label\n4,owl\n");
+    assert!(shell.ok(backfill, "").starts_with("Computed 1 row"));
+    assert!(shell.ok("compact|T", "").starts_with("Nothing needs compacting"));
+    assert!(shell.ok("compact|T|--min-files|2", "").starts_with("Compacted 4 files into 1: "));
+    assert_eq!([shell.ok(consume, ""), shell.ok(consume, "")], ["id\n4\n", "id\n"]);
+    assert_eq!(shell.ok("scan|T|--columns|size|--format|csv", ""), "size\n3\n3\n4\n3\n");
+}
+
+#[test]
+fn a_plan_makes_an_edit_fail_if_its_cell_changed_meanwhile() {
+    let shell = pets();
+    shell.save("plan.json", shell.ok("plan|T", ""));
+    shell.ok("update|T|--set|label = 'dog'|--where|id = 2", "");
+    assert_eq!(
+        shell.ok("scan|T|--plan|plan.json|--row-ids|1|--columns|label|--format|csv", ""),
+        "label\ndgo\n"
+    );
+    shell.fails(
+        "update|T|--plan|plan.json|--from|-",
+        "_ROW_ID,label\n1,doge\n",
+        6,
+        "changed `label` of row ids [1]",
+    );
+    shell.ok("update|T|--plan|plan.json|--from|-", "_ROW_ID,label\n0,kit\n");
+    shell.ok("delete|T|--plan|plan.json|--row-ids|2", "");
+    assert_eq!(shell.csv(), "id,label,price\n1,kit,1.05\n2,dog,2.00\n");
+}

@@ -1,0 +1,241 @@
+//! Finds the pairs of source and target rows with equal keys, in bounded memory.
+//!
+//! Only keys and row numbers pass through here. If the source's keys fit in memory, the target
+//! streams past them. Otherwise both sides are spilled by hash, and joined part by part.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
+use arrow::buffer::NullBuffer;
+use arrow::row::{RowConverter, SortField};
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::{Error, Result};
+
+use crate::filter::comparable;
+use crate::sizing::batch_bytes;
+use crate::sort::{Sorted, Sorter};
+use crate::spill::Room;
+use crate::{last_numbers, numbers, rows_where};
+
+/// What an entry of the table takes besides its key, with room for vectors that double.
+const ENTRY_BYTES: usize = 64;
+const PAIRS_PER_BATCH: usize = 32 << 10;
+
+/// What counts as a match.
+#[derive(Debug, Clone)]
+pub struct Matching {
+    /// For each column of the key, whether a null equals a null.
+    pub nulls_match: Vec<bool>,
+    /// Whether, of source rows with one key, only the last counts.
+    pub last_wins: bool,
+}
+
+/// Takes the keys of the source, then those of the target. A batch has the key's columns, in the
+/// same types on both sides, and last the rows' numbers.
+pub struct Join {
+    matching: Matching,
+    room: Room,
+    source: Side,
+    target: Sorter,
+    found: Found,
+}
+
+enum Side {
+    Held { table: Table, bytes: usize },
+    Spilled { keys: Sorter, bytes: usize },
+}
+
+struct Found {
+    pairs: Sorter,
+    superseded: RowIds,
+}
+
+/// The result of a join.
+pub struct Matches {
+    /// A target row's number and a source row's, in the order of the latter.
+    pub pairs: Sorted,
+    /// The source rows that a later one with their key has replaced.
+    pub superseded: RowIds,
+}
+
+impl Join {
+    /// An empty join.
+    pub fn new(matching: Matching, room: &Room) -> Self {
+        let half = room.shared_by(2);
+        Self {
+            matching,
+            room: room.clone(),
+            source: Side::Held { table: Table::default(), bytes: 0 },
+            target: Sorter::new(&half),
+            found: Found { pairs: Sorter::new(&half), superseded: RowIds::default() },
+        }
+    }
+
+    /// Takes more of the source's keys. All must come before the target's.
+    pub fn add_source(&mut self, batch: &RecordBatch) -> Result<()> {
+        let keys = self.encode(batch)?;
+        let (Side::Held { bytes, .. } | Side::Spilled { bytes, .. }) = &mut self.source;
+        *bytes += batch_bytes(&keys) + ENTRY_BYTES * keys.num_rows();
+        if let Side::Held { table, bytes } = &self.source
+            && *bytes > 2 * self.room.bytes
+        {
+            let mut spilled = Sorter::new(&self.room.shared_by(2));
+            for entries in table.entries.chunks(PAIRS_PER_BATCH) {
+                let keys =
+                    BinaryArray::from_iter_values(entries.iter().map(|entry| table.key(entry)));
+                spilled.push(hashed(keys, numbers(entries.iter().map(|entry| entry.number)))?)?;
+            }
+            self.source = Side::Spilled { keys: spilled, bytes: *bytes };
+        }
+        match &mut self.source {
+            Side::Held { table, .. } => {
+                table.insert(&keys, self.matching.last_wins, &mut self.found)
+            }
+            Side::Spilled { keys: spilled, .. } => spilled.push(keys),
+        }
+    }
+
+    /// Takes more of the target's keys.
+    pub fn add_target(&mut self, batch: &RecordBatch) -> Result<()> {
+        let keys = self.encode(batch)?;
+        match &self.source {
+            Side::Held { table, .. } => table.probe(&keys, &mut self.found),
+            Side::Spilled { .. } => self.target.push(keys),
+        }
+    }
+
+    /// The pairs.
+    pub fn finish(mut self) -> Result<Matches> {
+        if let Side::Spilled { keys, bytes } = self.source {
+            let (source, target) = (keys.finish()?, self.target.finish()?);
+            let parts = i64::try_from(bytes.div_ceil(self.room.bytes.max(1 << 10)))
+                .map_err(Error::internal)?;
+            let step = HASHES / parts + 1;
+            for hashes in (0..parts).map(|part| part * step..(part + 1) * step) {
+                let mut table = Table::default();
+                for keys in source.range(hashes.clone()) {
+                    table.insert(&keys?, self.matching.last_wins, &mut self.found)?;
+                }
+                target.range(hashes).try_for_each(|keys| table.probe(&keys?, &mut self.found))?;
+            }
+        }
+        Ok(Matches { pairs: self.found.pairs.finish()?, superseded: self.found.superseded })
+    }
+
+    /// The keys that can match as bytes, their rows' numbers, and their hashes.
+    fn encode(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let keyed = batch.columns().iter().zip(&self.matching.nulls_match);
+        let strict = keyed.filter(|(_, nulls_match)| !**nulls_match);
+        let present = strict.fold(None, |all: Option<NullBuffer>, (key, _)| {
+            NullBuffer::union(all.as_ref(), key.nulls())
+        });
+        let batch = present
+            .map_or_else(|| Ok(batch.clone()), |present| rows_where(batch, present.inner()))?;
+        let (keys, rest) = batch.columns().split_at(self.matching.nulls_match.len());
+        let keys: Vec<_> = keys.iter().map(comparable).collect();
+        let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
+        let rows = RowConverter::new(fields).and_then(|converter| converter.convert_columns(&keys));
+        hashed(
+            rows.and_then(|rows| rows.try_into_binary()).map_err(Error::internal)?,
+            Arc::clone(&rest[0]),
+        )
+    }
+}
+
+/// Hashes lie below this, so that ranges of them cannot overflow.
+const HASHES: i64 = 1 << 62;
+
+fn hashed(keys: BinaryArray, row_numbers: ArrayRef) -> Result<RecordBatch> {
+    let hash = |row| (FixedState::default().hash_one(keys.value(row)) >> 2).cast_signed();
+    let hashes = numbers((0..keys.len()).map(hash));
+    let columns = [("key", Arc::new(keys) as ArrayRef), ("number", row_numbers), ("hash", hashes)];
+    RecordBatch::try_from_iter(columns).map_err(Error::internal)
+}
+
+/// Each row of a batch from [`hashed`]: its key, its number, and a hash for a table.
+fn rows_of(keys: &RecordBatch) -> impl Iterator<Item = (&[u8], i64, u64)> {
+    let (bytes, row_numbers): (_, &Int64Array) =
+        (keys.column(0).as_binary::<i32>(), keys.column(1).as_primitive());
+    // The high bits are alike within a part, and the table goes by both ends of a hash.
+    let spread = |hash: &i64| hash.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let hashes = last_numbers(keys).iter().map(spread);
+    hashes.enumerate().map(move |(row, hash)| (bytes.value(row), row_numbers.value(row), hash))
+}
+
+#[derive(Default)]
+struct Table {
+    /// The latest entry of each key, after its hash.
+    latest: HashTable<(u64, usize)>,
+    entries: Vec<Entry>,
+    keys: Vec<u8>,
+}
+
+struct Entry {
+    key: std::ops::Range<usize>,
+    number: i64,
+    /// The entry before it with the same key.
+    twin: Option<usize>,
+}
+
+impl Table {
+    fn key(&self, entry: &Entry) -> &[u8] {
+        &self.keys[entry.key.clone()]
+    }
+
+    fn insert(&mut self, batch: &RecordBatch, last_wins: bool, found: &mut Found) -> Result<()> {
+        let Self { latest, entries, keys } = self;
+        for (key, number, hash) in rows_of(batch) {
+            match latest.find_mut(hash, |(_, entry)| keys[entries[*entry].key.clone()] == *key) {
+                Some((_, entry)) if last_wins => {
+                    let kept = &mut entries[*entry].number;
+                    found.superseded.insert(number.min(*kept))?;
+                    *kept = number.max(*kept);
+                }
+                Some((_, entry)) => {
+                    let twin = std::mem::replace(entry, entries.len());
+                    entries.push(Entry {
+                        key: entries[twin].key.clone(),
+                        number,
+                        twin: Some(twin),
+                    });
+                }
+                None => {
+                    latest.insert_unique(hash, (hash, entries.len()), |(hash, _)| *hash);
+                    entries.push(Entry {
+                        key: keys.len()..keys.len() + key.len(),
+                        number,
+                        twin: None,
+                    });
+                    keys.extend_from_slice(key);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn probe(&self, batch: &RecordBatch, found: &mut Found) -> Result<()> {
+        let mut pairs = Vec::new();
+        let mut flush = |pairs: &mut Vec<(i64, i64)>| {
+            let (target, source): (Vec<_>, Vec<_>) = pairs.drain(..).unzip();
+            let columns = [("target", numbers(target)), ("source", numbers(source))];
+            found.pairs.push(RecordBatch::try_from_iter(columns).map_err(Error::internal)?)
+        };
+        for (key, number, hash) in rows_of(batch) {
+            let is_it = |(known, entry): &(u64, usize)| {
+                *known == hash && self.key(&self.entries[*entry]) == key
+            };
+            let mut next = self.latest.find(hash, is_it).map(|(_, entry)| *entry);
+            while let Some(entry) = next.map(|entry| &self.entries[entry]) {
+                pairs.push((number, entry.number));
+                next = entry.twin;
+                if pairs.len() == PAIRS_PER_BATCH {
+                    flush(&mut pairs)?;
+                }
+            }
+        }
+        flush(&mut pairs)
+    }
+}

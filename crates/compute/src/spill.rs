@@ -1,0 +1,126 @@
+//! Batches that wait for a later step: in memory up to a budget, and in a scratch file beyond it.
+
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_ports::{Scratch, ScratchFile};
+
+use crate::sizing::batch_bytes;
+
+/// How much one step may hold in memory, and where the rest goes.
+#[derive(Clone)]
+pub struct Room {
+    /// Where the rest goes.
+    pub scratch: Arc<dyn Scratch>,
+    /// The budget.
+    pub bytes: usize,
+}
+
+impl Room {
+    /// An equal share for each of `parts` steps that hold rows at the same time.
+    #[must_use]
+    pub fn shared_by(&self, parts: usize) -> Self {
+        Self { scratch: Arc::clone(&self.scratch), bytes: self.bytes / parts.max(1) }
+    }
+}
+
+/// Takes batches. Its file lives as long as one of them does.
+pub struct Shelf {
+    room: Room,
+    file: Option<Arc<Spill>>,
+}
+
+/// A batch on a shelf.
+#[derive(Clone)]
+pub struct Shelved(Place);
+
+#[derive(Clone)]
+enum Place {
+    Memory(RecordBatch),
+    File { file: Arc<Spill>, offset: u64, length: usize },
+}
+
+struct Spill {
+    file: Mutex<Box<dyn ScratchFile>>,
+    place: String,
+}
+
+impl Shelf {
+    /// A shelf that keeps the first batches in memory.
+    pub fn new(room: &Room) -> Self {
+        Self { room: room.clone(), file: None }
+    }
+
+    /// A shelf that keeps nothing in memory.
+    pub fn on_disk(room: &Room) -> Self {
+        Self::new(&Room { bytes: 0, ..room.clone() })
+    }
+
+    /// Puts `batch` aside.
+    pub fn put(&mut self, batch: RecordBatch) -> Result<Shelved> {
+        if let Some(left) = self.room.bytes.checked_sub(batch_bytes(&batch)) {
+            self.room.bytes = left;
+            return Ok(Shelved(Place::Memory(batch)));
+        }
+        let buffer = Vec::with_capacity(batch_bytes(&batch) * 9 / 8 + 1024);
+        let mut encoder =
+            StreamWriter::try_new(buffer, batch.schema_ref()).map_err(Error::internal)?;
+        let bytes =
+            encoder.write(&batch).and_then(|()| encoder.into_inner()).map_err(Error::internal)?;
+        let file = match &self.file {
+            Some(file) => Arc::clone(file),
+            None => {
+                let place = self.room.scratch.place();
+                let file =
+                    Mutex::new(self.room.scratch.file().map_err(|error| failure(&place, &error))?);
+                Arc::clone(self.file.insert(Arc::new(Spill { file, place })))
+            }
+        };
+        let offset = file.with(|file| {
+            let offset = file.seek(SeekFrom::End(0))?;
+            file.write_all(&bytes).map(|()| offset)
+        })?;
+        Ok(Shelved(Place::File { file, offset, length: bytes.len() }))
+    }
+}
+
+impl Shelved {
+    /// The batch, as often as it is asked for.
+    pub fn get(&self) -> Result<RecordBatch> {
+        let (file, offset, length) = match &self.0 {
+            Place::Memory(batch) => return Ok(batch.clone()),
+            Place::File { file, offset, length } => (file, *offset, *length),
+        };
+        let mut bytes = MutableBuffer::from_len_zeroed(length);
+        file.with(|file| {
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes))
+        })?;
+        let batch =
+            StreamDecoder::new().decode(&mut Buffer::from(bytes)).map_err(Error::internal)?;
+        batch.ok_or_else(|| Error::internal("a spilled batch is missing"))
+    }
+}
+
+impl Spill {
+    fn with<T>(
+        &self,
+        work: impl FnOnce(&mut Box<dyn ScratchFile>) -> std::io::Result<T>,
+    ) -> Result<T> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        work(&mut file).map_err(|error| failure(&self.place, &error))
+    }
+}
+
+fn failure(place: &str, error: &std::io::Error) -> Error {
+    Error::new(
+        ErrorKind::Transport,
+        format!(
+            "rows beyond `rowsmith.memory-limit` cannot be kept in {place}: {error}; nothing was committed"
+        ),
+    )
+}

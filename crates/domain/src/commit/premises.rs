@@ -1,0 +1,76 @@
+//! What an operation took for granted about the rows, besides the cells that it wrote.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::FieldId;
+use crate::rows::RowIds;
+use crate::types::Field;
+
+/// Facts of the baseline that must still hold when a change commits.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Premises {
+    /// Cells that it read, or set to the values they had. In a live row they must keep them.
+    pub cells: Vec<ReadCells>,
+    /// Rows that must not have been deleted: their keys would then have been inserted.
+    pub live: RowIds,
+    /// The key that its new rows must not share with a row added meanwhile.
+    pub new_key: Vec<KeyColumn>,
+    /// Whether rows that it deletes live on among its new rows.
+    pub reinserts: bool,
+}
+
+/// Some columns of some rows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReadCells {
+    /// The columns, with the names they had.
+    pub columns: Vec<(FieldId, String)>,
+    /// The rows.
+    pub rows: RowIds,
+    /// Whether they were only searched for keys. Then a row may move without harm, since new rows
+    /// are checked against [`Premises::new_key`].
+    pub are_keys: bool,
+}
+
+/// One column of a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyColumn {
+    /// The column.
+    pub id: FieldId,
+    /// Whether a null equals a null.
+    pub nulls_match: bool,
+}
+
+impl Premises {
+    /// Notes that `columns` of `rows` were read.
+    pub fn read(&mut self, columns: &[Field], rows: &RowIds) {
+        self.note(columns, rows, false);
+    }
+
+    /// Notes that `columns` of `rows` were searched for keys.
+    pub fn searched(&mut self, columns: &[Field], rows: &RowIds) {
+        self.note(columns, rows, true);
+    }
+
+    /// The rows that must stay under their ids, or a later change to them would go unseen.
+    pub fn pinned_rows(&self) -> RowIds {
+        let mut rows = self.live.clone();
+        self.cells.iter().filter(|cells| !cells.are_keys).for_each(|cells| rows |= &cells.rows);
+        rows
+    }
+
+    fn note(&mut self, columns: &[Field], rows: &RowIds, are_keys: bool) {
+        let stored = columns.iter().filter(|column| !column.is_row_id());
+        let columns: Vec<_> = stored.map(|column| (column.id, column.name.clone())).collect();
+        match self
+            .cells
+            .iter_mut()
+            .find(|cells| cells.columns == columns && cells.are_keys == are_keys)
+        {
+            _ if columns.is_empty() || rows.is_empty() => {}
+            Some(cells) => cells.rows |= rows,
+            None => self.cells.push(ReadCells { columns, rows: rows.clone(), are_keys }),
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! What the commits since a change's baseline mean for it.
+//!
+//! Metadata tells which cells others may have changed, and which staged files no longer fit.
+//! Whether those cells did change takes reading them, which is the caller's part.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{CommitMessage, Conflict, Update, reinserted_rows};
+use crate::binary_row::BinaryRow;
+use crate::file::DataFile;
+use crate::group::FileGroup;
+use crate::ids::{FieldId, RowRange, SnapshotId};
+use crate::manifest::{EntryKind, ManifestEntry};
+use crate::partition::Partitioning;
+use crate::rows::RowIds;
+use crate::schema::Schemas;
+use crate::snapshot::{CommitKind, Snapshot};
+use crate::{Error, Result};
+
+/// A commit that came after a change was planned, and that may have changed rows.
+#[derive(Debug, Clone)]
+pub struct Interim {
+    /// Its snapshot.
+    pub snapshot: Snapshot,
+    /// The files that it added and removed.
+    pub entries: Vec<ManifestEntry>,
+}
+
+impl Interim {
+    /// Whether `snapshot` can be one. As in Java, a compaction is trusted to keep every value.
+    pub fn may_change_rows(snapshot: &Snapshot) -> bool {
+        !matches!(snapshot.commit_kind, CommitKind::Compact | CommitKind::Analyze)
+    }
+
+    /// Its entries of `kind` that have row ids, with those.
+    pub fn files(&self, kind: EntryKind) -> impl Iterator<Item = (&ManifestEntry, RowRange)> {
+        let entries = self.entries.iter().filter(move |entry| entry.kind == kind);
+        entries.filter_map(|entry| Some((entry, entry.file.row_range()?)))
+    }
+}
+
+/// Messages, and what happened since their baselines.
+pub struct Review<'a> {
+    /// Ours.
+    pub messages: &'a [CommitMessage],
+    /// Theirs, oldest first, back to the earliest baseline.
+    pub history: &'a [Interim],
+    /// The latest groups, at least those that overlap [`footprint`].
+    pub live: &'a [FileGroup],
+    /// The schemas of our files and theirs.
+    pub schemas: &'a Schemas,
+    /// To name a partition.
+    pub partitioning: &'a Partitioning,
+}
+
+/// The row ids of all groups that `messages` change, and of all rows that they read.
+pub fn footprint(messages: &[CommitMessage]) -> RowIds {
+    let changed = messages.iter().flat_map(CommitMessage::changed_groups);
+    let mut rows: RowIds = changed.map(|(_, range)| range).collect();
+    for premises in messages.iter().map(|message| &message.premises) {
+        rows |= &premises.live;
+        premises.cells.iter().for_each(|cells| rows |= &cells.rows);
+    }
+    rows
+}
+
+impl<'a> Review<'a> {
+    /// The commits after the baseline of `message`.
+    pub fn since(&self, message: &CommitMessage) -> &'a [Interim] {
+        let baseline = baseline_id(message);
+        &self.history[self.history.partition_point(|other| Some(other.snapshot.id) <= baseline)..]
+    }
+
+    /// Refuses a change to rows that no longer exist. They are not deleted rows: their values
+    /// may live on under other ids, or have been replaced on purpose.
+    pub fn check_rows_exist(&self) -> Result<()> {
+        let mut live = HashMap::<&BinaryRow, RowIds>::new();
+        for group in self.live {
+            live.entry(&group.partition).or_default().insert_range(group.require_row_range()?);
+        }
+        let everywhere: RowIds = self.live.iter().filter_map(FileGroup::row_range).collect();
+        let removed = self.per_baseline(|history| {
+            let files = history.iter().flat_map(|other| other.files(EntryKind::Delete));
+            Ok(RowIds::from_iter(files.map(|(_, range)| range)))
+        })?;
+        for message in self.messages {
+            let (live, removed) = (live.get(&message.partition), &removed[&baseline_id(message)]);
+            for (file, planned) in message.changed_groups() {
+                let kept = live.map_or(0, |live| live.within(planned).len());
+                if kept < planned.count || removed.overlaps(planned) {
+                    return Err(self.layout_conflict(message, file, planned)?.into());
+                }
+            }
+            // After compactions alone, what was read still has its values, wherever it is now.
+            if !self.since(message).is_empty()
+                && let Some(gone) =
+                    (&message.premises.pinned_rows() - &everywhere).runs_from(0).next()
+            {
+                return Err(self.layout_conflict(message, None, gone)?.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Per baseline and column, the rows that `messages` rely on and another commit rewrote.
+    pub fn cells_to_compare(&self) -> Result<BTreeMap<(Option<SnapshotId>, FieldId), RowIds>> {
+        let (rewritten, mut suspects) = (self.rewritten()?, BTreeMap::<_, RowIds>::new());
+        for message in self.messages {
+            let baseline = baseline_id(message);
+            let mut rely = |column: FieldId, rows: &RowIds| {
+                let shared = rewritten[&baseline].get(&column).map(|theirs| theirs & rows);
+                if let Some(shared) = shared.filter(|shared| !shared.is_empty()) {
+                    *suspects.entry((baseline, column)).or_default() |= &shared;
+                }
+            };
+            for update in message.updates() {
+                let rows = update.rows();
+                self.columns_of(update.file)?.into_iter().for_each(|column| rely(column, &rows));
+            }
+            for cells in &message.premises.cells {
+                cells.columns.iter().for_each(|(column, _)| rely(*column, &cells.rows));
+            }
+        }
+        Ok(suspects)
+    }
+
+    /// The update files that must be staged anew: they would undo another update, ours or
+    /// theirs, with the old values that they repeat, or their group has other bounds now.
+    ///
+    /// A group with other bounds is only followed if its files have at most `max_bytes`.
+    pub fn stale_updates(&self, max_bytes: Option<u64>) -> Result<Vec<Update<'a>>> {
+        let rewritten = self.rewritten()?;
+        let bounds: HashSet<_> = self.live.iter().filter_map(FileGroup::row_range).collect();
+        let updates = || self.messages.iter().flat_map(CommitMessage::updates);
+        let mut writers = HashMap::<_, usize>::new();
+        for update in updates() {
+            for column in self.columns_of(update.file)? {
+                *writers.entry((update.range, column)).or_default() += 1;
+            }
+        }
+        let (mut stale, mut regrouped) = (Vec::new(), Vec::new());
+        for update in updates() {
+            let theirs = &rewritten[&baseline_id(update.message)];
+            let is_shared = |column: &FieldId| {
+                writers[&(update.range, *column)] > 1
+                    || theirs.get(column).is_some_and(|rows| rows.overlaps(update.range))
+            };
+            if !bounds.contains(&update.range) {
+                regrouped.push(update);
+            } else if self.columns_of(update.file)?.iter().any(is_shared) {
+                stale.push(update);
+            }
+        }
+        if let Some((first, most)) = regrouped.first().zip(max_bytes) {
+            let rows: RowIds = regrouped.iter().map(|update| update.range).collect();
+            let touched = |group: &&FileGroup| group.row_range().is_some_and(|r| rows.overlaps(r));
+            if self.live.iter().filter(touched).map(FileGroup::bytes).sum::<u64>() > most {
+                return Err(self
+                    .layout_conflict(first.message, Some(first.file), first.range)?
+                    .into());
+            }
+        }
+        Ok([stale, regrouped].concat())
+    }
+
+    /// The commits that may have deleted rows which `message` cannot do without, with those rows.
+    ///
+    /// A plain delete just wins over an update. A reinsert does not: the row lives on elsewhere.
+    pub fn deletions_to_check(&self, message: &CommitMessage) -> Vec<(&'a Snapshot, RowIds)> {
+        let mut changed = message.premises.pinned_rows();
+        message.updates().for_each(|update| changed |= &update.rows());
+        message.deletions.iter().for_each(|deletion| changed |= &deletion.rows);
+        let snapshots = self.since(message).iter().map(|other| &other.snapshot);
+        let deleting = snapshots.filter(|other| other.commit_kind == CommitKind::Overwrite);
+        let needed = |other| if reinserted_rows(other) { &changed } else { &message.premises.live };
+        let all = deleting.map(|other| (other, needed(other).clone()));
+        all.filter(|(_, rows)| !rows.is_empty()).collect()
+    }
+
+    /// Whether rows must be read to tell that the messages do not collide.
+    pub fn needs_rows(&self) -> Result<bool> {
+        let has_company = |message: &CommitMessage| {
+            !self.since(message).is_empty()
+                || self.messages.iter().any(|other| other.operation != message.operation)
+        };
+        let is_in_doubt = |message: &CommitMessage| {
+            (!message.premises.new_key.is_empty() && has_company(message))
+                || !self.deletions_to_check(message).is_empty()
+        };
+        Ok(self.messages.iter().any(is_in_doubt) || !self.cells_to_compare()?.is_empty())
+    }
+
+    /// The commits after `baseline` that wrote `column` of `row_id`, oldest first.
+    pub fn writers_of(
+        &self,
+        baseline: Option<SnapshotId>,
+        column: FieldId,
+        row_id: i64,
+    ) -> Result<Vec<&'a Snapshot>> {
+        let mut writers = Vec::new();
+        for other in self.history.iter().filter(|other| Some(other.snapshot.id) > baseline) {
+            for (entry, range) in other.files(EntryKind::Add) {
+                if range.position_of(row_id).is_some()
+                    && self.columns_of(&entry.file)?.contains(&column)
+                {
+                    writers.push(&other.snapshot);
+                }
+            }
+        }
+        Ok(writers)
+    }
+
+    /// Per baseline and column, the rows of the files that others have added.
+    fn rewritten(&self) -> Result<HashMap<Option<SnapshotId>, HashMap<FieldId, RowIds>>> {
+        self.per_baseline(|history| {
+            let mut rewritten = HashMap::<_, RowIds>::new();
+            for (entry, range) in history.iter().flat_map(|other| other.files(EntryKind::Add)) {
+                for column in self.columns_of(&entry.file)? {
+                    rewritten.entry(column).or_default().insert_range(range);
+                }
+            }
+            Ok(rewritten)
+        })
+    }
+
+    fn per_baseline<T>(
+        &self,
+        of_history: impl Fn(&[Interim]) -> Result<T>,
+    ) -> Result<HashMap<Option<SnapshotId>, T>> {
+        let one_each: HashMap<_, _> = self.messages.iter().map(|m| (baseline_id(m), m)).collect();
+        one_each
+            .into_iter()
+            .map(|(id, message)| Ok((id, of_history(self.since(message))?)))
+            .collect()
+    }
+
+    fn columns_of(&self, file: &DataFile) -> Result<Vec<FieldId>> {
+        Ok(self.schemas.columns_of(file)?.iter().map(|column| column.id).collect())
+    }
+
+    fn layout_conflict(
+        &self,
+        message: &CommitMessage,
+        file: Option<&DataFile>,
+        planned: RowRange,
+    ) -> Result<Conflict, Error> {
+        let mut ranges = self.live.iter().filter_map(FileGroup::row_range);
+        Ok(Conflict::Layout {
+            file: file.map(|file| file.name.clone()),
+            partition: self.partitioning.path(&message.partition)?,
+            bucket: message.bucket,
+            planned: Some(planned),
+            current: ranges.find(|range| range.position_of(planned.first).is_some()),
+        })
+    }
+}
+
+fn baseline_id(message: &CommitMessage) -> Option<SnapshotId> {
+    message.baseline.as_ref().map(|baseline| baseline.id)
+}

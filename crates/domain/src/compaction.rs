@@ -1,0 +1,111 @@
+//! Which groups a compaction joins, and when it may commit. Packs agree with Java's
+//! `DataEvolutionCompactCoordinator`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::Result;
+use crate::commit::{CommitMessage, Conflict, Pack};
+use crate::file::{DataFile, MAX_FILE_ROWS, SOURCE_COMPACTION};
+use crate::group::FileGroup;
+use crate::options::Settings;
+use crate::partition::Partitioning;
+
+/// The packs worth rewriting among `groups`, which are in the order of a plan.
+///
+/// With `materialize`, a pack that has deleted rows is rewritten without them, however few its
+/// files are.
+pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Vec<Pack> {
+    let mut buckets = BTreeMap::<_, Vec<Vec<&FileGroup>>>::new();
+    let mut filled = HashMap::new();
+    for group in groups {
+        let key = (&group.partition, group.bucket);
+        let weight: u64 = group.files().map(|file| file.size.max(settings.open_file_bytes)).sum();
+        let (runs, (bytes, rows)) =
+            (buckets.entry(key).or_default(), filled.entry(key).or_insert((0, 0)));
+        let follows = |run: &&mut Vec<&FileGroup>| {
+            let end = run.last().and_then(|last| last.row_range()).map(|range| range.end());
+            end == group.anchor.first_row_id
+                && weight.max(*bytes) <= settings.file_bytes
+                && *rows + group.rows() <= settings.file_rows.min(MAX_FILE_ROWS)
+        };
+        match runs.last_mut().filter(follows) {
+            Some(run) => run.push(group),
+            None => {
+                runs.push(vec![group]);
+                (*bytes, *rows) = (0, 0);
+            }
+        }
+        (*bytes, *rows) = (*bytes + weight, *rows + group.rows());
+    }
+    let pack = |run: Vec<&FileGroup>| {
+        let materializes = materialize && run.iter().any(|group| group.deletions.is_some());
+        let files = run.iter().flat_map(|group| group.files()).count();
+        (materializes || files >= settings.compaction_files.max(2))
+            .then(|| Pack { groups: run.into_iter().cloned().collect(), materializes })
+    };
+    buckets.into_values().flatten().filter_map(pack).collect()
+}
+
+impl Pack {
+    /// The files that it replaces.
+    pub fn files(&self) -> impl Iterator<Item = &DataFile> {
+        self.groups.iter().flat_map(FileGroup::files)
+    }
+
+    /// Makes `file`, which has the pack's rows, take its place in the table.
+    ///
+    /// It keeps the sequence numbers, so that an update committed meanwhile stays on top. Rows
+    /// that get new ids are new rows to the commit, as in Java.
+    pub fn inherit(&self, file: &mut DataFile) {
+        let first_row_id = self.groups.first().and_then(|group| group.anchor.first_row_id);
+        if self.materializes && first_row_id.is_some() {
+            return;
+        }
+        file.source = Some(SOURCE_COMPACTION);
+        file.first_row_id = first_row_id;
+        file.min_sequence = self.files().map(|old| old.min_sequence).min().unwrap_or(0);
+        file.max_sequence = self.files().map(|old| old.max_sequence).max().unwrap_or(0);
+    }
+}
+
+/// The `live` groups by the name of each of their files.
+pub fn by_file(live: &[FileGroup]) -> HashMap<&str, &FileGroup> {
+    live.iter().flat_map(|group| group.files().map(move |f| (f.name.as_str(), group))).collect()
+}
+
+/// The groups of the compaction `message` as they are now, unless replacing them would lose a
+/// change. `live` comes from [`by_file`].
+pub fn current_groups<'a>(
+    message: &CommitMessage,
+    pack: &Pack,
+    live: &HashMap<&str, &'a FileGroup>,
+    partitioning: &Partitioning,
+) -> Result<Vec<&'a FileGroup>> {
+    let deleted = |group: &FileGroup| {
+        group.deletions.as_ref().map(|vector| vector.slot.cardinality.ok_or(vector.clone()))
+    };
+    // Only a file with the very same row ids can lie under an update that came meanwhile.
+    let keeps_bounds = pack.groups.len() == 1 && !pack.materializes;
+    let current = |planned: &FileGroup| {
+        let found = live.get(planned.anchor.name.as_str()).copied();
+        let is_intact = |now: &&FileGroup| {
+            let names: HashSet<_> = now.files().map(|file| &file.name).collect();
+            now.row_range() == planned.row_range()
+                && planned.files().all(|file| names.contains(&file.name))
+                && (keeps_bounds || now.overlays.len() == planned.overlays.len())
+                && (!pack.materializes || deleted(now) == deleted(planned))
+        };
+        match found.filter(is_intact) {
+            Some(now) => Ok(now),
+            None => Err(Conflict::Layout {
+                file: Some(planned.anchor.name.clone()),
+                partition: partitioning.path(&message.partition)?,
+                bucket: message.bucket,
+                planned: planned.row_range(),
+                current: found.and_then(FileGroup::row_range),
+            }
+            .into()),
+        }
+    };
+    pack.groups.iter().map(current).collect()
+}

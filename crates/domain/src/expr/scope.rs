@@ -1,0 +1,109 @@
+//! What the names in an expression mean.
+
+use super::{Expr, MAX_EXPR_DEPTH};
+use crate::ids::FieldId;
+use crate::schema::{Schema, find_column};
+use crate::types::Field;
+use crate::zone::Zone;
+use crate::{Error, Result};
+
+/// The columns that an expression may read: a table's, a source's, or both.
+#[derive(Debug, Clone)]
+pub struct Scope<'a> {
+    pub(super) zone: Zone,
+    pub(super) now_millis: i64,
+    schema: &'a Schema,
+    has_target: bool,
+    source: Source<'a>,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Source<'a> {
+    Absent,
+    /// The source row is the target row.
+    Itself,
+    Columns(&'a [Field]),
+}
+
+impl<'a> Scope<'a> {
+    /// The rows of a table, at the time `now_millis` in `zone`.
+    pub fn new(schema: &'a Schema, zone: Zone, now_millis: i64) -> Self {
+        Self { zone, now_millis, schema, has_target: true, source: Source::Absent }
+    }
+
+    /// Beside each row, one of a source with `columns`.
+    #[must_use]
+    pub fn with_source(&self, columns: &'a [Field]) -> Self {
+        Self { source: Source::Columns(columns), ..self.clone() }
+    }
+
+    /// Each row is its own source.
+    #[must_use]
+    pub fn with_itself(&self) -> Self {
+        Self { source: Source::Itself, ..self.clone() }
+    }
+
+    /// Source rows that match no row of the table.
+    #[must_use]
+    pub fn without_target(&self) -> Self {
+        Self { has_target: false, ..self.clone() }
+    }
+
+    /// The source's column `name`, under a name and an id that no column of the table has.
+    pub fn source_column(&self, name: &str) -> Result<Field> {
+        let columns = match self.source {
+            Source::Absent => {
+                return Err(Error::invalid(format!(
+                    "there is no source row to read `{name}` from"
+                )));
+            }
+            Source::Itself => return self.schema.readable_column(name),
+            Source::Columns(columns) => columns,
+        };
+        let index = find_column(columns, name).map_err(|error| error.within("the source"))?;
+        let mut column = columns[index].clone();
+        column.id = FieldId(-1 - i32::try_from(index).map_err(Error::internal)?);
+        column.name = format!("source.{name}");
+        while self.schema.column(&column.name).is_ok() {
+            column.name.insert(0, '_');
+        }
+        Ok(column)
+    }
+
+    /// Whether the source has a column `name`.
+    pub fn source_has(&self, name: &str) -> bool {
+        self.source_column(name).is_ok()
+    }
+
+    /// The column that `expr` is, if it is one.
+    pub(super) fn column(&self, expr: &Expr) -> Option<Result<Field>> {
+        let target = |name: &str| match self.has_target {
+            true => self.schema.readable_column(name),
+            false => Err(Error::invalid(format!("there is no target row to read `{name}` from"))),
+        };
+        Some(match (expr, self.source) {
+            (Expr::Source(name), _) => self.source_column(name),
+            (Expr::Column(name), Source::Columns(_)) => {
+                match (target(name), self.source_column(name)) {
+                    (Ok(_), Ok(_)) => Err(Error::invalid(format!(
+                        "both the table and the source have a column `{name}`; say which is meant"
+                    ))),
+                    (Err(error), Err(_)) if self.has_target => Err(error),
+                    (Ok(column), Err(_)) => Ok(column),
+                    (Err(_), source) => source,
+                }
+            }
+            (Expr::Column(name) | Expr::Target(name), _) => target(name),
+            _ => return None,
+        })
+    }
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    if depth > MAX_EXPR_DEPTH {
+        return Err(Error::invalid(format!(
+            "the expression nests more than {MAX_EXPR_DEPTH} levels deep"
+        )));
+    }
+    Ok(())
+}

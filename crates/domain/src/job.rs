@@ -1,0 +1,84 @@
+//! How far a resumable job has come.
+//!
+//! A partition's progress is a small JSON file that the index manifest lists under a type of our
+//! own. Every Paimon writer carries such entries forward, so they outlast expiry and compaction,
+//! and they go with their partition when it is overwritten.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::ids::FieldId;
+use crate::manifest::IndexEntry;
+use crate::rows::RowIds;
+use crate::{Error, Result, versioned};
+
+/// The index type of a progress file.
+pub const JOB_PROGRESS: &str = "ROWSMITH_JOB";
+const FORMAT_VERSION: u64 = 1;
+/// The name is part of a file's name, in hexadecimal.
+const MAX_NAME_BYTES: usize = 80;
+
+/// Rows that a job has finished.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobProgress {
+    version: u64,
+    /// The job's name.
+    pub name: String,
+    /// The columns that it computes, ascending.
+    pub columns: Vec<FieldId>,
+    /// The rows.
+    pub done: RowIds,
+}
+
+impl JobProgress {
+    /// A job that has finished nothing.
+    pub fn new(name: &str, mut columns: Vec<FieldId>) -> Result<Self> {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+            return Err(Error::invalid(format!("a job's name has 1 to {MAX_NAME_BYTES} bytes")));
+        }
+        columns.sort();
+        Ok(Self {
+            version: FORMAT_VERSION,
+            name: name.to_owned(),
+            columns,
+            done: RowIds::default(),
+        })
+    }
+
+    /// Adds what `other`, which has this job's name, has finished.
+    pub fn absorb(&mut self, other: &Self) -> Result<()> {
+        if other.columns != self.columns {
+            return Err(Error::invalid(format!(
+                "job `{}` was started for other columns; give this one another name",
+                self.name
+            )));
+        }
+        self.done |= &other.done;
+        Ok(())
+    }
+
+    /// A name for a new progress file of this job.
+    pub fn file_name(&self, id: Uuid) -> String {
+        format!("{}{id}", self.file_prefix())
+    }
+
+    /// Whether `entry` is a progress file of this job.
+    pub fn is_in(&self, entry: &IndexEntry) -> bool {
+        entry.index_type == JOB_PROGRESS && entry.name.starts_with(&self.file_prefix())
+    }
+
+    /// A progress file's content.
+    pub fn to_json(&self) -> Result<String> {
+        versioned::to_json(self)
+    }
+
+    /// Reads a progress file of this release or an earlier one.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        versioned::from_json("job's progress", FORMAT_VERSION, json)
+    }
+
+    fn file_prefix(&self) -> String {
+        format!("job-{}-", hex::encode(&self.name))
+    }
+}

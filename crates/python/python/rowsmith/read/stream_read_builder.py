@@ -1,0 +1,53 @@
+"""Describes a read that follows new snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rowsmith.common.predicate import Predicate
+from rowsmith.common.predicate_builder import PredicateBuilder
+from rowsmith.read.read_builder import ReadBuilder
+from rowsmith.read.streaming_table_scan import AsyncStreamingTableScan
+from rowsmith.read.table_read import TableRead
+from rowsmith.schema.data_types import DataField
+
+if TYPE_CHECKING:
+    from rowsmith.table.file_store_table import FileStoreTable
+
+
+class StreamReadBuilder:
+    def __init__(self, table: FileStoreTable) -> None:
+        self.table = table
+        self._read = ReadBuilder(table)
+        self._poll_interval_ms = 1000
+        self._consumer_id: str | None = None
+
+    def with_filter(self, predicate: Predicate | None) -> StreamReadBuilder:
+        self._read.with_filter(predicate)
+        return self
+
+    def with_projection(self, projection: Sequence[str] | None) -> StreamReadBuilder:
+        self._read.with_projection(projection)
+        return self
+
+    def with_poll_interval_ms(self, poll_interval_ms: int) -> StreamReadBuilder:
+        self._poll_interval_ms = poll_interval_ms
+        return self
+
+    def with_consumer_id(self, consumer_id: str) -> StreamReadBuilder:
+        """Keeps the position in the table under this name, and starts from there."""
+        self._consumer_id = consumer_id
+        return self
+
+    def read_type(self) -> list[DataField]:
+        return self._read.read_type()
+
+    def new_predicate_builder(self) -> PredicateBuilder:
+        return self._read.new_predicate_builder()
+
+    def new_streaming_scan(self) -> AsyncStreamingTableScan:
+        return AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
+
+    def new_read(self) -> TableRead:
+        return self._read.new_read()

@@ -1,0 +1,212 @@
+//! The changes that find their own rows, committed at once or staged.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3_arrow::{PyArray, PyRecordBatch};
+use rowsmith::arrow::array::RecordBatch;
+use rowsmith::{Assignments, Backfill, DataType, Expr, Merge, Outcome, Result, Staged, UpsertKey};
+use serde::{Deserialize, Serialize};
+
+use crate::call::{Watch, raise};
+use crate::data::Source;
+use crate::json::Json;
+use crate::staging::message_texts;
+
+/// Columns to set: expressions, arrays, and callbacks with their columns and inputs.
+#[derive(FromPyObject)]
+pub(crate) struct Values {
+    expressions: Json<Vec<(String, Expr)>>,
+    arrays: Vec<(String, PyArray)>,
+    callbacks: Vec<(Vec<String>, Vec<String>, Py<PyAny>)>,
+    batch_rows: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BackfillOptions {
+    types: Vec<(String, DataType)>,
+    filter: Option<Expr>,
+    job: Option<String>,
+    rows_per_commit: Option<u64>,
+}
+
+/// What a change returns.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Done {
+    Committed(Outcome),
+    Staged(Vec<String>),
+}
+
+/// One call on a table.
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Change {
+    table: rowsmith::Table,
+    watch: Arc<Watch>,
+    commits: bool,
+}
+
+impl Change {
+    pub(crate) fn new(
+        table: &rowsmith::Table,
+        commits: bool,
+        on_progress: Option<Py<PyAny>>,
+    ) -> Self {
+        let watch = Watch::new(on_progress);
+        Self { table: table.with_progress(watch.clone()), watch, commits }
+    }
+
+    fn run<T: Send, C, S>(
+        &self,
+        py: Python<'_>,
+        input: T,
+        commit: impl FnOnce(T) -> C,
+        stage: impl FnOnce(T) -> S,
+    ) -> PyResult<Json<Done>>
+    where
+        C: Future<Output = Result<Outcome>> + Send,
+        S: Future<Output = Result<Staged>> + Send,
+    {
+        if self.commits {
+            return self.watch.run(py, commit(input)).map(Done::Committed).map(Json);
+        }
+        let staging = stage(input);
+        self.watch.run(py, async { message_texts(&staging.await?) }).map(Done::Staged).map(Json)
+    }
+
+    fn assignments(&self, values: Values) -> Assignments {
+        let mut all =
+            values.batch_rows.into_iter().fold(Assignments::new(), Assignments::batch_rows);
+        all = values
+            .expressions
+            .0
+            .into_iter()
+            .fold(all, |all, (column, value)| all.set(column, value));
+        all = values
+            .arrays
+            .into_iter()
+            .fold(all, |all, (column, array)| all.set_each(column, array.into_inner().0));
+        values.callbacks.into_iter().fold(all, |all, (columns, inputs, callback)| {
+            let watch = Arc::clone(&self.watch);
+            all.compute(columns, inputs, move |rows: RecordBatch| {
+                let call = |py: Python<'_>| {
+                    callback.call1(py, (PyRecordBatch::new(rows),))?.extract::<Vec<PyArray>>(py)
+                };
+                let arrays = Python::attach(call).map_err(|raised| watch.keep(raised));
+                std::future::ready(
+                    arrays.map(|arrays| {
+                        arrays.into_iter().map(|array| array.into_inner().0).collect()
+                    }),
+                )
+            })
+        })
+    }
+}
+
+#[pymethods]
+impl Change {
+    fn update(
+        &self,
+        py: Python<'_>,
+        condition: Json<Expr>,
+        values: Values,
+    ) -> PyResult<Json<Done>> {
+        let (builder, input) =
+            (self.table.write_builder(), (condition.0, self.assignments(values)));
+        self.run(
+            py,
+            input,
+            |(c, set)| self.table.update_where(c, set),
+            |(c, set)| builder.update_where(c, set),
+        )
+    }
+
+    fn delete(&self, py: Python<'_>, condition: Json<Expr>) -> PyResult<Json<Done>> {
+        let builder = self.table.write_builder();
+        self.run(py, condition.0, |c| self.table.delete_where(c), |c| builder.delete_where(c))
+    }
+
+    fn upsert(
+        &self,
+        py: Python<'_>,
+        rows: Source,
+        keys: Vec<String>,
+        columns: Option<Vec<String>>,
+    ) -> PyResult<Json<Done>> {
+        let key = columns.into_iter().fold(UpsertKey::from(keys), UpsertKey::updating);
+        let (builder, input) = (self.table.write_builder(), (rows.into_rows(&self.watch)?, key));
+        self.run(
+            py,
+            input,
+            |(rows, key)| self.table.upsert(rows, key),
+            |(rows, key)| builder.upsert(rows, key),
+        )
+    }
+
+    fn merge(
+        &self,
+        py: Python<'_>,
+        rows: Option<Source>,
+        merge: Json<Merge>,
+    ) -> PyResult<Json<Done>> {
+        let (table, builder) = (&self.table, self.table.write_builder());
+        match rows.map(|rows| rows.into_rows(&self.watch)).transpose()? {
+            Some(rows) => self.run(
+                py,
+                (rows, merge.0),
+                |(rows, m)| table.merge(rows, m),
+                |(rows, m)| builder.merge(rows, m),
+            ),
+            None => self.run(
+                py,
+                merge.0,
+                |m| table.merge_with_itself(m),
+                |m| builder.merge_with_itself(m),
+            ),
+        }
+    }
+
+    fn backfill(
+        &self,
+        py: Python<'_>,
+        values: Values,
+        options: Json<BackfillOptions>,
+    ) -> PyResult<Json<Outcome>> {
+        let BackfillOptions { types, filter, job, rows_per_commit } = options.0;
+        let mut request = Backfill::new(self.assignments(values));
+        request = types
+            .into_iter()
+            .fold(request, |request, (column, of)| request.column_type(column, of));
+        request = filter.into_iter().fold(request, Backfill::filter);
+        request = job.into_iter().fold(request, Backfill::job);
+        request = rows_per_commit.into_iter().fold(request, Backfill::rows_per_commit);
+        self.watch.run(py, self.table.backfill(request)).map(Json)
+    }
+
+    fn compact(
+        &self,
+        py: Python<'_>,
+        partitions: Json<Option<Expr>>,
+        materializes: bool,
+    ) -> PyResult<Json<rowsmith::Compacted>> {
+        let request = partitions
+            .0
+            .into_iter()
+            .fold(rowsmith::Compaction::new(), rowsmith::Compaction::partitions);
+        let request = if materializes { request.materialize_deletions() } else { request };
+        self.watch.run(py, self.table.compact(request)).map(Json)
+    }
+}
+
+/// A SQL expression as the data that other calls take.
+#[pyfunction]
+pub(crate) fn parse_expression(py: Python<'_>, sql: &str) -> PyResult<Json<Expr>> {
+    rowsmith::sql(sql).map(Json).map_err(|error| raise(py, &error))
+}
+
+/// A `MERGE` statement as the data that a merge takes.
+#[pyfunction]
+pub(crate) fn parse_merge(py: Python<'_>, sql: &str) -> PyResult<Json<Merge>> {
+    rowsmith::merge_sql(sql).map(Json).map_err(|error| raise(py, &error))
+}

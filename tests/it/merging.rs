@@ -1,0 +1,474 @@
+//! Changes by condition and by key. `tests/python/oracle` checks generated ones against DuckDB.
+
+use std::io::{Cursor, Read, Seek, SeekFrom, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arrow::array::{ArrayRef, Int32Array};
+use rowsmith::ports::{Scratch, ScratchFile};
+use rowsmith::{
+    Assignments, Clause, Conflict, ErrorKind, Key, Merge, Outcome, SchemaChange, Table, col,
+    merge_sql, source, sql, target,
+};
+use rowsmith_testkit::{
+    batch, columns, files_below, on_both_executors, on_executor, read, refused,
+};
+use serde_json::{Value, json};
+
+use crate::support::*;
+use crate::surgery::{live_files, unreferenced_files};
+
+const PAIR: &str = "k INT, v STRING";
+
+fn set(assignments: &str) -> Assignments {
+    Assignments::new().set_sql(assignments).unwrap()
+}
+
+fn merge(clauses: &str) -> Merge {
+    merge_sql(&format!("MERGE INTO t USING s ON t.k = s.k {clauses}")).unwrap()
+}
+
+fn counts(outcome: &Outcome) -> [u64; 3] {
+    [outcome.changes.inserted, outcome.changes.updated, outcome.changes.deleted]
+}
+
+fn reinserting(table: &Table) -> Table {
+    table.with_option("rowsmith.update-strategy", "reinsert")
+}
+
+#[test]
+fn an_update_takes_constants_expressions_arrays_and_callbacks() {
+    on_both_executors(async |sandbox| {
+        let spec = "k INT, price DECIMAL(6, 2), v STRING, n INT";
+        let table = table_of(
+            sandbox,
+            spec,
+            &[],
+            json!([[[1, "105", "a", 0], [2, "200", "b", 0]], [[3, "999", "c", 0]]]),
+        )
+        .await;
+        let each: ArrayRef = Arc::new(Int32Array::from(vec![7, 8]));
+        let values = set("price = price * 1.1").set_each("n", each.clone()).compute(
+            ["v"],
+            ["k"],
+            async |rows| Ok(vec![rows.column(1).clone()]),
+        );
+        assert_eq!(
+            counts(&table.update_where(sql("k <> 2").unwrap(), values).await.unwrap()),
+            [0, 2, 0]
+        );
+        assert_eq!(
+            read(table.scan()).await,
+            json!([[1, "116", "0", 7], [2, "200", "b", 0], [3, "1099", "2", 8]])
+        );
+
+        let before = files_below(table.location());
+        for (values, words) in [
+            (Assignments::new().set_each("n", each), "3 rows match, but an array has 2"),
+            (
+                Assignments::new()
+                    .compute(["n"], ["k"], async |rows| Ok(vec![rows.column(0).slice(0, 0)])),
+                "returned 0 values",
+            ),
+            (set("n = k / 2"), "column `n`, row id 0: \"0.5\" does not fit INT"),
+            (set("price = 1.005"), "does not fit DECIMAL(6, 2) exactly"),
+            (set("price = price * 1000"), "does not fit DECIMAL(6, 2)"),
+            (set("n = 1, n = 2"), "two values"),
+            (set("m = 1"), "no column `m`"),
+            (set("n = s.k"), "no source row"),
+        ] {
+            refused(table.update_where(true, values).await, ErrorKind::InvalidInput, words);
+        }
+        refused(table.update_where(true, set("n = md5(v)")).await, ErrorKind::Unsupported, "`md5`");
+        assert_eq!(files_below(table.location()), before);
+    });
+}
+
+#[test]
+fn a_condition_on_partitions_alone_drops_files_unread() {
+    on_both_executors(async |sandbox| {
+        let plain = four_rows(sandbox).await;
+        plain.delete([0]).await.unwrap();
+        let (storage, table) = through_faults(sandbox, &plain).await;
+        assert_eq!(
+            counts(&table.delete_where(sql("upper(p) = 'A'").unwrap()).await.unwrap()),
+            [0, 0, 1]
+        );
+        assert!(storage.take_calls().iter().all(|call| !call.is_data()));
+        assert_eq!(
+            (live_files(&plain).await.len(), plain.info().await.unwrap().deleted_rows),
+            (1, 0)
+        );
+        assert_eq!(table.delete_where(col("p").equals("z")).await.unwrap().snapshot, None);
+        refused(
+            table.update_where(true, set("p = 'c'")).await,
+            ErrorKind::InvalidInput,
+            "row id 2 is in partition p=b",
+        );
+    });
+}
+
+#[test]
+fn an_operation_whose_condition_no_longer_holds_plans_again_or_conflicts() {
+    on_both_executors(async |sandbox| {
+        let plain =
+            table_of(sandbox, "state STRING, paid INT", &[], json!([[["open", 0], ["new", 0]]]))
+                .await;
+        let (open, pay) = (|| sql("state = 'open'").unwrap(), || set("paid = 1"));
+        let staged = plain.write_builder().update_where(open(), pay()).await.unwrap().messages;
+        let rival = plain.clone();
+        let swap = async move {
+            rival
+                .update(batch("_ROW_ID BIGINT, state STRING", json!([[0, "void"], [1, "open"]])))
+                .await
+        };
+        overtaken(sandbox, &plain, swap).await.update_where(open(), pay()).await.unwrap();
+        assert_eq!(read(plain.scan()).await, json!([["void", 0], ["open", 1]]));
+        assert!(
+            matches!(conflict(&plain, &staged).await, Conflict::Logical { columns, .. } if columns == ["state"])
+        );
+    });
+}
+
+#[test]
+fn two_upserts_of_one_new_key_leave_one_row() {
+    on_both_executors(async |sandbox| {
+        let plain = table_of(sandbox, PAIR, &[], json!([])).await;
+        let rows = |key: i32, value: &str| batch(PAIR, json!([[key, value]]));
+        let stage = async |key, value| {
+            plain.write_builder().upsert(rows(key, value), ["k"]).await.unwrap().messages
+        };
+        let (same, other) = (stage(9, "staged").await, stage(8, "other").await);
+        refused(
+            commit(&plain, &[same.clone(), stage(9, "twin").await].concat()).await,
+            ErrorKind::InvalidInput,
+            "same `k`",
+        );
+        let rival = plain.clone();
+        let table =
+            overtaken(sandbox, &plain, async move { rival.upsert(rows(9, "first"), ["k"]).await })
+                .await;
+        assert_eq!(counts(&table.upsert(rows(9, "second"), ["k"]).await.unwrap()), [0, 1, 0]);
+        assert!(
+            matches!(conflict(&plain, &same).await, Conflict::Logical { row_ids, .. } if row_ids == [0])
+        );
+        commit(&plain, &[other, stage(7, "beside").await].concat()).await.unwrap();
+        assert_eq!(read(plain.scan()).await, json!([[9, "second"], [8, "other"], [7, "beside"]]));
+    });
+}
+
+#[test]
+fn an_upsert_updates_every_match_and_matches_nulls() {
+    on_both_executors(async |sandbox| {
+        let table =
+            table_of(sandbox, PAIR, &[], json!([[[1, "a"], [2, "5"]], [[1, "b"], [3, null]]]))
+                .await;
+        let rows = json!([[1, "y"], [2, null], [null, "n"], [3, "7"], [1, "z"]]);
+        assert_eq!(counts(&table.upsert(batch(PAIR, rows), ["k"]).await.unwrap()), [1, 4, 0]);
+        assert_eq!(
+            counts(&table.upsert(batch(PAIR, json!([[null, "m"]])), ["k"]).await.unwrap()),
+            [0, 1, 0]
+        );
+        assert_eq!(
+            read(table.scan()).await,
+            json!([[1, "z"], [2, null], [1, "z"], [3, "7"], [null, "m"]])
+        );
+        let in_merge = table.merge(
+            batch(PAIR, json!([[null, "o"]])),
+            merge("WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *"),
+        );
+        assert_eq!(counts(&in_merge.await.unwrap()), [1, 0, 0]);
+
+        let error = refused(
+            table.upsert(batch("k DOUBLE", json!([[1.0], [1.5]])), ["k"]).await,
+            ErrorKind::InvalidInput,
+            "1.5",
+        );
+        assert_eq!(error.cell().unwrap().row, 1);
+        refused(
+            table.upsert(batch("k INT, w INT", json!([])), ["k"]).await,
+            ErrorKind::InvalidInput,
+            "no column `w`",
+        );
+        refused(
+            table.upsert(batch("v STRING", json!([])), ["k"]).await,
+            ErrorKind::InvalidInput,
+            "the source: there is no column `k`",
+        );
+    });
+}
+
+#[test]
+fn an_upsert_works_within_partitions_and_on_some_columns() {
+    on_both_executors(async |sandbox| {
+        let table = sandbox.table_with(SPEC, &["p"], &[]).await;
+        table.append(batch(SPEC, json!([[1, 1, "a"]]))).await.unwrap();
+        table.upsert(batch("x INT, p STRING", json!([[1, "a"], [1, "b"]])), ["x"]).await.unwrap();
+        assert_eq!(read(table.scan()).await, json!([[1, 1, "a"], [1, null, "b"]]));
+    });
+}
+
+#[test]
+fn two_source_rows_that_act_on_one_row_are_refused_by_key() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, PAIR, &[], json!([[[1, "a"]]])).await;
+        let rows = || {
+            let batches =
+                vec![batch(PAIR, json!([[2, "new"], [1, "b"]])), batch(PAIR, json!([[1, "c"]]))];
+            rowsmith::Rows::from_batches(batches[0].schema(), batches)
+        };
+        let both = merge("WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *");
+        refused(table.merge(rows(), both).await, ErrorKind::InvalidInput, "k = 1 changes row id 0");
+        assert_eq!(
+            (table.history(None).await.unwrap().len(), unreferenced_files(&table).await.len()),
+            (1, 0)
+        );
+        table
+            .merge(rows(), merge("WHEN MATCHED AND s.v = 'c' THEN UPDATE SET v = t.v || s.v"))
+            .await
+            .unwrap();
+        assert_eq!(read(table.scan()).await, json!([[1, "ac"]]));
+    });
+}
+
+#[test]
+fn a_merge_takes_another_table_renamed_keys_and_new_columns_in_one_snapshot() {
+    on_both_executors(async |sandbox| {
+        let table =
+            table_of(sandbox, PAIR, &[], json!([[[1, "a"], [2, "b"], [3, "c"], [4, "d"]]])).await;
+        let other = table_of(
+            sandbox,
+            "id BIGINT, v STRING, w INT",
+            &[],
+            json!([[[1, "x", 10], [2, null, 20], [5, "y", 50]]]),
+        )
+        .await;
+        let request = Merge::on([Key::new("k", "id")])
+            .when_matched(Clause::delete().when(source("v").is_null()))
+            .when_matched(Clause::update_all())
+            .when_not_matched(Clause::insert_all())
+            .when_not_matched_by_source(
+                Clause::update([("w", target("k") * 2)]).when(target("k").equals(3)),
+            )
+            .when_not_matched_by_source(Clause::delete());
+        refused(
+            table.merge(other.scan().await.unwrap(), request.clone()).await,
+            ErrorKind::InvalidInput,
+            "no column `w`",
+        );
+        let outcome =
+            table.merge(other.scan().await.unwrap(), request.add_columns()).await.unwrap();
+        assert_eq!((counts(&outcome), outcome.snapshot.unwrap().0), ([1, 2, 2], 2));
+        assert_eq!(read(table.scan()).await, json!([[1, "x", 10], [3, "c", 6], [5, "y", 50]]));
+
+        let own = Merge::on(["_ROW_ID"]).when_matched(
+            Clause::update([("w", source("w") + target("k"))]).when(col("k").at_least(3)),
+        );
+        table.merge_with_itself(own).await.unwrap();
+        assert_eq!(read(table.scan().columns(["w"])).await, json!([[10], [9], [55]]));
+    });
+}
+
+#[test]
+fn a_merge_that_cannot_be_meant_is_refused_by_name() {
+    on_executor("auto", async |sandbox| {
+        let table = table_of(sandbox, PAIR, &[], json!([[[1, "a"]]])).await;
+        for (spec, clauses, words) in [
+            (
+                "k INT, V STRING",
+                "WHEN MATCHED THEN UPDATE SET *",
+                "no column `V`, and the source has no `v`",
+            ),
+            (
+                PAIR,
+                "WHEN MATCHED THEN DELETE WHEN MATCHED THEN UPDATE SET *",
+                "only the last clause",
+            ),
+            (PAIR, "WHEN MATCHED AND v = 'a' THEN DELETE", "both the table and the source"),
+            (PAIR, "WHEN NOT MATCHED THEN INSERT (v) VALUES (t.v)", "no target row"),
+            (PAIR, "WHEN NOT MATCHED THEN INSERT VALUES (1)", "the table has 2 columns"),
+            (PAIR, "WHEN NOT MATCHED BY SOURCE THEN UPDATE SET v = s.v", "no source row"),
+            (PAIR, "AND s.v = 'a' WHEN MATCHED THEN DELETE", "ON: there is no source row"),
+        ] {
+            refused(
+                table.merge(batch(spec, json!([])), merge(clauses)).await,
+                ErrorKind::InvalidInput,
+                words,
+            );
+        }
+        refused(
+            merge_sql("MERGE INTO t USING s ON t.k > s.k WHEN MATCHED THEN DELETE"),
+            ErrorKind::Unsupported,
+            "equality",
+        );
+        refused(
+            merge_sql("MERGE INTO t USING (SELECT 1) s ON t.k = s.k WHEN MATCHED THEN DELETE"),
+            ErrorKind::Unsupported,
+            "SELECT 1",
+        );
+        let doubling = format!("{}k{}", "(".repeat(25), " BETWEEN 1 AND 2)".repeat(25));
+        refused(sql(&doubling), ErrorKind::InvalidInput, "written out");
+        refused(sql(&["k"; 2000].join(" + ")), ErrorKind::InvalidInput, "levels deep");
+    });
+}
+
+#[test]
+fn cost_follows_the_change() {
+    on_both_executors(async |sandbox| {
+        let (spec, rows) =
+            ("k INT, a INT, b INT", Value::from_iter((0..2000).map(|k| json!([k, 0, 0]))));
+        let plain = table_of(sandbox, spec, &[("target-file-row-num", "20")], json!([rows])).await;
+        let (storage, table) = through_faults(sandbox, &plain).await;
+        let nothing = table.upsert(batch(spec, json!([])), ["k"]).await.unwrap();
+        assert_eq!(nothing, table.update(batch("_ROW_ID BIGINT, a INT", json!([]))).await.unwrap());
+        assert_eq!((nothing.rows, nothing.snapshot), (0, None));
+        assert!(storage.take_calls().iter().all(|call| !call.is_data()));
+
+        // The one new value comes after those that are compared first.
+        let source = batch(
+            spec,
+            Value::from_iter((1000..1020).map(|k| json!([k, 0, i32::from(k == 1019)]))),
+        );
+        table.upsert(source.clone(), ["k"]).await.unwrap();
+        let opened: std::collections::HashSet<_> = storage
+            .take_calls()
+            .into_iter()
+            .filter(|c| c.is_data() && c.method != "upload")
+            .map(|c| c.path)
+            .collect();
+        assert_eq!(opened.len(), 1);
+        let files = live_files(&plain).await;
+        assert_eq!((files.len(), &files[100].write_columns), (101, &Some(vec!["b".to_owned()])));
+        for table in [reinserting(&plain), plain] {
+            let again = table.upsert(source.clone(), ["k"]).await.unwrap();
+            assert_eq!((again.rows, again.bytes_written, again.snapshot), (20, 0, None));
+        }
+    });
+}
+
+#[test]
+fn a_reinsert_rewrites_no_column_and_collides_with_other_changes_in_either_order() {
+    on_both_executors(async |sandbox| {
+        let spec = "x INT, y INT, z INT";
+        let table = table_of(sandbox, spec, &[], json!([[[1, 0, 5], [2, 0, 6], [3, 0, 7]]])).await;
+        let stage = async |x: i32| {
+            let rows = batch("x INT, y INT", json!([[x, 1]]));
+            reinserting(&table).write_builder().upsert(rows, ["x"]).await.unwrap().messages
+        };
+        let (first, second, third) = (stage(1).await, stage(2).await, stage(3).await);
+        let earlier = [stage_update(&table, "z", 0, 9).await, stage_delete(&table, 0).await];
+        commit(&table, &first).await.unwrap();
+        assert!(live_files(&table).await.iter().all(|file| file.write_columns.is_none()));
+        assert_eq!(
+            table.history(Some(1)).await.unwrap()[0].properties.as_ref().unwrap()["rowsmith.reinsert"],
+            "true"
+        );
+        commit(
+            &table,
+            &[stage_update(&table, "z", 1, 9).await, stage_delete(&table, 2).await].concat(),
+        )
+        .await
+        .unwrap();
+        for messages in earlier.iter().chain([&second, &third]) {
+            assert!(matches!(conflict(&table, messages).await, Conflict::Logical { .. }));
+        }
+        assert_eq!(
+            read(table.scan().columns(["_ROW_ID", "x", "y", "z"])).await,
+            json!([[1, 2, 0, 9], [3, 1, 1, 5]])
+        );
+
+        let before_new_column = stage(2).await;
+        table.alter([SchemaChange::AddColumn(columns("e INT").remove(0))]).await.unwrap();
+        assert!(matches!(
+            conflict(&table, &before_new_column).await,
+            Conflict::SchemaChanged { .. }
+        ));
+    });
+}
+
+/// Scratch files in memory, which count themselves and share a disk of limited size.
+#[derive(Clone)]
+struct Disk {
+    free_bytes: Arc<AtomicUsize>,
+    open: Arc<()>,
+}
+
+struct DiskFile(Cursor<Vec<u8>>, Disk);
+
+impl Scratch for Disk {
+    fn place(&self) -> String {
+        "the test's disk".to_owned()
+    }
+
+    fn file(&self) -> std::io::Result<Box<dyn ScratchFile>> {
+        Ok(Box::new(DiskFile(Cursor::default(), self.clone())))
+    }
+}
+
+impl Write for DiskFile {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let taken = self.1.free_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| {
+            free.checked_sub(bytes.len())
+        });
+        taken.map_err(|_| std::io::ErrorKind::StorageFull.into()).and_then(|_| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Read for DiskFile {
+    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(bytes)
+    }
+}
+
+impl Seek for DiskFile {
+    fn seek(&mut self, to: SeekFrom) -> std::io::Result<u64> {
+        self.0.seek(to)
+    }
+}
+
+#[test]
+fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
+    on_executor("native", async |sandbox| {
+        let spec = "a INT, b STRING, c BIGINT, v INT";
+        let row = |n: i32, v: i32| json!([n % 7, (n / 7 % 100).to_string(), n / 700, v]);
+        let plain = table_of(
+            sandbox,
+            spec,
+            &[],
+            json!([Value::from_iter((0..100_000).map(|n| row(n, 0)))]),
+        )
+        .await;
+        let shuffled =
+            (0..100_000_i64).map(|n| i32::try_from(n * 7919 % 100_000).unwrap() + 50_000);
+        let source = batch(spec, shuffled.map(|n| row(n, n)).collect());
+        let before = files_below(plain.location());
+        for bytes in [0, 4 << 20, usize::MAX] {
+            let disk = Disk { free_bytes: Arc::new(bytes.into()), open: Arc::default() };
+            let session = sandbox
+                .session
+                .clone()
+                .with_scratch(Arc::new(disk.clone()))
+                .with_option("rowsmith.memory-limit", "4 mb");
+            let outcome = session
+                .open(plain.location())
+                .await
+                .unwrap()
+                .upsert(source.clone(), ["a", "b", "c"])
+                .await;
+            assert_eq!(Arc::strong_count(&disk.open), 2, "a scratch file is still open");
+            if bytes < usize::MAX {
+                refused(outcome, ErrorKind::Transport, "cannot be kept in the test's disk");
+                assert_eq!(files_below(plain.location()), before);
+            } else {
+                assert_eq!(counts(&outcome.unwrap()), [50_000, 50_000, 0]);
+            }
+        }
+        let wrong =
+            "v <> CASE WHEN _ROW_ID < 50000 THEN 0 ELSE c * 700 + CAST(b AS INT) * 7 + a END";
+        assert_eq!(read(plain.scan().filter_sql(wrong).unwrap()).await, json!([]));
+    });
+}

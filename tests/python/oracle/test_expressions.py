@@ -1,0 +1,123 @@
+"""Generated expressions give the values that DuckDB gives."""
+
+import datetime
+import decimal
+import math
+import random
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import rowsmith
+
+TEXTS = ["", " ", "a", "ab", " a b ", "Hello", "a,b,,c", "é%x", "12", "-3.5", "2024-02-29"]
+LEAVES = {
+    "int": ["i", "j", "0", "1", "2", "-3", "CAST(NULL AS BIGINT)"],
+    "small": ["j", "0", "1", "2", "-1", "-2", "5"],
+    "decimal": ["m", "1.5", "-0.25", "10.00"],
+    "double": ["x", "2.5e0", "-1e-1", "0e0"],
+    "text": ["s", "u", "'a'", "''", "'b c'", "CAST(NULL AS VARCHAR)"],
+    "bool": ["b", "TRUE", "FALSE", "CAST(NULL AS BOOLEAN)"],
+    "date": ["d", "DATE '2024-01-31'"],
+    "moment": ["w", "TIMESTAMP '1969-12-31 23:59:59.5'"],
+    "unit": ["year", "quarter", "month", "week", "day", "hour", "minute", "second"],
+    "compare": ["=", "<>", "<", "<=", ">", ">="],
+}
+ANY_TYPE = """CASE WHEN {bool} THEN {T} WHEN {bool} THEN {T} END | CASE {int} WHEN 1 THEN {T} ELSE
+    {T} END | coalesce({T}, {T}) | nullif({T}, {T}) | greatest({T}, {T}) | least({T}, {T}, {T}) |
+    if({bool}, {T}, {T})"""
+TESTS = """{T} {compare} {T} | {T} IS NULL | {T} IS NOT DISTINCT FROM {T} | {T} BETWEEN {T} AND {T}
+    | {T} NOT IN ({T}, {T})"""
+FORMS = {
+    "int": """{int} + {int} | {int} - {int} | {int} * {int} | {int} % 3 | - {int} | abs({int}) |
+        CASE WHEN j <> 0 THEN {int} % j END | round({int}, -1) | length({text}) | sign({decimal})
+        | strpos({text}, {text}) | CAST({decimal} AS BIGINT) | TRY_CAST(s AS BIGINT) |
+        CAST({bool} AS BIGINT) | CAST(x AS BIGINT) | extract({unit} FROM {moment}) | year({date})
+        | {date} - {date} | date_diff('{unit}', {moment}, {moment})""",
+    "decimal": """{decimal} + {decimal} | {decimal} - {int} | m * 1.1 | - {decimal} | m % 1.5 |
+        round({decimal}, 1) | floor({decimal}) | ceil({decimal}) | abs({decimal}) |
+        CAST(x AS DECIMAL(9, 1)) | CAST({int} AS DECIMAL(18, 2))""",
+    "double": """{double} + {int} | {double} * {decimal} | {int} / 4 | {double} / 2e0 |
+        round(x, 1) | floor(x) | ceil(x) | abs({double}) | sqrt(abs({double})) | exp(j) |
+        ln(abs({double}) + 1) | log10(abs({double}) + 1) | power({double}, 2) | x % 2e0""",
+    "text": """lower({text}) | upper({text}) | trim({text}) | ltrim({text}, 'a ') | rtrim({text}) |
+        {text} || {text} | concat({text}, {int}, {text}) | substring({text}, {small}) |
+        substr({text}, {small}, {small}) | left({text}, {small}) | right({text}, {small}) |
+        replace({text}, {text}, {text}) | reverse({text}) | split_part({text}, ',', {small}) |
+        lpad({text}, CAST({small} AS INT), 'xy') | rpad({text}, 3, '.') | CAST({int} AS VARCHAR) |
+        CAST(m AS VARCHAR) | CAST({date} AS VARCHAR) | CAST({moment} AS VARCHAR)""",
+    "bool": """NOT {bool} | {bool} AND {bool} | {bool} OR {bool} | {bool} IS NOT TRUE |
+        {int} IN (0, 1, NULL) | {int} NOT IN (2, 1.5) | {text} IN ('a', '') | {int} {compare}
+        {decimal} | {text} LIKE '%a_' | {text} NOT LIKE {text} | {text} ILIKE 'h%' |
+        starts_with({text}, {text}) | ends_with({text}, {text}) | contains({text}, {text}) |
+        {date} {compare} {moment} | {date} {compare} '2024-01-31'""",
+    "date": """{date} + CAST({small} AS INT) | {date} - 1 | CAST({moment} AS DATE)""",
+    "moment": """{moment} + INTERVAL 1 MONTH | {moment} - INTERVAL '36 hours' |
+        {date} + INTERVAL 2 YEAR | date_trunc('{unit}', {moment}) | CAST({date} AS TIMESTAMP)""",
+}
+
+
+def forms(of):
+    listed = f"{FORMS[of]} | {ANY_TYPE.replace('{T}', '{' + of + '}')}"
+    if of == "bool":
+        compared = ["int", "decimal", "text", "date", "moment"]
+        listed += "".join(f" | {TESTS.replace('{T}', '{' + each + '}')}" for each in compared)
+    return [" ".join(form.split()) for form in " ".join(listed.split()).split(" | ")]
+
+
+class Generator:
+    def __init__(self, chance, depth):
+        self.chance, self.depth = chance, depth
+
+    def __getitem__(self, of):
+        if of not in FORMS or self.depth == 0 or self.chance.random() < 0.3:
+            return self.chance.choice(LEAVES[of])
+        return self.fill(self.chance.choice(forms(of)))
+
+    def fill(self, form):
+        return f"({form.format_map(Generator(self.chance, self.depth - 1))})"
+
+
+def sample():
+    chance = random.Random(1)
+    start = datetime.datetime(2024, 1, 31)
+    columns = {
+        "i": (pa.int64(), lambda: chance.randint(-150, 150)),
+        "j": (pa.int64(), lambda: chance.randint(-3, 3)),
+        "m": (pa.decimal128(9, 2), lambda: decimal.Decimal(chance.randint(-80, 80) * 5) / 100),
+        "x": (pa.float64(), lambda: chance.randint(-40, 40) / 8),
+        "s": (pa.string(), lambda: chance.choice(TEXTS)),
+        "u": (pa.string(), lambda: chance.choice(TEXTS)),
+        "b": (pa.bool_(), lambda: chance.random() < 0.5),
+        "d": (pa.date32(), lambda: start.date() + datetime.timedelta(chance.randint(-40, 40))),
+        "w": (pa.timestamp("us"), lambda: start - datetime.timedelta(chance.uniform(0, 3e4))),
+    }
+    arrays = {
+        name: pa.array([make() if chance.random() < 0.85 else None for _ in range(40)], of)
+        for name, (of, make) in columns.items()
+    }
+    return pa.table({"n": range(40), **arrays})
+
+
+def same(ours, theirs):
+    if isinstance(ours, float) and theirs is not None:
+        return math.isclose(ours, theirs, rel_tol=1e-12, abs_tol=1e-12)
+    return ours == theirs
+
+
+@pytest.mark.parametrize("of", FORMS)
+def test_values_and_filters_are_duckdbs(of, path):
+    rows, generator = sample(), Generator(random.Random(of), 3)
+    expressions = [generator.fill(form) for form in forms(of) for _ in range(8)]
+    options = {"rowsmith.fsync": False}
+    for number, expression in enumerate(expressions):
+        rowsmith.write(path.with_name(f"t{number}"), rows, options=options)
+        table = rowsmith.open(path.with_name(f"t{number}"))
+        table.backfill("value", expression)
+        ours = table.scan("value").to_arrow()["value"].to_pylist()
+        theirs = [row[0] for row in duckdb.execute(f"SELECT {expression} FROM rows").fetchall()]
+        assert all(map(same, ours, theirs)), (expression, ours, theirs)
+        if of == "bool":
+            found = table.scan("n", where=expression).to_arrow()["n"].to_pylist()
+            assert found == [n for n, truth in enumerate(theirs) if truth], expression
