@@ -321,7 +321,9 @@ fn staged_changes_are_carried_over_javas_compactions_and_updates() {
                 let changed = rows.iter().find(|row| !score_is_kept(row)).unwrap();
                 refused(planned.update(set(changed)).await, ErrorKind::Conflict, "changed `score`");
             }
-            let kept = rows.iter().position(score_is_kept).unwrap();
+            // One that shares its file with a row that Java updated, if there is such a row.
+            let updated = rows.iter().position(|row| !score_is_kept(row)).unwrap_or(0);
+            let kept = updated + rows[updated..].iter().position(score_is_kept).unwrap();
             let staged = planned
                 .write_builder()
                 .updater()

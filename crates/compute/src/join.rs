@@ -6,7 +6,9 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanBufferBuilder, Int64Array, RecordBatch,
+};
 use arrow::buffer::NullBuffer;
 use arrow::row::{RowConverter, SortField};
 use foldhash::fast::FixedState;
@@ -155,18 +157,23 @@ fn hashed(keys: BinaryArray, row_numbers: ArrayRef) -> Result<RecordBatch> {
     RecordBatch::try_from_iter(columns).map_err(Error::internal)
 }
 
-/// Each row of a batch from [`hashed`]: its key, its number, and a hash for a table.
-fn rows_of(keys: &RecordBatch) -> impl Iterator<Item = (&[u8], i64, u64)> {
-    let (bytes, row_numbers): (_, &Int64Array) =
-        (keys.column(0).as_binary::<i32>(), keys.column(1).as_primitive());
-    // The high bits are alike within a part, and the table goes by both ends of a hash.
-    let spread = |hash: &i64| hash.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let hashes = last_numbers(keys).iter().map(spread);
-    hashes.enumerate().map(move |(row, hash)| (bytes.value(row), row_numbers.value(row), hash))
+/// The keys and numbers of a batch from [`hashed`].
+fn parts_of(keys: &RecordBatch) -> (&BinaryArray, &Int64Array) {
+    (keys.column(0).as_binary(), keys.column(1).as_primitive())
 }
 
-#[derive(Default)]
+/// Its hashes, mixed again: their high bits are alike within a part, and a table goes by those too.
+fn hashes_of(keys: &RecordBatch) -> impl Iterator<Item = u64> {
+    last_numbers(keys).iter().map(|hash| hash.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15))
+}
+
+/// A sieve of this many bits stays in the processor's cache.
+const SIEVE_BITS: usize = 1 << 21;
+
 struct Table {
+    /// One bit per key. Most target rows match nothing, and this tells them so at a tenth of the
+    /// cost of a lookup.
+    sieve: BooleanBufferBuilder,
     /// The latest entry of each key, after its hash.
     latest: HashTable<(u64, usize)>,
     entries: Vec<Entry>,
@@ -180,14 +187,29 @@ struct Entry {
     twin: Option<usize>,
 }
 
+impl Default for Table {
+    fn default() -> Self {
+        let mut sieve = BooleanBufferBuilder::new(SIEVE_BITS);
+        sieve.append_n(SIEVE_BITS, false);
+        Self { sieve, latest: HashTable::new(), entries: Vec::new(), keys: Vec::new() }
+    }
+}
+
+fn sieve_bit(hash: u64) -> usize {
+    (hash >> 32) as usize % SIEVE_BITS
+}
+
 impl Table {
     fn key(&self, entry: &Entry) -> &[u8] {
         &self.keys[entry.key.clone()]
     }
 
     fn insert(&mut self, batch: &RecordBatch, last_wins: bool, found: &mut Found) -> Result<()> {
-        let Self { latest, entries, keys } = self;
-        for (key, number, hash) in rows_of(batch) {
+        let Self { sieve, latest, entries, keys } = self;
+        let (bytes, row_numbers) = parts_of(batch);
+        for (row, hash) in hashes_of(batch).enumerate() {
+            let (key, number) = (bytes.value(row), row_numbers.value(row));
+            sieve.set_bit(sieve_bit(hash), true);
             match latest.find_mut(hash, |(_, entry)| keys[entries[*entry].key.clone()] == *key) {
                 Some((_, entry)) if last_wins => {
                     let kept = &mut entries[*entry].number;
@@ -223,7 +245,11 @@ impl Table {
             let columns = [("target", numbers(target)), ("source", numbers(source))];
             found.pairs.push(RecordBatch::try_from_iter(columns).map_err(Error::internal)?)
         };
-        for (key, number, hash) in rows_of(batch) {
+        let (bytes, row_numbers) = parts_of(batch);
+        for (row, hash) in
+            hashes_of(batch).enumerate().filter(|(_, hash)| self.sieve.get_bit(sieve_bit(*hash)))
+        {
+            let (key, number) = (bytes.value(row), row_numbers.value(row));
             let is_it = |(known, entry): &(u64, usize)| {
                 *known == hash && self.key(&self.entries[*entry]) == key
             };

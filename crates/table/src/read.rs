@@ -194,8 +194,9 @@ impl GroupReader {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
                 Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
                 Slot::RowIds(first, positions) => {
-                    let ids = positions.take(count).map(|position| *first + i64::from(position));
-                    Ok(numbers(ids))
+                    let mut next = vec![0; count];
+                    positions.next_many(&mut next);
+                    Ok(numbers(next.into_iter().map(|position| *first + i64::from(position))))
                 }
             });
             ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))

@@ -111,8 +111,9 @@ def test_upserts_are_duckdbs(path, executor):
         keys, names = keys + partition_by, source.column_names
         last = {tuple(row[key] for key in keys): row for row in source.to_pylist()}
         oracle.register("s", pa.Table.from_pylist(list(last.values()), source.schema))
+        join = " AND ".join(f"t.{key} IS NOT DISTINCT FROM s.{key}" for key in keys)
         oracle.execute(f"""
-            MERGE INTO t USING s ON {" AND ".join(f"t.{k} IS NOT DISTINCT FROM s.{k}" for k in keys)}
+            MERGE INTO t USING s ON {join}
             WHEN MATCHED THEN UPDATE SET {", ".join(f"{name} = s.{name}" for name in names)}
             WHEN NOT MATCHED THEN INSERT BY NAME""")
         expected = collections.Counter(oracle.execute("FROM t").fetchall())

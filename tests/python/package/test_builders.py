@@ -141,8 +141,8 @@ def test_tables_plans_messages_and_conflicts_pickle(paimon_table, table):
     )
     plan = shipped(reads.new_scan().plan())
     first, second = (
-        builder.new_update().update_by_arrow_with_row_id(pa.table({"_ROW_ID": [n], "id": [9]}))
-        for n in (0, 1)
+        builder.new_update().update_by_arrow_with_row_id(pa.table({"_ROW_ID": [0], "id": [n]}))
+        for n in (9, 8)
     )
     builder.new_commit().commit(shipped(first))
     with pytest.raises(RuntimeError) as caught:
