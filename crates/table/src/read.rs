@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 
 use futures::future::{ready, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
-use rowsmith_compute::{batch_of, datums, filter, numbers, rows_where, sizing};
+use rowsmith_compute::{batch_of, datums, filter, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::{ColumnSource, FileGroup};
@@ -173,7 +173,7 @@ impl GroupReader {
                     }
                     Origin::Constant(value) => Slot::Constant(value.clone()),
                     Origin::Position(first) => {
-                        Slot::RowIds(*first, Box::new(rows.clone().into_iter()))
+                        Slot::RowIds(*first, Box::new((0..0, rows.clone().into_iter())))
                     }
                 },
             );
@@ -193,11 +193,7 @@ impl GroupReader {
             let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
                 Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
-                Slot::RowIds(first, positions) => {
-                    let mut next = vec![0; count];
-                    positions.next_many(&mut next);
-                    Ok(numbers(next.into_iter().map(|position| *first + i64::from(position))))
-                }
+                Slot::RowIds(first, positions) => Ok(row_ids(*first, positions, count)),
             });
             ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))
         };
@@ -209,5 +205,19 @@ impl GroupReader {
 enum Slot {
     Read { file: usize, column: usize },
     Constant(Datum),
-    RowIds(i64, Box<roaring::bitmap::IntoIter>),
+    RowIds(i64, Box<Runs>),
+}
+
+/// Positions, as the rest of the current run and those after it.
+type Runs = (std::ops::Range<i64>, roaring::bitmap::IntoIter);
+
+fn row_ids(first: i64, (run, rest): &mut Runs, count: usize) -> ArrayRef {
+    let mut ids = Vec::with_capacity(count);
+    loop {
+        ids.extend(run.by_ref().take(count - ids.len()));
+        let Some(next) = (ids.len() < count).then(|| rest.next_range()).flatten() else {
+            return Arc::new(Int64Array::from(ids));
+        };
+        *run = first + i64::from(*next.start())..first + i64::from(*next.end()) + 1;
+    }
 }
