@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use rowsmith::adapters::FallbackExecutor;
 use rowsmith::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use rowsmith::ports::*;
-use rowsmith::{Error, ErrorKind, Field, Result, Rowsmith, Schema};
+use rowsmith::{Error, ErrorKind, Result, Rowsmith, Schema};
 
 #[derive(Clone, Default)]
 struct MapStorage(Arc<Mutex<BTreeMap<String, Bytes>>>);
@@ -95,15 +95,15 @@ impl Executor for Auditing {
         self.1.read(job, request).await
     }
 
-    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>> {
-        self.1.writer(job, columns).await
+    async fn writer(&self, job: &Job, request: &WriteRequest) -> Result<Box<dyn RowWriter>> {
+        self.1.writer(job, request).await
     }
 
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
         self.1.apply(job, changes).await
     }
 
-    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
         self.1.compact(job, pack).await
     }
 }

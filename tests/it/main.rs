@@ -3,12 +3,14 @@
 
 mod architecture;
 mod backfills;
+mod buckets;
 mod changes;
 mod commits;
 mod compaction;
 mod damage;
 mod inputs;
 mod java;
+mod keyed;
 mod large;
 mod merging;
 mod properties;

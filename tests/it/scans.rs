@@ -77,7 +77,7 @@ fn bad_conditions_name_the_cause() {
             ("s = 7", ErrorKind::InvalidInput, "put it in quotes"),
             ("l = 1", ErrorKind::InvalidInput, "cannot compare `l`"),
             ("n = 1; DROP", ErrorKind::InvalidInput, "Column: 8"),
-            ("upper(s) = 'A'", ErrorKind::Unsupported, "upper(s)"),
+            ("soundex(s) = 'A'", ErrorKind::Unsupported, "`soundex`"),
             (&deep, ErrorKind::InvalidInput, "more than 64 levels"),
             (&long, ErrorKind::InvalidInput, "use IN"),
         ];

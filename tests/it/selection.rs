@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use rowsmith::ports::{Executor, Grant, Readiness};
-use rowsmith::{Error, ErrorKind, Result, Table};
+use rowsmith::{Assignments, Backfill, Error, ErrorKind, Result, Table};
 use rowsmith_ports::{MockAuthorizer, MockExecutor, MockRowWriter};
 use rowsmith_testkit::{FaultyStorage, Sandbox, batch, on_executor, refused};
 use serde_json::json;
@@ -16,10 +16,23 @@ enum Operation {
     Delete,
     Scan,
     Take,
+    UpdateWhere,
+    Upsert,
+    Merge,
+    Backfill,
 }
 
-const OPERATIONS: [Operation; 5] =
-    [Operation::Append, Operation::Update, Operation::Delete, Operation::Scan, Operation::Take];
+const OPERATIONS: [Operation; 9] = [
+    Operation::Append,
+    Operation::Update,
+    Operation::Delete,
+    Operation::Scan,
+    Operation::Take,
+    Operation::UpdateWhere,
+    Operation::Upsert,
+    Operation::Merge,
+    Operation::Backfill,
+];
 
 /// Runs `operation`, and returns its executor's name and the reason for it.
 async fn run(table: &Table, operation: Operation) -> Result<(String, String)> {
@@ -29,6 +42,20 @@ async fn run(table: &Table, operation: Operation) -> Result<(String, String)> {
             table.update(batch("_ROW_ID BIGINT, x INT", json!([[0, 5]]))).await?.executor
         }
         Operation::Delete => table.delete([1]).await?.executor,
+        Operation::UpdateWhere => {
+            table.update_where(true, Assignments::new().set("x", 7)).await?.executor
+        }
+        Operation::Upsert => table.upsert(batch("x INT", json!([[1], [8]])), ["x"]).await?.executor,
+        Operation::Merge => {
+            let all = "MERGE INTO t USING s ON t.x = s.x WHEN MATCHED THEN UPDATE SET x = 3 WHEN NOT MATCHED THEN INSERT * WHEN NOT MATCHED BY SOURCE THEN DELETE";
+            table
+                .merge(batch("x INT", json!([[1], [9]])), rowsmith::merge_sql(all)?)
+                .await?
+                .executor
+        }
+        Operation::Backfill => {
+            table.backfill(Backfill::new(Assignments::new().set("x", 4))).await?.executor
+        }
         Operation::Scan | Operation::Take => {
             let rows = if matches!(operation, Operation::Scan) {
                 table.scan().await?
@@ -173,7 +200,7 @@ fn a_failure_after_selection_never_reaches_the_other_executor() {
 fn a_denied_caller_reaches_no_snapshot_and_no_executor_but_may_append() {
     on_executor("auto", async |sandbox| {
         let (storage, mut authorizer) = (FaultyStorage::new(), MockAuthorizer::new());
-        authorizer.expect_grant().times(4).returning(|_, _| Ok(Grant::Denied));
+        authorizer.expect_grant().times(OPERATIONS.len() - 1).returning(|_, _| Ok(Grant::Denied));
         let session = sandbox
             .session
             .clone()

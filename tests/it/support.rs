@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use rowsmith::{CommitMessage, Compacted, Compaction, Conflict, SnapshotId, Table};
-use rowsmith_testkit::{Fault, FaultyStorage, Sandbox, batch, read};
+use rowsmith::{
+    CommitMessage, Compacted, Compaction, Conflict, SnapshotId, Table, TableDefinition,
+    WriteBuilder,
+};
+use rowsmith_testkit::{Fault, FaultyStorage, Sandbox, batch, columns, read};
 use serde_json::{Value, json};
 
 pub(crate) const SPEC: &str = "x INT, y INT, p STRING";
@@ -42,14 +45,17 @@ pub(crate) async fn through_faults(
 }
 
 /// `table`, on which `rival` happens just before the first attempt to publish.
-pub(crate) async fn overtaken<T>(
+pub(crate) fn overtaken<T>(
     sandbox: &Sandbox,
     table: &Table,
     rival: impl Future<Output = rowsmith::Result<T>> + Send + 'static,
-) -> Table {
-    let (storage, table) = through_faults(sandbox, table).await;
-    storage.on_publish([Fault::After(Box::pin(async { drop(rival.await.unwrap()) }))]);
-    table
+) -> impl Future<Output = Table> {
+    let fault = Fault::After(Box::pin(async { drop(rival.await.unwrap()) }));
+    async {
+        let (storage, table) = through_faults(sandbox, table).await;
+        storage.on_publish([fault]);
+        table
+    }
 }
 
 pub(crate) async fn stage_update(
@@ -88,4 +94,24 @@ pub(crate) async fn compact(table: &Table, request: Compaction) -> Compacted {
 
 pub(crate) async fn cells(table: &Table) -> Value {
     read(table.scan().columns(["x", "y"])).await
+}
+
+pub(crate) const KEYED: &str = "k INT, v STRING, n INT";
+
+/// A table with the primary key `k`.
+pub(crate) async fn keyed_table(sandbox: &Sandbox, spec: &str, options: &[(&str, &str)]) -> Table {
+    sandbox.create(TableDefinition::new(columns(spec)).primary_key(["k"]), options).await
+}
+
+pub(crate) async fn stage_rows(builder: WriteBuilder, rows: Value) -> Vec<CommitMessage> {
+    let mut writer = builder.writer().await.unwrap();
+    writer.write(&batch(KEYED, rows)).await.unwrap();
+    writer.prepare().await.unwrap().messages
+}
+
+/// The rows, by their first column.
+pub(crate) async fn sorted(table: &Table) -> Value {
+    let mut rows = read(table.scan()).await;
+    rows.as_array_mut().unwrap().sort_by_key(|row| row[0].as_i64());
+    rows
 }

@@ -253,7 +253,6 @@ fn what_is_not_implemented_is_refused_by_name() {
                 ("file-index.bloom-filter.columns", "id"),
                 "file-index.bloom-filter.columns",
             ),
-            ("id INT", ("bucket", "4"), "`bucket`"),
             ("id INT", ("file.format", "lance"), "`lance`"),
             ("id INT", ("file.compression", "lzo"), "`lzo`"),
             ("id INT, b BLOB", ("file.format", "parquet"), "column `b`: BLOB"),

@@ -47,6 +47,10 @@ class Engine(abc.ABC):
         """Sets `score` to the length of `caption`, by a Python function."""
         raise NotImplementedError
 
+    def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
+        """Writes a table with the primary key `id`, to real buckets."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def scan(self) -> pa.Table: ...
 
@@ -71,6 +75,9 @@ class Rowsmith(Engine):
 
     def load(self, data: pa.Table) -> None:
         self.write(data)
+
+    def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
+        self.write(data, primary_key="id", options=options)
 
     def update(self, rows: pa.Table) -> None:
         self.open().update(by_row_id(rows))
@@ -112,12 +119,25 @@ class PyPaimon(Engine):
         self.schema, self.range = pypaimon.Schema.from_pyarrow_schema, Range
         self.merging = data_evolution_merge_into
         switches = ["write.native.enabled", "read.native.enabled", "scan.native-plan.enabled"]
-        self.options = ROW_CHANGES | dict.fromkeys(switches if rust else [], "true")
+        self.backend = dict.fromkeys(switches if rust else [], "true")
 
     def load(self, data: pa.Table) -> None:
+        self.write(self.create(data, [], ROW_CHANGES).new_batch_write_builder(), data)
+
+    def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
+        table = self.create(data, ["id"], options)
+        if options["bucket"] == "-2":
+            self.write(table.new_postpone_fixed_bucket_write_builder(), data)
+        else:
+            self.write(table.new_batch_write_builder(), data)
+
+    def create(self, data: pa.Table, key: list[str], options: dict[str, str]) -> Any:
         self.catalog.create_database("db", True)
-        self.catalog.create_table("db.t", self.schema(data.schema, options=self.options), False)
-        builder = self.catalog.get_table("db.t").new_batch_write_builder()
+        schema = self.schema(data.schema, primary_keys=key, options=options | self.backend)
+        self.catalog.create_table("db.t", schema, False)
+        return self.catalog.get_table("db.t")
+
+    def write(self, builder: Any, data: pa.Table) -> None:
         writer = builder.new_write()
         writer.write_arrow(data)
         builder.new_commit().commit(writer.prepare_commit())
@@ -247,5 +267,7 @@ PEERS: dict[str, Callable[[Path], Engine]] = {
     "lance": Lance,
     "delta-rs": Delta,
 }
-CANNOT = {("lance", "merge"), ("delta-rs", "backfill")}
+CANNOT = {("lance", "merge"), ("delta-rs", "backfill")} | {
+    (peer, work) for peer in ("lance", "delta-rs") for work in ("bucketed", "postpone")
+}
 """Workloads that a peer has no single operation for."""

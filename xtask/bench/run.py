@@ -15,21 +15,22 @@ from pathlib import Path
 
 from engines import CANNOT, OURS, PEERS
 from history import commit_times
-from workloads import TARGETS, WORKLOADS, sample
+from workloads import ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
 
 COMMITS = "commits"
 MEBIBYTE = 2**20
-PEER_TIME_LIMIT = 600
+USUAL_ROWS = 4_000_000
+PEER_TIME_LIMIT = 90
 
 Figures = dict[str, float]
 
 
 def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> Figures:
     table, loaded = folder / "table", folder / f"loaded-{engine}"
-    if workload != "append" and not loaded.exists():
+    if workload not in ON_EMPTY_FOLDER and not loaded.exists():
         trial(engine, "append", folder, rows, check=False)
     shutil.rmtree(table, ignore_errors=True)
-    if workload == "append":
+    if workload in ON_EMPTY_FOLDER:
         table.mkdir()
     else:
         shutil.copytree(loaded, table)
@@ -44,8 +45,9 @@ def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> F
         str(rows),
         "check" if check else "trust",
     ]
-    done = subprocess.run(args, check=True, stdout=subprocess.PIPE, timeout=PEER_TIME_LIMIT)
-    if not loaded.exists():
+    limit = PEER_TIME_LIMIT * max(1, rows / USUAL_ROWS) if engine in PEERS else None
+    done = subprocess.run(args, check=True, stdout=subprocess.PIPE, timeout=limit)
+    if workload == "append" and not loaded.exists():
         table.rename(loaded)
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
@@ -70,16 +72,17 @@ def measure(
     workload: str, engines: list[str], folder: Path, rows: int, runs: int
 ) -> dict[str, Figures]:
     """Medians by engine. The engines take turns, so that noise meets them alike."""
-    rounds = [
-        {engine: trial(engine, workload, folder, rows, run == 0) for engine in engines}
-        for run in range(runs)
-    ]
+    trials: dict[str, list[Figures]] = {engine: [] for engine in engines}
+    for run in range(runs):
+        for engine in list(trials):
+            try:
+                trials[engine].append(trial(engine, workload, folder, rows, run == 0))
+            except subprocess.TimeoutExpired as stopped:
+                print(f"| {workload} | {engine} | stopped after {stopped.timeout:.0f} | | | |")
+                del trials[engine]
     return {
-        engine: {
-            key: statistics.median(each[engine][key] for each in rounds)
-            for key in rounds[0][engine]
-        }
-        for engine in engines
+        engine: {key: statistics.median(each[key] for each in done) for key in done[0]}
+        for engine, done in trials.items()
     }
 
 
@@ -128,7 +131,7 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
     every = [*WORKLOADS, COMMITS]
     parser.add_argument("--workloads", nargs="+", choices=every, default=every)
-    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--rows", type=int, default=USUAL_ROWS)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     engines = args.engines or list(OURS | PEERS if args.peers else OURS)

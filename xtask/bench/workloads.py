@@ -15,6 +15,7 @@ from engines import Engine, lengths
 SEED = 20261225
 WORDS = 20_000
 BATCH_ROWS = 250_000
+POSTPONED = {"bucket": "-2", "postpone.default-bucket-num": "16"}
 
 
 def captions(rows: int, seed: int) -> pa.Array:
@@ -118,6 +119,16 @@ def backfill(engine: Engine, data: pa.Table) -> Trial:
     return Trial(engine.backfill, lambda: data.set_column(2, "score", lengths(data)))
 
 
+def keyed(engine: Engine, data: pa.Table, options: dict[str, str]) -> Trial:
+    order = np.random.default_rng(3).permutation(data.num_rows)
+    whole = data.cast(data.schema.set(3, pa.field("caption", pa.large_string()))).combine_chunks()
+    starts = range(0, data.num_rows, BATCH_ROWS)
+    shuffled = pa.concat_tables(
+        whole.take(order[start : start + BATCH_ROWS]).cast(data.schema) for start in starts
+    )
+    return Trial(lambda: engine.load_keyed(shuffled, options), lambda: data)
+
+
 def adjacent(data: pa.Table) -> pa.Array:
     return pa.array(np.arange(data.num_rows // 100) + data.num_rows // 3)
 
@@ -134,7 +145,11 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "backfill": backfill,
     "scan": lambda engine, data: Trial(engine.scan, lambda: data),
     "take": take,
+    "bucketed": lambda engine, data: keyed(engine, data, {"bucket": "16"}),
+    "postpone": lambda engine, data: keyed(engine, data, POSTPONED),
 }
+
+ON_EMPTY_FOLDER = {"append", "bucketed", "postpone"}
 
 TARGETS = {
     "append": 2,
@@ -147,5 +162,6 @@ TARGETS = {
     "backfill": 2.5,
     "scan": 1.8,
     "take": 5,
+    "bucketed": 2,
 }
 """How many times faster than the better PyPaimon backend the native executor should be."""

@@ -203,6 +203,16 @@ pub(crate) struct Assigner {
 }
 
 impl Assigner {
+    /// Makes it also give those of `columns` that it does not set, as they are.
+    pub(crate) fn keep(&mut self, columns: &[Field]) {
+        for column in columns {
+            if !self.columns.contains(column) {
+                self.columns.push(column.clone());
+                self.sources.push((1, Source::Expression(Formula::column(column.clone()))));
+                self.inputs.extend((!self.inputs.contains(column)).then(|| column.clone()));
+            }
+        }
+    }
     /// Gives `collector` the new values of `rows`, which are live in `view`.
     pub(crate) async fn compute(
         &self,
@@ -224,8 +234,7 @@ impl Assigner {
         }
         let (mut batches, mut done) = (view.rows(&self.inputs, rows).await?, 0);
         while let Some(batch) = batches.try_next().await? {
-            for start in (0..batch.num_rows()).step_by(self.batch_rows) {
-                let piece = batch.slice(start, self.batch_rows.min(batch.num_rows() - start));
+            for piece in sizing::slices(&batch, self.batch_rows) {
                 let arrays = self.arrays(&piece, done).await?;
                 let values = in_column_types(table, &self.columns, &arrays, &piece)
                     .map_err(|error| by_row_id(error, &piece))?;

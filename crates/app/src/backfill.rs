@@ -164,7 +164,7 @@ impl Run<'_> {
             chunk.insert_range(range);
             rows += open.within(range).len();
             if rows >= self.request.rows_per_commit || ranges.peek().is_none() {
-                lost_rows |= self.commit_chunk(&std::mem::take(&mut chunk)).await?;
+                lost_rows |= Box::pin(self.commit_chunk(&std::mem::take(&mut chunk))).await?;
                 rows = 0;
             }
         }
@@ -239,7 +239,7 @@ impl Run<'_> {
             for group in &plan.groups {
                 let rows = open.within(group.require_row_range()?);
                 if !rows.is_empty() {
-                    let message = message_for(view, &mut staged.messages, group.partition.clone());
+                    let message = message_for(view, &mut staged.messages, group.place());
                     message.progress.get_or_insert_with(|| job.clone()).done |= &rows;
                 }
             }

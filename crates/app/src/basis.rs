@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::Conflict;
 use rowsmith_domain::grant::Grant;
+use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::{Schema, SchemaChange};
@@ -18,7 +20,7 @@ use crate::{Outcome, Staged, define};
 /// An authorized table at its latest snapshot, or at that of the handle's plan.
 pub(crate) struct Basis {
     pub(crate) table: Opened,
-    grant: Grant,
+    grant: Option<Grant>,
     state: State,
     given: Option<Arc<Plan>>,
     /// The schema that `table` is opened with, while it is not stored yet.
@@ -33,12 +35,26 @@ impl Basis {
 
     /// The same, as if those of `columns` were added that the table lacks.
     pub(crate) async fn open_with(handle: &Handle, columns: &[Field]) -> Result<Self> {
+        Self::capture(handle, columns, true).await
+    }
+
+    /// For the part of a write that moves its rows up a level. Like the write, it needs no grant.
+    pub(crate) async fn open_for_write(handle: &Handle) -> Result<Self> {
+        Self::capture(handle, &[], false).await
+    }
+
+    /// The same, at the snapshot that is the latest now.
+    pub(crate) async fn renewed(&self) -> Result<Self> {
+        Self::capture(&self.table.handle(), &[], self.grant.is_some()).await
+    }
+
+    async fn capture(handle: &Handle, columns: &[Field], needs_grant: bool) -> Result<Self> {
         let mut stored = match &handle.plan {
             Some(plan) => plan.schema.clone(),
             None => handle.schema().await?,
         };
         let mut table = Self::writable(handle, &stored).await?;
-        let grant = table.authorize().await?;
+        let grant = if needs_grant { Some(table.authorize().await?) } else { None };
         let state = match handle.plan {
             Some(_) => State::default(),
             None => State::latest(&table).await?,
@@ -71,6 +87,20 @@ impl Basis {
             Some(plan) => self.table.adopt(plan),
             None => self.state.plan(&self.table, scope, self.grant.clone()).await,
         }
+    }
+
+    /// The same, for a change that names rows by id. A primary-key table's get one for the purpose.
+    pub(crate) async fn plan_rows(&self, scope: Scope<'_>) -> Result<Plan> {
+        let mut plan = self.plan(scope).await?;
+        if plan.groups.iter().any(|group| group.bucket == BucketId::POSTPONE) {
+            return Err(Error::invalid(
+                "some rows wait for a bucket, and this change would miss them; compact the table first",
+            ));
+        }
+        if self.table.keyed.is_some() {
+            plan.number_rows();
+        }
+        Ok(plan)
     }
 
     /// The live index files. A captured plan has none; the commit then checks them alone.
@@ -124,7 +154,11 @@ impl Replanning {
     pub(crate) async fn after(&mut self, error: Error, basis: &Basis) -> Result<()> {
         self.attempts += 1;
         let table = &basis.table;
+        // A fixed count stays as wrong as it is.
+        let is_miscounted = matches!(error.conflict(), Some(Conflict::BucketCount { .. }))
+            && table.settings.bucket_mode != BucketMode::Postpone;
         if error.kind() != ErrorKind::Conflict
+            || is_miscounted
             || basis.is_captured()
             || !table.may_retry(self.attempts, self.started_millis)
         {

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use rowsmith_compute::spill::Room;
+use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::expr::{Expr, Predicate, Scope};
 use rowsmith_domain::grant::Grant;
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::location::TableRef;
 use rowsmith_domain::options::{Options, Settings};
 use rowsmith_domain::partition::Partitioning;
@@ -90,6 +93,8 @@ impl Handle {
             ports: self.ports.clone(),
             files: Metadata::new(&storage, &self.table),
             settings: Arc::new(schema.settings()?),
+            // Such an engine is refused by name when rows are read or written, and not before.
+            keyed: Keyed::of(&schema).ok().flatten(),
             partitioning: Partitioning::new(&self.table, &schema, self.ports.clock.zone())?,
             schema,
             overrides: self.overrides.clone(),
@@ -105,6 +110,8 @@ pub(crate) struct Opened {
     pub(crate) files: Metadata,
     pub(crate) schema: Schema,
     pub(crate) settings: Arc<Settings>,
+    /// Its primary key and merge engine, unless it has none or one that Rowsmith lacks.
+    pub(crate) keyed: Option<Keyed>,
     overrides: Options,
     pub(crate) partitioning: Partitioning,
     pub(crate) dry_run: bool,
@@ -120,10 +127,27 @@ impl Opened {
         if stored.id == self.schema.id {
             return Ok(self.clone());
         }
+        self.handle().open_as(stored.clone()).await
+    }
+
+    /// Whether a scan returns the rows of `group`.
+    pub(crate) fn shows(&self, group: &FileGroup) -> bool {
+        self.keyed.as_ref().is_none_or(|keyed| keyed.shows(group, &self.settings))
+    }
+
+    /// Whether a row's bucket follows from its values.
+    pub(crate) fn is_bucketed(&self) -> bool {
+        self.settings.bucket_mode != BucketMode::Unfixed || !self.schema.primary_keys.is_empty()
+    }
+
+    pub(crate) fn handle(&self) -> Handle {
         let Self { ports, overrides, dry_run, .. } = self.clone();
         Handle { ports, table: self.table().clone(), overrides, dry_run, plan: None }
-            .open_as(stored.clone())
-            .await
+    }
+
+    /// Refuses `action` unless existing rows can be found and changed, by row id or by primary key.
+    pub(crate) fn require_changeable(&self, action: &str) -> Result<()> {
+        self.keyed.as_ref().map_or_else(|| self.settings.require_data_evolution(action), |_| Ok(()))
     }
 
     /// A plan from elsewhere, under this caller's options.

@@ -28,8 +28,10 @@ pub struct TableInfo {
     pub schema: Schema,
     /// The snapshot, unless nothing was committed yet.
     pub snapshot: Option<Snapshot>,
-    /// The rows that a scan returns.
+    /// The rows that a scan returns. With a primary key, each stored version of a row counts.
     pub rows: u64,
+    /// Rows that are committed, but that show only after a compaction.
+    pub hidden_rows: u64,
     /// Deleted rows that data files still hold.
     pub deleted_rows: u64,
     /// How many partitions have files.
@@ -53,12 +55,15 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
     let sizes: Vec<u64> = groups.iter().flat_map(FileGroup::files).map(|file| file.size).collect();
     let partitions =
         groups.iter().map(|group| &group.partition).collect::<HashSet<_>>().len() as u64;
-    let rows = groups.iter().map(FileGroup::rows).sum::<u64>().saturating_sub(deleted);
+    let hidden_rows = groups.iter().filter(|group| !table.shows(group)).map(FileGroup::rows).sum();
+    let rows =
+        groups.iter().map(FileGroup::rows).sum::<u64>().saturating_sub(deleted + hidden_rows);
     Ok(TableInfo {
         location: handle.table.root().to_string(),
         branch: handle.table.branch().to_owned(),
         snapshot: state.snapshot,
         rows,
+        hidden_rows,
         deleted_rows: deleted,
         partitions,
         files: sizes.len() as u64,

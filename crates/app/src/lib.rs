@@ -46,4 +46,4 @@ pub use read::{Query, Reading, scan, take};
 pub use select::Selection;
 pub use shard::ShardUpdater;
 pub use verify::{Finding, Report, Severity, verify};
-pub use write::{Writer, load, truncate};
+pub use write::{BucketPlan, BucketPlanner, Writer, WriterOptions, load, truncate};

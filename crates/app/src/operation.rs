@@ -23,6 +23,8 @@ pub enum Operation<S = Input> {
     Update(Expr, Assignments),
     /// Deletes the rows that match.
     Delete(Expr),
+    /// Deletes the rows that equal one of these in all its columns.
+    DeleteKeys(S),
     /// Updates the rows with the source's keys, in these columns or in all that it has, and
     /// inserts the rest.
     Upsert(S, Vec<String>, Option<Vec<String>>),
@@ -37,7 +39,7 @@ pub async fn run(handle: &Handle, operation: Operation) -> Result<Outcome> {
     let operation = operation.take_in(&basis.table).await?;
     let (mut chooser, mut replanning) = (Chooser::default(), Replanning::new(handle));
     loop {
-        let staged = operation.stage(&basis, &mut chooser).await?;
+        let staged = Box::pin(operation.stage(&basis, &mut chooser)).await?;
         match basis.commit(staged).await {
             Err(error) if !matches!(&operation, Operation::Update(_, set) if set.is_positional()) =>
             {
@@ -54,7 +56,7 @@ pub async fn stage(handle: &Handle, operation: Operation) -> Result<Staged> {
     let added = operation.added_columns()?;
     let basis = Basis::open_with(handle, &added).await?;
     let operation = operation.take_in(&basis.table).await?;
-    let staged = operation.stage(&basis, &mut Chooser::default()).await?;
+    let staged = Box::pin(operation.stage(&basis, &mut Chooser::default())).await?;
     hand_over(&basis.table, basis.publish_schema(staged).await?).await
 }
 
@@ -70,6 +72,7 @@ impl Operation {
         Ok(match self {
             Self::Update(filter, values) => Operation::Update(filter, values),
             Self::Delete(filter) => Operation::Delete(filter),
+            Self::DeleteKeys(keys) => Operation::DeleteKeys(Source::take_in(table, keys).await?),
             Self::Upsert(rows, keys, columns) => {
                 Operation::Upsert(Source::take_in(table, rows).await?, keys, columns)
             }
@@ -86,6 +89,7 @@ impl Operation<Source> {
         let staged = match self {
             Self::Update(filter, values) => predicate::update(basis, chooser, filter, values).await,
             Self::Delete(filter) => predicate::delete(basis, chooser, filter).await,
+            Self::DeleteKeys(keys) => merge::delete_keys(basis, chooser, keys).await,
             Self::Upsert(source, keys, columns) => {
                 merge::upsert(basis, chooser, source, keys, columns.as_deref()).await
             }

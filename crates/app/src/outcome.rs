@@ -50,6 +50,8 @@ pub struct Outcome {
     pub snapshot: Option<SnapshotId>,
     /// The executor that ran, if there was anything to do.
     pub executor: Option<Selection>,
+    /// Whether committed rows stay invisible until the table is compacted.
+    pub awaits_compaction: bool,
     /// Whether it created the table.
     pub created: bool,
 }

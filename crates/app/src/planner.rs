@@ -6,6 +6,7 @@ use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::{FileGroup, form_groups};
 use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::manifest::{self, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
@@ -114,7 +115,7 @@ impl State {
         &self,
         table: &Opened,
         scope: Scope<'_>,
-        grant: Grant,
+        grant: impl Into<Option<Grant>>,
     ) -> Result<Plan> {
         self.plan_of(table, self.groups(table, scope).await?, grant).await
     }
@@ -124,11 +125,12 @@ impl State {
         &self,
         table: &Opened,
         groups: Vec<FileGroup>,
-        grant: Grant,
+        grant: impl Into<Option<Grant>>,
     ) -> Result<Plan> {
         let mut plan = Plan::new(table.table().clone(), table.schema.clone());
         plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
-        plan.grant = Some(grant);
+        plan.grant = grant.into();
+        plan.hash_indexes = self.hash_indexes(table)?;
         plan.groups = groups;
         plan.file_schemas.insert(table.schema.clone());
         let ids =
@@ -136,6 +138,19 @@ impl State {
         table.files.load_schemas(&mut plan.file_schemas, ids).await?;
 
         Ok(plan)
+    }
+
+    /// The files that list the keys of dynamic buckets.
+    pub(crate) fn hash_indexes(&self, table: &Opened) -> Result<Vec<HashIndex>> {
+        let index = |entry: &IndexEntry| {
+            Ok(HashIndex::new(
+                entry.partition.clone(),
+                entry.bucket,
+                table.partitioning.index_file(entry)?,
+                entry.size,
+            ))
+        };
+        self.indexes.iter().filter(|entry| entry.index_type == HASH_INDEX).map(index).collect()
     }
 
     /// Some writers record no sizes for their manifest lists. Then only the row count shows

@@ -1,12 +1,13 @@
 //! Updating and deleting the rows that match a condition.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use rowsmith_compute::{batch_of, datums, filter};
-use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
@@ -14,7 +15,7 @@ use crate::basis::Basis;
 use crate::commit::{message_for, messages_for};
 use crate::handle::Opened;
 use crate::inspect::deleted_count;
-use crate::mutation::{Collector, Mutation};
+use crate::mutation::{Collector, Mutation, require_whole_rows};
 use crate::planner::{Scope, retained};
 use crate::select::Chooser;
 use crate::{Assignments, Staged};
@@ -26,10 +27,21 @@ pub(crate) async fn update(
     values: &Assignments,
 ) -> Result<Staged> {
     let table = &basis.table;
-    table.settings.require_data_evolution("updating rows")?;
-    let (filter, assigner) = (table.scope().condition(filter)?, values.bind(table)?);
-    let view =
-        chooser.choose(table, Work::Update, basis.plan(Scope::Matching(&filter)).await?).await?;
+    table.require_changeable("updating rows")?;
+    let (filter, mut assigner) = (table.scope().condition(filter)?, values.bind(table)?);
+    let assigned = assigner.columns.clone();
+    if table.keyed.is_some() {
+        require_whole_rows(table)?;
+        if values.is_positional() {
+            return Err(Error::invalid(
+                "the rows of a table with a primary key have no order for an array to follow",
+            ));
+        }
+        assigner.keep(&table.schema.fields);
+    }
+    let view = chooser
+        .choose(table, Work::Update, basis.plan_rows(Scope::Matching(&filter)).await?)
+        .await?;
     let rows = view.matching(&filter).await?;
     let mut collector = Collector::new(std::slice::from_ref(&assigner.columns), &table.room());
     assigner.compute(table, &view, &rows, &mut collector).await?;
@@ -37,7 +49,10 @@ pub(crate) async fn update(
     let mut mutation = Mutation::new(table, &view, basis.indexes());
     mutation.premises.read(&filter.columns(), &view.job.plan.row_ids());
     mutation.premises.read(&assigner.inputs, &rows);
-    mutation.set_changed(&collector.finish_one()?).await?;
+    match &table.keyed {
+        Some(_) => mutation.reinsert(&collector.finish_one()?, &assigned).await?,
+        None => mutation.set_changed(&collector.finish_one()?).await?,
+    }
     mutation.finish().await
 }
 
@@ -45,12 +60,18 @@ pub(crate) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) 
     let table = &basis.table;
     let filter = table.scope().condition(filter)?;
     let drops_partitions = is_of_partitions(table, &filter) && !basis.is_captured();
-    if !drops_partitions {
-        table.settings.require_data_evolution("deleting some rows of a partition")?;
-        table.settings.require_deletion_vectors("deleting rows")?;
-    }
-    let view =
-        chooser.choose(table, Work::Delete, basis.plan(Scope::Matching(&filter)).await?).await?;
+    let plan = match &table.keyed {
+        _ if drops_partitions => basis.plan(Scope::Matching(&filter)).await?,
+        Some(keyed) => {
+            keyed.check_deletes().and(basis.plan_rows(Scope::Matching(&filter)).await)?
+        }
+        None => {
+            table.settings.require_data_evolution("deleting some rows of a partition")?;
+            table.settings.require_deletion_vectors("deleting rows")?;
+            basis.plan(Scope::Matching(&filter)).await?
+        }
+    };
+    let view = chooser.choose(table, Work::Delete, plan).await?;
     if !drops_partitions {
         let mut mutation = Mutation::new(table, &view, basis.indexes());
         mutation.deletes = view.matching(&filter).await?;
@@ -58,10 +79,13 @@ pub(crate) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) 
         return mutation.finish().await;
     }
     let groups = in_partitions(table, view.job.plan.groups.clone(), &filter)?;
-    let partitions = groups.iter().map(|group| table.partitioning.canonical(&group.partition));
-    let mut staged = messages_for(&view, Vec::new());
-    for partition in partitions.collect::<Result<BTreeSet<_>>>()? {
-        message_for(&view, &mut staged.messages, partition).drops_partition = true;
+    let (mut staged, mut places) = (messages_for(&view, Vec::new())?, BTreeMap::new());
+    for group in &groups {
+        places.insert(table.partitioning.canonical(&group.partition)?, group.place());
+    }
+    for (partition, place) in places {
+        message_for(&view, &mut staged.messages, BucketRef { partition, ..place })
+            .drops_partition = true;
     }
     let rows = groups.iter().map(FileGroup::rows).sum::<u64>();
     Ok(staged.counting(0, 0, rows.saturating_sub(deleted_count(table, &groups).await?)))

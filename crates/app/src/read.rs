@@ -70,13 +70,20 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
         query.filter.as_ref().map(|filter| table.scope().condition(filter)).transpose()?;
     let plan = match (&handle.plan, query.after) {
         (Some(plan), _) => table.adopt(plan)?,
+        (None, Some(_)) if table.keyed.is_some() => {
+            return Err(Error::unsupported(
+                "reading on from a position is not supported on a table with a primary key",
+            ));
+        }
         (None, Some(start)) => {
             let groups = added_after(&table, start, state.snapshot.as_ref()).await?;
             state.plan_of(&table, groups, grant).await?
         }
         (None, None) => {
             let scope = request.filter.as_ref().map_or(Scope::Everything, Scope::Matching);
-            state.plan(&table, scope, grant).await?
+            let mut groups = state.groups(&table, scope).await?;
+            groups.retain(|group| table.shows(group));
+            state.plan_of(&table, groups, grant).await?
         }
     };
     let selected = select(&table, Work::Read, prune(&plan, request.filter.iter())?).await?;

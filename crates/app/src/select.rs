@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::options::ExecutorChoice;
 use rowsmith_domain::plan::Plan;
@@ -41,6 +41,7 @@ impl Selected {
             Arc::new(plan),
             settings,
             staging.clone(),
+            ports.scratch.clone(),
             ports.clock.clone(),
             ports.ids.clone(),
         );
@@ -58,15 +59,29 @@ impl Selected {
         next
     }
 
-    /// A message without changes for `partition`.
-    pub(crate) fn message(&self, partition: BinaryRow) -> CommitMessage {
-        CommitMessage::new(self.job.ids.next(), &self.job.plan, &self.selection.name, partition)
+    /// The same plan on the fallback executor, before anything is staged.
+    pub(crate) async fn on_fallback(&self, table: &Opened) -> Result<Self> {
+        let executor = insist(&table.ports.fallback, &self.job).await?;
+        let selection =
+            Selection { name: executor.name().to_owned(), reason: "it was asked for".to_owned() };
+        Ok(Self { executor, selection, ..self.clone() })
+    }
+
+    /// A message without changes for a bucket.
+    pub(crate) fn message(&self, place: BucketRef) -> CommitMessage {
+        CommitMessage::new(self.job.ids.next(), &self.job.plan, &self.selection.name, place)
     }
 }
 
 /// Selects for the first plan of an operation, and keeps to that for its later ones.
 #[derive(Default)]
 pub(crate) struct Chooser(Option<Selected>);
+
+impl From<Selected> for Chooser {
+    fn from(selected: Selected) -> Self {
+        Self(Some(selected))
+    }
+}
 
 impl Chooser {
     pub(crate) async fn choose(

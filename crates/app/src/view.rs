@@ -4,16 +4,19 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::filter::differing;
 use rowsmith_compute::last_numbers;
 use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::keyed::kind_column;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
-use rowsmith_ports::{Batches, ReadRequest};
+use rowsmith_ports::{Batches, Output, ReadRequest, WriteRequest};
 
+use crate::handle::Opened;
 use crate::planner::prune;
 use crate::select::Selected;
+use crate::write::NewRows;
 
 impl Selected {
     /// Those of `rows` that the plan holds and that are not deleted.
@@ -42,7 +45,7 @@ impl Selected {
 
     pub(crate) async fn routed(&self, columns: &[Field], rows: Vec<Routed>) -> Result<Batches> {
         let mut request = with_row_id(columns);
-        request.rows = Some(rows);
+        (request.rows, request.unmerged) = (Some(rows), true);
         self.executor.read(&self.job, request).await
     }
 
@@ -63,7 +66,7 @@ impl Selected {
 
     /// The live rows that match `filter`.
     pub(crate) async fn matching(&self, filter: &Predicate) -> Result<RowIds> {
-        if *filter == Predicate::ALWAYS {
+        if *filter == Predicate::ALWAYS && self.job.plan.schema.primary_keys.is_empty() {
             return self.live(&self.job.plan.row_ids()).await;
         }
         let (mut batches, mut rows) = (self.scan(&[], filter, None).await?, RowIds::default());
@@ -71,6 +74,24 @@ impl Selected {
             rows.extend(last_numbers(&batch))?;
         }
         Ok(rows)
+    }
+
+    /// Writes the rows of the primary-key `files` once more, in their order, to this plan's buckets.
+    pub(crate) async fn rewrite(
+        &self,
+        table: &Opened,
+        files: &Self,
+        request: WriteRequest,
+    ) -> Result<Vec<Output>> {
+        let mut reading = ReadRequest::default();
+        (reading.columns, reading.unmerged) =
+            ([&request.columns[..], &[kind_column()]].concat(), true);
+        let (mut batches, mut rows) =
+            (files.executor.read(&files.job, reading).await?, NewRows::new(table, self, request));
+        while let Some(batch) = batches.try_next().await? {
+            rows.write(batch).await?;
+        }
+        rows.finish().await
     }
 
     /// Those of `rows`, live both here and in `before`, in which one of `columns` differs.

@@ -17,6 +17,7 @@ pub struct Conformer {
     columns: Vec<Field>,
     schema: SchemaRef,
     zone: Zone,
+    most_rows: usize,
     rows_seen: u64,
 }
 
@@ -43,18 +44,29 @@ impl Conformer {
     /// Conforms to `columns`. A time without an offset for a zoned column is in `zone`.
     pub fn new(columns: Vec<Field>, zone: Zone) -> Self {
         let schema = arrow_types::schema(&columns, Nanos::Timestamp);
-        Self { columns, schema, zone, rows_seen: 0 }
+        Self { columns, most_rows: sizing::most_rows(&schema), schema, zone, rows_seen: 0 }
     }
 
-    /// Counts rows from 0 again, and returns how many it had conformed.
-    pub fn restart(&mut self) -> u64 {
-        std::mem::take(&mut self.rows_seen)
+    /// How many rows it has conformed.
+    pub fn rows_seen(&self) -> u64 {
+        self.rows_seen
+    }
+
+    /// Counts rows from 0 again.
+    pub fn restart(&mut self) {
+        self.rows_seen = 0;
     }
 
     /// Cuts `batch` into pieces that [`conform`](Self::conform) takes in bounded memory.
     pub fn pieces(&self, batch: &RecordBatch) -> Result<Vec<RecordBatch>> {
-        sources(batch.schema_ref(), &self.columns)?;
-        Ok(sizing::split(batch, BATCH_BYTES))
+        sources(batch.schema_ref(), &self.columns).map(|_| self.cut(batch))
+    }
+
+    /// The same, without a look at the columns' names.
+    pub fn cut(&self, batch: &RecordBatch) -> Vec<RecordBatch> {
+        sizing::slices(batch, self.most_rows)
+            .flat_map(|slice| sizing::split(&slice, BATCH_BYTES))
+            .collect()
     }
 
     /// The next rows of the input, in the table's types. A column that they lack is null.

@@ -17,6 +17,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
 
 use crate::filter::comparable;
+use crate::keyed::with_one_nan;
 use crate::sizing::batch_bytes;
 use crate::sort::{Sorted, Sorter};
 use crate::spill::Room;
@@ -33,6 +34,8 @@ pub struct Matching {
     pub nulls_match: Vec<bool>,
     /// Whether, of source rows with one key, only the last counts.
     pub last_wins: bool,
+    /// Whether -0.0 and 0.0 are two keys, as in a primary key and unlike in SQL.
+    pub zeros_differ: bool,
 }
 
 /// Takes the keys of the source, then those of the target. A batch has the key's columns, in the
@@ -137,7 +140,10 @@ impl Join {
         let batch = present
             .map_or_else(|| Ok(batch.clone()), |present| rows_where(batch, present.inner()))?;
         let (keys, rest) = batch.columns().split_at(self.matching.nulls_match.len());
-        let keys: Vec<_> = keys.iter().map(comparable).collect();
+        let keys: Vec<_> = keys
+            .iter()
+            .map(if self.matching.zeros_differ { with_one_nan } else { comparable })
+            .collect();
         let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
         let rows = RowConverter::new(fields).and_then(|converter| converter.convert_columns(&keys));
         hashed(

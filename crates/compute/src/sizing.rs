@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, OffsetSizeTrait, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, new_null_array};
 use arrow::compute::interleave_record_batch;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use rowsmith_domain::{Error, Result};
 
 /// The size that batches are kept under, unless one row is larger.
@@ -24,7 +24,8 @@ pub fn array_bytes(array: &dyn Array) -> usize {
     bytes_in(array, 0..array.len())
 }
 
-fn rows_bytes(batch: &RecordBatch, rows: Range<usize>) -> usize {
+/// The same for some of its `rows`.
+pub fn rows_bytes(batch: &RecordBatch, rows: Range<usize>) -> usize {
     batch.columns().iter().map(|column| bytes_in(column, rows.clone())).sum()
 }
 
@@ -71,6 +72,20 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
     content + OFFSET_BYTES * count
 }
 
+/// A bound on the size of one row, if that is quick to find.
+fn widest_row(batch: &RecordBatch) -> Option<usize> {
+    let widest = |offsets: &[i32]| {
+        offsets.windows(2).map(|pair| (pair[1] - pair[0]).cast_unsigned() as usize).max()
+    };
+    let column = |array: &ArrayRef| match array.data_type() {
+        DataType::Utf8 => widest(array.as_string::<i32>().offsets()),
+        DataType::Binary => widest(array.as_binary::<i32>().offsets()),
+        DataType::Boolean => Some(1),
+        other => other.primitive_width(),
+    };
+    batch.columns().iter().map(column).sum()
+}
+
 /// Slices `batch`, in order, into pieces of at most `max_bytes` or of one row. None is empty.
 pub fn split(batch: &RecordBatch, max_bytes: usize) -> Vec<RecordBatch> {
     let (rows, bytes) = (batch.num_rows(), batch_bytes(batch));
@@ -78,8 +93,21 @@ pub fn split(batch: &RecordBatch, max_bytes: usize) -> Vec<RecordBatch> {
         return Vec::from_iter((rows > 0).then(|| batch.clone()));
     }
     let step = rows.div_ceil(bytes.div_ceil(max_bytes.max(1)));
-    let pieces = (0..rows).step_by(step).map(|start| batch.slice(start, step.min(rows - start)));
-    pieces.flat_map(|piece| split(&piece, max_bytes)).collect()
+    slices(batch, step).flat_map(|piece| split(&piece, max_bytes)).collect()
+}
+
+/// How many rows of `schema` make a batch if all are null. A null vector is as large as any other.
+pub fn most_rows(schema: &Schema) -> usize {
+    let nulls =
+        schema.fields().iter().map(|field| array_bytes(&new_null_array(field.data_type(), 1)));
+    (BATCH_BYTES / nulls.sum::<usize>().max(1)).max(1)
+}
+
+/// Slices `batch`, in order, into pieces of at most `rows` rows.
+pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> + Send {
+    (0..batch.num_rows())
+        .step_by(rows)
+        .map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
 }
 
 /// Picks rows of `batches` by their index over all of them, into batches of bounded size.
@@ -97,6 +125,11 @@ pub fn gather_within<'a>(
         .scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.num_rows())))
         .collect();
     let sources: Vec<&RecordBatch> = batches.iter().collect();
+    // Measuring each picked row costs as much as copying it, and is needless where all are alike.
+    let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+    let average = batches.iter().map(batch_bytes).sum::<usize>().div_ceil(rows.max(1)).max(1);
+    let are_alike =
+        batches.iter().all(|batch| widest_row(batch).is_some_and(|bytes| bytes <= 4 * average));
     std::iter::from_fn(move || {
         let (mut pending, mut bytes) = (Vec::new(), 0);
         while bytes < max_bytes
@@ -105,7 +138,7 @@ pub fn gather_within<'a>(
             let batch = starts.partition_point(|start| *start <= pick) - 1;
             let row = pick - starts[batch];
             pending.push((batch, row));
-            bytes += rows_bytes(&batches[batch], row..row + 1);
+            bytes += if are_alike { average } else { rows_bytes(&batches[batch], row..row + 1) };
         }
         (!pending.is_empty())
             .then(|| interleave_record_batch(&sources, &pending).map_err(Error::internal))

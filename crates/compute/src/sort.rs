@@ -1,4 +1,4 @@
-//! Orders rows by a 64-bit integer, their last column, in bounded memory.
+//! Orders rows by their last column in bounded memory. See [`order`](crate::order).
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,15 +6,15 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use rowsmith_domain::Result;
 
-use crate::last_numbers;
-use crate::sizing::{batch_bytes, gather_within, split};
+use crate::order::{Key, in_order, take_ready};
+use crate::sizing::batch_bytes;
 use crate::spill::{Room, Shelf, Shelved};
 
 /// How many sorted runs are merged at once, with one block of each in memory.
 const FAN_IN: usize = 32;
 const MIN_BLOCK_BYTES: usize = 4 << 10;
 
-/// Takes rows in any order. Those with equal numbers come out in no particular order.
+/// Takes rows in any order. Those with equal keys come out in no particular order.
 pub struct Sorter {
     room: Room,
     shelf: Shelf,
@@ -25,14 +25,20 @@ pub struct Sorter {
 
 #[derive(Clone)]
 struct Block {
-    first: i64,
-    last: i64,
+    first: Key<'static>,
+    last: Key<'static>,
     rows: Shelved,
 }
 
 /// Rows in order, which can be read any number of times.
 #[derive(Clone, Default)]
 pub struct Sorted(Arc<[Block]>);
+
+/// Ordered runs that are read side by side, once.
+pub struct Runs {
+    rest: Vec<std::vec::IntoIter<Block>>,
+    held: Vec<Option<RecordBatch>>,
+}
 
 impl Sorter {
     /// A sorter that takes about twice `room` while it sorts.
@@ -52,27 +58,36 @@ impl Sorter {
     }
 
     /// All rows, in order.
-    pub fn finish(mut self) -> Result<Sorted> {
+    pub fn finish(self) -> Result<Sorted> {
+        Ok(Sorted(self.merge_down_to(1)?.pop().unwrap_or_default().into()))
+    }
+
+    /// All rows, for a reader that wants them number by number and can do without the last merge.
+    pub fn finish_runs(self) -> Result<Runs> {
+        self.merge_down_to(FAN_IN).map(Runs::new)
+    }
+
+    fn merge_down_to(mut self, most: usize) -> Result<Vec<Vec<Block>>> {
         if self.runs.is_empty() {
             self.shelf = Shelf::new(&self.room);
         }
         self.end_run()?;
-        while self.runs.len() > 1 {
-            let mut shelf = Shelf::on_disk(&self.room);
-            let merged =
-                self.runs.chunks(FAN_IN).map(|runs| merge(runs, self.block_bytes(), &mut shelf));
-            self.runs = merged.collect::<Result<_>>()?;
-            self.shelf = shelf;
+        while self.runs.len() > most {
+            self.shelf = Shelf::on_disk(&self.room);
+            for runs in std::mem::take(&mut self.runs).chunks(FAN_IN) {
+                let (mut runs, mut merged) = (Runs::new(runs.to_vec()), Vec::new());
+                while runs.refill()? {
+                    merged.extend(self.shelve(&take_ready(&mut runs.held))?);
+                }
+                self.runs.push(merged);
+            }
         }
-        Ok(Sorted(self.runs.pop().unwrap_or_default().into()))
+        Ok(self.runs)
     }
 
     fn end_run(&mut self) -> Result<()> {
-        let run = shelve_in_order(
-            &std::mem::take(&mut self.pending),
-            self.block_bytes(),
-            &mut self.shelf,
-        )?;
+        let pending = std::mem::take(&mut self.pending);
+        let run = self.shelve(&pending)?;
         self.pending_bytes = 0;
         let follows = |earlier: &&mut Vec<Block>| {
             earlier.last().zip(run.first()).is_none_or(|(end, start)| end.last <= start.first)
@@ -84,58 +99,50 @@ impl Sorter {
         Ok(())
     }
 
-    fn block_bytes(&self) -> usize {
-        (self.room.bytes / FAN_IN).max(MIN_BLOCK_BYTES)
+    fn shelve(&mut self, batches: &[RecordBatch]) -> Result<Vec<Block>> {
+        let block = |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            let [first, last] =
+                [0, batch.num_rows() - 1].map(|row| Key::at(&batch, row).into_owned());
+            Ok(Block { first, last, rows: self.shelf.put(batch)? })
+        };
+        in_order(batches, (self.room.bytes / FAN_IN).max(MIN_BLOCK_BYTES)).map(block).collect()
     }
 }
 
-fn shelve_in_order(
-    batches: &[RecordBatch],
-    block_bytes: usize,
-    shelf: &mut Shelf,
-) -> Result<Vec<Block>> {
-    let mut shelve = |batch: RecordBatch| {
-        let numbers = last_numbers(&batch);
-        let (first, last) = (numbers[0], numbers[numbers.len() - 1]);
-        Ok(Block { first, last, rows: shelf.put(batch)? })
-    };
-    let numbers = || batches.iter().flat_map(last_numbers).copied();
-    if numbers().is_sorted() {
-        return batches.iter().flat_map(|batch| split(batch, block_bytes)).map(shelve).collect();
+impl Runs {
+    fn new(runs: Vec<Vec<Block>>) -> Self {
+        Self { held: vec![None; runs.len()], rest: runs.into_iter().map(Vec::into_iter).collect() }
     }
-    let mut order: Vec<(i64, usize)> = numbers().zip(0..).collect();
-    order.sort_unstable();
-    gather_within(batches, order.iter().map(|(_, row)| *row), block_bytes)
-        .map(|batch| shelve(batch?))
-        .collect()
-}
 
-fn merge(runs: &[Vec<Block>], block_bytes: usize, shelf: &mut Shelf) -> Result<Vec<Block>> {
-    let mut cursors: Vec<_> = runs.iter().map(|run| (run.iter(), None::<RecordBatch>)).collect();
-    let mut merged = Vec::new();
-    loop {
-        for (rest, held) in cursors.iter_mut().filter(|(_, held)| held.is_none()) {
-            *held = rest.next().map(|block| block.rows.get()).transpose()?;
-        }
-        // No row that is still on disk comes before the earliest end of a block in hand.
-        let ends = cursors.iter().filter_map(|(_, held)| last_numbers(held.as_ref()?).last());
-        let Some(bound) = ends.min().copied() else { return Ok(merged) };
-        let take = |(_, held): &mut (_, Option<RecordBatch>)| {
-            let batch = held.take()?;
-            let count = last_numbers(&batch).partition_point(|number| *number <= bound);
+    /// Some more of the rows up to `number`, until there is none.
+    pub fn next_up_to(&mut self, number: i64) -> Result<Option<RecordBatch>> {
+        self.refill()?;
+        let take = |held: &mut Option<RecordBatch>| {
+            let count = Key::rank(held.as_ref()?, |key| key <= Key::Number(number));
+            let batch = held.take_if(|_| count > 0)?;
             *held =
                 (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
-            (count > 0).then(|| batch.slice(0, count))
+            Some(batch.slice(0, count))
         };
-        let ready: Vec<_> = cursors.iter_mut().filter_map(take).collect();
-        merged.extend(shelve_in_order(&ready, block_bytes, shelf)?);
+        Ok(self.held.iter_mut().find_map(take))
+    }
+
+    /// Says whether any rows are left.
+    fn refill(&mut self) -> Result<bool> {
+        for (rest, held) in
+            self.rest.iter_mut().zip(&mut self.held).filter(|(_, held)| held.is_none())
+        {
+            *held = rest.next().map(|block| block.rows.get()).transpose()?;
+        }
+        Ok(self.held.iter().any(Option::is_some))
     }
 }
 
 impl Sorted {
-    /// All rows.
-    pub fn all(&self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
-        self.range(i64::MIN..i64::MAX)
+    /// All rows. Each block in memory is let go once it has been read.
+    pub fn all(self) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        Vec::from(&*self.0).into_iter().map(|block| block.rows.get())
     }
 
     /// The rows whose numbers lie in `range`. No batch is empty.
@@ -144,11 +151,11 @@ impl Sorted {
         range: Range<i64>,
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
         let blocks = Arc::clone(&self.0);
-        let start = blocks.partition_point(|block| block.last < range.start);
-        let end = blocks.partition_point(|block| block.first < range.end);
+        let start = blocks.partition_point(|block| block.last < Key::Number(range.start));
+        let end = blocks.partition_point(|block| block.first < Key::Number(range.end));
         let cut = move |index: usize| {
             let batch = blocks[index].rows.get()?;
-            let rank = |bound: i64| last_numbers(&batch).partition_point(|number| *number < bound);
+            let rank = |bound: i64| Key::rank(&batch, |key| key < Key::Number(bound));
             Ok(batch.slice(rank(range.start), rank(range.end) - rank(range.start)))
         };
         (start..end)

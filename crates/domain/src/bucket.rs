@@ -30,6 +30,24 @@ impl BucketMode {
     }
 }
 
+/// One bucket of one partition.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct BucketRef {
+    /// The partition's values.
+    pub partition: BinaryRow,
+    /// The bucket.
+    pub bucket: BucketId,
+    /// How many the partition has; -1 if that is not fixed, and -2 for pending rows.
+    pub total_buckets: i32,
+}
+
+impl BucketRef {
+    /// How many buckets the partition has, if that is fixed.
+    pub fn count(&self) -> Option<BucketCount> {
+        BucketCount::new(self.total_buckets)
+    }
+}
+
 /// A positive number of buckets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BucketCount(i32);
@@ -38,6 +56,16 @@ impl BucketCount {
     /// `count`, if it is positive.
     pub fn new(count: i32) -> Option<Self> {
         (count > 0).then_some(Self(count))
+    }
+
+    /// The nearest count to `count`.
+    pub fn clamped(count: u64) -> Self {
+        Self(i32::try_from(count).unwrap_or(i32::MAX).max(1))
+    }
+
+    /// The number.
+    pub fn get(self) -> i32 {
+        self.0
     }
 
     /// The default function's bucket: the remainder's magnitude, not the floor modulo.

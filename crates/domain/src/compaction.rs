@@ -4,9 +4,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::Result;
+use crate::binary_row::BinaryRow;
 use crate::commit::{CommitMessage, Conflict, Pack};
 use crate::file::{DataFile, MAX_FILE_ROWS, SOURCE_COMPACTION};
 use crate::group::FileGroup;
+use crate::ids::BucketId;
 use crate::options::Settings;
 use crate::partition::Partitioning;
 
@@ -41,7 +43,7 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
         let materializes = materialize && run.iter().any(|group| group.deletions.is_some());
         let files = run.iter().flat_map(|group| group.files()).count();
         (materializes || files >= settings.compaction_files.max(2))
-            .then(|| Pack { groups: run.into_iter().cloned().collect(), materializes })
+            .then(|| Pack::new(run.into_iter().cloned().collect(), materializes))
     };
     buckets.into_values().flatten().filter_map(pack).collect()
 }
@@ -68,29 +70,51 @@ impl Pack {
     }
 }
 
-/// The `live` groups by the name of each of their files.
-pub fn by_file(live: &[FileGroup]) -> HashMap<&str, &FileGroup> {
-    live.iter().flat_map(|group| group.files().map(move |f| (f.name.as_str(), group))).collect()
+/// The latest groups, as compactions look them up.
+pub struct Live<'a> {
+    by_file: HashMap<&'a str, &'a FileGroup>,
+    /// How many files each bucket has above level 0.
+    levelled: HashMap<(&'a BinaryRow, BucketId), usize>,
+}
+
+impl<'a> Live<'a> {
+    /// Indexes `groups`.
+    pub fn new(groups: &'a [FileGroup]) -> Self {
+        let mut levelled = HashMap::new();
+        for group in groups.iter().filter(|group| group.anchor.level > 0) {
+            *levelled.entry((&group.partition, group.bucket)).or_default() += 1;
+        }
+        let files = groups
+            .iter()
+            .flat_map(|group| group.files().map(move |file| (file.name.as_str(), group)));
+        Self { by_file: files.collect(), levelled }
+    }
 }
 
 /// The groups of the compaction `message` as they are now, unless replacing them would lose a
-/// change. `live` comes from [`by_file`].
+/// change or let two files of a level overlap.
 pub fn current_groups<'a>(
     message: &CommitMessage,
     pack: &Pack,
-    live: &HashMap<&str, &'a FileGroup>,
+    live: &Live<'a>,
     partitioning: &Partitioning,
 ) -> Result<Vec<&'a FileGroup>> {
+    let known = pack.groups.iter().chain(&pack.above);
+    let levelled = live.levelled.get(&(&message.partition, message.bucket)).copied().unwrap_or(0);
+    let has_same_levels = pack.level.is_none()
+        || known.clone().filter(|group| group.anchor.level > 0).count() == levelled;
     let deleted = |group: &FileGroup| {
         group.deletions.as_ref().map(|vector| vector.slot.cardinality.ok_or(vector.clone()))
     };
     // Only a file with the very same row ids can lie under an update that came meanwhile.
     let keeps_bounds = pack.groups.len() == 1 && !pack.materializes;
     let current = |planned: &FileGroup| {
-        let found = live.get(planned.anchor.name.as_str()).copied();
+        let found = live.by_file.get(planned.anchor.name.as_str()).copied();
         let is_intact = |now: &&FileGroup| {
             let names: HashSet<_> = now.files().map(|file| &file.name).collect();
-            now.row_range() == planned.row_range()
+            has_same_levels
+                && (now.row_range(), now.anchor.level)
+                    == (planned.row_range(), planned.anchor.level)
                 && planned.files().all(|file| names.contains(&file.name))
                 && (keeps_bounds || now.overlays.len() == planned.overlays.len())
                 && (!pack.materializes || deleted(now) == deleted(planned))
@@ -107,5 +131,7 @@ pub fn current_groups<'a>(
             .into()),
         }
     };
-    pack.groups.iter().map(current).collect()
+    let mut current = known.map(current).collect::<Result<Vec<_>>>()?;
+    current.truncate(pack.groups.len());
+    Ok(current)
 }

@@ -9,8 +9,8 @@ use crate::binary_row::BinaryRow;
 use crate::ids::{RowRange, SchemaId};
 use crate::location::Location;
 use crate::options::Settings;
-use crate::schema::Schema;
-use crate::stats::{ColumnStats, StoredStats};
+use crate::schema::{Schema, find_column};
+use crate::stats::{ColumnStats, StatsMode, StoredStats};
 use crate::types::{Field, TypeKind};
 use crate::{Error, Result};
 
@@ -67,11 +67,11 @@ impl fmt::Display for FileFormat {
 }
 
 /// The name of a new data file.
-pub fn data_file_name(settings: &Settings, id: Uuid) -> String {
-    let Settings { file_prefix, compression, file_format, .. } = settings;
+pub fn data_file_name(prefix: &str, settings: &Settings, id: Uuid) -> String {
+    let Settings { compression, file_format, .. } = settings;
     match settings.compression_in_name {
-        true => format!("{file_prefix}{id}-0.{compression}.{file_format}"),
-        false => format!("{file_prefix}{id}-0.{file_format}"),
+        true => format!("{prefix}{id}-0.{compression}.{file_format}"),
+        false => format!("{prefix}{id}-0.{file_format}"),
     }
 }
 
@@ -130,8 +130,20 @@ impl DataFile {
         rows: u64,
         (schema, settings): (&Schema, &Settings),
         columns: &[Field],
-        stats: Vec<ColumnStats>,
+        mut stats: Vec<ColumnStats>,
     ) -> Result<Self> {
+        // A primary-key file starts with columns that are not the table's.
+        let key = schema.sort_key()?;
+        let own = if key.is_empty() { 0 } else { columns.len() - schema.fields.len() };
+        let (columns, stats) = (&columns[own..], stats.split_off(own));
+        let of_key = |key: &Field| {
+            Ok(stats[find_column(columns, &key.name)?]
+                .clone()
+                .reduced(StatsMode::Truncate(128), rows))
+        };
+        let key_stats = key.iter().map(of_key).collect::<Result<Vec<_>>>()?;
+        let key_stats =
+            StoredStats::encode(&Vec::from_iter(key.iter().map(Field::kind)), &key_stats)?;
         let (covered, stats): (Vec<&Field>, Vec<ColumnStats>) = (columns.iter().zip(stats))
             .enumerate()
             .map(|(at, (column, stats))| {
@@ -147,7 +159,11 @@ impl DataFile {
             name,
             rows,
             value_stats: StoredStats::encode(&kinds, &stats)?,
-            stats_columns: (covered.len() < columns.len()).then(|| names(&covered)),
+            key_stats,
+            // Without data evolution, Java takes unnamed statistics for those of the whole schema.
+            stats_columns: (covered.len()
+                < if settings.data_evolution { columns.len() } else { schema.fields.len() })
+            .then(|| names(&covered)),
             write_columns: (columns != schema.fields).then(|| names(&Vec::from_iter(columns))),
             schema_id: schema.id,
             retractions: Some(0),

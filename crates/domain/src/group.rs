@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::binary_row::BinaryRow;
+use crate::bucket::BucketRef;
 use crate::datum::Datum;
 use crate::file::{DataFile, bounds_carry_over};
 use crate::ids::{BucketId, RowRange};
+use crate::keyed::{kind_column, sequence_column};
 use crate::location::Location;
 use crate::manifest::{IndexEntry, ManifestEntry, VectorSlot};
 use crate::partition::Partitioning;
@@ -24,6 +26,8 @@ pub struct FileGroup {
     pub partition: BinaryRow,
     /// The bucket.
     pub bucket: BucketId,
+    /// The bucket count that its rows were routed by.
+    pub total_buckets: i32,
     /// The bucket's directory.
     pub directory: Location,
     /// The file that the deletion vector is keyed to: the oldest ordinary one.
@@ -83,21 +87,27 @@ impl FileGroup {
 
     /// `file` alone as a group, to read it as it was written.
     #[doc(hidden)]
-    pub fn of_file(
-        partition: &BinaryRow,
-        bucket: BucketId,
-        file: DataFile,
-        partitioning: &Partitioning,
-    ) -> Result<Self> {
-        let directory = partitioning.bucket_directory(partition, bucket)?;
+    pub fn of_file(place: BucketRef, file: DataFile, partitioning: &Partitioning) -> Result<Self> {
+        let BucketRef { partition, bucket, total_buckets } = place;
+        let directory = partitioning.bucket_directory(&partition, bucket)?;
         Ok(Self {
-            partition: partition.clone(),
+            partition,
             bucket,
+            total_buckets,
             directory,
             anchor: file,
             overlays: Vec::new(),
             deletions: None,
         })
+    }
+
+    /// Its bucket.
+    pub fn place(&self) -> BucketRef {
+        BucketRef {
+            partition: self.partition.clone(),
+            bucket: self.bucket,
+            total_buckets: self.total_buckets,
+        }
     }
 
     /// All its files, oldest first.
@@ -132,8 +142,13 @@ impl FileGroup {
                 None if column.is_row_id() && self.row_range().is_some() => {
                     Ok(ColumnSource::Position)
                 }
-                // A compaction of a table without data evolution stores the ids in the file.
-                None if column.is_row_id() => Ok(ColumnSource::File(&self.anchor, column.clone())),
+                // A compaction of a table without data evolution stores the ids in the file, and a
+                // primary-key file has the other two.
+                None if column.is_row_id()
+                    || [sequence_column().id, kind_column().id].contains(&column.id) =>
+                {
+                    Ok(ColumnSource::File(&self.anchor, column.clone()))
+                }
                 None if column.data_type.nullable => Ok(ColumnSource::Constant(Datum::Null)),
                 None => Err(Error::corrupt(format!(
                     "no file in the group of {} holds NOT NULL column `{}`",
@@ -179,14 +194,19 @@ impl FileGroup {
 
 /// Forms the `live` files into groups, each with its vector out of `indexes`.
 ///
-/// Tracked rows come in row id order, others in the order they were added.
+/// Tracked rows come in row id order, those of fixed buckets by their sequence numbers, and others
+/// in the order they were added.
 pub fn form_groups(
     mut live: Vec<ManifestEntry>,
     indexes: &[IndexEntry],
     data_evolution: bool,
     partitioning: &Partitioning,
 ) -> Result<Vec<FileGroup>> {
-    live.sort_by_key(|entry| (entry.file.first_row_id, entry.file.is_dedicated()));
+    let in_bucket =
+        |entry: &ManifestEntry| (entry.total_buckets > 0).then_some(entry.file.min_sequence);
+    live.sort_by_key(|entry| {
+        (entry.file.first_row_id, entry.file.is_dedicated(), in_bucket(entry))
+    });
     let mut vectors = HashMap::new();
     for index in indexes {
         for slot in index.slots() {
@@ -197,7 +217,7 @@ pub fn form_groups(
         }
     }
     let mut groups: Vec<FileGroup> = Vec::new();
-    for ManifestEntry { partition, bucket, file, .. } in live {
+    for ManifestEntry { partition, bucket, total_buckets, file, .. } in live {
         let overlapped = groups.last_mut().filter(|group| {
             data_evolution
                 && group.row_range().zip(file.row_range()).is_some_and(|(a, b)| a.overlaps(b))
@@ -210,7 +230,11 @@ pub fn form_groups(
                     file.name
                 )));
             }
-            None => groups.push(FileGroup::of_file(&partition, bucket, file, partitioning)?),
+            None => groups.push(FileGroup::of_file(
+                BucketRef { partition, bucket, total_buckets },
+                file,
+                partitioning,
+            )?),
         }
     }
     for group in &mut groups {

@@ -14,6 +14,7 @@ pub mod grant;
 pub mod group;
 pub mod ids;
 pub mod job;
+pub mod keyed;
 pub mod location;
 pub mod manifest;
 pub mod merge;

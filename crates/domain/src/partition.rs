@@ -1,6 +1,7 @@
 //! Partitions and their directories. Agrees with Java's `InternalRowPartitionComputer`.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use chrono::{NaiveDateTime, Timelike};
 
@@ -20,14 +21,14 @@ use crate::{Error, Result, text};
 pub struct Partitioning {
     root: Location,
     columns: Vec<Field>,
-    settings: Settings,
+    settings: Arc<Settings>,
     zone: Zone,
 }
 
 impl Partitioning {
     /// The partitioning of `table` under `schema`.
     pub fn new(table: &TableRef, schema: &Schema, zone: Zone) -> Result<Self> {
-        let (columns, settings) = (schema.partition_columns()?, schema.settings()?);
+        let (columns, settings) = (schema.partition_columns()?, Arc::new(schema.settings()?));
         Ok(Self { root: table.root().clone(), columns, settings, zone })
     }
 

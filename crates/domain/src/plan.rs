@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::expr::Predicate;
 use crate::grant::Grant;
 use crate::group::{ColumnSource, FileGroup};
+use crate::keyed::dynamic::HashIndex;
 use crate::location::TableRef;
 use crate::rows::{RowIds, unknown_row};
 use crate::schema::{Schema, Schemas};
@@ -28,6 +29,8 @@ pub struct Plan {
     pub baseline: Option<Baseline>,
     /// The groups; in row id order where rows are tracked.
     pub groups: Vec<FileGroup>,
+    /// The hash indexes, for a writer of dynamic buckets.
+    pub hash_indexes: Vec<HashIndex>,
     /// The schemas that the groups' files were written with.
     pub file_schemas: Schemas,
     /// What the caller may see. An append needs no grant.
@@ -45,6 +48,13 @@ pub struct Routed {
 }
 
 impl Routed {
+    /// All rows of `group`, which has this `index`.
+    #[doc(hidden)]
+    pub fn whole(index: usize, group: &FileGroup) -> Self {
+        let mut positions = RoaringBitmap::new();
+        positions.insert_range(0..u32::try_from(group.rows()).unwrap_or(u32::MAX));
+        Self { group: index, positions }
+    }
     /// Other `positions` of the same group.
     #[doc(hidden)]
     #[must_use]
@@ -64,6 +74,7 @@ impl Plan {
             schema,
             baseline: None,
             groups: Vec::new(),
+            hash_indexes: Vec::new(),
             file_schemas,
             grant: None,
         }
@@ -125,6 +136,17 @@ impl Plan {
         self.groups.iter().filter_map(FileGroup::row_range).collect()
     }
 
+    /// Numbers the rows of an untracked table, file after file, so that they can be named by id for
+    /// as long as this plan is used.
+    #[doc(hidden)]
+    pub fn number_rows(&mut self) {
+        let mut next = 0;
+        for group in &mut self.groups {
+            group.anchor.first_row_id = Some(next);
+            next += group.rows().cast_signed();
+        }
+    }
+
     /// Where `group` keeps each of `columns`.
     #[doc(hidden)]
     pub fn sources<'a>(
@@ -138,6 +160,11 @@ impl Plan {
     /// Whether the partition and statistics of `group` leave room for a row that matches.
     #[doc(hidden)]
     pub fn may_match(&self, group: &FileGroup, filter: &Predicate) -> Result<bool> {
+        // A version of a row that does not match may hide an older one that does.
+        let on_keys = (!self.schema.primary_keys.is_empty())
+            .then(|| self.schema.columns_named(&self.schema.primary_keys));
+        let on_keys = on_keys.transpose()?.map(|keys| filter.only_on(&keys));
+        let filter = on_keys.as_ref().unwrap_or(filter);
         let columns = filter.columns();
         let stats = (columns.iter().zip(self.sources(group, &columns)?))
             .map(|(c, source)| Ok((c.id, group.stats(c, &source, &self.file_schemas)?)))

@@ -72,6 +72,12 @@ pub struct Snapshot {
     /// The changelog of this commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changelog_manifest_list: Option<String>,
+    /// That list's size in bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changelog_manifest_list_size: Option<u64>,
+    /// The rows of that changelog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changelog_record_count: Option<i64>,
     /// All live index files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index_manifest: Option<String>,

@@ -5,12 +5,11 @@
 use async_trait::async_trait;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-use rowsmith_domain::file::DataFile;
-use rowsmith_domain::types::Field;
+
 use rowsmith_ports::{
-    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter,
+    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, WriteRequest,
 };
-use rowsmith_table::{GroupReader, RollingWriter, Workers};
+use rowsmith_table::{GroupReader, Workers};
 
 /// Works in the calling task, on Parquet, ORC and Avro files.
 #[derive(Debug, Clone, Copy, Default)]
@@ -31,8 +30,8 @@ impl Executor for FallbackExecutor {
         rowsmith_table::read(job, request, Workers::Inline)
     }
 
-    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>> {
-        Ok(Box::new(RollingWriter::new(job, columns, Workers::Inline)?))
+    async fn writer(&self, job: &Job, request: &WriteRequest) -> Result<Box<dyn RowWriter>> {
+        rowsmith_table::writer(job, request, Workers::Inline)
     }
 
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
@@ -47,7 +46,7 @@ impl Executor for FallbackExecutor {
         Ok(outputs)
     }
 
-    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
         rowsmith_table::compact(job, pack, Workers::Inline, |_| None).await
     }
 }

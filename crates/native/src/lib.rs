@@ -12,13 +12,14 @@ use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-use rowsmith_domain::file::{DataFile, FileFormat};
-use rowsmith_domain::types::Field;
+use rowsmith_domain::file::FileFormat;
+
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, Work,
+    WriteRequest,
 };
-use rowsmith_table::{RollingWriter, Workers};
+use rowsmith_table::Workers;
 
 /// Groups up to this size are updated side by side; a larger one keeps the cores busy alone.
 const SMALL_GROUP_BYTES: u64 = 4 << 20;
@@ -60,7 +61,12 @@ impl Executor for NativeExecutor {
         if !matches!(job.work, Work::Read | Work::Delete) && format != "parquet" {
             return Ok(Readiness::Declined(format!("the table writes {format} files")));
         }
-        let mut files = job.plan.groups.iter().flat_map(|group| group.files());
+        let mut files = job
+            .plan
+            .groups
+            .iter()
+            .filter(|_| job.work != Work::Write)
+            .flat_map(|group| group.files());
         let foreign = files
             .find_map(|file| file.format().ok().filter(|format| *format != FileFormat::Parquet));
         Ok(foreign.map_or(Readiness::Ready, |format| {
@@ -72,8 +78,8 @@ impl Executor for NativeExecutor {
         rowsmith_table::read(job, request, self.workers)
     }
 
-    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>> {
-        Ok(Box::new(RollingWriter::new(job, columns, self.workers)?))
+    async fn writer(&self, job: &Job, request: &WriteRequest) -> Result<Box<dyn RowWriter>> {
+        rowsmith_table::writer(job, request, self.workers)
     }
 
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
@@ -102,7 +108,7 @@ impl Executor for NativeExecutor {
         Ok(outputs)
     }
 
-    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>> {
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
         let encoding = Arc::new(Encoding::new(&job.plan.schema.fields, &job.settings)?);
         rowsmith_table::compact(job, pack, self.workers, |group| {
             update::copy(group, &encoding, self.workers)

@@ -6,15 +6,18 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rowsmith_domain::Result;
-use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::{Pack, RowDeletion};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::DataFile;
+use rowsmith_domain::keyed::dynamic::HashIndex;
+use rowsmith_domain::keyed::postpone::{BucketCounts, BucketMetadata, PendingWriter};
 use rowsmith_domain::options::Settings;
 use rowsmith_domain::plan::{Plan, Routed};
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 
-use crate::{Clock, Ids, Storage};
+use crate::{Clock, Ids, Scratch, Storage};
 
 /// A stream of batches.
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -38,16 +41,22 @@ pub trait Executor: Send + Sync {
     /// Streams the live rows of the plan's groups that `request` asks for, in order.
     async fn read(&self, job: &Job, request: ReadRequest) -> Result<Batches>;
 
-    /// Starts staging new rows that have `columns`.
-    async fn writer(&self, job: &Job, columns: &[Field]) -> Result<Box<dyn RowWriter>>;
+    /// What the plan's files say about the buckets of a postpone table.
+    async fn bucket_metadata(&self, job: &Job) -> Result<BucketMetadata> {
+        BucketMetadata::of(&job.plan.groups)
+    }
+
+    /// Starts staging new rows. On a primary-key table, the plan has the files and hash indexes
+    /// that their sequence numbers and buckets follow from.
+    async fn writer(&self, job: &Job, request: &WriteRequest) -> Result<Box<dyn RowWriter>>;
 
     /// Stages `changes`. Setting a cell of a deleted row is an error, found before any file is
     /// staged; deleting it again is no change.
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>>;
 
-    /// Stages one file with all columns of the rows of `pack`, in order. Deleted rows are among
-    /// them unless the pack materializes; if that leaves no row, there is no file.
-    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Option<DataFile>>;
+    /// Stages what replaces `pack`: one file with all columns of its rows in order, or a sorted
+    /// run for its level. Deleted rows are among them unless the pack materializes.
+    async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>>;
 }
 
 /// Stages new rows.
@@ -101,6 +110,8 @@ pub struct Job {
     pub settings: Arc<Settings>,
     /// The table's files.
     pub storage: Arc<dyn Storage>,
+    /// Room beyond the memory limit.
+    pub scratch: Arc<dyn Scratch>,
     /// The time, for new files.
     pub clock: Arc<dyn Clock>,
     /// Names for new files.
@@ -114,10 +125,11 @@ impl Job {
         plan: Arc<Plan>,
         settings: Arc<Settings>,
         storage: Arc<dyn Storage>,
+        scratch: Arc<dyn Scratch>,
         clock: Arc<dyn Clock>,
         ids: Arc<dyn Ids>,
     ) -> Self {
-        Self { work, plan, settings, storage, clock, ids }
+        Self { work, plan, settings, storage, scratch, clock, ids }
     }
 }
 
@@ -133,9 +145,33 @@ pub struct ReadRequest {
     pub hint: Option<Predicate>,
     /// Only these rows.
     pub rows: Option<Vec<Routed>>,
+    /// Give the rows of a primary-key table as its files hold them, and not merged by key.
+    pub unmerged: bool,
     /// Give timestamps as [`WIDE_TIMESTAMP`](crate::arrow_types::WIDE_TIMESTAMP) where their
     /// precision is above 6.
     pub wide_timestamps: bool,
+}
+
+/// How to write new rows.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WriteRequest {
+    /// The columns to store. Batches also have those that place a row; on a primary-key table
+    /// they have all, and then `_VALUE_KIND`.
+    pub columns: Vec<Field>,
+    /// On a postpone table: write real buckets, so many per partition.
+    pub bucket_counts: Option<BucketCounts>,
+    /// On a postpone table: write pending files, as this writer.
+    pub pending: Option<PendingWriter>,
+    /// How many sequence numbers to leave unused after each bucket's last.
+    pub sequence_gap: i64,
+}
+
+impl WriteRequest {
+    /// To store `columns`.
+    pub fn new(columns: &[Field]) -> Self {
+        Self { columns: columns.to_vec(), ..Self::default() }
+    }
 }
 
 /// Changes to existing rows, by file group.
@@ -175,20 +211,35 @@ impl Cells {
     }
 }
 
-/// Something staged in a partition.
+/// Something staged in a bucket.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub enum Output {
+pub struct Output {
+    /// The bucket.
+    pub place: BucketRef,
+    /// What it is.
+    pub item: Item,
+}
+
+/// What an executor can stage.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Item {
     /// A data file. If it updates a group, it has the group's first row id and all its rows.
-    File(BinaryRow, Box<DataFile>),
+    File(Box<DataFile>),
+    /// A file of a primary-key bucket's unmerged input.
+    Changelog(Box<DataFile>),
+    /// A dynamic bucket's whole hash index.
+    HashIndex(HashIndex),
     /// Rows that were live and are to be deleted.
-    Deletion(BinaryRow, RowDeletion),
+    Deletion(RowDeletion),
+    /// The positions of the rows that a compaction takes out of the file of this name.
+    Superseded(String, RowIds),
 }
 
 impl Output {
-    /// The partition's values.
-    pub fn partition(&self) -> &BinaryRow {
-        let (Self::File(partition, _) | Self::Deletion(partition, _)) = self;
-        partition
+    /// `item` in `place`.
+    pub fn new(place: BucketRef, item: Item) -> Self {
+        Self { place, item }
     }
 }

@@ -40,11 +40,12 @@ impl Session {
         py: Python<'_>,
         table: &str,
         columns: Json<Vec<Field>>,
-        partition_keys: Vec<String>,
+        keys: (Vec<String>, Vec<String>),
         options: Options,
         comment: Option<String>,
     ) -> PyResult<Table> {
-        let mut definition = TableDefinition::new(columns.0).partition_by(partition_keys);
+        let mut definition =
+            TableDefinition::new(columns.0).partition_by(keys.0).primary_key(keys.1);
         (definition.options, definition.comment) = (options, comment);
         run(py, self.0.create(table, definition)).map(Table)
     }
@@ -54,17 +55,18 @@ impl Session {
         py: Python<'_>,
         table: &str,
         rows: Source,
-        if_new: (Vec<String>, Options),
+        if_new: (Vec<String>, Vec<String>, Options),
         overwrite: Json<Option<Overwrite>>,
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Json<Outcome>> {
-        let (watch, (partition_keys, options)) = (Watch::new(on_progress), if_new);
+        let (watch, (partition_keys, primary_keys, options)) = (Watch::new(on_progress), if_new);
         let load = self
             .0
             .clone()
             .with_progress(watch.clone())
             .write(table, rows.into_rows(&watch)?)
-            .partition_by(partition_keys);
+            .partition_by(partition_keys)
+            .primary_key(primary_keys);
         let load = options.into_iter().fold(load, |load, (key, value)| load.option(key, value));
         watch
             .run(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())

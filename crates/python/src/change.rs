@@ -127,6 +127,16 @@ impl Change {
         self.run(py, condition.0, |c| self.table.delete_where(c), |c| builder.delete_where(c))
     }
 
+    fn delete_keys(&self, py: Python<'_>, keys: Source) -> PyResult<Json<Done>> {
+        let builder = self.table.write_builder();
+        self.run(
+            py,
+            keys.into_rows(&self.watch)?,
+            |keys| self.table.delete_keys(keys),
+            |keys| builder.delete_keys(keys),
+        )
+    }
+
     fn upsert(
         &self,
         py: Python<'_>,

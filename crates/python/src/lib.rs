@@ -1,6 +1,7 @@
 //! The native half of the Python package. It only translates: Arrow data crosses by the C
 //! interfaces, and metadata as JSON. `python/rowsmith/_native.pyi` describes it for Python.
 
+mod buckets;
 mod call;
 mod catalog;
 mod change;
@@ -17,6 +18,8 @@ use pyo3::prelude::*;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::buckets::BucketPlanner;
     #[pymodule_export]
     use crate::catalog::Session;
     #[pymodule_export]

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 use rowsmith::{CommitMessage, Result, Selection, Staged, WriteBuilder};
 
+use crate::buckets::Writing;
 use crate::call::{Watch, raise};
 use crate::data::{Source, Stream, row_ids};
 use crate::json::Json;
@@ -60,9 +61,14 @@ impl<T: Send> Stager<T> {
 pub(crate) struct Writer(Stager<rowsmith::Writer>);
 
 impl Writer {
-    pub(crate) fn new(py: Python<'_>, table: &rowsmith::Table) -> PyResult<Self> {
-        Stager::new(py, table, async |builder| builder.writer().await, rowsmith::Writer::executor)
-            .map(Self)
+    pub(crate) fn new(py: Python<'_>, table: &rowsmith::Table, how: Writing) -> PyResult<Self> {
+        Stager::new(
+            py,
+            table,
+            async |builder| how.apply(builder).writer().await,
+            rowsmith::Writer::executor,
+        )
+        .map(Self)
     }
 }
 
@@ -70,6 +76,13 @@ impl Writer {
 impl Writer {
     fn executor(&self) -> Json<Selection> {
         Json(self.0.executor.clone())
+    }
+
+    fn use_fallback(&self, py: Python<'_>) -> PyResult<Json<Selection>> {
+        let switch = async |writer: &mut rowsmith::Writer| {
+            writer.use_fallback().await.map(|()| writer.executor().clone())
+        };
+        self.0.run(py, self.0.live.with(switch)).map(Json)
     }
 
     fn set_columns(&self, py: Python<'_>, names: Vec<String>) -> PyResult<()> {

@@ -9,6 +9,7 @@ use rowsmith::{
 };
 use serde::Deserialize;
 
+use crate::buckets::{BucketPlanner, Writing};
 use crate::call::{Watch, run};
 use crate::change::Change;
 use crate::data::{Source, Stream, row_ids};
@@ -122,8 +123,12 @@ impl Table {
         watch.run(py, self.0.with_progress(watch.clone()).verify()).map(Json)
     }
 
-    fn writer(&self, py: Python<'_>) -> PyResult<Writer> {
-        Writer::new(py, &self.0)
+    fn writer(&self, py: Python<'_>, how: Writing) -> PyResult<Writer> {
+        Writer::new(py, &self.0, how)
+    }
+
+    fn bucket_planner(&self, py: Python<'_>, how: Writing) -> PyResult<BucketPlanner> {
+        run(py, how.apply(self.0.write_builder()).bucket_planner()).map(BucketPlanner)
     }
 
     fn updater(&self, py: Python<'_>) -> PyResult<Updater> {

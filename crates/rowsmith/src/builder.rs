@@ -1,12 +1,12 @@
 //! Staging and committing as separate steps.
 
 use arrow::array::RecordBatch;
-use rowsmith_app::{self as app, CommitOptions, Handle, Operation};
+use rowsmith_app::{self as app, CommitOptions, Handle, Operation, WriterOptions};
 use rowsmith_ports::Work;
 
 use crate::{
-    Assignments, CommitMessage, Expr, Merge, Outcome, Overwrite, Plan, Result, RowRange, Rows,
-    Selection, Staged, UpsertKey,
+    Assignments, BucketPlan, BucketPlanner, CommitMessage, Expr, Merge, Outcome, Overwrite, Plan,
+    Result, RowRange, Rows, Selection, SnapshotId, Staged, UpsertKey,
 };
 
 /// Makes writers, updaters and deleters, and the committer for their messages.
@@ -17,11 +17,12 @@ use crate::{
 pub struct WriteBuilder {
     handle: Handle,
     options: CommitOptions,
+    writing: WriterOptions,
 }
 
 impl WriteBuilder {
     pub(crate) fn new(handle: Handle) -> Self {
-        Self { handle, options: CommitOptions::default() }
+        Self { handle, options: CommitOptions::default(), writing: WriterOptions::default() }
     }
 
     /// Commits under this name instead of a new one each time.
@@ -41,9 +42,45 @@ impl WriteBuilder {
         Ok(Self { handle: self.handle.with_plan(plan)?, ..self })
     }
 
+    /// On a table with `bucket` = -2, makes writers write real buckets and not pending files. A
+    /// partition that has none yet gets as many as its input needs.
+    pub fn with_real_buckets(mut self) -> Self {
+        self.writing.real_buckets = true;
+        self
+    }
+
+    /// The same, with the counts of `plan`, so that several writers agree. It must have every
+    /// partition that is written, unless `postpone.default-bucket-num` is set.
+    pub fn with_bucket_plan(mut self, plan: BucketPlan) -> Self {
+        self.writing.bucket_plan = Some(plan);
+        self.with_real_buckets()
+    }
+
+    /// On a table with dynamic buckets, makes writers start from this snapshot's; from none if 0.
+    pub fn with_restore_snapshot(mut self, id: SnapshotId) -> Self {
+        self.writing.restore = Some(id);
+        self
+    }
+
+    /// A planner of bucket counts. Its executor is selected now. It asks for no grant.
+    pub async fn bucket_planner(&self) -> Result<BucketPlanner> {
+        BucketPlanner::new(&self.handle, self.options.overwrite.is_some()).await
+    }
+
+    /// The counts that a writer would start from: those given, or else those that partitions have.
+    pub async fn resolve_bucket_plan(&self) -> Result<BucketPlan> {
+        match &self.writing.bucket_plan {
+            Some(given) => Ok(given.clone()),
+            None => self.bucket_planner().await?.current_plan(),
+        }
+    }
+
     /// A writer of new rows. Its executor is selected now.
     pub async fn writer(&self) -> Result<Writer> {
-        app::Writer::new(&self.handle).await.map(Writer)
+        let (user, overwrites) = (self.options.user.clone(), self.options.overwrite.is_some());
+        app::Writer::new(&self.handle, WriterOptions { user, overwrites, ..self.writing.clone() })
+            .await
+            .map(Writer)
     }
 
     /// An updater of the rows that the table has now. Its executor is selected now.
@@ -71,7 +108,7 @@ impl WriteBuilder {
     }
 
     /// Stages what [`Table::update_where`](crate::Table::update_where) would commit. If another
-    /// commit changes what it read, committing it is a conflict; so too for the next four.
+    /// commit changes what it read, committing it is a conflict; so too for the next five.
     pub async fn update_where(
         &self,
         condition: impl Into<Expr>,
@@ -83,6 +120,11 @@ impl WriteBuilder {
     /// Stages what [`Table::delete_where`](crate::Table::delete_where) would commit.
     pub async fn delete_where(&self, condition: impl Into<Expr>) -> Result<Staged> {
         app::stage(&self.handle, Operation::Delete(condition.into())).await
+    }
+
+    /// Stages what [`Table::delete_keys`](crate::Table::delete_keys) would commit.
+    pub async fn delete_keys(&self, keys: impl Into<Rows>) -> Result<Staged> {
+        app::stage(&self.handle, Operation::DeleteKeys(keys.into().into_input())).await
     }
 
     /// Stages what [`Table::upsert`](crate::Table::upsert) would commit.
@@ -122,8 +164,14 @@ impl Writer {
         self.0.executor()
     }
 
-    /// Makes it store just these columns, from now on. The table needs data evolution, and the
-    /// writer must have no unprepared rows.
+    /// Moves it to the fallback executor, with the buckets that it has planned on. It must have no
+    /// unprepared rows.
+    pub async fn use_fallback(&mut self) -> Result<()> {
+        self.0.use_fallback().await
+    }
+
+    /// Makes it store just these columns, from now on. The table needs data evolution or buckets,
+    /// and the writer must have no unprepared rows. The input must still have the bucket key.
     pub fn set_columns(
         &mut self,
         names: impl IntoIterator<Item = impl Into<String>>,

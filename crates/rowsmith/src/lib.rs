@@ -46,12 +46,13 @@ pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Write
 pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
-    Assignments, Backfill, Changes, Compacted, Compaction, Finding, Outcome, Report, Selection,
-    Severity, Staged, TableInfo,
+    Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Compacted, Compaction, Finding,
+    Outcome, Report, Selection, Severity, Staged, TableInfo,
 };
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
 pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col, source, target};
 pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId};
+pub use rowsmith_domain::keyed::VALUE_KIND;
 pub use rowsmith_domain::merge::{Action, Clause, Key, Merge};
 pub use rowsmith_domain::options::Options;
 pub use rowsmith_domain::plan::Plan;
@@ -69,21 +70,26 @@ pub mod ports {
     pub use async_trait::async_trait;
     pub use bytes::Bytes;
     pub use rowsmith_domain::binary_row::BinaryRow;
+    pub use rowsmith_domain::bucket::{BucketCount, BucketRef};
     pub use rowsmith_domain::commit::{Pack, RowDeletion};
     pub use rowsmith_domain::datum::Datum;
     pub use rowsmith_domain::expr::{Predicate, Test};
     pub use rowsmith_domain::file::DataFile;
     pub use rowsmith_domain::grant::Grant;
     pub use rowsmith_domain::group::FileGroup;
+    pub use rowsmith_domain::keyed::dynamic::HashIndex;
+    pub use rowsmith_domain::keyed::postpone::{
+        BucketCounts, BucketMetadata, PendingWriter, Volume,
+    };
     pub use rowsmith_domain::location::{Location, TableRef};
     pub use rowsmith_domain::options::Settings;
     pub use rowsmith_domain::plan::{Plan, Routed};
     pub use rowsmith_domain::rows::RowIds;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
-        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Executor, Ids, Job, Output,
+        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Executor, Ids, Item, Job, Output,
         Progress, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage,
-        StorageFactory, Upload, Values, Work,
+        StorageFactory, Upload, Values, Work, WriteRequest,
     };
     pub use uuid::Uuid;
 }

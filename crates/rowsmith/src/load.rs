@@ -7,7 +7,8 @@ use crate::{Field, Outcome, Overwrite, Result, Rows, Rowsmith, TableDefinition};
 /// A write to a table that may be missing. Await it to run it.
 ///
 /// A new table gets its columns from the rows. It has row tracking, data evolution and deletion
-/// vectors on, unless an option says otherwise. If the write fails, no table is created.
+/// vectors on, unless it has buckets or an option says otherwise.
+/// If the write fails, no table is created.
 #[must_use = "a write does nothing until it is awaited"]
 pub struct Load {
     session: Rowsmith,
@@ -39,6 +40,11 @@ impl Load {
         Self { definition: self.definition.partition_by(columns), ..self }
     }
 
+    /// Gives a new table a primary key. An existing table must have this one.
+    pub fn primary_key(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { definition: self.definition.primary_key(columns), ..self }
+    }
+
     /// Stores an option in a new table. On an existing table it holds for this write alone.
     pub fn option(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         Self { definition: self.definition.option(key, value), ..self }
@@ -57,7 +63,7 @@ impl IntoFuture for Load {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let handle = self.session.handle(&self.table).await?;
-            let input = (self.rows.schema.as_ref(), self.rows.batches);
+            let input = self.rows.into_input();
             rowsmith_app::load(&handle, input, self.overwrite, Some(self.definition)).await
         })
     }

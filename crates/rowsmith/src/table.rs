@@ -55,15 +55,16 @@ impl Table {
     }
 
     /// Adds `rows`. Columns are matched by name and cast exactly; a missing one is null.
+    ///
+    /// On a primary-key table, the merge engine joins each with its key's earlier rows. A column
+    /// `_VALUE_KIND` may give each a kind: `+I`, `-U`, `+U` or `-D`.
     pub async fn append(&self, rows: impl Into<Rows>) -> Result<Outcome> {
-        let rows = rows.into();
-        app::load(&self.handle, (&rows.schema, rows.batches), None, None).await
+        app::load(&self.handle, rows.into().into_input(), None, None).await
     }
 
     /// Replaces `what` with `rows`.
     pub async fn overwrite(&self, rows: impl Into<Rows>, what: Overwrite) -> Result<Outcome> {
-        let rows = rows.into();
-        app::load(&self.handle, (&rows.schema, rows.batches), Some(what), None).await
+        app::load(&self.handle, rows.into().into_input(), Some(what), None).await
     }
 
     /// Removes all rows.
@@ -108,10 +109,16 @@ impl Table {
         app::run(&self.handle, Operation::Delete(condition.into())).await
     }
 
+    /// Deletes the rows that equal one of `keys` in all its columns. A null equals a null.
+    pub async fn delete_keys(&self, keys: impl Into<Rows>) -> Result<Outcome> {
+        app::run(&self.handle, Operation::DeleteKeys(keys.into().into_input())).await
+    }
+
     /// Updates every row that has the key of one of `rows`, and inserts the others.
     ///
     /// Keys are compared within a partition, a null equals a null, and of `rows` with one key the
-    /// last counts. A column that `rows` lack is kept, or null in a new row.
+    /// last counts. A column that `rows` lack is kept, or null in a new row. See also
+    /// [`UpsertKey::primary`].
     pub async fn upsert(
         &self,
         rows: impl Into<Rows>,

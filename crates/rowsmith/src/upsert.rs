@@ -13,6 +13,10 @@ pub struct UpsertKey {
 }
 
 impl UpsertKey {
+    /// The table's primary key.
+    pub fn primary() -> Self {
+        Self { columns: Vec::new(), updated: None }
+    }
     /// Sets just these columns of a row that is found. A new row still gets all.
     pub fn updating(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { updated: Some(columns.into_iter().map(Into::into).collect()), ..self }

@@ -13,7 +13,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{Cells, ChangeSet, Job, Output};
+use rowsmith_ports::{Cells, ChangeSet, Item, Job, Output};
 
 use crate::{GroupReader, RollingWriter, Workers};
 
@@ -34,7 +34,7 @@ async fn screen_group(job: &Job, rows: &Routed, is_update: bool) -> Result<Vec<O
     match (&rows.positions & &deleted).min() {
         Some(row) if is_update => Err(deleted_row(range.first + i64::from(row))),
         _ if is_update || live.is_empty() => Ok(Vec::new()),
-        _ => Ok(vec![Output::Deletion(group.partition.clone(), RowDeletion::new(range, live))]),
+        _ => Ok(vec![Output::new(group.place(), Item::Deletion(RowDeletion::new(range, live)))]),
     }
 }
 
@@ -61,7 +61,7 @@ pub async fn rewrite(
             let (end, patch) = patches.until(start + old.num_rows() as u64, BATCH_BYTES as u64)?;
             let count = usize::try_from(end - start).map_err(Error::internal)?;
             for new in patch.apply(start, &old.slice(0, count))? {
-                writer.write_to(&group.partition, &new).await?;
+                writer.write_to(&group.place(), &new).await?;
             }
             (start, old) = (end, old.slice(count, old.num_rows() - count));
         }
@@ -82,5 +82,5 @@ pub fn update_of(group: &FileGroup, mut file: DataFile) -> Result<Output> {
         )));
     }
     file.first_row_id = Some(range.first);
-    Ok(Output::File(group.partition.clone(), Box::new(file)))
+    Ok(Output::new(group.place(), Item::File(Box::new(file))))
 }

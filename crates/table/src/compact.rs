@@ -4,12 +4,12 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-use rowsmith_domain::file::DataFile;
+
 use rowsmith_domain::group::FileGroup;
 use rowsmith_format::data::Block;
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{Batches, Job};
+use rowsmith_ports::{Batches, Item, Job, Output};
 
 use crate::read::started;
 use crate::{GroupReader, RollingWriter, Workers};
@@ -17,7 +17,7 @@ use crate::{GroupReader, RollingWriter, Workers};
 /// All rows of a group, encoded.
 pub type Blocks<'a> = BoxStream<'a, Result<Block>>;
 
-/// Stages the file that replaces `pack`, unless no row is left for it.
+/// Stages what replaces `pack`.
 ///
 /// `copy` may give the blocks of a whole group in a quicker way than by decoding its rows.
 pub async fn compact(
@@ -25,7 +25,10 @@ pub async fn compact(
     pack: &Pack,
     workers: Workers,
     copy: impl Fn(&GroupReader) -> Option<Blocks<'_>> + Sync,
-) -> Result<Option<DataFile>> {
+) -> Result<Vec<Output>> {
+    if let Some(level) = pack.level {
+        return crate::keyed::compact(job, pack, level, workers).await;
+    }
     let mut writer = RollingWriter::new(job, &job.plan.schema.fields, workers)?.without_rolling();
     let opening: Vec<_> = pack
         .groups
@@ -36,15 +39,19 @@ pub async fn compact(
     while let Some((group, reader, rows)) = opened.try_next().await? {
         if let Some(mut rows) = rows {
             while let Some(batch) = rows.try_next().await? {
-                writer.write_to(&group.partition, &batch).await?;
+                writer.write_to(&group.place(), &batch).await?;
             }
         } else if let Some(mut blocks) = copy(&reader) {
             while let Some(block) = blocks.try_next().await? {
-                writer.write_block(&group.partition, block).await?;
+                writer.write_block(&group.place(), block).await?;
             }
         }
     }
-    writer.finish_one().await
+    let output = |mut file| {
+        pack.inherit(&mut file);
+        Output::new(pack.groups[0].place(), Item::File(Box::new(file)))
+    };
+    Ok(writer.finish_one().await?.into_iter().map(output).collect())
 }
 
 /// The group, with the rows to keep unless it can be copied.

@@ -2,21 +2,25 @@
 //!
 //! The executors differ in the [`Workers`] they hand in, and in how they stage an update.
 
+mod append;
 mod candidates;
 mod changes;
 mod columns;
 mod compact;
+mod keyed;
+mod placement;
 mod read;
 mod rolling;
 mod sink;
 mod workers;
 mod zip;
 
+pub use append::writer;
 pub use changes::{rewrite, screen, update_of};
 pub use columns::read_columns;
 pub use compact::{Blocks, compact};
 pub use read::{GroupReader, Origin, read};
-pub use rolling::RollingWriter;
+pub(crate) use rolling::RollingWriter;
 pub use sink::FileSink;
 pub use workers::Workers;
 pub use zip::zip;

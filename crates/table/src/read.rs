@@ -11,6 +11,7 @@ use rowsmith_compute::{batch_of, datums, filter, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::{ColumnSource, FileGroup};
+use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::OpenFile;
@@ -26,8 +27,16 @@ use crate::zip::zip;
 /// Groups up to this size are decoded ahead, beside the one being consumed.
 const SMALL_GROUP_BYTES: u64 = 2 << 20;
 
-/// Streams the live rows that `request` asks for, group by group.
-pub fn read(job: &Job, mut request: ReadRequest, workers: Workers) -> Result<Batches> {
+/// Streams the live rows that `request` asks for.
+pub fn read(job: &Job, request: ReadRequest, workers: Workers) -> Result<Batches> {
+    Ok(match Keyed::of(&job.plan.schema)?.filter(|_| !request.unmerged) {
+        Some(keyed) => crate::keyed::read(job, keyed, request, workers),
+        None => read_files(job, request, workers),
+    })
+}
+
+/// The same as their files hold them, group by group.
+pub(crate) fn read_files(job: &Job, mut request: ReadRequest, workers: Workers) -> Batches {
     let groups: Vec<(usize, Option<RoaringBitmap>)> = match request.rows.take() {
         Some(routed) => routed.into_iter().map(|rows| (rows.group, Some(rows.positions))).collect(),
         None => (0..job.plan.groups.len()).map(|group| (group, None)).collect(),
@@ -37,7 +46,7 @@ pub fn read(job: &Job, mut request: ReadRequest, workers: Workers) -> Result<Bat
     let open = move |(group, positions)| {
         read_group(job.clone(), group, positions, Arc::clone(&request), workers)
     };
-    Ok(stream::iter(groups).map(open).buffered(ahead).try_flatten().boxed())
+    stream::iter(groups).map(open).buffered(ahead).try_flatten().boxed()
 }
 
 fn decode_depth(job: &Job, workers: Workers) -> usize {
@@ -185,10 +194,7 @@ impl GroupReader {
             .map(|(file, columns)| read_columns(file, columns, &rows, nanos, pace));
         let schema = arrow_types::schema(columns, nanos);
         // A constant is not paced by a file, and a null vector is as large as any other.
-        let nulls =
-            schema.fields().iter().map(|field| arrow::array::new_null_array(field.data_type(), 1));
-        let row_bytes: usize = nulls.map(|null| sizing::array_bytes(&null)).sum();
-        let most_rows = (sizing::BATCH_BYTES / row_bytes.max(1)).max(1);
+        let most_rows = sizing::most_rows(&schema);
         let assemble = move |(count, parts): (usize, Vec<RecordBatch>)| {
             let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),

@@ -1,26 +1,28 @@
-//! Writes rows to files of the target size, partition by partition, in bounded memory.
+//! Writes rows to files of the target size, bucket by bucket, in bounded memory.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
-use async_trait::async_trait;
+
 use futures::future::BoxFuture;
-use rowsmith_compute::{partition, sizing};
-use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_compute::sizing;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS};
-use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::Keyed;
+
 use rowsmith_domain::location::Location;
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};
-use rowsmith_ports::{Job, Output, RowWriter};
+use rowsmith_ports::{Item, Job, Output};
 
+use crate::keyed::{KeyedFiles, Span};
 use crate::{FileSink, Workers};
 
-/// More partitions than this take turns: the one that waited longest ends its file.
+/// More buckets than this take turns: the one that waited longest ends its file.
 const MAX_OPEN_FILES: usize = 64;
 /// The least and most decoded bytes of a row group, unless an option says otherwise.
 const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
@@ -28,18 +30,20 @@ const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
 const SMALL_BATCH_BYTES: u64 = 16 << 10;
 const SMALL_BATCHES_TO_JOIN: usize = 32;
 
-/// Buffers each partition's rows into blocks, encodes several at once, and appends them in order.
-pub struct RollingWriter {
+/// Buffers each bucket's rows into blocks, encodes several at once, and appends them in order.
+pub(crate) struct RollingWriter {
     job: Job,
     encoding: Arc<Encoding>,
     partitioning: Partitioning,
+    keyed: Option<KeyedFiles>,
+    prefix: String,
     workers: Workers,
     limits: Limits,
-    partitions: Vec<Partition>,
-    numbers: HashMap<BinaryRow, usize>,
+    buckets: Vec<Bucket>,
+    numbers: HashMap<BucketRef, usize>,
     buffered_bytes: u64,
-    encodings: VecDeque<(usize, BoxFuture<'static, Result<Block>>)>,
-    /// Open files by partition number, the least recently used first.
+    encodings: VecDeque<(usize, Option<Span>, BoxFuture<'static, Result<Block>>)>,
+    /// Open files by bucket number, the least recently used first.
     open: VecDeque<(usize, FileSink)>,
     outputs: Vec<Output>,
 }
@@ -52,8 +56,8 @@ struct Limits {
     encodings: usize,
 }
 
-struct Partition {
-    values: BinaryRow,
+struct Bucket {
+    place: BucketRef,
     directory: Location,
     buffer: Vec<RecordBatch>,
     /// How many batches at the end of the buffer are small.
@@ -61,11 +65,13 @@ struct Partition {
     buffered_bytes: u64,
     rows_taken: u64,
     rows_filed: i64,
+    /// Of the buffer and of the open file, on a primary-key table.
+    spans: (Option<Span>, Option<Span>),
 }
 
 impl RollingWriter {
     /// A writer of new rows that have `columns`.
-    pub fn new(job: &Job, columns: &[Field], workers: Workers) -> Result<Self> {
+    pub(crate) fn new(job: &Job, columns: &[Field], workers: Workers) -> Result<Self> {
         let settings = &job.settings;
         let budget = settings.memory_limit / 2;
         let share = (budget / workers.depth() as u64).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
@@ -86,9 +92,11 @@ impl RollingWriter {
             encoding: Arc::new(Encoding::new(columns, settings)?),
             partitioning: Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?,
             job: job.clone(),
+            keyed: None,
+            prefix: settings.file_prefix.clone(),
             workers,
             limits,
-            partitions: Vec::new(),
+            buckets: Vec::new(),
             numbers: HashMap::new(),
             buffered_bytes: 0,
             encodings: VecDeque::new(),
@@ -97,69 +105,110 @@ impl RollingWriter {
         })
     }
 
-    /// Makes it write one file per partition, however large.
+    /// A writer of all columns of a primary-key table, with sequence numbers and kinds after them.
+    pub(crate) fn keyed(job: &Job, keyed: &Keyed, workers: Workers) -> Result<Self> {
+        let files = KeyedFiles::new(job, keyed);
+        let writer = Self::new(job, &files.columns, workers)?;
+        Ok(Self { keyed: Some(files), ..writer })
+    }
+
+    /// Makes the names of its files start with `prefix`.
+    pub(crate) fn with_prefix(self, prefix: &str) -> Self {
+        Self { prefix: prefix.to_owned(), ..self }
+    }
+
+    /// Makes it write one file per bucket, however large.
     pub(crate) fn without_rolling(mut self) -> Self {
         (self.limits.file_bytes, self.limits.file_rows) = (u64::MAX, u64::MAX);
         self
     }
 
-    /// Takes rows of one partition.
-    pub(crate) async fn write_to(&mut self, values: &BinaryRow, batch: &RecordBatch) -> Result<()> {
-        let number = self.number_of(values)?;
+    /// Takes rows of one bucket.
+    pub(crate) async fn write_to(&mut self, place: &BucketRef, batch: &RecordBatch) -> Result<()> {
+        let number = self.number_of(place)?;
         for mut piece in
             sizing::split(batch, usize::try_from(self.limits.block_bytes).unwrap_or(usize::MAX))
         {
             while piece.num_rows() > 0 {
-                let room = self.limits.file_rows
-                    - self.partitions[number].rows_taken % self.limits.file_rows;
+                let room =
+                    self.limits.file_rows - self.buckets[number].rows_taken % self.limits.file_rows;
                 let rows = piece.num_rows().min(usize::try_from(room).unwrap_or(usize::MAX));
-                self.buffered_bytes += self.partitions[number].push(piece.slice(0, rows))?;
+                let (taken, span) = match &self.keyed {
+                    Some(files) => files
+                        .arrange(&piece.slice(0, rows))
+                        .map(|(rows, span)| (rows, Some(span)))?,
+                    None => (piece.slice(0, rows), None),
+                };
+                self.buffered_bytes += self.buckets[number].push(taken, span)?;
                 piece = piece.slice(rows, piece.num_rows() - rows);
                 if rows as u64 == room
-                    || self.partitions[number].buffered_bytes >= self.limits.block_bytes
+                    || self.buckets[number].buffered_bytes >= self.limits.block_bytes
                 {
                     self.encode(number).await?;
                 }
             }
         }
+        if self.buffered_bytes > self.limits.buffered_bytes {
+            self.relieve().await?;
+        }
         Ok(())
     }
 
-    /// Takes rows of one partition that are encoded already.
-    pub(crate) async fn write_block(&mut self, values: &BinaryRow, block: Block) -> Result<()> {
-        let number = self.number_of(values)?;
+    /// Starts encoding what it holds of a bucket that gets no more rows.
+    pub(crate) async fn flush(&mut self, place: &BucketRef) -> Result<()> {
+        let number = self.number_of(place)?;
+        self.encode(number).await
+    }
+
+    /// Completes the files. Those of one bucket come in the order of their rows.
+    pub(crate) async fn finish(&mut self) -> Result<Vec<Output>> {
+        for number in 0..self.buckets.len() {
+            self.encode(number).await?;
+        }
+        self.append_all_but(0).await?;
+        while let Some((number, sink)) = self.open.pop_front() {
+            self.close(number, sink).await?;
+        }
+        Ok(std::mem::take(&mut self.outputs))
+    }
+
+    /// Takes rows of one bucket that are encoded already.
+    pub(crate) async fn write_block(&mut self, place: &BucketRef, block: Block) -> Result<()> {
+        let number = self.number_of(place)?;
         self.encode(number).await?;
-        self.encodings.push_back((number, Box::pin(async { Ok(block) })));
+        self.encodings.push_back((number, None, Box::pin(async { Ok(block) })));
         self.append_all_but(0).await
     }
 
     /// Completes the one file of a writer that does not roll, if it got any rows.
     pub(crate) async fn finish_one(mut self) -> Result<Option<DataFile>> {
-        let file = |output| if let Output::File(_, file) = output { Some(*file) } else { None };
+        let file =
+            |output: Output| if let Item::File(file) = output.item { Some(*file) } else { None };
         Ok(self.finish().await?.pop().and_then(file))
     }
 
-    fn number_of(&mut self, values: &BinaryRow) -> Result<usize> {
-        if let Some(number) = self.numbers.get(values) {
+    fn number_of(&mut self, place: &BucketRef) -> Result<usize> {
+        if let Some(number) = self.numbers.get(place) {
             return Ok(*number);
         }
-        self.partitions.push(Partition {
-            directory: self.partitioning.bucket_directory(values, BucketId(0))?,
-            values: values.clone(),
+        self.buckets.push(Bucket {
+            directory: self.partitioning.bucket_directory(&place.partition, place.bucket)?,
+            place: place.clone(),
             buffer: Vec::new(),
             small_batches: 0,
             buffered_bytes: 0,
             rows_taken: 0,
             rows_filed: 0,
+            spans: (None, None),
         });
-        self.numbers.insert(values.clone(), self.partitions.len() - 1);
-        Ok(self.partitions.len() - 1)
+        self.numbers.insert(place.clone(), self.buckets.len() - 1);
+        Ok(self.buckets.len() - 1)
     }
 
     /// Encodes the fullest buffers until half of the allowance is free again.
     async fn relieve(&mut self) -> Result<()> {
-        let mut fullest = Vec::from_iter(0..self.partitions.len());
-        fullest.sort_by_key(|number| self.partitions[*number].buffered_bytes);
+        let mut fullest = Vec::from_iter(0..self.buckets.len());
+        fullest.sort_by_key(|number| self.buckets[*number].buffered_bytes);
         while let Some(number) =
             fullest.pop().filter(|_| self.buffered_bytes > self.limits.buffered_bytes / 2)
         {
@@ -169,24 +218,26 @@ impl RollingWriter {
     }
 
     async fn encode(&mut self, number: usize) -> Result<()> {
-        let partition = &mut self.partitions[number];
-        let (batches, encoding) =
-            (std::mem::take(&mut partition.buffer), Arc::clone(&self.encoding));
-        self.buffered_bytes -= std::mem::take(&mut partition.buffered_bytes);
-        partition.small_batches = 0;
+        let bucket = &mut self.buckets[number];
+        let (batches, encoding) = (std::mem::take(&mut bucket.buffer), Arc::clone(&self.encoding));
+        self.buffered_bytes -= std::mem::take(&mut bucket.buffered_bytes);
+        bucket.small_batches = 0;
         if !batches.is_empty() {
-            self.encodings.push_back((number, self.workers.start(move || encoding.block(batches))));
+            let block = self.workers.start(move || encoding.block(batches));
+            self.encodings.push_back((number, bucket.spans.0.take(), block));
         }
         self.append_all_but(self.limits.encodings - 1).await
     }
 
     async fn append_all_but(&mut self, left: usize) -> Result<()> {
         while self.encodings.len() > left
-            && let Some((number, block)) = self.encodings.pop_front()
+            && let Some((number, span, block)) = self.encodings.pop_front()
         {
             let block = block.await?;
             let mut sink = self.sink_for(number, block.rows()).await?;
             sink.append(block).await?;
+            let filed = &mut self.buckets[number].spans.1;
+            *filed = Span::join(filed.take(), span);
             if sink.size() >= self.limits.file_bytes {
                 self.close(number, sink).await?;
             } else {
@@ -205,49 +256,29 @@ impl RollingWriter {
             }
             self.close(owner, sink).await?;
         }
-        FileSink::create(&self.job, &self.encoding, &self.partitions[number].directory).await
+        FileSink::create(&self.job, &self.encoding, &self.buckets[number].directory, &self.prefix)
+            .await
     }
 
     async fn close(&mut self, number: usize, sink: FileSink) -> Result<()> {
-        let (mut file, partition) = (sink.finish().await?, &mut self.partitions[number]);
-        // Where rows are tracked, the commit stamps its own id instead.
-        if !self.encoding.settings().row_tracking {
-            file.min_sequence = partition.rows_filed;
-            partition.rows_filed += file.rows.cast_signed();
-            file.max_sequence = partition.rows_filed - 1;
+        let (mut file, bucket) = (sink.finish().await?, &mut self.buckets[number]);
+        if let Some(span) = bucket.spans.1.take() {
+            span.describe(&mut file);
+        } else if !self.encoding.settings().row_tracking {
+            // Where rows are tracked, the commit stamps its own id instead.
+            file.min_sequence = bucket.rows_filed;
+            bucket.rows_filed += file.rows.cast_signed();
+            file.max_sequence = bucket.rows_filed - 1;
         }
-        self.outputs.push(Output::File(partition.values.clone(), Box::new(file)));
+        self.outputs.push(Output::new(bucket.place.clone(), Item::File(Box::new(file))));
         Ok(())
     }
 }
 
-#[async_trait]
-impl RowWriter for RollingWriter {
-    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        for (values, rows) in partition::split(batch, self.partitioning.columns())? {
-            self.write_to(&values, &rows).await?;
-        }
-        if self.buffered_bytes > self.limits.buffered_bytes {
-            self.relieve().await?;
-        }
-        Ok(())
-    }
-
-    async fn finish(&mut self) -> Result<Vec<Output>> {
-        for number in 0..self.partitions.len() {
-            self.encode(number).await?;
-        }
-        self.append_all_but(0).await?;
-        while let Some((number, sink)) = self.open.pop_front() {
-            self.close(number, sink).await?;
-        }
-        Ok(std::mem::take(&mut self.outputs))
-    }
-}
-
-impl Partition {
+impl Bucket {
     /// Buffers `batch`, and returns its size.
-    fn push(&mut self, batch: RecordBatch) -> Result<u64> {
+    fn push(&mut self, batch: RecordBatch, span: Option<Span>) -> Result<u64> {
+        self.spans.0 = Span::join(self.spans.0.take(), span);
         let (bytes, schema) = (sizing::batch_bytes(&batch) as u64, batch.schema());
         self.rows_taken += batch.num_rows() as u64;
         self.buffered_bytes += bytes;

@@ -25,9 +25,14 @@ pub struct FileSink {
 }
 
 impl FileSink {
-    /// Starts a file in `directory`.
-    pub async fn create(job: &Job, encoding: &Arc<Encoding>, directory: &Location) -> Result<Self> {
-        let name = data_file_name(encoding.settings(), job.ids.next());
+    /// Starts a file in `directory`, whose name starts with `prefix`.
+    pub async fn create(
+        job: &Job,
+        encoding: &Arc<Encoding>,
+        directory: &Location,
+        prefix: &str,
+    ) -> Result<Self> {
+        let name = data_file_name(prefix, encoding.settings(), job.ids.next());
         Ok(Self {
             job: job.clone(),
             encoding: Arc::clone(encoding),

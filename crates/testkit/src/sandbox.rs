@@ -66,7 +66,12 @@ impl Sandbox {
 
     /// The same, with partition `keys` and `options`.
     pub async fn table_with(&self, spec: &str, keys: &[&str], options: &[(&str, &str)]) -> Table {
-        let definition = TableDefinition::new(columns(spec)).partition_by(keys.iter().copied());
+        self.create(TableDefinition::new(columns(spec)).partition_by(keys.iter().copied()), options)
+            .await
+    }
+
+    /// Creates a table from `definition` and `options`, under a name that is free.
+    pub async fn create(&self, definition: TableDefinition, options: &[(&str, &str)]) -> Table {
         let definition =
             options.iter().fold(definition, |all, (key, value)| all.option(*key, *value));
         let mut paths = (0..).map(|number| self.path(&format!("t{number}")));

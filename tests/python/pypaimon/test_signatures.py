@@ -9,13 +9,12 @@ import rowsmith
 # Methods that need a capability which Rowsmith does not have yet.
 NOT_BUILT = {
     "TableWrite": "with_blob_consumer with_blob_uri_reader_factory write_ray",
-    "WriteBuilder": "with_restore_snapshot",
     "TableRead": "to_ray",
     "GenericRow": "get_blob",
     "FileSystemCatalog": "create_tag delete_tag get_tag list_tags_paged",
-    "FileStoreTable": """bucket_mode create_global_index create_tag delete_tag drop_global_index
+    "FileStoreTable": """create_global_index create_tag delete_tag drop_global_index
         list_tags new_batch_vector_search_builder new_full_text_search_builder
-        new_postpone_fixed_bucket_write_builder new_vector_search_builder""",
+        new_vector_search_builder""",
 }
 
 # PyPaimon's own machinery, and what lies outside its write API. `__init__` stands for a class

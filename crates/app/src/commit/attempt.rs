@@ -14,6 +14,7 @@ use rowsmith_domain::{Error, Result, compaction};
 use rowsmith_format::manifest as avro;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 
+use super::buckets::replace_hash_indexes;
 use super::vectors::VectorChanges;
 use super::{Commit, jobs};
 use crate::handle::Opened;
@@ -28,7 +29,7 @@ pub(super) struct Attempt {
     pub(super) bytes: u64,
 }
 
-impl Commit<'_> {
+impl<'a> Commit<'a> {
     /// `latest` with the schema that is the latest after it, if the messages still fit that.
     pub(super) async fn look_at(&self, latest: Option<Snapshot>) -> Result<(State, Schema)> {
         let table = self.table;
@@ -46,10 +47,13 @@ impl Commit<'_> {
     pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let (table, (state, schema)) = (self.table, self.look_at(latest).await?);
         let groups = self.rebase(&state, &schema).await?;
+        self.fit_buckets(&state, &schema).await?;
         let (mut indexes, mut vectors) = (state.indexes.clone(), VectorChanges::default());
         let mut entries = self.remove_partitions(&state, &mut indexes).await?;
         entries.extend(self.remove_packs(&state, &mut indexes, &mut vectors).await?);
-        entries.extend(self.messages.iter().flat_map(CommitMessage::entries));
+        entries
+            .extend(self.messages.iter().flat_map(|message| message.entries(&message.new_files)));
+        replace_hash_indexes(&self.messages, &mut indexes);
         for update in self.messages.iter().flat_map(CommitMessage::updates) {
             let here = indexes.iter().filter(|index| index.partition == update.message.partition);
             rules::check_unindexed(&self.schemas.columns_of(update.file)?, here)?;
@@ -76,9 +80,34 @@ impl Commit<'_> {
         let (base, delta) = (files.merged(state.manifests).await?, files.manifests(&entries)?);
         (snapshot.base_manifest_list, snapshot.base_manifest_list_size) = files.list(&base)?;
         (snapshot.delta_manifest_list, snapshot.delta_manifest_list_size) = files.list(&delta)?;
+        let changelog = Vec::from_iter(
+            self.messages.iter().flat_map(|message| message.entries(&message.changelog_files)),
+        );
+        if !changelog.is_empty() {
+            let manifests = files.manifests(&changelog)?;
+            let (name, size) = files.list(&manifests)?;
+            (snapshot.changelog_manifest_list, snapshot.changelog_manifest_list_size) =
+                (Some(name), size);
+        }
         snapshot.time_millis = table.ports.clock.now_millis();
         table.advance(0)?;
         files.store(snapshot).await
+    }
+
+    /// Tells whether a partition is overwritten or dropped.
+    pub(super) fn removed(&self) -> impl Fn(&BinaryRow) -> Result<bool> + use<'a> {
+        let dropping = self.messages.iter().filter(|message| message.drops_partition);
+        let dropped = HashSet::from_iter(dropping.map(|message| message.partition.clone()));
+        let dropped = (!dropped.is_empty()).then_some(Replaced::Exactly(dropped));
+        let (removed, partitioning) = (
+            Vec::from_iter(self.replaced.clone().into_iter().chain(dropped)),
+            &self.table.partitioning,
+        );
+        move |partition| {
+            removed
+                .iter()
+                .try_fold(false, |any, some| Ok(any || some.contains(partition, partitioning)?))
+        }
     }
 
     /// The entries that empty the overwritten and dropped partitions, which lose their `indexes`.
@@ -87,18 +116,10 @@ impl Commit<'_> {
         state: &State,
         indexes: &mut Vec<IndexEntry>,
     ) -> Result<Vec<ManifestEntry>> {
-        let dropping = self.messages.iter().filter(|message| message.drops_partition);
-        let dropped = HashSet::from_iter(dropping.map(|message| message.partition.clone()));
-        let dropped = (!dropped.is_empty()).then_some(Replaced::Exactly(dropped));
-        let removed = Vec::from_iter(self.replaced.iter().chain(&dropped));
-        if removed.is_empty() {
+        if self.replaced.is_none() && !self.messages.iter().any(|message| message.drops_partition) {
             return Ok(Vec::new());
         }
-        let goes = |partition: &BinaryRow| {
-            removed.iter().try_fold(false, |any, some| {
-                Ok::<_, Error>(any || some.contains(partition, &self.table.partitioning)?)
-            })
-        };
+        let goes = self.removed();
         *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
         let live = state.live(self.table, Scope::Everything).await?;
         Ok(retained(live, |entry| goes(&entry.partition))?.into_iter().map(removal).collect())
@@ -119,7 +140,7 @@ impl Commit<'_> {
         }
         let (table, mut live) = (self.table, state.live(self.table, Scope::Everything).await?);
         let groups = state.group(table, live.clone())?;
-        let (by_file, mut replaced) = (compaction::by_file(&groups), HashSet::new());
+        let (by_file, mut replaced) = (compaction::Live::new(&groups), HashSet::new());
         for (message, pack) in packs {
             let current = compaction::current_groups(message, pack, &by_file, &table.partitioning)?;
             let heir = message.new_files.first().filter(|_| !pack.materializes);
@@ -130,6 +151,7 @@ impl Commit<'_> {
                 indexes
                     .retain(|index| index.global.is_none() || index.partition != message.partition);
             }
+            vectors.supersede(message)?;
             replaced.extend(pack.files().map(|file| &file.name));
         }
         live.retain(|entry| replaced.contains(&entry.file.name));

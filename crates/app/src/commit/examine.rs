@@ -143,7 +143,10 @@ impl Examiner<'_> {
         let Some(first) = theirs.try_next().await? else { return Ok(shared) };
         let nulls_match =
             message.premises.new_key.iter().map(|column| column.nulls_match).collect();
-        let mut join = Join::new(Matching { nulls_match, last_wins: true }, &self.table.room());
+        let mut join = Join::new(
+            Matching { nulls_match, last_wins: true, zeros_differ: false },
+            &self.table.room(),
+        );
         let mut ours = self.new_rows(ours, key).await?;
         while let Some(batch) = ours.try_next().await? {
             join.add_source(&batch)?;
@@ -179,12 +182,7 @@ impl Examiner<'_> {
         files: impl Iterator<Item = (&'m CommitMessage, &'m DataFile)>,
     ) -> Result<Selected> {
         let group = |(message, file): (&CommitMessage, &DataFile)| {
-            FileGroup::of_file(
-                &message.partition,
-                message.bucket,
-                file.clone(),
-                &self.table.partitioning,
-            )
+            FileGroup::of_file(message.place(), file.clone(), &self.table.partitioning)
         };
         let mut plan = Plan::new(self.table.table().clone(), self.table.schema.clone());
         (plan.groups, plan.file_schemas) =

@@ -3,53 +3,62 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::CommitMessage;
+use rowsmith_domain::keyed::dynamic::fingerprint;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::{CONCURRENT_FILES, if_found};
-use rowsmith_ports::Output;
+use rowsmith_ports::{Item, Output};
 
 use crate::Staged;
 use crate::handle::Opened;
 use crate::select::Selected;
 use crate::staging::remove;
 
-/// An executor's `outputs` as one message per partition.
-pub(crate) fn messages_for(selected: &Selected, outputs: Vec<Output>) -> Staged {
+/// An executor's `outputs` as one message per bucket.
+pub(crate) fn messages_for(selected: &Selected, outputs: Vec<Output>) -> Result<Staged> {
     let mut staged = Staged { executor: Some(selected.selection.clone()), ..Staged::default() };
     let (messages, mut numbers) = (&mut staged.messages, HashMap::new());
-    for output in outputs {
+    for Output { place, item, .. } in outputs {
         let number = *numbers
-            .entry(output.partition().clone())
-            .or_insert_with_key(|partition| add_message(selected, messages, partition.clone()));
-        if let Output::File(_, file) = output {
-            staged.bytes_written += file.size;
-            messages[number].new_files.push(*file);
-        } else if let Output::Deletion(_, deletion) = output {
-            messages[number].deletions.push(deletion);
+            .entry(place)
+            .or_insert_with_key(|place| add_message(selected, messages, place.clone()));
+        let message = &mut messages[number];
+        match item {
+            Item::File(file) => message.new_files.push(*file),
+            Item::Changelog(file) => message.changelog_files.push(*file),
+            Item::HashIndex(index) => message.hash_index = Some(index),
+            Item::Deletion(deletion) => message.deletions.push(deletion),
+            Item::Superseded(file, rows) => drop(message.superseded.insert(file, rows)),
+            other => return Err(Error::internal(format!("{other:?} cannot be committed"))),
         }
     }
-    staged
+    let plan = &selected.job.plan;
+    for message in messages {
+        staged.bytes_written += message.bytes();
+        if !plan.schema.primary_keys.is_empty() && message.total_buckets == -1 {
+            message.index_base = Some(fingerprint(&plan.hash_indexes, &message.partition)?);
+        }
+    }
+    Ok(staged)
 }
 
-/// The one of an operation's `messages` for `partition`, which is added if there is none.
+/// The one of an operation's `messages` for `place`, which is added if there is none.
 pub(crate) fn message_for<'a>(
     selected: &Selected,
     messages: &'a mut Vec<CommitMessage>,
-    partition: BinaryRow,
+    place: BucketRef,
 ) -> &'a mut CommitMessage {
-    let known = messages.iter().rposition(|message| message.partition == partition);
-    let number = known.unwrap_or_else(|| add_message(selected, messages, partition));
+    let known = messages.iter().rposition(|message| {
+        message.bucket == place.bucket && message.partition == place.partition
+    });
+    let number = known.unwrap_or_else(|| add_message(selected, messages, place));
     &mut messages[number]
 }
 
-fn add_message(
-    selected: &Selected,
-    messages: &mut Vec<CommitMessage>,
-    partition: BinaryRow,
-) -> usize {
-    let mut message = selected.message(partition);
+fn add_message(selected: &Selected, messages: &mut Vec<CommitMessage>, place: BucketRef) -> usize {
+    let mut message = selected.message(place);
     message.operation = messages.first().map_or(message.id, |first| first.operation);
     messages.push(message);
     messages.len() - 1
@@ -100,7 +109,14 @@ pub(super) fn data_files(table: &Opened, messages: &[CommitMessage]) -> Result<V
     let mut files = Vec::new();
     for message in messages {
         let directory = table.partitioning.bucket_directory(&message.partition, message.bucket)?;
-        files.extend(message.new_files.iter().map(|file| file.location(&directory)));
+        files.extend(
+            message
+                .new_files
+                .iter()
+                .chain(&message.changelog_files)
+                .map(|file| file.location(&directory)),
+        );
+        files.extend(message.hash_index.iter().map(|index| index.file.clone()));
     }
     Ok(files)
 }

@@ -3,6 +3,7 @@
 pub(crate) mod jobs;
 
 mod attempt;
+mod buckets;
 mod examine;
 mod history;
 mod messages;
@@ -25,6 +26,7 @@ use self::attempt::Attempt;
 use self::history::History;
 use self::messages::{check_staged, marker, staged_files};
 pub(crate) use self::messages::{discard, hand_over, message_for, messages_for};
+use crate::compact::HiddenRows;
 use crate::handle::{Handle, Opened};
 use crate::staging::remove;
 use crate::{Outcome, Staged};
@@ -55,11 +57,12 @@ pub async fn commit(
 ) -> Result<Outcome> {
     let table = handle.open().await?;
     let markers = messages.iter().filter_map(marker).collect();
+    let hidden = HiddenRows::of(&table, &messages);
     let outcome = Commit::handed(&table, messages, options)?.run().await?;
     if !table.dry_run {
         remove(table.files.storage.as_ref(), markers).await;
     }
-    Ok(outcome)
+    Ok(hidden.reveal(&table, outcome).await)
 }
 
 /// Checks `messages` against the commits since they were staged, and stores nothing. Returns the
@@ -71,7 +74,7 @@ pub async fn check(handle: &Handle, messages: Vec<CommitMessage>) -> Result<Vec<
     let latest = table.latest_snapshot().await?;
     commit.catch_up(latest.as_ref()).await?;
     let (state, schema) = commit.look_at(latest).await?;
-    let stale = commit.review(&state, &schema, false).await?.stale;
+    let stale = Box::pin(commit.review(&state, &schema, false)).await?.stale;
     Ok(Vec::from_iter(
         stale.into_iter().map(|(_, range)| range).collect::<std::collections::BTreeSet<_>>(),
     ))
@@ -101,11 +104,13 @@ pub(crate) async fn commit_fresh(
     overwrite: Option<Overwrite>,
 ) -> Result<Outcome> {
     let Staged { messages, rows, changes, bytes_written, executor } = staged;
-    let files = messages::data_files(table, &messages)?;
+    let (files, hidden) =
+        (messages::data_files(table, &messages)?, HiddenRows::of(table, &messages));
     let mut commit =
         Commit::new(table, messages, CommitOptions { overwrite, ..CommitOptions::default() });
     commit.owned = files;
-    let outcome = commit.run().await?;
+    commit.may_reroute = !commit.messages.iter().any(CommitMessage::depends_on_rows);
+    let outcome = hidden.reveal(table, commit.run().await?).await;
     Ok(Outcome {
         rows,
         changes,
@@ -138,6 +143,8 @@ struct Commit<'a> {
     handed_back: bool,
     /// Whether no executor has been prepared for them in this operation.
     needs_executor: bool,
+    /// Whether rows may go to another number of buckets than they were staged for.
+    may_reroute: bool,
     /// The data files that nobody else knows of.
     owned: Vec<Location>,
     /// The size of the files that rebasing wrote.
@@ -175,6 +182,7 @@ impl<'a> Commit<'a> {
             schemas,
             handed_back: false,
             needs_executor: false,
+            may_reroute: false,
             owned: Vec::new(),
             bytes_written: 0,
             unsettled: None,
@@ -202,7 +210,7 @@ impl<'a> Commit<'a> {
     }
 
     async fn run(mut self) -> Result<Outcome> {
-        let snapshot = match (self.publish().await, &self.unsettled) {
+        let snapshot = match (Box::pin(self.publish()).await, &self.unsettled) {
             (Err(error), Some(sent)) => {
                 return Err(Conflict::outcome_unknown(&sent.snapshot, error).into());
             }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::TryStreamExt;
 use rowsmith_domain::Result;
-use rowsmith_domain::commit::{CommitMessage, Review, Update, footprint};
+use rowsmith_domain::commit::{CommitMessage, Review, Update, check_buckets_read, footprint};
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;
@@ -37,7 +37,8 @@ impl Commit<'_> {
         state: &State,
         latest: &Schema,
     ) -> Result<Vec<FileGroup>> {
-        let Standing { live, stale, replacement } = self.review(state, latest, true).await?;
+        let Standing { live, stale, replacement } =
+            Box::pin(self.review(state, latest, true)).await?;
         self.owned.extend(staged_files(self.table, &replacement.messages)?);
         self.bytes_written += replacement.bytes_written;
         let stale: HashSet<_> = stale.iter().map(|(name, _)| name).collect();
@@ -73,6 +74,7 @@ impl Commit<'_> {
                 replacement: Staged::default(),
             });
         }
+        check_buckets_read(&self.messages, &self.interim, &latest.primary_keys)?;
         self.schemas.insert(latest.clone());
         let table = &self.table.reopen(latest).await?;
         let rows = match self.interim.is_empty() {

@@ -6,7 +6,7 @@ use roaring::RoaringBitmap;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::group::FileGroup;
-use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::ids::{BucketId, RowRange};
 use rowsmith_domain::manifest::{DELETION_VECTORS, IndexEntry};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
@@ -21,7 +21,7 @@ type Vectors = BTreeMap<String, RoaringBitmap>;
 /// What one commit does to the vectors.
 #[derive(Default)]
 pub(super) struct VectorChanges {
-    added: BTreeMap<BinaryRow, Vectors>,
+    added: BTreeMap<(BinaryRow, BucketId), Vectors>,
     /// The data files that leave the table.
     dropped: HashSet<String>,
 }
@@ -45,9 +45,29 @@ impl VectorChanges {
         }
         for group in groups {
             self.add(
-                &group.partition,
+                (&group.partition, group.bucket),
                 &group.anchor.name,
                 rows.positions_in(group.require_row_range()?),
+            );
+        }
+        Ok(())
+    }
+
+    /// Deletes the rows that the compaction `message` has taken out of higher levels.
+    pub(super) fn supersede(&mut self, message: &CommitMessage) -> Result<()> {
+        for (file, rows) in &message.superseded {
+            let above = message
+                .pack
+                .iter()
+                .flat_map(|pack| &pack.above)
+                .find(|group| group.anchor.name == *file);
+            let count = above
+                .ok_or_else(|| Error::invalid(format!("{file} is not part of its compaction")))?
+                .rows();
+            self.add(
+                (&message.partition, message.bucket),
+                file,
+                rows.positions_in(RowRange { first: 0, count }),
             );
         }
         Ok(())
@@ -66,7 +86,7 @@ impl VectorChanges {
             if let Some(heir) = heir {
                 let deleted = deleted_rows(storage, group).await?;
                 self.add(
-                    &group.partition,
+                    (&group.partition, group.bucket),
                     heir,
                     deleted.iter().map(|position| start + position).collect(),
                 );
@@ -82,11 +102,14 @@ impl VectorChanges {
         indexes: &mut Vec<IndexEntry>,
         files: &mut NewFiles<'_>,
     ) -> Result<()> {
+        // Java keeps only one file of vectors for a real bucket.
+        let one_file = files.table.is_bucketed();
         let holds_changed = |index: &mut IndexEntry| {
-            let added = self.added.get(&index.partition);
+            let added = self.added.get(&(index.partition.clone(), index.bucket));
             let mut names = index.slots().iter().map(|slot| &slot.data_file);
             names.any(|name| {
-                self.dropped.contains(name) || added.is_some_and(|added| added.contains_key(name))
+                self.dropped.contains(name)
+                    || added.is_some_and(|added| one_file || added.contains_key(name))
             })
         };
         // A data file has one vector, so an index file is rewritten with all its other vectors too.
@@ -96,21 +119,26 @@ impl VectorChanges {
             let old = read_file(storage, &location, index.size, index.slots()).await?;
             for (slot, deleted) in index.slots().iter().zip(old) {
                 if !self.dropped.contains(&slot.data_file) {
-                    self.add(&index.partition, &slot.data_file, deleted);
+                    self.add((&index.partition, index.bucket), &slot.data_file, deleted);
                 }
             }
         }
-        for (partition, vectors) in self.added {
-            indexes.extend(write(&partition, vectors, files)?);
+        for (place, vectors) in self.added {
+            indexes.extend(write(&place, vectors, files)?);
         }
         Ok(())
     }
 
-    fn add(&mut self, partition: &BinaryRow, anchor: &str, positions: RoaringBitmap) {
+    fn add(
+        &mut self,
+        (partition, bucket): (&BinaryRow, BucketId),
+        anchor: &str,
+        positions: RoaringBitmap,
+    ) {
         if !positions.is_empty() {
             *self
                 .added
-                .entry(partition.clone())
+                .entry((partition.clone(), bucket))
                 .or_default()
                 .entry(anchor.to_owned())
                 .or_default() |= positions;
@@ -120,7 +148,7 @@ impl VectorChanges {
 
 /// Index files of about the target size that hold `vectors`.
 fn write(
-    partition: &BinaryRow,
+    (partition, bucket): &(BinaryRow, BucketId),
     mut vectors: Vectors,
     files: &mut NewFiles<'_>,
 ) -> Result<Vec<IndexEntry>> {
@@ -129,13 +157,13 @@ fn write(
         let mut file = VectorFile::new(table.settings.wide_deletion_vectors);
         while let Some((anchor, deleted)) = vectors.pop_first() {
             file.push(anchor, deleted)?;
-            if file.size() >= table.settings.deletion_file_bytes {
+            if file.size() >= table.settings.deletion_file_bytes && !table.is_bucketed() {
                 break;
             }
         }
         let (content, slots) = file.finish();
         let mut entry =
-            IndexEntry::new(partition.clone(), BucketId(0), DELETION_VECTORS, files.name("index"));
+            IndexEntry::new(partition.clone(), *bucket, DELETION_VECTORS, files.name("index"));
         (entry.size, entry.rows, entry.vectors) =
             (content.len() as u64, slots.len() as u64, Some(slots));
         files.push(table.partitioning.index_file(&entry)?, content);

@@ -14,12 +14,14 @@ use rowsmith_ports::arrow_types::{self, Nanos};
 use super::Source;
 use super::clauses::target_columns;
 use crate::handle::Opened;
-use crate::mutation::Mutation;
+use crate::mutation::{Mutation, require_whole_rows};
 
 pub(super) struct Bound {
     /// Each key's column in the table, and in the source.
     pub(super) keys: Vec<(Field, Field)>,
     pub(super) matching: Matching,
+    /// Without this, no source row is matched.
+    pub(super) looks_up: bool,
     pub(super) target_condition: Predicate,
     /// The source's columns, under the names that the rules know them by.
     pub(super) source_schema: SchemaRef,
@@ -54,6 +56,7 @@ impl Bound {
             matching: Matching {
                 nulls_match: merge.keys.iter().map(|key| key.nulls_match).collect(),
                 last_wins: false,
+                zeros_differ: table.keyed.is_some(),
             },
             target_condition: table
                 .condition(merge.target_condition.as_ref())
@@ -69,6 +72,7 @@ impl Bound {
             )?,
             not_matched_by_source: rules(&merge.not_matched_by_source, false, &[], schema, &alone)?,
             reinserted: None,
+            looks_up: true,
         };
         if clauses().any(|clause| matches!(clause.action, Action::UpdateAll | Action::InsertAll)) {
             bound.check_spelling(table, source.columns.iter().zip(&renamed))?;
@@ -156,14 +160,18 @@ pub(super) fn for_strategy<'a>(
     table: &Opened,
     rules: impl Iterator<Item = &'a mut Rule>,
 ) -> Result<Option<Vec<Field>>> {
-    if table.settings.update_strategy == UpdateStrategy::Rewrite {
-        return Ok(None);
+    match table.settings.update_strategy {
+        _ if table.keyed.is_some() => {}
+        UpdateStrategy::Rewrite => return Ok(None),
+        UpdateStrategy::Reinsert => {
+            table.settings.require_deletion_vectors("`rowsmith.update-strategy` = reinsert")?
+        }
     }
-    table.settings.require_deletion_vectors("`rowsmith.update-strategy` = reinsert")?;
     table.schema.check_writable(&table.schema.fields)?;
     let mut assigned = Vec::new();
     for rule in rules {
         let Effect::Update(values) = &mut rule.effect else { continue };
+        require_whole_rows(table)?;
         let set = Vec::from_iter(values.iter().map(|(column, _)| column.clone()));
         let kept = table.schema.fields.iter().filter(|column| !set.contains(column));
         values.extend(kept.map(|column| (column.clone(), Formula::column(column.clone()))));

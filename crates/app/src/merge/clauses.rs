@@ -7,12 +7,13 @@ use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::filter::matches_among;
-use rowsmith_compute::{column_of, last_numbers, rows_where};
+use rowsmith_compute::{column_of, last_numbers, rows_where, sizing};
 use rowsmith_domain::expr::{Predicate, cast, distinct_columns};
 use rowsmith_domain::merge::{Effect, Rule};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::source::ROW_NUMBER;
 use crate::Staged;
@@ -27,6 +28,8 @@ pub(super) struct Clauses<'a> {
     acted_on: RowIds,
     /// The source's key columns, to name a key.
     key: Vec<Field>,
+    /// How many rows a clause acts on at once. It may give them far more than they came with.
+    most_rows: usize,
 }
 
 /// The table's columns that `rules` read. The source's have negative ids.
@@ -49,7 +52,11 @@ impl<'a> Clauses<'a> {
     ) -> Self {
         let collector =
             Collector::new(&Vec::from_iter(rules.map(columns_set_by)), &mutation.table.room());
-        Self { mutation, collector, acted_on: RowIds::default(), key }
+        let most_rows = sizing::most_rows(&arrow_types::schema(
+            &mutation.table.schema.fields,
+            Nanos::Timestamp,
+        ));
+        Self { mutation, collector, acted_on: RowIds::default(), key, most_rows }
     }
 
     /// Applies to each of `rows` the first of `rules` that it meets. For a rule that acts on the
@@ -61,7 +68,9 @@ impl<'a> Clauses<'a> {
             let met = matches_among(&rule.condition, rows, &open)?;
             open = &open ^ &met;
             if met.count_set_bits() > 0 {
-                self.act(rule, &rows_where(rows, &met)?).await?;
+                for rows in sizing::slices(&rows_where(rows, &met)?, self.most_rows) {
+                    self.act(rule, &rows).await?;
+                }
             }
         }
         Ok(())

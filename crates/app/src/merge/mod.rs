@@ -5,7 +5,10 @@ mod clauses;
 mod matching;
 mod source;
 
+use std::collections::BTreeSet;
+
 use rowsmith_domain::expr::source as source_column;
+use rowsmith_domain::keyed::{Engine, Keyed};
 use rowsmith_domain::merge::{Clause, Key, Merge, rules};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::ROW_ID;
@@ -30,6 +33,7 @@ pub(crate) async fn upsert(
     columns: Option<&[String]>,
 ) -> Result<Staged> {
     let schema = &basis.table.schema;
+    let keys = if keys.is_empty() { &schema.primary_keys } else { keys };
     if keys.is_empty() {
         return Err(Error::invalid("an upsert needs a key column"));
     }
@@ -41,8 +45,34 @@ pub(crate) async fn upsert(
     let update = columns.map_or_else(Clause::update_all, |names| {
         Clause::update(names.iter().map(|name| (name, source_column(name))))
     });
-    let merge = Merge::on(keys).when_matched(update).when_not_matched(Clause::insert_all());
+    let mut merge = Merge::on(keys).when_not_matched(Clause::insert_all());
+    // An engine that merges a key's rows by column takes an upsert's as they are.
+    let by_engine = basis
+        .table
+        .keyed
+        .as_ref()
+        .is_some_and(|keyed| !keyed.replaces_rows() && keyed.engine != Engine::FirstRow)
+        && columns.is_none()
+        && BTreeSet::from_iter(merge.keys.iter().map(|key| &key.target))
+            == BTreeSet::from_iter(&schema.primary_keys);
+    if !by_engine {
+        merge = merge.when_matched(update);
+    }
     let mut bound = Bound::new(&basis.table, source, &merge)?;
+    (bound.matching.last_wins, bound.looks_up) = (!by_engine, !by_engine);
+    stage(basis, chooser, source, bound).await
+}
+
+/// Deletes the rows that equal one of the source's in all its columns. A null matches a null.
+pub(crate) async fn delete_keys(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    source: &Source,
+) -> Result<Staged> {
+    basis.table.keyed.as_ref().map_or(Ok(()), Keyed::check_deletes)?;
+    let keys = source.columns.iter().map(|column| Key::from(column.name.as_str()).matching_nulls());
+    let mut bound =
+        Bound::new(&basis.table, source, &Merge::on(keys).when_matched(Clause::delete()))?;
     bound.matching.last_wins = true;
     stage(basis, chooser, source, bound).await
 }
@@ -68,19 +98,24 @@ async fn stage(
         return Ok(Staged::default());
     }
     let (join, hint) = bound.source_keys(table, source)?;
-    let plan = basis.plan(if sweeps { Scope::Everything } else { Scope::Matching(&hint) }).await?;
+    // New rows of a primary-key table follow those of their bucket, wherever that is.
+    let scope =
+        if sweeps || table.keyed.is_some() { Scope::Everything } else { Scope::Matching(&hint) };
+    let plan = basis.plan_rows(scope).await?;
     let view = chooser.choose(table, Work::Merge, plan).await?;
-    let matches = bound.find(table, &view, join, hint).await?;
+    let matches =
+        if bound.looks_up { bound.find(table, &view, join, hint).await? } else { join.finish()? };
 
     let acting = bound.matched.iter().chain(&bound.not_matched_by_source);
     let mut clauses =
         Clauses::new(Mutation::new(table, &view, basis.indexes()), acting, bound.source_key());
+    clauses.mutation.reads_rows = bound.looks_up;
     let matched = bound.apply(&mut clauses, source, matches).await?;
     bound.note_premises(&mut clauses.mutation, &matched);
     if sweeps {
         clauses.sweep(&bound.not_matched_by_source, &matched).await?;
     }
-    clauses.finish(bound.reinserted).await
+    Box::pin(clauses.finish(bound.reinserted)).await
 }
 
 /// Each row matches itself, so there is nothing to join.

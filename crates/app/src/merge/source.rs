@@ -27,7 +27,7 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) async fn take_in(table: &Opened, (schema, mut input): Input) -> Result<Self> {
-        table.settings.require_data_evolution("an upsert or merge")?;
+        table.require_changeable("an upsert or merge")?;
         let columns = columns_of(&schema)?;
         let mut conformer = Conformer::new(columns.clone(), table.ports.clock.zone());
         let (mut shelf, mut batches, mut rows) = (Shelf::new(&table.room()), Vec::new(), 0);

@@ -1,6 +1,7 @@
 //! The one core that every change of existing rows comes down to: cells to set, rows to delete and
 //! rows to insert.
 
+mod keyed;
 mod reinsert;
 mod values;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use rowsmith_compute::datums::datum_at;
+use rowsmith_compute::keyed::with_kinds;
 use rowsmith_compute::last_numbers;
 use rowsmith_domain::commit::{Premises, rules};
 use rowsmith_domain::manifest::IndexEntry;
@@ -16,14 +18,16 @@ use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{ChangeSet, Output, RowWriter};
+use rowsmith_ports::{ChangeSet, Item, Output, WriteRequest};
 
+pub(crate) use self::keyed::require_whole_rows;
 pub(crate) use self::values::{Collector, NewValues};
 use crate::Staged;
 use crate::commit::messages_for;
 use crate::handle::Opened;
 use crate::select::Selected;
 use crate::view::differences;
+use crate::write::NewRows;
 
 /// How many rows of a group are compared first. Mostly they show that a column must be written.
 const PROBED_ROWS: usize = 8;
@@ -35,7 +39,9 @@ pub(crate) struct Mutation<'a> {
     indexes: &'a [IndexEntry],
     pub(crate) deletes: RowIds,
     pub(crate) premises: Premises,
-    inserts: Option<Box<dyn RowWriter>>,
+    /// False if its new rows do not depend on any that the table has.
+    pub(crate) reads_rows: bool,
+    inserts: NewRows,
     outputs: Vec<Output>,
     assigned: BTreeMap<String, RowIds>,
     pub(crate) updated: RowIds,
@@ -52,7 +58,8 @@ impl<'a> Mutation<'a> {
             indexes,
             deletes: RowIds::default(),
             premises: Premises::default(),
-            inserts: None,
+            reads_rows: true,
+            inserts: NewRows::new(table, view, WriteRequest::new(&table.schema.fields)),
             outputs: Vec::new(),
             assigned: BTreeMap::new(),
             updated: RowIds::default(),
@@ -64,13 +71,11 @@ impl<'a> Mutation<'a> {
     /// Stages new rows that have all of the table's columns.
     pub(crate) async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
         self.inserted += rows.num_rows() as u64;
-        let Selected { executor, job, .. } = self.view;
-        match &mut self.inserts {
-            Some(writer) => writer,
-            None => self.inserts.insert(executor.writer(job, &self.table.schema.fields).await?),
+        match &self.table.keyed {
+            // A new row may have the key of one that the same change deletes.
+            Some(keyed) => self.inserts.write_last(with_kinds(keyed, &rows, None, 0)?),
+            None => self.inserts.write(rows).await,
         }
-        .write(rows)
-        .await
     }
 
     /// Stages `values`, whatever the rows hold now.
@@ -118,6 +123,9 @@ impl<'a> Mutation<'a> {
 
     /// Stages the deletes, completes the files, and describes them all.
     pub(crate) async fn finish(mut self) -> Result<Staged> {
+        if let Some(keyed) = &self.table.keyed {
+            return Box::pin(self.finish_keyed(keyed)).await;
+        }
         let Selected { executor, job, .. } = self.view;
         if !self.deletes.is_empty() {
             self.table.settings.require_deletion_vectors("deleting rows")?;
@@ -125,10 +133,8 @@ impl<'a> Mutation<'a> {
             changes.deletes = job.plan.route(&self.deletes)?;
             self.outputs.extend(executor.apply(job, changes).await?);
         }
-        if let Some(mut writer) = self.inserts.take() {
-            self.outputs.extend(writer.finish().await?);
-        }
-        let mut staged = messages_for(self.view, self.outputs);
+        self.outputs.extend(self.inserts.finish().await?);
+        let mut staged = messages_for(self.view, self.outputs)?;
         for message in &mut staged.messages {
             let names = message.new_files.iter().map(|file| &file.name);
             message.assigned = names.filter_map(|name| self.assigned.remove_entry(name)).collect();
@@ -207,7 +213,7 @@ impl<'a> Mutation<'a> {
             false => executor.apply(job, changes).await?,
         };
         for output in &outputs {
-            if let Output::File(_, file) = output
+            if let Item::File(file) = &output.item
                 && let Some(range) = file.row_range()
             {
                 self.assigned.insert(file.name.clone(), values.rows.within(range));

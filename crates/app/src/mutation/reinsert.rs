@@ -24,6 +24,9 @@ impl Mutation<'_> {
                 &self.compare(values, &[column], view.job.plan.route(&unchanged)?).await?[0];
         }
         let changed = &values.rows - &unchanged;
+        if table.keyed.is_some() {
+            return self.write_versions(values, assigned, &changed).await;
+        }
         let mut rows =
             values.read(&view.job.plan, &table.schema.fields, view.job.plan.route(&changed)?)?;
         while let Some(batch) = rows.try_next().await? {

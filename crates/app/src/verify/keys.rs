@@ -1,6 +1,5 @@
 //! Whether a file's rows are where Java looks for them: in their bucket, and in key order.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use arrow::array::RecordBatch;
@@ -8,6 +7,7 @@ use rowsmith_compute::datums::datum_at;
 use rowsmith_domain::bucket::{BucketCount, BucketFunction};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::compare_keys;
 use rowsmith_domain::manifest::ManifestEntry;
 use rowsmith_domain::schema::find_column;
 use rowsmith_domain::types::{Field, TypeKind};
@@ -40,10 +40,14 @@ impl KeyCheck {
         let schema = &table.schema;
         let key = schema.primary_keys.iter().filter(|name| !schema.partition_keys.contains(name));
         let key: Vec<&str> = key.map(String::as_str).collect();
-        let bucket_key = schema
+        let mut bucket_key = schema
             .options
             .get("bucket-key")
             .map_or(key.clone(), |names| names.split(',').collect());
+        // A writer need not store the key that it routed by; a compaction then stores null for it.
+        if bucket_key.iter().any(|name| find_column(columns, name).is_err()) {
+            bucket_key.clear();
+        }
         let positions = |names: &[&str]| {
             names
                 .iter()
@@ -84,7 +88,9 @@ impl KeyCheck {
                         .unwrap_or(value))
                 };
                 let key = self.bucket_key.iter().map(value).collect::<Result<Vec<_>>>()?;
-                if function.bucket(&kinds, &key, count)? != self.bucket {
+                let is_known =
+                    !key.is_empty() && (!self.sort_key.is_empty() || !key.contains(&Datum::Null));
+                if is_known && function.bucket(&kinds, &key, count)? != self.bucket {
                     self.problems.insert(("buckets", "it holds a row of another bucket"));
                 }
             }
@@ -94,7 +100,7 @@ impl KeyCheck {
                     .iter()
                     .map(|at| datum_at(batch.column(*at), row))
                     .collect::<Result<Vec<_>>>()?;
-                if self.last_key.as_ref().is_some_and(|last| !ascends(last, &key)) {
+                if self.last_key.as_ref().is_some_and(|last| compare_keys(last, &key).is_ge()) {
                     self.problems.insert(("key-order", "its keys repeat or do not ascend"));
                 }
                 self.last_key = Some(key);
@@ -113,15 +119,6 @@ impl KeyCheck {
     pub(super) fn problems(self) -> BTreeSet<(&'static str, &'static str)> {
         self.problems
     }
-}
-
-/// Java's order of keys: null first, and -0.0 before 0.0.
-fn ascends(before: &[Datum], after: &[Datum]) -> bool {
-    let order = |(a, b): (&Datum, &Datum)| match (a, b) {
-        (Datum::Float(a), Datum::Float(b)) if !a.is_nan() && !b.is_nan() => a.total_cmp(b),
-        _ => a.compare(b).unwrap_or_else(|| (*a != Datum::Null).cmp(&(*b != Datum::Null))),
-    };
-    before.iter().zip(after).map(order).find(|order| order.is_ne()) == Some(Ordering::Less)
 }
 
 /// The write id in `<prefix>-u-<user>-s-<write id>-w-…`, found as Java finds it.

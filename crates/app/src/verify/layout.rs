@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
-use rowsmith_domain::bucket::BucketMode;
+
 use rowsmith_domain::group::{FileGroup, form_groups};
 use rowsmith_domain::manifest::{self, DELETION_VECTORS, EntryKind, ManifestEntry};
 use rowsmith_domain::snapshot::Snapshot;
@@ -93,8 +93,7 @@ impl Checker {
             }
         }
         let anchors: HashSet<_> = groups.iter().map(|group| &group.anchor.name).collect();
-        let is_bucketed = self.table.settings.bucket_mode != BucketMode::Unfixed
-            || !self.table.schema.primary_keys.is_empty();
+        let is_bucketed = self.table.is_bucketed();
         let mut buckets = HashSet::new();
         for index in state.indexes.iter().filter(|index| index.index_type == DELETION_VECTORS) {
             let file = self.table.partitioning.index_file(index)?;

@@ -8,7 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use indicatif::HumanBytes;
 use rowsmith::{
-    Error, ErrorKind, Field, Literal, Outcome, Overwrite, PartitionSpec, ROW_ID, Result,
+    Error, ErrorKind, Field, Literal, Outcome, Overwrite, PartitionSpec, ROW_ID, Result, TypeKind,
 };
 
 use super::define::column_lines;
@@ -21,34 +21,38 @@ pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
         Ok(_) if !args.types.is_empty() => {
             return Err(Error::invalid("--type is for a new table, and this one exists"));
         }
-        Ok(table) => Purpose::Append(table.schema().await?.fields),
+        Ok(table) => {
+            let schema = table.schema().await?;
+            let kinds = (!schema.primary_keys.is_empty())
+                .then(|| Field::new(rowsmith::VALUE_KIND, TypeKind::STRING));
+            Purpose::Append(schema.fields.into_iter().chain(kinds).collect())
+        }
         Err(error) if error.kind() == ErrorKind::NotFound => Purpose::Create(args.types),
         Err(error) => return Err(error),
     };
     let input = open(context, args.files, args.text, purpose).await?;
     let load =
         context.session.write(&args.named.table, input.rows()).columns(input.columns().to_vec());
-    let mut load = context
-        .options
-        .iter()
-        .fold(load.partition_by(&args.partition_by), |load, (key, value)| load.option(key, value));
+    let mut load = context.options.iter().fold(
+        load.partition_by(&args.partition_by).primary_key(&args.primary_key),
+        |load, (key, value)| load.option(key, value),
+    );
     if args.overwrite {
         load = load
             .overwrite(partitions(args.partition).map_or(Overwrite::Auto, Overwrite::Partitions));
     }
     let outcome = load.await.map_err(|error| input.locate(error))?;
     let mut words = summary("Wrote", &outcome);
+    let mut json = serde_json::to_value(&outcome).map_err(Error::internal)?;
     if outcome.created {
+        let mut columns = input.columns().to_vec();
+        columns.retain(|column| column.name != rowsmith::VALUE_KIND);
         words = format!(
             "Created {}:\n{}\n{words}",
             args.named.table,
-            column_lines(input.columns(), &args.partition_by)
+            column_lines(&columns, &args.partition_by, &args.primary_key)
         );
-    }
-    let mut json = serde_json::to_value(&outcome).map_err(Error::internal)?;
-    if outcome.created {
-        let described = input
-            .columns()
+        let described = columns
             .iter()
             .map(|c| serde_json::json!({"name": c.name, "type": c.data_type.to_string()}));
         json["columns"] = described.collect();
@@ -71,6 +75,15 @@ pub(super) async fn update(context: &Context, args: Update) -> Result<()> {
 
 pub(super) async fn delete(context: &Context, args: Delete) -> Result<()> {
     let (table, mut row_ids) = (context.open_at(&args.named, &args.captured).await?, args.row_ids);
+    let schema = table.schema().await?;
+    let key = if args.on.is_empty() { schema.primary_keys.clone() } else { args.on };
+    if !args.from.is_empty() && !key.is_empty() {
+        let columns =
+            key.iter().map(|name| schema.column(name.trim()).cloned()).collect::<Result<_>>()?;
+        let input = open(context, args.from, args.text, Purpose::DeleteKeys(columns)).await?;
+        let outcome = table.delete_keys(input.rows()).await.map_err(|error| input.locate(error))?;
+        return context.report(&summary("Deleted", &outcome), &outcome);
+    }
     if !args.from.is_empty() {
         let input = open(context, args.from, args.text, Purpose::Delete).await?;
         let listed = input.rows().into_batches().await.and_then(|batches| listed_ids(&batches));
@@ -148,5 +161,8 @@ pub(super) fn costs(outcome: &Outcome) -> String {
         "native" => "native executor".to_owned(),
         name => format!("{name} executor ({})", executor.reason),
     }));
+    facts.extend(
+        outcome.awaits_compaction.then(|| "not visible until the table is compacted".to_owned()),
+    );
     facts.join(", ")
 }

@@ -7,14 +7,16 @@ use crate::args::{Alter, Create};
 use crate::output::printable;
 
 pub(super) async fn create(context: &Context, args: Create) -> Result<()> {
-    let mut definition = TableDefinition::new(args.columns.0).partition_by(args.partition_by);
+    let mut definition = TableDefinition::new(args.columns.0)
+        .partition_by(args.partition_by)
+        .primary_key(args.primary_key);
     definition.options.clone_from(&context.options);
     let table =
         context.session.create(&args.named.table, definition.clone().with_row_changes()).await?;
     let words = format!(
         "Created {}:\n{}",
         args.named.table,
-        column_lines(&definition.columns, &definition.partition_keys)
+        column_lines(&definition.columns, &definition.partition_keys, &definition.primary_keys)
     );
     context.report(&words, &serde_json::json!({"location": table.location()}))
 }
@@ -43,17 +45,30 @@ pub(super) async fn alter(context: &Context, args: Alter) -> Result<()> {
     }
     let schema = context.open(&args.named).await?.alter(changes).await?;
     context.report(
-        &format!("Schema {}:\n{}", schema.id, column_lines(&schema.fields, &schema.partition_keys)),
+        &format!(
+            "Schema {}:\n{}",
+            schema.id,
+            column_lines(&schema.fields, &schema.partition_keys, &schema.primary_keys)
+        ),
         &schema,
     )
 }
 
 /// One indented line per column, with its type.
-pub(super) fn column_lines(columns: &[Field], partition_keys: &[String]) -> String {
+pub(super) fn column_lines(
+    columns: &[Field],
+    partition_keys: &[String],
+    primary_keys: &[String],
+) -> String {
     let width =
         columns.iter().map(|column| printable(&column.name).chars().count()).max().unwrap_or(0);
     let line = |column: &Field| {
-        let role = if partition_keys.contains(&column.name) { "  (partition key)" } else { "" };
+        let role =
+            match (partition_keys.contains(&column.name), primary_keys.contains(&column.name)) {
+                (true, _) => "  (partition key)",
+                (_, true) => "  (primary key)",
+                _ => "",
+            };
         format!(
             "  {:width$}  {}{role}",
             printable(&column.name),

@@ -20,10 +20,19 @@ pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
         (
             "Rows",
             format!(
-                "{} ({} more are deleted)",
+                "{}{} ({} more are deleted)",
+                if info.schema.primary_keys.is_empty() { "" } else { "at most " },
                 HumanCount(info.rows),
                 HumanCount(info.deleted_rows)
             ),
+        ),
+        (
+            "Waiting",
+            if info.hidden_rows == 0 {
+                String::new()
+            } else {
+                format!("{} that a compaction would show", counted(info.hidden_rows, "row"))
+            },
         ),
         ("Files", format!("{}, {}", HumanCount(info.files), HumanBytes(info.bytes))),
         (
@@ -42,7 +51,7 @@ pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
         facts.map(|(name, value)| format!("{name:11} {}", printable(value))).collect();
     lines.push(format!(
         "Columns\n{}",
-        column_lines(&info.schema.fields, &info.schema.partition_keys)
+        column_lines(&info.schema.fields, &info.schema.partition_keys, &info.schema.primary_keys)
     ));
     lines.extend((!info.schema.options.is_empty()).then(|| "Options".to_owned()));
     lines.extend(

@@ -25,7 +25,7 @@ pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
             counted(files, "file"),
             done.files_added,
             if rows > 0 {
-                format!(", without {}", counted(rows, "deleted row"))
+                format!(", without {}", counted(rows, "obsolete row"))
             } else {
                 String::new()
             },

@@ -40,7 +40,7 @@ impl Columnar {
             }
             targets.push(target);
         }
-        names.require_row_id(&targets)?;
+        names.require_keys(&targets)?;
         Ok(Self { source, targets })
     }
 

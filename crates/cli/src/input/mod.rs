@@ -38,6 +38,8 @@ pub(crate) enum Purpose {
     Merge(Vec<Field>),
     /// Row ids, with any other column ignored.
     Delete,
+    /// All of these key columns, with any other ignored.
+    DeleteKeys(Vec<Field>),
 }
 
 /// Files whose columns are known.

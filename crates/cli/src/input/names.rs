@@ -26,9 +26,10 @@ impl Names {
     pub(super) fn new(purpose: Purpose) -> Self {
         let known = match &purpose {
             Purpose::Create(_) => Vec::new(),
-            Purpose::Append(columns) | Purpose::Update(columns) | Purpose::Upsert(columns) => {
-                columns.clone()
-            }
+            Purpose::Append(columns)
+            | Purpose::Update(columns)
+            | Purpose::Upsert(columns)
+            | Purpose::DeleteKeys(columns) => columns.clone(),
             // A row that only deletes has no values for the other columns.
             Purpose::Merge(columns) => {
                 columns.iter().map(|c| Field::new(&c.name, c.kind().clone())).collect()
@@ -68,7 +69,7 @@ impl Names {
                 Err(Error::invalid(format!("there are more than {MAX_COLUMNS} columns")))
             }
             (Some(column), _) if !taken(&column) => Ok(Some(column)),
-            (None, Purpose::Delete) => Ok(None),
+            (None, Purpose::Delete | Purpose::DeleteKeys(_)) => Ok(None),
             (None, Purpose::Merge(_)) => {
                 self.add(name.trim().to_owned(), None);
                 Ok(Some(self.columns.len() - 1))
@@ -93,8 +94,17 @@ impl Names {
         }
     }
 
-    /// Refuses a file whose columns, `targets`, lack the row ids that the purpose needs.
-    pub(super) fn require_row_id(&self, targets: &[Option<usize>]) -> Result<()> {
+    /// Refuses a file whose columns, `targets`, lack those that the purpose finds rows by.
+    pub(super) fn require_keys(&self, targets: &[Option<usize>]) -> Result<()> {
+        if let Purpose::DeleteKeys(key) = &self.purpose
+            && let Some(column) =
+                key.iter().find(|column| !targets.contains(&self.find(&column.name)))
+        {
+            return Err(Error::invalid(format!(
+                "it has no column `{}`, which is part of the key",
+                column.name
+            )));
+        }
         let needs_ids = matches!(self.purpose, Purpose::Update(_) | Purpose::Delete);
         if needs_ids && !targets.contains(&self.find(ROW_ID)) {
             return Err(Error::invalid(format!(

@@ -90,3 +90,27 @@ fn a_plan_makes_an_edit_fail_if_its_cell_changed_meanwhile() {
     shell.ok("delete|T|--plan|plan.json|--row-ids|2", "");
     assert_eq!(shell.csv(), "id,label,price\n1,kit,1.05\n2,dog,2.00\n");
 }
+
+#[test]
+fn a_primary_key_table_is_written_upserted_and_deleted_from() {
+    let shell = Shell::new();
+    let said = shell
+        .ok("write|T|--primary-key|id|--option|bucket=1", "id,label\n2,dgo\n1,cat\n2,dog\n3,eel\n");
+    assert!(said.contains("(primary key)"), "{said}");
+    shell.ok("upsert|T", "ID;Label\n4;owl\n");
+    shell.ok("write|T", "id,label,_VALUE_KIND\n1,,-D\n");
+    assert!(shell.ok("delete|T|--from|-", "note,id\nwrong,3\n").starts_with("Deleted 1 row"));
+    assert_eq!(shell.csv(), "id,label\n2,dog\n4,owl\n");
+    shell.fails("delete|T|--from|-|--on|id,label", "id\n2\n", 2, "no column `label`");
+    shell.fails("write|T|--primary-key|label", "id,label\n5,x\n", 2, "has the primary key [id]");
+}
+
+#[test]
+fn rows_that_wait_for_a_bucket_are_said_to() {
+    let shell = Shell::new();
+    shell.ok("create|T|--columns|id INT|--primary-key|id|--option|bucket=-2", "");
+    let said = shell.ok("write|T|--option|postpone.batch-write-fixed-bucket=false", "id\n1\n");
+    assert!(said.contains("not visible until the table is compacted"), "{said}");
+    shell.ok("compact|T", "");
+    assert_eq!(shell.csv(), "id\n1\n");
+}

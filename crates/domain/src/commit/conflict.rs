@@ -31,9 +31,8 @@ pub enum Conflict {
     },
     /// Another commit changed what this one wrote or read.
     #[error(
-        "snapshot {snapshot} by {user} changed `{}` of row ids {row_ids:?} after this change was \
-         planned",
-        columns.join("`, `")
+        "snapshot {snapshot} by {user} changed {} after this change was planned",
+        cells(columns, row_ids)
     )]
     #[non_exhaustive]
     Logical {
@@ -43,7 +42,7 @@ pub enum Conflict {
         user: String,
         /// The columns; `_ROW_ID` if it deleted or replaced whole rows.
         columns: Vec<String>,
-        /// Some of the rows.
+        /// Some of the rows; none in a table with a primary key.
         row_ids: Vec<i64>,
     },
     /// A column that the change wrote or read was dropped, or no longer takes the staged values.
@@ -52,6 +51,17 @@ pub enum Conflict {
     SchemaChanged {
         /// The column.
         column: String,
+    },
+    /// The rows were routed by another number of buckets than their partition has.
+    #[error("the rows were routed to {planned} buckets, but partition `{partition}` has {current}")]
+    #[non_exhaustive]
+    BucketCount {
+        /// The partition's path; empty without partitions.
+        partition: String,
+        /// The count that they were routed by.
+        planned: i32,
+        /// The partition's.
+        current: i32,
     },
     /// The history since the change was staged cannot be checked.
     #[error("snapshot {snapshot} has expired or was rolled back since this change was staged")]
@@ -81,6 +91,13 @@ pub enum Conflict {
         /// The failure.
         cause: String,
     },
+}
+
+fn cells(columns: &[String], row_ids: &[i64]) -> String {
+    match row_ids {
+        [] => "a bucket that was read".to_owned(),
+        _ => format!("`{}` of row ids {row_ids:?}", columns.join("`, `")),
+    }
 }
 
 fn subject(file: Option<&str>, planned: Option<RowRange>) -> String {

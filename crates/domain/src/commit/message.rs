@@ -7,10 +7,12 @@ use uuid::Uuid;
 
 use super::Premises;
 use crate::binary_row::BinaryRow;
+use crate::bucket::BucketRef;
 use crate::file::DataFile;
 use crate::group::FileGroup;
 use crate::ids::{BucketId, RowRange};
 use crate::job::JobProgress;
+use crate::keyed::dynamic::HashIndex;
 use crate::location::TableRef;
 use crate::manifest::{EntryKind, ManifestEntry};
 use crate::plan::Plan;
@@ -39,7 +41,7 @@ impl RowDeletion {
     }
 }
 
-/// File groups that a compaction joins into one file.
+/// File groups that a compaction replaces.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pack {
@@ -47,6 +49,22 @@ pub struct Pack {
     pub groups: Vec<FileGroup>,
     /// Whether deleted rows are left out, which gives the others new row ids.
     pub materializes: bool,
+    /// The level that the merged rows of a primary-key bucket go to.
+    pub level: Option<i32>,
+    /// That bucket's files in higher levels. They stay, but lose their rows of the merged keys.
+    pub above: Vec<FileGroup>,
+}
+
+impl Pack {
+    /// Rewrites `groups` row by row, or just removes them if others take their rows.
+    #[doc(hidden)]
+    pub fn new(groups: Vec<FileGroup>, materializes: bool) -> Self {
+        Self { groups, materializes, level: None, above: Vec::new() }
+    }
+
+    pub(crate) fn into_level(groups: Vec<FileGroup>, level: i32, above: Vec<FileGroup>) -> Self {
+        Self { groups, materializes: true, level: Some(level), above }
+    }
 }
 
 /// What one operation staged for one bucket. Committing it again changes nothing.
@@ -74,6 +92,14 @@ pub struct CommitMessage {
     pub new_files: Vec<DataFile>,
     /// The rows that each update file sets, by its name. Its other rows repeat old values.
     pub assigned: BTreeMap<String, RowIds>,
+    /// The input of a primary-key bucket, unmerged.
+    pub changelog_files: Vec<DataFile>,
+    /// The new hash index of a dynamic bucket.
+    pub hash_index: Option<HashIndex>,
+    /// Stands for the hash indexes that its partition had when its keys were assigned.
+    pub index_base: Option<String>,
+    /// The positions of the rows that a compaction takes out of files above its level, by file.
+    pub superseded: BTreeMap<String, RowIds>,
     /// Rows to delete.
     pub deletions: Vec<RowDeletion>,
     /// Whether it removes all rows that the partition has when it is committed.
@@ -106,9 +132,10 @@ impl Update<'_> {
 }
 
 impl CommitMessage {
-    /// A message without changes for a partition of an unbucketed table.
+    /// A message without changes for one bucket.
     #[doc(hidden)]
-    pub fn new(id: Uuid, plan: &Plan, executor: &str, partition: BinaryRow) -> Self {
+    pub fn new(id: Uuid, plan: &Plan, executor: &str, place: BucketRef) -> Self {
+        let BucketRef { partition, bucket, total_buckets } = place;
         Self {
             version: FORMAT_VERSION,
             id,
@@ -117,10 +144,14 @@ impl CommitMessage {
             baseline: plan.baseline.clone(),
             executor: executor.to_owned(),
             partition,
-            bucket: BucketId(0),
-            total_buckets: -1,
+            bucket,
+            total_buckets,
             new_files: Vec::new(),
             assigned: BTreeMap::new(),
+            changelog_files: Vec::new(),
+            hash_index: None,
+            index_base: None,
+            superseded: BTreeMap::new(),
             deletions: Vec::new(),
             drops_partition: false,
             pack: None,
@@ -137,6 +168,13 @@ impl CommitMessage {
     /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
     pub fn from_json(json: &str) -> Result<Self> {
         versioned::from_json("commit message", FORMAT_VERSION, json.as_bytes())
+    }
+
+    /// The size of its files.
+    #[doc(hidden)]
+    pub fn bytes(&self) -> u64 {
+        let sizes = self.new_files.iter().chain(&self.changelog_files).map(|file| file.size);
+        sizes.chain(self.hash_index.as_ref().map(|index| index.size)).sum()
     }
 
     /// The files that update existing rows.
@@ -165,10 +203,25 @@ impl CommitMessage {
         self.changed_groups().next().is_some() || self.premises != Premises::default()
     }
 
-    /// The manifest entries that add its files.
+    /// Whether a key of its bucket may also be written to `bucket`, of `total_buckets`, in its partition.
+    pub(super) fn may_share_keys(&self, bucket: BucketId, total_buckets: i32) -> bool {
+        bucket == self.bucket || total_buckets != self.total_buckets || total_buckets <= 0
+    }
+
+    /// Its bucket.
     #[doc(hidden)]
-    pub fn entries(&self) -> impl Iterator<Item = ManifestEntry> {
-        self.new_files.iter().map(|file| ManifestEntry {
+    pub fn place(&self) -> BucketRef {
+        BucketRef {
+            partition: self.partition.clone(),
+            bucket: self.bucket,
+            total_buckets: self.total_buckets,
+        }
+    }
+
+    /// The manifest entries that add `files` to its bucket.
+    #[doc(hidden)]
+    pub fn entries<'a>(&'a self, files: &'a [DataFile]) -> impl Iterator<Item = ManifestEntry> {
+        files.iter().map(|file| ManifestEntry {
             kind: EntryKind::Add,
             partition: self.partition.clone(),
             bucket: self.bucket,

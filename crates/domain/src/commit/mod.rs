@@ -2,6 +2,7 @@
 //!
 //! The loop that reads the table, applies these rules and publishes lives in `rowsmith-app`.
 
+mod buckets;
 mod conflict;
 mod message;
 mod next;
@@ -10,6 +11,7 @@ mod premises;
 mod review;
 pub mod rules;
 
+pub use buckets::{Buckets, check_buckets_read};
 pub use conflict::Conflict;
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
 pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};

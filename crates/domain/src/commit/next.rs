@@ -58,6 +58,8 @@ pub fn next_snapshot(
     };
     let delta: i64 = entries.iter().map(signed_rows).sum();
     let deletes = messages.iter().any(|m| m.drops_partition || !m.deletions.is_empty());
+    let changelog: u64 =
+        messages.iter().flat_map(|m| &m.changelog_files).map(|file| file.rows).sum();
     let compacts = messages.iter().any(|message| message.pack.is_some());
     let mut properties = author.properties.clone();
     if !messages.is_empty() {
@@ -83,6 +85,7 @@ pub fn next_snapshot(
         },
         total_record_count: Some(previous.total_record_count.unwrap_or(0).saturating_add(delta)),
         delta_record_count: Some(delta),
+        changelog_record_count: (changelog > 0).then_some(changelog.cast_signed()),
         properties: (!properties.is_empty()).then_some(properties),
         operation: (!compacts).then(|| operation(author, messages, deletes).to_owned()),
         index_manifest: previous.index_manifest,

@@ -16,6 +16,8 @@ pub struct Premises {
     pub live: RowIds,
     /// The key that its new rows must not share with a row added meanwhile.
     pub new_key: Vec<KeyColumn>,
+    /// Whether its rows follow from those that its bucket of a primary-key table had.
+    pub reads_bucket: bool,
     /// Whether rows that it deletes live on among its new rows.
     pub reinserts: bool,
 }

@@ -37,6 +37,18 @@ pub fn check_together(
     {
         return refuse("both drop a partition and change its rows");
     }
+    let mut earlier = HashMap::<_, Vec<&CommitMessage>>::new();
+    for message in messages {
+        let others = earlier.entry(&message.partition).or_default();
+        let is_unseen = |other: &&CommitMessage| {
+            other.operation != message.operation
+                && message.may_share_keys(other.bucket, other.total_buckets)
+        };
+        if message.premises.reads_bucket && others.iter().any(is_unseen) {
+            return refuse("both write to a bucket and change the rows that it had before");
+        }
+        others.push(message);
+    }
     let mut replaced = RowIds::default();
     for premises in messages.iter().map(|message| &message.premises).filter(|p| p.reinserts) {
         replaced |= &premises.live;

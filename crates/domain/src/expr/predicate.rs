@@ -65,6 +65,18 @@ impl Predicate {
         })
     }
 
+    /// A condition on `columns` alone that every matching row meets.
+    #[must_use]
+    pub fn only_on(&self, columns: &[Field]) -> Self {
+        let each = |parts: &[Self]| parts.iter().map(|part| part.only_on(columns)).collect();
+        match self {
+            Self::All(parts) => Self::All(each(parts)),
+            Self::Any(parts) => Self::Any(each(parts)),
+            Self::Test(column, _) if columns.contains(column) => self.clone(),
+            _ => Self::ALWAYS,
+        }
+    }
+
     /// False only if none of `rows` rows with these statistics can match.
     pub fn may_match(&self, stats: &HashMap<FieldId, ColumnStats>, rows: u64) -> bool {
         match self {

@@ -1,5 +1,6 @@
 //! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`.
 
+mod buckets;
 mod support;
 mod value;
 
@@ -8,7 +9,9 @@ use std::time::Duration;
 
 pub(crate) use support::{check_change, check_override, check_readable, check_writable};
 
-use self::value::{Bytes, Flag, Period, Reader};
+pub use self::buckets::{BucketSettings, Changelog};
+pub(crate) use self::value::Reader;
+use self::value::{Bytes, Flag, Period};
 use crate::bucket::{BucketFunction, BucketMode};
 use crate::stats::StatsMode;
 use crate::{Error, Result};
@@ -50,6 +53,8 @@ pub struct Settings {
     pub bucket_mode: BucketMode,
     /// `bucket-function.type`.
     pub bucket_function: BucketFunction,
+    /// The other options of bucketed and primary-key tables.
+    pub buckets: BucketSettings,
     /// `row-tracking.enabled`.
     pub row_tracking: bool,
     /// `data-evolution.enabled`.
@@ -153,6 +158,7 @@ impl Settings {
         Ok(Self {
             bucket_mode: read.get("bucket")?.unwrap_or(BucketMode::Unfixed),
             bucket_function: read.get("bucket-function.type")?.unwrap_or(BucketFunction::Default),
+            buckets: BucketSettings::parse(&read)?,
             row_tracking: flag(ROW_TRACKING, false)?,
             data_evolution: flag(DATA_EVOLUTION, false)?,
             deletion_vectors: flag(DELETION_VECTORS, false)?,

@@ -15,6 +15,8 @@ const CHANGES_READS: &[Unimplemented] = &[
     ("chain-table.enabled", &["false"]),
     ("incremental-between*", &[]),
     ("incremental-to-auto-tag", &[]),
+    ("partial-update.remove-record-on-sequence-group", &[]),
+    ("pk-clustering-override", &["false"]),
     ("scan.bucket", &[]),
     ("scan.*creation-time-millis", &[]),
     ("scan.fallback-*branch", &[]),
@@ -30,9 +32,7 @@ const CHANGES_READS: &[Unimplemented] = &[
 const CHANGES_WRITES: &[Unimplemented] = &[
     ("primary-key", &[]),
     ("partition", &[]),
-    ("bucket-key", &[]),
     ("blob-*field", &[]),
-    ("changelog-producer", &["none"]),
     ("commit.callbacks", &[]),
     ("commit.strict-mode.last-safe-snapshot", &[]),
     ("data-evolution.row-sidecar.enabled", &["false"]),
@@ -52,7 +52,9 @@ const CHANGES_WRITES: &[Unimplemented] = &[
     ("orc.encrypt", &[]),
     ("avro.codec", &[]),
     ("avro.row-name-mapping", &[]),
-    ("rowkind.field", &[]),
+    ("pk-*.index.columns", &[]),
+    ("sequence.snapshot-ordering", &["false"]),
+    ("write.sequence-number-init-mode", &["scan"]),
     ("vector-field", &[]),
     ("vector.file.format", &[]),
 ];
@@ -102,12 +104,15 @@ pub(crate) fn check_readable(options: &Options) -> Result<()> {
 
 pub(crate) fn check_writable(options: &Options) -> Result<()> {
     refuse_any(options, CHANGES_WRITES)?;
-    if let Some(prefix) = options.get("data-file.prefix") {
+    for (key, prefix) in
+        ["data-file.prefix", "changelog-file.prefix"].map(|key| (key, options.get(key)))
+    {
+        let Some(prefix) = prefix else { continue };
         // Readers take a file whose name holds `.vector.` for a vector file.
         if prefix.contains(".vector.") {
-            return Err(Error::invalid("option `data-file.prefix` must not hold `.vector.`"));
+            return Err(Error::invalid(format!("option `{key}` must not hold `.vector.`")));
         }
-        check_name("`data-file.prefix`", &format!("{prefix}x"))?;
+        check_name(&format!("`{key}`"), &format!("{prefix}x"))?;
     }
     let directory = options.get("data-file.path-directory").map_or("", |d| d.trim_matches('/'));
     directory.split_terminator('/').try_for_each(|part| check_name("data directory", part))

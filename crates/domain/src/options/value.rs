@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{ExecutorChoice, Options, UpdateStrategy};
+use super::{Changelog, ExecutorChoice, Options, UpdateStrategy};
 use crate::bucket::{BucketFunction, BucketMode};
 use crate::stats::StatsMode;
 use crate::text::excerpt;
 use crate::{Error, Result};
 
-pub(super) struct Reader<'a>(pub(super) &'a Options);
+pub(crate) struct Reader<'a>(pub(crate) &'a Options);
 
 impl Reader<'_> {
     pub(super) fn get<T: Value>(&self, key: &str) -> Result<Option<T>> {
@@ -19,6 +19,21 @@ impl Reader<'_> {
             })
         };
         self.0.get(key).map(parse).transpose()
+    }
+
+    pub(crate) fn is_on(&self, key: &str) -> Result<bool> {
+        Ok(self.get(key)?.is_some_and(|Flag(on)| on))
+    }
+
+    /// A value that is one of some words, in lower case.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        self.0.get(key).map(|text| text.trim().to_lowercase())
+    }
+
+    /// A list of columns. As in Java, the names are not trimmed.
+    pub(crate) fn names(&self, key: &str) -> Vec<String> {
+        let listed = self.0.get(key).into_iter().filter(|names| !names.trim().is_empty());
+        listed.flat_map(|names| names.split(',')).map(str::to_owned).collect()
     }
 
     /// The values of `fields.<column>.<setting>`, by column.
@@ -132,6 +147,22 @@ impl Value for UpdateStrategy {
 
     fn parse(text: &str) -> Option<Self> {
         one_of(text, [("rewrite", Self::Rewrite), ("reinsert", Self::Reinsert)])
+    }
+}
+
+impl Value for Changelog {
+    const EXPECTED: &str = "none, input, lookup or full-compaction";
+
+    fn parse(text: &str) -> Option<Self> {
+        one_of(
+            text,
+            [
+                ("none", Self::None),
+                ("input", Self::Input),
+                ("lookup", Self::Compactions),
+                ("full-compaction", Self::Compactions),
+            ],
+        )
     }
 }
 

@@ -55,6 +55,14 @@ impl Schema {
         let mut next =
             Self { id: SchemaId(self.id.0 + 1), time_millis: now_millis, ..self.clone() };
         changes.iter().try_for_each(|change| next.apply(change))?;
+        // With deletion vectors, readers no longer merge the levels that earlier writers left.
+        if !self.primary_keys.is_empty()
+            && self.settings()?.deletion_vectors != next.settings()?.deletion_vectors
+        {
+            return Err(Error::invalid(
+                "`deletion-vectors.enabled` cannot change on a table with a primary key",
+            ));
+        }
         next.validate().map(|()| next)
     }
 

@@ -1,6 +1,7 @@
 //! A table's columns, keys and options at one point in time. Agrees with Java's `TableSchema`.
 
 mod change;
+mod keys;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -9,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub use change::{Position, SchemaChange};
 
-use crate::bucket::BucketMode;
 use crate::file::{DataFile, FileFormat};
 use crate::ids::{FieldId, SchemaId};
+use crate::keyed::{Keyed, sequence_column};
 use crate::options::{self, Options, Settings};
 use crate::types::{DataType, Field, ROW_ID, TypeKind};
 use crate::{Error, Result};
@@ -28,6 +29,8 @@ pub struct TableDefinition {
     pub columns: Vec<Field>,
     /// The columns whose values name a row's directory.
     pub partition_keys: Vec<String>,
+    /// The primary key, partition columns included; none for an append table.
+    pub primary_keys: Vec<String>,
     /// Paimon's table options, and Rowsmith's.
     pub options: Options,
     /// A comment on the table.
@@ -47,6 +50,13 @@ impl TableDefinition {
         self
     }
 
+    /// Gives the table a primary key, whose columns become NOT NULL.
+    #[must_use]
+    pub fn primary_key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.primary_keys = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Sets a table option.
     #[must_use]
     pub fn option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
@@ -54,10 +64,13 @@ impl TableDefinition {
         self
     }
 
-    /// Turns on what changing rows by row id needs, except where an option says otherwise.
+    /// Turns on what changing rows by row id needs, except where an option or a primary key
+    /// rules it out.
     #[must_use]
     pub fn with_row_changes(mut self) -> Self {
-        options::enable_row_changes(&mut self.options);
+        if self.primary_keys.is_empty() {
+            options::enable_row_changes(&mut self.options);
+        }
         self
     }
 }
@@ -93,7 +106,13 @@ impl Schema {
     /// The first schema of a new table.
     #[doc(hidden)]
     pub fn create(definition: TableDefinition, now_millis: i64) -> Result<Self> {
-        let TableDefinition { mut columns, partition_keys, mut options, comment } = definition;
+        let TableDefinition { mut columns, partition_keys, primary_keys, mut options, comment } =
+            definition;
+        if !options::Reader(&options).is_on("primary-key.nullable")? {
+            columns.iter_mut().for_each(|column| {
+                column.data_type.nullable &= !primary_keys.contains(&column.name)
+            });
+        }
         if options.get("file.format").is_some_and(|format| format.eq_ignore_ascii_case("orc")) {
             // By default Java shifts the instants in an ORC file by its own zone's offset.
             options.entry("orc.timestamp-ltz.legacy.type".into()).or_insert_with(|| "false".into());
@@ -106,7 +125,7 @@ impl Schema {
             fields: columns,
             highest_field_id,
             partition_keys,
-            primary_keys: Vec::new(),
+            primary_keys,
             options,
             comment,
             time_millis: now_millis,
@@ -165,15 +184,13 @@ impl Schema {
 
     /// The partition columns, in key order.
     pub fn partition_columns(&self) -> Result<Vec<Field>> {
-        self.partition_keys.iter().map(|key| self.column(key).cloned()).collect()
+        self.columns_named(&self.partition_keys)
     }
 
     /// Refuses a table whose rows Rowsmith would not read as Java does.
     #[doc(hidden)]
     pub fn check_readable(&self) -> Result<()> {
-        if !self.primary_keys.is_empty() {
-            return Err(Error::unsupported("tables with a primary key are not supported"));
-        }
+        Keyed::of(self)?;
         options::check_readable(&self.options)
     }
 
@@ -183,9 +200,7 @@ impl Schema {
         self.check_readable()?;
         options::check_writable(&self.options)?;
         let settings = self.settings()?;
-        if settings.bucket_mode != BucketMode::Unfixed {
-            return Err(Error::unsupported("writing needs a table with option `bucket` = -1"));
-        }
+        self.check_routable(&settings)?;
         let format = FileFormat::named(&settings.file_format)?;
         for column in columns {
             if let Some(kind) = column.kind().find(&|kind| !format.holds(kind)) {
@@ -219,7 +234,9 @@ impl Schema {
                 return Err(Error::invalid(format!("`{name}` is a partition key twice")));
             }
         }
-        self.settings()?.validate()
+        let settings = self.settings()?;
+        settings.validate()?;
+        self.validate_keys(&settings)
     }
 }
 
@@ -305,7 +322,7 @@ impl Schemas {
         let column = |name: &String| match name.as_str() {
             ROW_ID => Ok(Field::row_id()),
             SEQUENCE_NUMBER => {
-                Ok(Field { id: FieldId(i32::MAX - 1), ..Field::new(name, TypeKind::BigInt) })
+                Ok(Field { data_type: TypeKind::BigInt.into(), ..sequence_column() })
             }
             _ => schema.column(name).cloned().map_err(|e| Error::corrupt(e).within(&file.name)),
         };

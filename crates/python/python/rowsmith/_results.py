@@ -27,6 +27,8 @@ class Result:
     """`native` or `fallback`, or None if there was nothing to do."""
     executor_reason: str | None
     """Why that executor ran."""
+    awaits_compaction: bool
+    """Whether committed rows stay invisible until the table is compacted."""
     created: bool
     """Whether it created the table."""
 
@@ -44,7 +46,7 @@ class Compacted(Result):
     files_removed: int
     files_added: int
     rows_removed: int
-    """The deleted rows that it left out."""
+    """The deleted rows and old versions of rows that it left out."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,7 @@ def write(
     data: Any,
     *,
     partition_by: str | Iterable[str] = (),
+    primary_key: str | Iterable[str] = (),
     options: Mapping[str, Any] | None = None,
     overwrite: Overwrite = False,
     executor: Executor | None = None,
@@ -50,10 +51,10 @@ def write(
 
     `data` is anything with the Arrow C stream interface, a pandas frame, a dictionary of columns,
     or an iterable of those. A new table stores `options`, and can be changed by row id unless they
-    say otherwise. See `Table.append` for `overwrite`.
+    or a `primary_key` rule that out. See `Table.append` for `overwrite`.
     """
     session = _native.Session(_overrides(None, executor), None)
-    if_new = (_convert.names(partition_by), _convert.options(options))
+    if_new = (_convert.names(partition_by), _convert.names(primary_key), _convert.options(options))
     with reporting(progress) as on_progress:
         rows, replaced = _convert.source(data), _replaced(overwrite)
         return Result._from_native(
@@ -123,14 +124,19 @@ class Table:
             matches = _values.condition(where) or _values.EVERY_ROW
             return Result._from_native(native.change(True, on_progress).update(matches, values))
 
-    def delete(self, row_ids: Iterable[int] | None = None, *, where: str | None = None) -> Result:
-        """Deletes the rows with these ids, or those that match a SQL condition.
+    def delete(
+        self, row_ids: Iterable[int] | None = None, *, where: str | None = None, keys: Any = None
+    ) -> Result:
+        """Deletes the rows with these ids, those that match a SQL condition, or those that equal
+        a row of `keys` in all its columns.
 
-        An unknown id is an error; a deleted one is no change.
+        An unknown id is an error; a deleted one, or an unknown key, is no change.
         """
-        if (row_ids is None) == (where is None):
-            raise InvalidInputError("give either row ids or `where`")
+        if sum(given is not None for given in (row_ids, where, keys)) != 1:
+            raise InvalidInputError("give either row ids, `where` or `keys`")
         native = self._handle.native
+        if keys is not None:
+            return Result._from_native(native.change(True, None).delete_keys(_convert.source(keys)))
         if where is None:
             return Result._from_native(native.delete(_convert.row_ids(row_ids)))
         return Result._from_native(native.change(True, None).delete(_values.condition(where)))
@@ -138,7 +144,7 @@ class Table:
     def upsert(
         self,
         data: Any,
-        on: str | Iterable[str],
+        on: str | Iterable[str] = (),
         *,
         columns: str | Iterable[str] | None = None,
         progress: Progress = False,
@@ -146,7 +152,7 @@ class Table:
         """Updates every row that has the key of one in `data`, and inserts the others.
 
         Keys are compared within a partition, a null equals a null, and the last duplicate wins.
-        `columns` limits what is set in a row that exists.
+        `on` is the primary key by default. `columns` limits what is set in a row that exists.
         """
         updated = None if columns is None else _convert.names(columns)
         with reporting(progress) as on_progress:

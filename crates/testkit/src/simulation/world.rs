@@ -183,8 +183,9 @@ impl Storage for Process {
     }
 
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
-        self.call("write", file, |state| Ok(drop(state.files.insert(file.to_string(), content))))
+        self.call("write", file, |state| Ok(state.files.insert(file.to_string(), content)))
             .await
+            .map(drop)
     }
 
     async fn create(&self, file: &Location, content: Bytes) -> Result<()> {
@@ -208,7 +209,7 @@ impl Storage for Process {
     }
 
     async fn delete(&self, file: &Location) -> Result<()> {
-        self.call("delete", file, |state| Ok(drop(state.files.remove(file.as_str())))).await
+        self.call("delete", file, |state| Ok(state.files.remove(file.as_str()))).await.map(drop)
     }
 }
 

@@ -105,7 +105,7 @@ impl TextFile {
                 }
             }
         }
-        names.require_row_id(&targets)?;
+        names.require_keys(&targets)?;
         if records.skipped() > 0 {
             note(&format!(
                 "{source}: lines left out because they are empty or repeat the header: {}",

@@ -88,17 +88,16 @@ class FileSystemCatalog:
         self, identifier: str | Identifier, schema: Schema, ignore_if_exists: bool
     ) -> None:
         name = _identifier(identifier, on_main=True)
-        if schema.primary_keys:
-            raise UnsupportedError("tables with a primary key are not supported")
         if name.database not in self.list_databases():
             raise DatabaseNotExistException(name.database)
         columns, options = (
             [field.to_dict() for field in schema.fields],
             _convert.options(schema.options),
         )
+        keys = (schema.partition_keys, schema.primary_keys)
         with _renaming(AlreadyExistsError, TableAlreadyExistException(name), ignore_if_exists):
             self._session().create(
-                self.get_table_path(name), columns, schema.partition_keys, options, schema.comment
+                self.get_table_path(name), columns, keys, options, schema.comment
             )
 
     def alter_table(

@@ -15,6 +15,8 @@ from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.stream_read_builder import StreamReadBuilder
 from rowsmith.schema.data_types import DataField
 from rowsmith.schema.schema import Schema, _StoredSchema
+from rowsmith.table.bucket_mode import BucketMode
+from rowsmith.write.postpone_batch_table_write import PostponeFixedBucketWriteBuilder
 from rowsmith.write.write_builder import BatchWriteBuilder, StreamWriteBuilder
 
 
@@ -59,6 +61,18 @@ class FileStoreTable:
     def current_branch(self) -> str:
         return self._handle.native.branch()
 
+    def bucket_mode(self) -> BucketMode:
+        count = int(self.table_schema.options.get("bucket", -1))
+        if count != -1:
+            return BucketMode.HASH_FIXED if count > 0 else BucketMode.POSTPONE_MODE
+        if not self.primary_keys:
+            return BucketMode.BUCKET_UNAWARE
+        moves = not set(self.partition_keys) <= set(self.primary_keys)
+        return BucketMode.CROSS_PARTITION if moves else BucketMode.HASH_DYNAMIC
+
+    def _partition_fields(self) -> list[DataField]:
+        return [self.fields[self.field_names.index(name)] for name in self.partition_keys]
+
     def copy(self, options: Mapping[str, Any]) -> FileStoreTable:
         """The same table with `options` overridden, such as `rowsmith.executor`."""
         return self._of(self._handle.with_options(options), self.identifier)
@@ -82,3 +96,6 @@ class FileStoreTable:
 
     def new_stream_write_builder(self) -> StreamWriteBuilder:
         return StreamWriteBuilder(self)
+
+    def new_postpone_fixed_bucket_write_builder(self) -> PostponeFixedBucketWriteBuilder:
+        return PostponeFixedBucketWriteBuilder(self)

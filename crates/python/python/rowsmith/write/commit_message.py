@@ -69,7 +69,7 @@ class CommitMessage:
 
 
 def _wrap(table: FileStoreTable, staged: Sequence[str]) -> list[CommitMessage]:
-    keys = [table.fields[table.field_names.index(name)] for name in table.partition_keys]
+    keys = table._partition_fields()
     return [CommitMessage(message, keys) for message in staged]
 
 

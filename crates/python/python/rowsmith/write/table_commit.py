@@ -29,6 +29,8 @@ class TableCommit:
         self.table = table
         self.commit_user = commit_user
         self.overwrite_partition = None if static_partition is None else dict(static_partition)
+        self.awaits_compaction = False
+        """Whether rows of its last commit stay invisible until the table is compacted."""
         self._callbacks: list[CommitCallback] = []
 
     def add_commit_callback(self, callback: CommitCallback) -> None:
@@ -57,7 +59,8 @@ class TableCommit:
             "properties": dict(properties or {}),
             "overwrite": overwrite,
         }
-        committed = native.commit([message._json for message in messages], how)["snapshot"]
+        outcome = native.commit([message._json for message in messages], how)
+        committed, self.awaits_compaction = outcome["snapshot"], outcome["awaits_compaction"]
         if committed is None or not self._callbacks:
             return
         snapshot = Snapshot._from_native(native.snapshot(committed))

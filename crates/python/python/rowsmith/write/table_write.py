@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from rowsmith import _convert, _native
+from rowsmith._writing import Writing
 from rowsmith.errors import InvalidInputError, StateError
 from rowsmith.schema.data_types import PyarrowFieldParser
+from rowsmith.table.bucket_mode import BucketMode
 from rowsmith.table.row.generic_row import GenericRow, _batch
 from rowsmith.write.commit_message import CommitMessage, _wrap
 from rowsmith.write.table_commit import _identifier
@@ -34,37 +36,34 @@ class TableWrite:
         *,
         restore_snapshot_id: int | None = None,
     ) -> None:
-        if restore_snapshot_id is not None:
-            raise InvalidInputError(
-                "a restore snapshot applies only to tables with dynamic buckets"
-            )
         self.table = table
         self.commit_user = commit_user
         self.table_pyarrow_schema = PyarrowFieldParser.from_paimon_schema(table.fields)
         self._written_schema = self.table_pyarrow_schema
-        self._writer = table._handle.native.writer()
+        writing = Writing(commit_user, static_partition is not None, restore=restore_snapshot_id)
+        self._writer = table._handle.native.writer(self._adjusted(writing))
+        self._executor = self._writer.executor()
         self._has_written = False
         self._ended: str | None = None
 
     @property
     def executor(self) -> str:
         """`native` or `fallback`."""
-        return str(self._writer.executor()["name"])
+        return str(self._executor["name"])
 
     def use_fallback(self: _Self) -> _Self:
         """Switches to the fallback executor. That is possible only before the first write."""
         self._require_unwritten("switch executors")
-        self._writer = self.table._handle.native.with_option(
-            "rowsmith.executor", "fallback"
-        ).writer()
-        return self.with_write_type(self._written_schema.names)
+        self._executor = self._writer.use_fallback()
+        return self
 
     def with_write_type(self: _Self, write_cols: Sequence[str]) -> _Self:
-        """Stores just these columns. The table needs data evolution."""
+        """Stores just these columns. The table needs data evolution or buckets, and the input
+        must still have the columns that decide a row's bucket."""
         self._writer.set_columns(write_cols)
-        self._written_schema = pa.schema(
-            [self.table_pyarrow_schema.field(name) for name in write_cols]
-        )
+        routing = self.table.table_schema.options.get("bucket-key", "").split(",")
+        taken = {*write_cols, *routing, *self.table.partition_keys}
+        self._written_schema = pa.schema(f for f in self.table_pyarrow_schema if f.name in taken)
         return self
 
     def write_arrow(self, data: Any, bucket: int | None = None) -> None:
@@ -73,7 +72,8 @@ class TableWrite:
             self.write_arrow_batch(batch, *([] if bucket is None else [bucket]))
 
     def write_arrow_batch(self, data: pa.RecordBatch, bucket: int | None = None) -> None:
-        if bucket is not None:
+        """Each row goes to the bucket of its key, whatever `bucket` says."""
+        if bucket is not None and self.table.bucket_mode() == BucketMode.BUCKET_UNAWARE:
             raise InvalidInputError("a bucket can be given only for a table with buckets")
         self._accepting().write(data)
 
@@ -81,7 +81,7 @@ class TableWrite:
         self.write_arrow(pa.Table.from_pandas(dataframe, schema=self._written_schema))
 
     def write_row(self, row: GenericRow) -> None:
-        self._accepting().write(_batch([row], self._written_schema))
+        self._accepting().write(_batch([row], self._written_schema, bool(self.table.primary_keys)))
 
     def close(self) -> None:
         """Drops unprepared rows. The files of prepared messages stay."""
@@ -91,6 +91,9 @@ class TableWrite:
         """Drops unprepared rows and removes their files."""
         self._writer.abort()
         self._ended = "it is closed"
+
+    def _adjusted(self, writing: Writing) -> Writing:
+        return writing
 
     def _accepting(self) -> _native.Writer:
         if self._ended:

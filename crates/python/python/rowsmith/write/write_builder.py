@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rowsmith.errors import InvalidInputError
+from rowsmith.table.bucket_mode import BucketMode
 from rowsmith.write.table_commit import BatchTableCommit, StreamTableCommit, TableCommit
 from rowsmith.write.table_update import BatchTableUpdate, StreamTableUpdate, TableUpdate
 from rowsmith.write.table_write import BatchTableWrite, StreamTableWrite, TableWrite
@@ -25,6 +26,16 @@ class WriteBuilder(abc.ABC):
         prefix = table.table_schema.options.get("commit.user-prefix")
         self.table = table
         self.commit_user = f"{prefix}_{uuid.uuid4()}" if prefix else str(uuid.uuid4())
+        self.restore_snapshot_id: int | None = None
+
+    def with_restore_snapshot(self: _Self, snapshot_id: int) -> _Self:
+        """Starts dynamic buckets from this snapshot's, or from none if it is 0."""
+        if self.table.bucket_mode() != BucketMode.HASH_DYNAMIC:
+            raise InvalidInputError(
+                "a restore snapshot applies only to tables with dynamic buckets"
+            )
+        self.restore_snapshot_id = snapshot_id
+        return self
 
     def with_commit_user(self: _Self, commit_user: str) -> _Self:
         """Commits under this name. A stream needs the same one after a restart."""
@@ -53,7 +64,12 @@ class BatchWriteBuilder(WriteBuilder):
         return self
 
     def new_write(self) -> BatchTableWrite:
-        return BatchTableWrite(self.table, self.commit_user, self.static_partition)
+        return BatchTableWrite(
+            self.table,
+            self.commit_user,
+            self.static_partition,
+            restore_snapshot_id=self.restore_snapshot_id,
+        )
 
     def new_update(self) -> BatchTableUpdate:
         return BatchTableUpdate(self.table, self.commit_user)
@@ -64,7 +80,9 @@ class BatchWriteBuilder(WriteBuilder):
 
 class StreamWriteBuilder(WriteBuilder):
     def new_write(self) -> StreamTableWrite:
-        return StreamTableWrite(self.table, self.commit_user)
+        return StreamTableWrite(
+            self.table, self.commit_user, restore_snapshot_id=self.restore_snapshot_id
+        )
 
     def new_update(self) -> StreamTableUpdate:
         return StreamTableUpdate(self.table, self.commit_user)

@@ -32,10 +32,13 @@ class GenericRow:
         return {field.name: value for field, value in zip(self.fields, self.values, strict=True)}
 
 
-def _batch(rows: Sequence[GenericRow], schema: pa.Schema) -> pa.RecordBatch:
-    """The columns of `schema` out of `rows`."""
-    if any(row.get_row_kind().name not in ("INSERT", "UPDATE_AFTER") for row in rows):
-        raise InvalidInputError("an append table cannot take a row that retracts another")
+def _batch(rows: Sequence[GenericRow], schema: pa.Schema, kinds: bool = False) -> pa.RecordBatch:
+    """The columns of `schema` out of `rows` and, with `kinds`, their kinds."""
+    numbers = [row.get_row_kind().value for row in rows]
+    if not kinds and {RowKind.UPDATE_BEFORE.value, RowKind.DELETE.value} & {*numbers}:
+        raise InvalidInputError(
+            "only a primary-key table's writer takes a row that retracts another"
+        )
     named = [row.to_dict() for row in rows]
     columns = {}
     for field in schema:
@@ -46,4 +49,6 @@ def _batch(rows: Sequence[GenericRow], schema: pa.Schema) -> pa.RecordBatch:
         columns[field.name] = pa.array(
             [row[field.name] for row in named], None if is_exact else field.type
         )
+    if kinds and any(numbers):
+        columns["_VALUE_KIND"] = pa.array(numbers, pa.int8())
     return pa.record_batch(columns)

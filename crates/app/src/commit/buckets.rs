@@ -1,0 +1,139 @@
+//! Makes new files fit their buckets as they are now: numbered after the files there, and with
+//! each key in the bucket that it has.
+
+use std::collections::{HashMap, HashSet};
+
+use rowsmith_domain::Result;
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketMode;
+use rowsmith_domain::commit::{Buckets, CommitMessage, Pack};
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
+use rowsmith_domain::keyed::postpone::BucketCounts;
+use rowsmith_domain::manifest::{IndexEntry, ManifestEntry};
+use rowsmith_domain::schema::Schema;
+use rowsmith_ports::WriteRequest;
+
+use super::{Commit, messages_for, staged_files};
+use crate::planner::{Scope, State, retained};
+use crate::select::resume;
+
+/// Renumbered rows leave this much room, so that a small commit in between does not undo the work.
+const SEQUENCE_GAP: i64 = 1 << 20;
+
+impl Commit<'_> {
+    /// Writes those messages anew that would otherwise give a key another value or bucket.
+    pub(super) async fn fit_buckets(&mut self, state: &State, latest: &Schema) -> Result<()> {
+        let (table, is_keyed) = (self.table, !latest.primary_keys.is_empty());
+        let writes_bucket = |message: &CommitMessage| {
+            message.total_buckets > 0 || (is_keyed && message.bucket.0 >= 0)
+        };
+        if !self.messages.iter().any(writes_bucket) {
+            return Ok(());
+        }
+        let (touched, removed) = (
+            HashSet::<_>::from_iter(self.messages.iter().map(|m| m.partition.clone())),
+            self.removed(),
+        );
+        let stays = |partition: &BinaryRow| Ok(touched.contains(partition) && !removed(partition)?);
+        let live =
+            retained(state.live(table, Scope::Everything).await?, |entry| stays(&entry.partition))?;
+        let indexes = retained(state.hash_indexes(table)?, |index| stays(&index.partition))?;
+        let (buckets, mut rerouted) = (Buckets::new(&live, &indexes), HashSet::new());
+        for (partition, conflict) in buckets.miscounted(&self.messages, &table.partitioning)? {
+            if !self.may_reroute || table.settings.bucket_mode != BucketMode::Postpone {
+                return Err(conflict.into());
+            }
+            rerouted.insert(partition);
+        }
+        if !is_keyed {
+            buckets.number_appended(&mut self.messages);
+            return Ok(());
+        }
+        let stale = buckets.stale(&self.messages, rerouted)?;
+        if stale.is_empty() {
+            Ok(())
+        } else {
+            Box::pin(self.rewrite(&stale, (state, latest), live, indexes)).await
+        }
+    }
+
+    async fn rewrite(
+        &mut self,
+        stale: &[usize],
+        (state, latest): (&State, &Schema),
+        live: Vec<ManifestEntry>,
+        indexes: Vec<HashIndex>,
+    ) -> Result<()> {
+        let (table, mut files) = (&self.table.reopen(latest).await?, Vec::new());
+        let mut request = WriteRequest::new(&table.schema.fields);
+        let mut counts = BucketCounts::new();
+        for message in stale.iter().map(|index| &self.messages[*index]) {
+            // The changelog has every row that the data files were merged from.
+            let rows = if message.changelog_files.is_empty() {
+                &message.new_files
+            } else {
+                &message.changelog_files
+            };
+            for file in rows {
+                files.push(FileGroup::of_file(message.place(), file.clone(), &table.partitioning)?);
+            }
+            counts.extend(message.place().count().map(|count| (message.partition.clone(), count)));
+        }
+        let mut plan = state.plan_of(table, state.group(table, live)?, None).await?;
+        plan.hash_indexes = indexes;
+        let view = resume(
+            table,
+            &self.messages[stale[0]].executor,
+            plan,
+            std::mem::take(&mut self.needs_executor),
+        )
+        .await?;
+        if table.settings.bucket_mode == BucketMode::Postpone {
+            counts.extend(view.executor.bucket_metadata(&view.job).await?.known);
+        }
+        (request.bucket_counts, request.sequence_gap) = (Some(counts), SEQUENCE_GAP);
+        let staged = view.on(table, state.plan_of(table, files, None).await?);
+        let staged = messages_for(
+            &view,
+            view.staging.settle(view.rewrite(table, &staged, request).await).await?,
+        )?;
+        self.owned.extend(staged_files(table, &staged.messages)?);
+        self.bytes_written += staged.bytes_written;
+        self.replace(stale, staged.messages);
+        Ok(())
+    }
+
+    /// Gives the `stale` messages the files of the `fresh` ones. They keep their ids, which the
+    /// snapshot must record.
+    fn replace(&mut self, stale: &[usize], fresh: Vec<CommitMessage>) {
+        let (mut by_place, first) = (HashMap::new(), self.messages[stale[0]].clone());
+        for index in stale {
+            let old = &mut self.messages[*index];
+            (old.new_files, old.changelog_files, old.hash_index) = (Vec::new(), Vec::new(), None);
+            by_place.insert(old.place(), *index);
+        }
+        for mut new in fresh {
+            (new.operation, new.premises.reads_bucket) =
+                (first.operation, first.premises.reads_bucket);
+            new.pack = first.pack.as_ref().map(|_| Pack::new(Vec::new(), true));
+            match by_place.get(&new.place()).map(|index| &mut self.messages[*index]) {
+                Some(old) => {
+                    (new.id, new.premises) = (old.id, std::mem::take(&mut old.premises));
+                    *old = new;
+                }
+                None => self.messages.push(new),
+            }
+        }
+    }
+}
+
+/// Puts the hash indexes of `messages` in place of their buckets' among `indexes`.
+pub(super) fn replace_hash_indexes(messages: &[CommitMessage], indexes: &mut Vec<IndexEntry>) {
+    let new = Vec::from_iter(messages.iter().filter_map(|message| message.hash_index.as_ref()));
+    let buckets = HashSet::<_>::from_iter(new.iter().map(|index| (&index.partition, index.bucket)));
+    indexes.retain(|old| {
+        old.index_type != HASH_INDEX || !buckets.contains(&(&old.partition, old.bucket))
+    });
+    indexes.extend(new.iter().map(|index| index.entry()));
+}

@@ -1,0 +1,235 @@
+//! Joining small files and column updates into whole files, and sorted runs into one.
+
+mod hidden;
+mod pending;
+
+use std::collections::HashSet;
+
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketMode;
+use rowsmith_domain::commit::{CommitMessage, Conflict, Pack};
+use rowsmith_domain::compaction::packs;
+use rowsmith_domain::expr::{Expr, Predicate};
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::levels;
+use rowsmith_domain::options::Changelog;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_ports::Work;
+use serde::Serialize;
+
+pub(crate) use self::hidden::HiddenRows;
+use crate::basis::Basis;
+use crate::commit::{commit_keeping_files, discard, messages_for};
+use crate::handle::{Handle, Opened};
+
+use crate::Outcome;
+use crate::planner::Scope;
+use crate::predicate::{in_partitions, is_of_partitions};
+use crate::select::{Chooser, Selected};
+
+/// How often packs that others changed meanwhile are staged again.
+const ROUNDS: u32 = 3;
+
+/// What to compact, and how.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Compaction {
+    filter: Option<Expr>,
+    materializes: bool,
+}
+
+impl Compaction {
+    /// Every run of small groups, and every group of many files. Row ids stay as they are. On a
+    /// primary-key table, pending rows get their buckets, and each bucket becomes one sorted run.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only the partitions that match a condition on the partition columns.
+    pub fn partitions(self, condition: Expr) -> Self {
+        Self { filter: Some(condition), ..self }
+    }
+
+    /// Also rewrites the groups that have deleted rows, without those. Their other rows, and those
+    /// of the groups joined with them, get new row ids, and their partitions lose their global
+    /// indexes.
+    pub fn materialize_deletions(self) -> Self {
+        Self { materializes: true, ..self }
+    }
+}
+
+/// What a compaction did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The rows and bytes that it wrote, and its last snapshot.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// How many data files it replaced.
+    pub files_removed: u64,
+    /// How many it put in their place.
+    pub files_added: u64,
+    /// How many deleted rows and old versions of rows it left out.
+    pub rows_removed: u64,
+}
+
+/// Which files a compaction is after.
+enum Goal<'a> {
+    Asked(&'a Compaction),
+    /// The pending files among those.
+    Pending(&'a Compaction),
+    /// Level 0 of these partitions.
+    Lifted(&'a HashSet<BinaryRow>),
+}
+
+/// Compacts, and commits. A pack that another writer changed meanwhile is redone alone.
+pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted> {
+    let (mut chooser, mut total) = (Chooser::default(), Compacted::default());
+    let mut basis = Basis::open(handle).await?;
+    check_compactable(&basis)?;
+    if basis.table.settings.bucket_mode == BucketMode::Postpone {
+        run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
+        basis = Basis::open(handle).await?;
+    }
+    run(basis, &Goal::Asked(request), &mut chooser, &mut total).await.map(|()| total)
+}
+
+async fn run(
+    mut basis: Basis,
+    goal: &Goal<'_>,
+    chooser: &mut Chooser,
+    total: &mut Compacted,
+) -> Result<()> {
+    for round in 1.. {
+        let (table, (plan, planned)) = (&basis.table, plan(&basis, goal).await?);
+        let view = chooser.choose(table, Work::Compact, plan).await?;
+        let staged = match goal {
+            Goal::Pending(_) => {
+                pending::replay(
+                    table,
+                    &view,
+                    planned.into_iter().flat_map(|pack| pack.groups).collect(),
+                )
+                .await
+            }
+            _ => stage(table, &view, planned).await,
+        };
+        let (mut messages, mut overtaken) = (chooser.settle(staged).await?, None);
+        let outcome = loop {
+            match commit_keeping_files(table, messages.clone()).await {
+                Ok(outcome) => break outcome,
+                // The new files of pending rows belong to no one pack.
+                Err(error)
+                    if matches!(goal, Goal::Pending(_)) && error.kind() == ErrorKind::Conflict =>
+                {
+                    discard(table, &std::mem::take(&mut messages)).await?;
+                    overtaken = Some(error);
+                }
+                Err(error) => overtaken = Some(drop_overtaken(table, &mut messages, error).await?),
+            }
+        };
+        total.count(&messages, Outcome { executor: Some(view.selection), ..outcome });
+        match overtaken {
+            None => break,
+            Some(conflict) if round == ROUNDS => return Err(conflict),
+            Some(_) => basis = basis.renewed().await?,
+        }
+    }
+    Ok(())
+}
+
+fn check_compactable(basis: &Basis) -> Result<()> {
+    let table = &basis.table;
+    basis.require_whole("a compaction")?;
+    table.schema.check_writable(&table.schema.fields)?;
+    let lacking = match table.settings.buckets.changelog {
+        Changelog::Compactions => "whose compactions must produce its changelog",
+        _ if table.settings.row_tracking && !table.settings.data_evolution => {
+            "that has row tracking but no data evolution"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::unsupported(format!("compacting a table {lacking} is not supported")))
+}
+
+async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
+    let (table, settings) = (&basis.table, &basis.table.settings);
+    let filter = match goal {
+        Goal::Asked(request) | Goal::Pending(request) => {
+            table.condition(request.filter.as_ref())?
+        }
+        Goal::Lifted(_) => Predicate::ALWAYS,
+    };
+    if !is_of_partitions(table, &filter) {
+        return Err(Error::invalid("a compaction's condition may only name partition columns"));
+    }
+    let mut plan = basis.plan(Scope::Matching(&filter)).await?;
+    plan.groups = in_partitions(table, plan.groups, &filter)?;
+    let (pending, mut groups): (Vec<_>, Vec<_>) =
+        plan.groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
+    let packs = match goal {
+        Goal::Pending(_) => return Ok((plan, vec![Pack::new(pending, true)])),
+        Goal::Lifted(partitions) => {
+            groups.retain(|group| partitions.contains(&group.partition));
+            levels::lifting_packs(&groups, settings)
+        }
+        Goal::Asked(_) if table.keyed.is_some() => levels::full_packs(&groups, settings),
+        Goal::Asked(request) => packs(&groups, settings, request.materializes),
+    };
+    plan.groups = packs.iter().flat_map(|pack| [&pack.groups[..], &pack.above].concat()).collect();
+    Ok((plan, packs))
+}
+
+async fn stage(table: &Opened, view: &Selected, packs: Vec<Pack>) -> Result<Vec<CommitMessage>> {
+    let mut messages = Vec::new();
+    for pack in packs {
+        let mut staged =
+            messages_for(view, view.executor.compact(&view.job, &pack).await?)?.messages;
+        let mut message = staged.pop().unwrap_or_else(|| view.message(pack.groups[0].place()));
+        table.ports.progress.rows(pack.groups.iter().map(FileGroup::rows).sum());
+        message.pack = Some(pack);
+        messages.push(message);
+    }
+    Ok(messages)
+}
+
+/// Takes the pack that `error` is about out of `messages`, and returns the error. Any other
+/// failure ends the compaction.
+async fn drop_overtaken(
+    table: &Opened,
+    messages: &mut Vec<CommitMessage>,
+    error: Error,
+) -> Result<Error> {
+    let named = match error.conflict() {
+        Some(Conflict::OutcomeUnknown { .. }) => return Err(error),
+        Some(Conflict::Layout { file, .. }) => file.as_ref(),
+        _ => None,
+    };
+    let holds = |message: &CommitMessage| {
+        let mut groups = message.pack.iter().flat_map(|pack| pack.groups.iter().chain(&pack.above));
+        groups.any(|group| Some(&group.anchor.name) == named)
+    };
+    match messages.iter().position(holds) {
+        Some(index) => discard(table, &[messages.remove(index)]).await.map(|()| error),
+        None => discard(table, messages).await.and(Err(error)),
+    }
+}
+
+impl Compacted {
+    fn count(&mut self, messages: &[CommitMessage], mut outcome: Outcome) {
+        let packs = || messages.iter().flat_map(|message| &message.pack);
+        let files = || messages.iter().flat_map(|message| &message.new_files);
+        self.files_removed += packs().flat_map(Pack::files).count() as u64;
+        self.files_added += files().count() as u64;
+        outcome.rows = files().map(|file| file.rows).sum();
+        self.rows_removed += packs()
+            .flat_map(|pack| &pack.groups)
+            .map(FileGroup::rows)
+            .sum::<u64>()
+            .saturating_sub(outcome.rows);
+        outcome.bytes_written += messages.iter().map(CommitMessage::bytes).sum::<u64>();
+        self.outcome.absorb(outcome);
+    }
+}

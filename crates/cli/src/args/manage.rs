@@ -1,0 +1,60 @@
+//! The arguments of the verbs that define a table and keep it in shape.
+
+use clap::Args;
+
+use super::Named;
+use super::values::{Columns, columns, pair};
+
+#[derive(Args)]
+pub(crate) struct Compact {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Only the partitions that match this SQL condition
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+    /// Join runs of at least this many files [default: the table's, or 5]
+    #[arg(long, value_name = "FILES")]
+    pub(crate) min_files: Option<usize>,
+    /// Leave deleted rows out, which gives the rows beside them new row ids
+    #[arg(long)]
+    pub(crate) materialize_deletions: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Create {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// The columns, such as "id BIGINT NOT NULL, label STRING"
+    #[arg(long, value_name = "NAME TYPE, ...", value_parser = columns)]
+    pub(crate) columns: Columns,
+    /// Give the table this primary key
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub(crate) primary_key: Vec<String>,
+    /// Partition the table by these columns
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub(crate) partition_by: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Alter {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Add a column, such as "embedding VECTOR<FLOAT, 384>"
+    #[arg(long, value_name = "NAME TYPE", value_parser = columns)]
+    pub(crate) add: Vec<Columns>,
+    /// Rename a column
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    pub(crate) rename: Vec<(String, String)>,
+    /// Drop a column
+    #[arg(long, value_name = "NAME")]
+    pub(crate) drop: Vec<String>,
+    /// Give a column a wider type, such as "score DOUBLE"
+    #[arg(long, value_name = "NAME TYPE", value_parser = columns)]
+    pub(crate) widen: Vec<Columns>,
+    /// Store a table option
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub(crate) set: Vec<(String, String)>,
+    /// Return a table option to its default
+    #[arg(long, value_name = "KEY")]
+    pub(crate) unset: Vec<String>,
+}

@@ -1,0 +1,90 @@
+//! The command line's grammar. Doc comments here are the help text.
+
+mod change;
+mod manage;
+mod read;
+mod text;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+pub(crate) use self::change::*;
+pub(crate) use self::manage::*;
+pub(crate) use self::read::*;
+pub(crate) use self::text::*;
+use self::values::pair;
+
+/// Write and change rows in Apache Paimon tables, without a JVM.
+#[derive(Parser)]
+#[command(name = "rowsmith", bin_name = "rowsmith", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) verb: Verb,
+    /// The warehouse in which a TABLE named db.t is found
+    #[arg(long, global = true, value_name = "WAREHOUSE", help_heading = "General")]
+    pub(crate) catalog: Option<String>,
+    /// Work on this branch of the table
+    #[arg(long, global = true, value_name = "NAME", help_heading = "General")]
+    pub(crate) branch: Option<String>,
+    /// Which executor reads and writes the data files
+    #[arg(long, global = true, value_parser = ["auto", "native", "fallback"], help_heading = "General")]
+    pub(crate) executor: Option<String>,
+    /// A table option: stored by a new table, else used for this command alone
+    #[arg(long = "option", global = true, value_name = "KEY=VALUE", value_parser = pair, help_heading = "General")]
+    pub(crate) options: Vec<(String, String)>,
+    /// Check and count a change, but store nothing
+    #[arg(long, global = true, help_heading = "General")]
+    pub(crate) dry_run: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "General")]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Add rows from files to a table, creating it if it is missing
+    Write(Write),
+    /// Print or export rows
+    Scan(Scan),
+    /// Set columns of the rows that a condition or a file's _ROW_ID column names
+    Update(Update),
+    /// Delete rows by a condition, by key or by row id
+    Delete(Delete),
+    /// Update the rows that have a file's keys, and insert the rest
+    Upsert(Upsert),
+    /// Run a SQL MERGE statement with a file or another table as its source
+    Merge(Merge),
+    /// Compute a new or existing column for all rows, in commits that can be resumed
+    Backfill(Backfill),
+    /// Join small files and column updates into whole files
+    Compact(Compact),
+    /// Print the latest snapshot's file groups as JSON, for --plan
+    Plan(Named),
+    /// Create an empty table
+    Create(Create),
+    /// Remove all rows of a table or of some partitions
+    Truncate(Truncate),
+    /// Change columns or options. Drops come first, then renames, additions and widenings
+    Alter(Alter),
+    /// Show a table's size, columns and options
+    Info(Named),
+    /// List a table's snapshots, newest first
+    History(History),
+    /// Check a table for anything that Java Paimon rejects or misreads
+    Verify(Named),
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// The table's directory, such as wh/db.db/t; or db.t with --catalog
+    pub(crate) table: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Captured {
+    /// Work on the table as this file from `rowsmith plan` saw it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) plan: Option<PathBuf>,
+}

@@ -1,0 +1,73 @@
+//! The arguments of the verbs that change nothing.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::values::row_id;
+use super::{Captured, Named};
+
+#[derive(Args)]
+pub(crate) struct Scan {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// The columns to show; _ROW_ID is one
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub(crate) columns: Vec<String>,
+    /// A SQL condition, such as "score > 0.5 AND label = 'cat'"
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+    /// Show the rows with these ids, in this order
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = row_id, conflicts_with = "condition")]
+    pub(crate) row_ids: Vec<i64>,
+    /// Stop after this many rows
+    #[arg(long, value_name = "ROWS")]
+    pub(crate) limit: Option<u64>,
+    /// Read the table as it was at this snapshot
+    #[arg(long, value_name = "ID")]
+    pub(crate) snapshot: Option<i64>,
+    /// Read the table as it was at this tag
+    #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
+    pub(crate) tag: Option<String>,
+    /// Show just the rows that commits after this snapshot added
+    #[arg(long, value_name = "ID", conflicts_with = "row_ids")]
+    pub(crate) after: Option<i64>,
+    /// Go on from the position saved under this name, and save the new one
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["after", "row_ids", "limit", "plan"])]
+    pub(crate) consumer: Option<String>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
+    /// How to write the rows [default: by the extension of --output, else table]
+    #[arg(long)]
+    pub(crate) format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// In CSV, put ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub(crate) escape_formulas: bool,
+    /// Show nanosecond timestamps as seconds since 1970, for years outside 1677 to 2262
+    #[arg(long)]
+    pub(crate) wide_timestamps: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Csv,
+    Tsv,
+    #[value(alias = "ndjson")]
+    Jsonl,
+    Parquet,
+    #[value(alias = "feather")]
+    Arrow,
+}
+
+#[derive(Args)]
+pub(crate) struct History {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// List at most this many
+    #[arg(long, value_name = "SNAPSHOTS")]
+    pub(crate) limit: Option<usize>,
+}

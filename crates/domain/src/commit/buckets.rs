@@ -1,0 +1,144 @@
+//! Whether staged files still fit the buckets that they were routed and numbered for.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{CommitMessage, Conflict, Interim};
+use crate::Result;
+use crate::binary_row::BinaryRow;
+use crate::ids::BucketId;
+use crate::keyed::dynamic::{HashIndex, fingerprint};
+use crate::manifest::ManifestEntry;
+use crate::partition::Partitioning;
+use crate::rows::RowIds;
+
+/// The files and hash indexes that will still be there after a commit.
+pub struct Buckets<'a> {
+    counts: HashMap<&'a BinaryRow, i32>,
+    last_sequences: HashMap<(&'a BinaryRow, BucketId), i64>,
+    indexes: &'a [HashIndex],
+}
+
+impl<'a> Buckets<'a> {
+    /// Sums up `live` files.
+    pub fn new(live: &'a [ManifestEntry], indexes: &'a [HashIndex]) -> Self {
+        let (mut counts, mut last_sequences) = (HashMap::new(), HashMap::new());
+        for ManifestEntry { partition, bucket, total_buckets, file, .. } in live {
+            counts.extend((*total_buckets > 0).then_some((partition, *total_buckets)));
+            let last = last_sequences.entry((partition, *bucket)).or_insert(file.max_sequence);
+            *last = file.max_sequence.max(*last);
+        }
+        Self { counts, last_sequences, indexes }
+    }
+
+    /// The partitions of the `messages` that were routed by another count than they have.
+    pub fn miscounted<'m>(
+        &self,
+        messages: &'m [CommitMessage],
+        partitioning: &Partitioning,
+    ) -> Result<Vec<(&'m BinaryRow, Conflict)>> {
+        let (mut counts, mut conflicts) = (self.counts.clone(), Vec::new());
+        for message in messages
+            .iter()
+            .filter(|message| message.total_buckets > 0 && !message.new_files.is_empty())
+        {
+            let (planned, current) = (
+                message.total_buckets,
+                *counts.entry(&message.partition).or_insert(message.total_buckets),
+            );
+            if planned != current || !(0..current).contains(&message.bucket.0) {
+                let partition = partitioning.path(&message.partition)?;
+                conflicts.push((
+                    &message.partition,
+                    Conflict::BucketCount { partition, planned, current },
+                ));
+            }
+        }
+        Ok(conflicts)
+    }
+
+    /// Which of a primary-key table's `messages` must be written anew: their sequence numbers do
+    /// not follow their bucket's, or their keys were assigned by an index that has since changed.
+    /// So must all in the partitions `rerouted`.
+    pub fn stale<'m>(
+        &self,
+        messages: &'m [CommitMessage],
+        mut rerouted: HashSet<&'m BinaryRow>,
+    ) -> Result<Vec<usize>> {
+        let (mut last, mut renumbered, mut assigners) =
+            (self.last_sequences.clone(), HashSet::new(), HashMap::new());
+        let writes = || {
+            messages.iter().enumerate().filter(|(_, message)| {
+                message.bucket != BucketId::POSTPONE
+                    && message.new_files.iter().any(|file| file.level == 0)
+            })
+        };
+        for (_, message) in writes() {
+            let (bucket, files) = ((&message.partition, message.bucket), &message.new_files);
+            let before =
+                last.insert(bucket, files.iter().map(|file| file.max_sequence).max().unwrap_or(0));
+            if files.iter().any(|file| Some(file.min_sequence) <= before) {
+                renumbered.insert(bucket);
+            }
+            let Some(seen) = &message.index_base else { continue };
+            let is_stale = match assigners.insert(&message.partition, message.operation) {
+                Some(operation) => operation != message.operation,
+                None => *seen != fingerprint(self.indexes, &message.partition)?,
+            };
+            rerouted.extend(is_stale.then_some(&message.partition));
+        }
+        // A partition's keys are assigned together, so one of its buckets cannot be redone alone.
+        rerouted.extend(
+            renumbered
+                .iter()
+                .map(|(partition, _)| *partition)
+                .filter(|partition| assigners.contains_key(partition)),
+        );
+        let is_stale = |message: &CommitMessage| {
+            rerouted.contains(&message.partition)
+                || renumbered.contains(&(&message.partition, message.bucket))
+        };
+        Ok(writes().filter(|(_, message)| is_stale(message)).map(|(index, _)| index).collect())
+    }
+
+    /// Numbers the new files of a bucketed append table on from their bucket's last. Only the
+    /// manifest holds these numbers, and Java reads the files in their order.
+    pub fn number_appended(&self, messages: &mut [CommitMessage]) {
+        let mut next = HashMap::new();
+        for message in messages.iter_mut().filter(|message| message.pack.is_none()) {
+            let first = self
+                .last_sequences
+                .get(&(&message.partition, message.bucket))
+                .map_or(0, |last| last + 1);
+            let next = next.entry((message.partition.clone(), message.bucket)).or_insert(first);
+            for file in &mut message.new_files {
+                file.min_sequence = *next;
+                *next = next.saturating_add_unsigned(file.rows);
+                file.max_sequence = *next - 1;
+            }
+        }
+    }
+}
+
+/// Refuses rows that were worked out from a bucket which another commit has since written to.
+pub fn check_buckets_read(
+    messages: &[CommitMessage],
+    history: &[Interim],
+    key: &[String],
+) -> Result<()> {
+    let mut read = HashMap::<_, Vec<&CommitMessage>>::new();
+    for message in messages.iter().filter(|message| message.premises.reads_bucket) {
+        read.entry(&message.partition).or_default().push(message);
+    }
+    let collides = |other: &&Interim| {
+        other.entries.iter().any(|entry| {
+            let mut ours = read.get(&entry.partition).into_iter().flatten();
+            ours.any(|ours| {
+                ours.may_share_keys(entry.bucket, entry.total_buckets)
+                    && Some(other.snapshot.id) > ours.baseline.as_ref().map(|baseline| baseline.id)
+            })
+        })
+    };
+    history.iter().find(collides).map_or(Ok(()), |other| {
+        Err(Conflict::logical(&other.snapshot, key.to_vec(), &RowIds::default()).into())
+    })
+}

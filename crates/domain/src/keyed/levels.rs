@@ -1,0 +1,95 @@
+//! A bucket's files as sorted runs, and which of them a compaction merges.
+
+use std::collections::BTreeMap;
+
+use super::{Keyed, compare_keys};
+use crate::Result;
+use crate::commit::Pack;
+use crate::datum::Datum;
+use crate::group::FileGroup;
+use crate::options::Settings;
+use crate::types::Field;
+
+/// The indexes of `groups` by bucket, in the order of the buckets.
+pub fn by_bucket(groups: &[FileGroup]) -> Vec<Vec<usize>> {
+    let mut buckets = BTreeMap::<_, Vec<usize>>::new();
+    for (index, group) in groups.iter().enumerate() {
+        buckets.entry((&group.partition, group.bucket)).or_default().push(index);
+    }
+    buckets.into_values().collect()
+}
+
+/// The fewest runs into which the `members` of `groups` fall, each with ascending, disjoint keys.
+pub fn sorted_runs(
+    groups: &[FileGroup],
+    members: impl Iterator<Item = usize>,
+    keyed: &Keyed,
+) -> Result<Vec<Vec<usize>>> {
+    let kinds = Vec::from_iter(keyed.key.iter().map(Field::kind));
+    let bounds = |index: usize| {
+        Ok((
+            groups[index].anchor.min_key.decode(&kinds)?,
+            groups[index].anchor.max_key.decode(&kinds)?,
+            index,
+        ))
+    };
+    let mut files = members.map(bounds).collect::<Result<Vec<_>>>()?;
+    files.sort_by(|a, b| compare_keys(&a.0, &b.0));
+    let mut runs = Vec::<(Vec<Datum>, Vec<usize>)>::new();
+    for (first, last, index) in files {
+        match runs.iter_mut().find(|(end, _)| compare_keys(end, &first).is_lt()) {
+            Some((end, run)) => {
+                *end = last;
+                run.push(index);
+            }
+            None => runs.push((last, vec![index])),
+        }
+    }
+    Ok(runs.into_iter().map(|(_, run)| run).collect())
+}
+
+/// For each bucket that is not one clean run yet, all its files, to be merged into the top level.
+pub fn full_packs(groups: &[FileGroup], settings: &Settings) -> Vec<Pack> {
+    let pack = |bucket: Vec<usize>| {
+        let (files, top) = (
+            Vec::from_iter(bucket.iter().map(|index| groups[*index].clone())),
+            top_level(groups, &bucket, settings),
+        );
+        let is_clean = |group: &FileGroup| group.anchor.level == top && group.deletions.is_none();
+        (!files.iter().all(is_clean)).then(|| Pack::into_level(files, top, Vec::new()))
+    };
+    by_bucket(groups).into_iter().filter_map(pack).collect()
+}
+
+/// For each bucket with files at level 0, what must be merged to lift those out of it.
+///
+/// Newer rows must lie at lower levels. So they go just below the lowest level that stays, and take
+/// along each level that leaves no room for that, or is no larger than all before it.
+pub fn lifting_packs(groups: &[FileGroup], settings: &Settings) -> Vec<Pack> {
+    let pack = |bucket: Vec<usize>| {
+        let mut levels = BTreeMap::<i32, Vec<FileGroup>>::new();
+        bucket.iter().for_each(|index| {
+            levels.entry(groups[*index].anchor.level).or_default().push(groups[*index].clone())
+        });
+        let (mut merged, bytes) = (levels.remove(&0)?, |files: &[FileGroup]| {
+            files.iter().map(FileGroup::bytes).sum::<u64>()
+        });
+        while let Some(next) = levels
+            .first_entry()
+            .filter(|next| *next.key() == 1 || bytes(next.get()) <= bytes(&merged))
+        {
+            merged.extend(next.remove());
+        }
+        let level =
+            levels.keys().next().map_or(top_level(groups, &bucket, settings), |above| above - 1);
+        Some(Pack::into_level(merged, level, levels.into_values().flatten().collect()))
+    };
+    by_bucket(groups).into_iter().filter_map(pack).collect()
+}
+
+fn top_level(groups: &[FileGroup], bucket: &[usize], settings: &Settings) -> i32 {
+    bucket
+        .iter()
+        .map(|index| groups[*index].anchor.level)
+        .fold(settings.buckets.top_level, i32::max)
+}

@@ -1,0 +1,71 @@
+//! Writes rows in the order of their arrival: to an append table, or as pending files.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{RecordBatch, UInt64Array};
+use arrow::compute::take_record_batch;
+use async_trait::async_trait;
+use rowsmith_compute::{numbers, select};
+use rowsmith_domain::keyed::Keyed;
+
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
+
+use crate::keyed::{KeyedWriter, with_sequences};
+use crate::placement::Placer;
+use crate::{RollingWriter, Workers};
+
+/// The writer that `request` asks for on the table of `job`.
+pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box<dyn RowWriter>> {
+    let files = match (Keyed::of(&job.plan.schema)?, &request.pending) {
+        (None, _) => RollingWriter::new(job, &request.columns, workers)?,
+        (Some(keyed), Some(pending)) => {
+            RollingWriter::keyed(job, &keyed, workers)?.with_prefix(&pending.prefix)
+        }
+        (Some(keyed), None) => {
+            return Ok(Box::new(KeyedWriter::new(job, keyed, request, workers)?));
+        }
+    };
+    let (columns, is_pending) = (request.columns.clone(), request.pending.is_some());
+    Ok(Box::new(AppendWriter { placer: Placer::new(job, None)?, files, columns, is_pending }))
+}
+
+struct AppendWriter {
+    placer: Placer,
+    files: RollingWriter,
+    columns: Vec<Field>,
+    is_pending: bool,
+}
+
+#[async_trait]
+impl RowWriter for AppendWriter {
+    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let placed = self.placer.place(&batch).await?;
+        let batch = match self.is_pending {
+            // A pending row gets its sequence number when it gets its bucket.
+            true => with_sequences(&batch, numbers(std::iter::repeat_n(-1, batch.num_rows())))?,
+            false => select(&batch, &self.columns)?,
+        };
+        if let Some(only) =
+            placed.first().filter(|first| placed.iter().all(|place| place == *first))
+        {
+            return self.files.write_to(&self.placer.places[*only], &batch).await;
+        }
+        let mut by_place = BTreeMap::<usize, Vec<u64>>::new();
+        placed
+            .into_iter()
+            .zip(0..)
+            .for_each(|(place, row)| by_place.entry(place).or_default().push(row));
+        for (place, rows) in by_place {
+            let rows =
+                take_record_batch(&batch, &UInt64Array::from(rows)).map_err(Error::internal)?;
+            self.files.write_to(&self.placer.places[place], &rows).await?;
+        }
+        Ok(())
+    }
+
+    async fn finish(&mut self) -> Result<Vec<Output>> {
+        self.files.finish().await
+    }
+}

@@ -1,0 +1,155 @@
+//! Writes one sorted run per bucket, however many buckets and rows there are.
+//!
+//! Rows are first only grouped by bucket, on disk if need be. Then each bucket in turn is sorted,
+//! merged and encoded, the next being sorted while the last is encoded.
+
+use std::collections::{HashMap, VecDeque};
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use rowsmith_compute::keyed::{Folder, with_order};
+use rowsmith_compute::sort::{Runs, Sorted, Sorter};
+use rowsmith_compute::{numbered, numbers};
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::Keyed;
+use rowsmith_domain::options::Changelog;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Item, Job, Output, RowWriter, WriteRequest};
+
+use super::{room, with_sequences, without_last};
+use crate::placement::Placer;
+use crate::{RollingWriter, Workers};
+
+/// More sorters than this would only make their runs short.
+const MAX_SORTERS: usize = 2;
+
+pub(crate) struct KeyedWriter {
+    job: Job,
+    keyed: Keyed,
+    workers: Workers,
+    placer: Placer,
+    /// The first sequence number of each bucket that has files.
+    restored: HashMap<(BinaryRow, BucketId), i64>,
+    gap: i64,
+    /// The next one of each of the placer's buckets.
+    sequences: Vec<i64>,
+    /// They take the batches in turns.
+    sorters: VecDeque<BoxFuture<'static, Result<Sorter>>>,
+}
+
+impl KeyedWriter {
+    pub(crate) fn new(
+        job: &Job,
+        keyed: Keyed,
+        request: &WriteRequest,
+        workers: Workers,
+    ) -> Result<Self> {
+        let mut restored = HashMap::new();
+        for group in &job.plan.groups {
+            let next = restored.entry((group.partition.clone(), group.bucket)).or_insert(0);
+            *next = group.anchor.max_sequence.saturating_add(1).max(*next);
+        }
+        let count = workers.depth().min(MAX_SORTERS);
+        let sorters = (0..count)
+            .map(|_| ready(Ok(Sorter::new(&room(job, 4).shared_by(count)))).boxed())
+            .collect();
+        let placer = Placer::new(job, request.bucket_counts.clone())?;
+        Ok(Self {
+            job: job.clone(),
+            keyed,
+            workers,
+            placer,
+            restored,
+            gap: request.sequence_gap,
+            sequences: Vec::new(),
+            sorters,
+        })
+    }
+
+    /// Starts sorting the rows of the bucket `number`.
+    fn sort(
+        &self,
+        mut runs: Vec<Runs>,
+        number: i64,
+    ) -> BoxFuture<'static, Result<(Vec<Runs>, Sorted)>> {
+        let (keyed, mut sorter) = (self.keyed.clone(), Sorter::new(&room(&self.job, 5)));
+        self.workers.start(move || {
+            for run in &mut runs {
+                while let Some(batch) = run.next_up_to(number)? {
+                    sorter.push(with_order(&keyed, &without_last(&batch))?)?;
+                }
+            }
+            Ok((runs, sorter.finish()?))
+        })
+    }
+}
+
+#[async_trait]
+impl RowWriter for KeyedWriter {
+    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let placed = self.placer.place(&batch).await?;
+        for place in &self.placer.places[self.sequences.len()..] {
+            let first = self.restored.get(&(place.partition.clone(), place.bucket));
+            self.sequences.push(first.unwrap_or(&0).saturating_add(self.gap));
+        }
+        let sequences = numbers(placed.iter().map(|place| {
+            self.sequences[*place] += 1;
+            self.sequences[*place] - 1
+        }));
+        let places = numbers(placed.iter().map(|place| (*place as u64).cast_signed()));
+        let batch = numbered(&with_sequences(&batch, sequences)?, "_KEY_bucket", places)?;
+        let mut sorter = self
+            .sorters
+            .pop_front()
+            .ok_or_else(|| Error::internal("a writer was used after it failed"))?
+            .await?;
+        self.sorters.push_back(self.workers.start(move || sorter.push(batch).map(|()| sorter)));
+        Ok(())
+    }
+
+    async fn finish(&mut self) -> Result<Vec<Output>> {
+        let mut ending = Vec::new();
+        while let Some(sorter) = self.sorters.pop_front() {
+            let sorter = sorter.await?;
+            ending.push(self.workers.start(move || sorter.finish_runs()));
+        }
+        let (job, places) = (self.job.clone(), std::mem::take(&mut self.placer.places));
+        let mut files = RollingWriter::keyed(&job, &self.keyed, self.workers)?;
+        let keeps_input = job.settings.buckets.changelog == Changelog::Input;
+        let mut changelog = RollingWriter::keyed(&job, &self.keyed, self.workers)?
+            .with_prefix(&job.settings.buckets.changelog_prefix);
+
+        let runs = futures::future::try_join_all(ending).await?;
+        let mut sorting = self.sort(runs, 0);
+        for (next, place) in (1..).zip(&places) {
+            let (runs, sorted) = sorting.await?;
+            sorting = self.sort(runs, next);
+            let mut folder = Folder::new(&self.keyed, &job.plan.schema.fields);
+            for batch in sorted.all() {
+                let batch = without_last(&batch?);
+                if keeps_input {
+                    changelog.write_to(place, &batch).await?;
+                }
+                for merged in folder.push(&batch)? {
+                    files.write_to(place, &merged).await?;
+                }
+            }
+            if let Some(last) = folder.finish() {
+                files.write_to(place, &last).await?;
+            }
+            files.flush(place).await?;
+        }
+        let mut outputs = files.finish().await?;
+        for mut output in changelog.finish().await? {
+            if let Item::File(file) = output.item {
+                output.item = Item::Changelog(file);
+                outputs.push(output);
+            }
+        }
+        outputs.extend(self.placer.stage_indexes().await?);
+        Ok(outputs)
+    }
+}
