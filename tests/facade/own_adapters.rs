@@ -113,7 +113,7 @@ struct Lockable(AtomicBool);
 
 #[async_trait]
 impl Authorizer for Lockable {
-    async fn grant(&self, _: &TableRef, _: &Schema) -> Result<Grant> {
+    async fn grant(&self, _: &TableRef, _: &Schema, _: &[String]) -> Result<Grant> {
         Ok(if self.0.load(Ordering::SeqCst) { Grant::Denied } else { Grant::Unrestricted })
     }
 }

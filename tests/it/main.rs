@@ -8,6 +8,7 @@ mod changes;
 mod commits;
 mod compaction;
 mod damage;
+mod grants;
 mod inputs;
 mod java;
 mod keyed;
@@ -15,6 +16,8 @@ mod large;
 mod merging;
 mod properties;
 mod rebasing;
+mod rest;
+mod s3;
 mod scans;
 mod selection;
 mod simulation;
@@ -25,9 +28,10 @@ mod traps;
 mod writes;
 
 use rowsmith::adapters::ObjectStorage;
+use rowsmith_testkit::contract::in_folder;
 
-rowsmith_testkit::storage_contract!(local_storage, ObjectStorage::local(true));
-rowsmith_testkit::storage_contract!(memory_storage, ObjectStorage::memory());
+rowsmith_testkit::storage_contract!(local_storage, in_folder(ObjectStorage::local(true)));
+rowsmith_testkit::storage_contract!(memory_storage, in_folder(ObjectStorage::memory()));
 
 /// One column of every type that all three file formats hold.
 const PORTABLE_TYPES: &str = "flag BOOLEAN, tiny TINYINT, small SMALLINT, number INT, big BIGINT NOT NULL, \

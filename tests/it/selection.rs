@@ -200,7 +200,10 @@ fn a_failure_after_selection_never_reaches_the_other_executor() {
 fn a_denied_caller_reaches_no_snapshot_and_no_executor_but_may_append() {
     on_executor("auto", async |sandbox| {
         let (storage, mut authorizer) = (FaultyStorage::new(), MockAuthorizer::new());
-        authorizer.expect_grant().times(OPERATIONS.len() - 1).returning(|_, _| Ok(Grant::Denied));
+        authorizer
+            .expect_grant()
+            .times(OPERATIONS.len() - 1)
+            .returning(|_, _, _| Ok(Grant::Denied));
         let session = sandbox
             .session
             .clone()

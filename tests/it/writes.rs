@@ -268,7 +268,7 @@ fn what_is_not_implemented_is_refused_by_name() {
         let table = sandbox
             .table("id INT")
             .await
-            .with_option("data-file.external-paths.strategy", "round-robin");
+            .with_option("data-file.external-paths.strategy", "weight-robin");
         refused(
             table.append(batch("id INT", json!([[1]]))).await,
             ErrorKind::Unsupported,

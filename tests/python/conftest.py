@@ -1,4 +1,5 @@
 import pytest
+import servers
 
 import rowsmith
 
@@ -33,3 +34,14 @@ def paimon_table(table, warehouse, executor):
     """The same table, through PyPaimon's API."""
     options = {"warehouse": str(warehouse), "rowsmith.executor": executor}
     return rowsmith.CatalogFactory.create(options).get_table("db.t")
+
+
+@pytest.fixture
+def rest(tmp_path):
+    with servers.serving(tmp_path / "served") as server:
+        yield server
+
+
+@pytest.fixture
+def s3():
+    return servers.Minio()

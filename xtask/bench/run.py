@@ -15,9 +15,11 @@ from pathlib import Path
 
 from engines import CANNOT, OURS, PEERS
 from history import commit_times
+from remote import remote_costs
 from workloads import ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
 
 COMMITS = "commits"
+S3 = "s3"
 MEBIBYTE = 2**20
 USUAL_ROWS = 4_000_000
 PEER_TIME_LIMIT = 90
@@ -129,7 +131,7 @@ def main() -> None:
         "--peers", action="store_true", help="also run PyPaimon, Lance and delta-rs"
     )
     parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
-    every = [*WORKLOADS, COMMITS]
+    every = [*WORKLOADS, COMMITS, S3]
     parser.add_argument("--workloads", nargs="+", choices=every, default=every)
     parser.add_argument("--rows", type=int, default=USUAL_ROWS)
     parser.add_argument("--runs", type=int, default=3)
@@ -147,6 +149,9 @@ def main() -> None:
     for workload in args.workloads:
         if workload == COMMITS:
             lines += commit_times(args.folder / "table")
+            continue
+        if workload == S3:
+            lines += remote_costs(sample(args.folder, args.rows), args.runs)
             continue
         able = [engine for engine in engines if (engine, workload) not in CANNOT]
         results = measure(workload, able, args.folder, args.rows, args.runs)

@@ -1,11 +1,13 @@
 //! Rowsmith's development commands. Each installs what it needs below the target folder.
 
 mod demo;
+mod minio;
 mod process;
 mod python;
 
 use anyhow::{Result, bail};
 
+use crate::minio::Minio;
 use crate::process::{cargo, run, target_directory};
 use crate::python::Environment;
 
@@ -19,6 +21,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
 /// The suite runs again in a zone far from UTC, since stored bytes must not depend on it.
 const ZONES: [&str; 2] = ["UTC", "Asia/Shanghai"];
+
+const S3_ENDPOINT: &str = "ROWSMITH_S3_ENDPOINT";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -35,24 +39,47 @@ fn main() -> Result<()> {
 }
 
 fn test() -> Result<()> {
-    let has_java_tables = std::env::var_os("ROWSMITH_JAVA_TABLES").is_some();
+    let (minio, has_java_tables) =
+        (Minio::start()?, std::env::var_os("ROWSMITH_JAVA_TABLES").is_some());
+    let server =
+        ("ROWSMITH_REST_SERVER", target_directory().join("debug/rest_server").into_os_string());
+    let variables = Vec::from_iter(
+        minio.iter().map(|minio| (S3_ENDPOINT, minio.endpoint.clone().into())).chain([server]),
+    );
+    let skipped = [("large::", true), ("java::", !has_java_tables), ("s3::", minio.is_none())];
+    let skipped = Vec::from_iter(
+        skipped.iter().filter(|(_, is_skipped)| *is_skipped).flat_map(|(name, _)| ["--skip", name]),
+    );
+    run(&mut cargo("build --locked --workspace --bins --tests"))?;
     for zone in ZONES {
-        let mut tests = cargo("test --locked --workspace -- --skip large::");
-        run(tests.args(has_java_tables.then_some("--include-ignored")).env("TZ", zone))?;
-    }
-    let wheel = python::build_wheel()?;
-    let beside_pypaimon = Environment::with_wheel("pypaimon", &wheel)?;
-    for zone in ZONES {
-        run(beside_pypaimon
-            .python("-m pytest -q tests/python/package tests/python/pypaimon")
+        run(cargo("test --locked --workspace -- --include-ignored")
+            .args(&skipped)
+            .envs(variables.clone())
             .env("TZ", zone))?;
     }
-    run(&mut Environment::with_wheel("newest", &wheel)?
-        .python("-m pytest -q tests/python/package tests/python/frames tests/python/oracle"))?;
+    let wheel = python::build_wheel()?;
+    let (beside_pypaimon, newest) =
+        (Environment::with_wheel("pypaimon", &wheel)?, Environment::with_wheel("newest", &wheel)?);
+    let suites = [
+        (&beside_pypaimon, "package pypaimon", ZONES[0]),
+        (&beside_pypaimon, "package pypaimon", ZONES[1]),
+        (&newest, "package frames oracle", ZONES[0]),
+    ];
+    for (environment, folders, zone) in suites {
+        let mut tests = environment.python("-m pytest -q");
+        tests.args(folders.split(' ').map(|folder| format!("tests/python/{folder}")));
+        run(tests
+            .args(["-m", if minio.is_some() { "" } else { "not s3" }])
+            .envs(variables.clone())
+            .env("TZ", zone))?;
+    }
     if !has_java_tables {
         eprintln!(
             "skipped: the tests of tables written by Java, since ROWSMITH_JAVA_TABLES is not set"
         );
+    }
+    if minio.is_none() {
+        eprintln!("skipped: the tests on S3, since there is no micromamba to install MinIO with");
     }
     Ok(())
 }
@@ -78,8 +105,10 @@ fn lint() -> Result<()> {
 fn bench(options: &[&str]) -> Result<()> {
     let requirements = if options.contains(&"--peers") { "peers" } else { "pypaimon" };
     let environment = Environment::with_wheel(requirements, &python::build_wheel()?)?;
+    let minio = Minio::start()?;
     run(environment
         .python("xtask/bench/run.py --folder")
+        .envs(minio.iter().map(|minio| (S3_ENDPOINT, &minio.endpoint)))
         .arg(target_directory().join("bench"))
         .args(options))
 }

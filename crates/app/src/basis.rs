@@ -24,7 +24,7 @@ pub(crate) struct Basis {
     state: State,
     given: Option<Arc<Plan>>,
     /// The schema that `table` is opened with, while it is not stored yet.
-    unpublished: Option<Schema>,
+    unpublished: Option<(Schema, Vec<SchemaChange>)>,
 }
 
 impl Basis {
@@ -67,9 +67,9 @@ impl Basis {
         let missing = columns.iter().filter(|column| stored.column(&column.name).is_err());
         let additions = Vec::from_iter(missing.cloned().map(SchemaChange::AddColumn));
         let unpublished = (!additions.is_empty())
-            .then(|| define::next_schema(handle, &stored, &additions))
+            .then(|| define::next_schema(handle, &stored, &additions).map(|next| (next, additions)))
             .transpose()?;
-        if let Some(next) = &unpublished {
+        if let Some((next, _)) = &unpublished {
             table = handle.open_as(next.clone()).await?;
         }
         Ok(Self { table, grant, state, given: handle.plan.clone(), unpublished })
@@ -84,7 +84,13 @@ impl Basis {
     /// The groups in `scope`, and perhaps others.
     pub(crate) async fn plan(&self, scope: Scope<'_>) -> Result<Plan> {
         match &self.given {
-            Some(plan) => self.table.adopt(plan),
+            Some(plan) => {
+                plan.grant
+                    .as_ref()
+                    .unwrap_or(&Grant::Denied)
+                    .require_unrestricted(self.table.table())?;
+                Ok(self.table.adopt(plan))
+            }
             None => self.state.plan(&self.table, scope, self.grant.clone()).await,
         }
     }
@@ -98,6 +104,7 @@ impl Basis {
             ));
         }
         if self.table.keyed.is_some() {
+            self.require_whole("a change of a table with a primary key")?;
             plan.number_rows();
         }
         Ok(plan)
@@ -123,8 +130,8 @@ impl Basis {
 
     /// Stores the added columns that `staged` was written with. Without them, it is removed.
     pub(crate) async fn publish_schema(&self, staged: Staged) -> Result<Staged> {
-        let Some(schema) = &self.unpublished else { return Ok(staged) };
-        let error = match define::publish(&self.table, schema).await {
+        let Some((schema, changes)) = &self.unpublished else { return Ok(staged) };
+        let error = match define::publish_exactly(&self.table, schema, changes).await {
             Ok(true) => return Ok(staged),
             Ok(false) => Conflict::contended(1).into(),
             Err(error) => error,
@@ -167,14 +174,4 @@ impl Replanning {
         table.back_off(self.attempts - 1).await;
         Ok(())
     }
-}
-
-/// Captures the latest snapshot for other processes. It leaves out the caller's own options.
-pub async fn plan(handle: &Handle) -> Result<Plan> {
-    let basis = Basis::open(handle).await?;
-    basis.table.settings.require_data_evolution("capturing a plan")?;
-    let mut plan = basis.plan(Scope::Everything).await?;
-    plan.schema = basis.table.files.schema(plan.schema.id).await?;
-    plan.file_schemas.insert(plan.schema.clone());
-    Ok(plan)
 }

@@ -18,7 +18,7 @@ const ATTEMPTS: u32 = 20;
 pub async fn create(handle: &Handle, definition: TableDefinition) -> Result<Schema> {
     let schema = first_schema(handle, definition)?;
     if handle.find_schema().await?.is_some()
-        || !publish(&handle.open_as(schema.clone()).await?, &schema).await?
+        || !publish(&handle.open_as(schema.clone()).await?, &schema, &[]).await?
     {
         return Err(Error::new(
             ErrorKind::AlreadyExists,
@@ -39,7 +39,7 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
         let table = handle.open_as(next.clone()).await?;
         let indexes = State::latest(&table).await?.indexes;
         rules::check_unindexed(&only_in(&current, &next), indexes.iter())?;
-        if publish(&table, &next).await? {
+        if publish(&table, &next, changes).await? {
             return Ok(next);
         }
     }
@@ -74,7 +74,7 @@ pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Resu
 /// Creates the table that rows were staged for, and says whether this call did. Another may have
 /// created the very same table meanwhile.
 pub(crate) async fn publish_first(table: &Opened, schema: &Schema) -> Result<bool> {
-    if publish(table, schema).await? {
+    if publish(table, schema, &[]).await? {
         return Ok(true);
     }
     let mut theirs = table.files.schema(SchemaId(0)).await?;
@@ -93,20 +93,53 @@ fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
     Encoding::new(columns, &schema.settings()?).map(drop)
 }
 
-/// Whether `schema` got its id.
-pub(crate) async fn publish(table: &Opened, schema: &Schema) -> Result<bool> {
+/// Whether `schema`, which `changes` made, got its id.
+pub(crate) async fn publish(
+    table: &Opened,
+    schema: &Schema,
+    changes: &[SchemaChange],
+) -> Result<bool> {
     if table.dry_run {
         return Ok(true);
     }
-    match table.ports.catalog.publish_schema(&table.files.storage, table.table(), schema).await? {
+    let (catalog, stored) = (&table.ports.catalog, table.files.schema(schema.id));
+    match catalog.publish_schema(&table.files.storage, table.table(), schema, changes).await? {
         Publish::Won => Ok(true),
-        Publish::Lost => Ok(false),
-        Publish::Unknown(cause) => match table.files.schema(schema.id).await {
-            Ok(found) => Ok(found == *schema),
+        // A store that repeats a request finds the file of its own first attempt.
+        Publish::Lost => {
+            Ok(table.table().listing().is_none()
+                && stored.await.is_ok_and(|found| found == *schema))
+        }
+        Publish::Unknown(cause) => match stored.await {
+            Ok(found) => Ok(is_alike(&found, schema)),
             Err(_) => Err(Error::new(
                 ErrorKind::OutcomeUnknown,
                 format!("schema {} may or may not be stored: {cause}", schema.id),
             )),
         },
     }
+}
+
+/// The same, where files were written for `schema`. A server numbers new columns by itself.
+pub(crate) async fn publish_exactly(
+    table: &Opened,
+    schema: &Schema,
+    changes: &[SchemaChange],
+) -> Result<bool> {
+    let is_ours = table.dry_run || table.table().listing().is_none();
+    Ok(publish(table, schema, changes).await?
+        && (is_ours || table.files.schema(schema.id).await?.fields == schema.fields))
+}
+
+fn is_alike(stored: &Schema, sent: &Schema) -> bool {
+    let columns = |schema: &Schema| {
+        Vec::from_iter(
+            schema
+                .fields
+                .iter()
+                .map(|c| (c.name.clone(), c.data_type.to_string(), c.description.clone())),
+        )
+    };
+    columns(stored) == columns(sent)
+        && (&stored.options, &stored.comment) == (&sent.options, &sent.comment)
 }

@@ -67,9 +67,18 @@ impl Handle {
         Ok(Self { plan: Some(Arc::new(plan)), ..self.clone() })
     }
 
+    /// The same table, once a server has given it a directory.
+    pub async fn placed(&self) -> Result<Self> {
+        let Some(listing) = self.table.listing().filter(|_| !self.table.is_placed()) else {
+            return Ok(self.clone());
+        };
+        let table = self.ports.catalog.locate(&listing.database, &listing.name).await?;
+        Ok(Self { table: table.on_branch(self.table.branch())?, ..self.clone() })
+    }
+
     /// The latest schema as stored, or `None` if there is no such table.
     pub async fn find_schema(&self) -> Result<Option<Schema>> {
-        let storage = self.ports.storage.open(self.table.root(), &self.overrides).await?;
+        let storage = self.ports.storage.open(&self.table, &self.overrides).await?;
         self.ports.catalog.latest_schema(&storage, &self.table).await
     }
 
@@ -88,7 +97,14 @@ impl Handle {
 
     pub(crate) async fn open_as(&self, stored: Schema) -> Result<Opened> {
         let schema = stored.with_overrides(&self.overrides)?;
-        let storage = self.ports.storage.open(self.table.root(), &schema.options).await?;
+        // A table's own options must not decide where the caller's keys are sent.
+        let own =
+            schema.options.clone().into_iter().filter(|(key, _)| key.starts_with("rowsmith."));
+        let storage = self
+            .ports
+            .storage
+            .open(&self.table, &own.chain(self.overrides.clone()).collect())
+            .await?;
         Ok(Opened {
             ports: self.ports.clone(),
             files: Metadata::new(&storage, &self.table),
@@ -151,11 +167,10 @@ impl Opened {
     }
 
     /// A plan from elsewhere, under this caller's options.
-    pub(crate) fn adopt(&self, captured: &Plan) -> Result<Plan> {
-        captured.grant.as_ref().unwrap_or(&Grant::Denied).require_unrestricted(self.table())?;
+    pub(crate) fn adopt(&self, captured: &Plan) -> Plan {
         let mut plan = captured.clone();
-        plan.schema = self.schema.clone();
-        Ok(plan)
+        (plan.schema, plan.table) = (self.schema.clone(), self.table().clone());
+        plan
     }
 
     /// What the names in an expression over its rows mean.
@@ -198,8 +213,15 @@ impl Opened {
             .await;
     }
 
+    /// The caller's grant for reading `columns`, or all.
+    pub(crate) async fn grant(&self, columns: Option<Vec<String>>) -> Result<Grant> {
+        let all = || self.schema.fields.iter().map(|column| column.name.clone()).collect();
+        self.ports.authorizer.grant(self.table(), &self.schema, &columns.unwrap_or_else(all)).await
+    }
+
+    /// Refuses a caller from whom anything is hidden.
     pub(crate) async fn authorize(&self) -> Result<Grant> {
-        let grant = self.ports.authorizer.grant(self.table(), &self.schema).await?;
+        let grant = self.grant(None).await?;
         grant.require_unrestricted(self.table()).map(|()| grant)
     }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::handle::{Handle, Opened};
 use crate::planner::Scope;
-use crate::read::{Query, open_version};
+use crate::read::{Query, Readable};
 
 /// A summary of a table, from its metadata alone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -48,8 +48,8 @@ pub struct TableInfo {
 
 /// Summarises the table.
 pub async fn info(handle: &Handle) -> Result<TableInfo> {
-    let (table, _, state) =
-        open_version(&Handle { plan: None, ..handle.clone() }, &Query::default()).await?;
+    let Readable { table, state, .. } =
+        Readable::open(&Handle { plan: None, ..handle.clone() }, &Query::default(), true).await?;
     let groups = state.groups(&table, Scope::Everything).await?;
     let deleted = deleted_count(&table, &groups).await?;
     let sizes: Vec<u64> = groups.iter().flat_map(FileGroup::files).map(|file| file.size).collect();

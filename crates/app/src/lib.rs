@@ -32,7 +32,7 @@ mod write;
 
 pub use assign::Assignments;
 pub use backfill::{Backfill, backfill};
-pub use basis::plan;
+
 pub use change::{Changer, delete, update};
 pub use commit::{CommitOptions, abort, check, commit};
 pub use compact::{Compacted, Compaction, compact};
@@ -42,7 +42,7 @@ pub use handle::{Handle, Ports};
 pub use inspect::{TableInfo, history, info, snapshot};
 pub use operation::{Input, Operation, run, stage};
 pub use outcome::{Changes, Outcome, Staged};
-pub use read::{Query, Reading, scan, take};
+pub use read::{Query, Reading, plan, scan, take};
 pub use select::Selection;
 pub use shard::ShardUpdater;
 pub use verify::{Finding, Report, Severity, verify};

@@ -14,7 +14,7 @@ pub struct OpenAccess;
 
 #[async_trait]
 impl Authorizer for OpenAccess {
-    async fn grant(&self, table: &TableRef, schema: &Schema) -> Result<Grant> {
+    async fn grant(&self, table: &TableRef, schema: &Schema, _: &[String]) -> Result<Grant> {
         if schema.settings()?.query_auth {
             let reason =
                 format!("{table} sets `query-auth.enabled`, and no authorizer is configured");

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::location::{Location, TableRef};
-use rowsmith_domain::schema::Schema;
+use rowsmith_domain::options::Options;
+use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::{Metadata, if_found, to_json};
-use rowsmith_ports::{Catalog, Publish, Storage, StorageFactory};
+use rowsmith_ports::{Catalog, Publication, Publish, Storage, StorageFactory};
 
 use crate::warehouse::Warehouse;
 
@@ -23,9 +24,10 @@ pub struct FileCatalog {
 }
 
 impl FileCatalog {
-    /// A catalog that can also find tables by name, below `warehouse` in `storage`.
-    pub fn new(warehouse: Location, storage: Arc<dyn StorageFactory>) -> Self {
-        Self { warehouse: Some(Warehouse { root: warehouse, storage }) }
+    /// A catalog that can also find tables by name, below `warehouse` in the `storage` that
+    /// `options` open.
+    pub fn new(warehouse: Location, storage: Arc<dyn StorageFactory>, options: Options) -> Self {
+        Self { warehouse: Some(Warehouse { root: warehouse, storage, options }) }
     }
 
     fn warehouse(&self) -> Result<&Warehouse> {
@@ -82,6 +84,7 @@ impl Catalog for FileCatalog {
         storage: &Arc<dyn Storage>,
         table: &TableRef,
         schema: &Schema,
+        _changes: &[SchemaChange],
     ) -> Result<Publish> {
         outcome(storage.create(&table.schema_file(schema.id), to_json(schema)?).await)
     }
@@ -120,7 +123,7 @@ impl Catalog for FileCatalog {
         &self,
         storage: &Arc<dyn Storage>,
         table: &TableRef,
-        snapshot: &Snapshot,
+        Publication { snapshot, .. }: &Publication,
     ) -> Result<Publish> {
         // If its predecessor has expired, a free id is one that was used and has expired too.
         let previous = table.snapshot_file(snapshot.id.previous());
@@ -141,7 +144,7 @@ fn outcome(created: Result<()>) -> Result<Publish> {
     let Err(error) = created else { return Ok(Publish::Won) };
     match error.kind() {
         ErrorKind::AlreadyExists => Ok(Publish::Lost),
-        ErrorKind::PermissionDenied => Err(error),
+        ErrorKind::PermissionDenied | ErrorKind::Unsupported => Err(error),
         _ => Ok(Publish::Unknown(error)),
     }
 }

@@ -1,8 +1,12 @@
-//! The catalog that lives in the tables' own directories, and the grants that go with it.
+//! The catalog that lives in the tables' own directories, the REST catalog, and their grants.
 
 mod authorizer;
 mod filesystem;
+#[cfg(feature = "rest")]
+mod rest;
 mod warehouse;
 
 pub use authorizer::OpenAccess;
 pub use filesystem::FileCatalog;
+#[cfg(feature = "rest")]
+pub use rest::RestCatalog;

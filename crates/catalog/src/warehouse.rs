@@ -14,6 +14,7 @@ const DATABASE_SUFFIX: &str = ".db";
 pub(crate) struct Warehouse {
     pub(crate) root: Location,
     pub(crate) storage: Arc<dyn StorageFactory>,
+    pub(crate) options: Options,
 }
 
 impl Warehouse {
@@ -80,7 +81,7 @@ impl Warehouse {
     }
 
     async fn storage(&self) -> Result<Arc<dyn Storage>> {
-        self.storage.open(&self.root, &Options::new()).await
+        self.storage.open(&TableRef::new(self.root.clone()), &self.options).await
     }
 }
 

@@ -8,6 +8,7 @@ pub mod filter;
 pub mod join;
 pub mod key_bounds;
 pub mod keyed;
+pub mod lens;
 pub mod order;
 pub mod partition;
 pub mod patch;

@@ -1,6 +1,7 @@
 //! Where a table and its files are. Agrees with Java's `FileStorePathFactory`.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,28 @@ impl Location {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
+    /// The scheme and bucket, such as `s3://lake`; none for a local file.
+    pub fn origin(&self) -> Option<&str> {
+        let (scheme, rest) = self
+            .0
+            .split_once("://")
+            .filter(|(scheme, _)| *scheme != "file" && !scheme.contains('/'))?;
+        Some(&self.0[..scheme.len() + "://".len() + rest.find('/').unwrap_or(rest.len())])
+    }
+
+    /// What follows the origin, or a local file's path.
+    pub fn path(&self) -> &str {
+        let local =
+            || self.0.strip_prefix("file://").or(self.0.strip_prefix("file:")).unwrap_or(&self.0);
+        self.origin().map_or_else(local, |origin| &self.0[origin.len()..])
+    }
+
+    /// The directory that holds it.
+    #[must_use]
+    pub fn parent(&self) -> Self {
+        Self::new(&self.0[..self.0.len() - self.name().len()])
+    }
+
     /// The location as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -58,24 +81,83 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// One branch of one table.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// What a catalog server knows a table by.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listing {
+    /// Its database.
+    pub database: String,
+    /// Its name there.
+    pub name: String,
+    /// Tells it from an earlier table of that name.
+    pub id: Option<String>,
+    /// Whether it keeps its snapshots by itself, and the server only lists it.
+    pub is_external: bool,
+    is_placed: bool,
+}
+
+/// One branch of one table. Two are equal if they have the same directory and branch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TableRef {
     root: Location,
     branch: Option<String>,
+    #[serde(skip)]
+    listing: Option<Arc<Listing>>,
 }
+
+impl PartialEq for TableRef {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.root, &self.branch) == (&other.root, &other.branch)
+    }
+}
+
+impl Eq for TableRef {}
 
 impl TableRef {
     /// The main branch of the table in the directory `root`.
     pub fn new(root: Location) -> Self {
-        Self { root, branch: None }
+        Self { root, branch: None, listing: None }
+    }
+
+    /// A table that gets its directory from a server, once it is created.
+    pub fn unplaced(database: &str, name: &str) -> Self {
+        let listing = Listing {
+            database: database.to_owned(),
+            name: name.to_owned(),
+            id: None,
+            is_external: false,
+            is_placed: false,
+        };
+        Self {
+            listing: Some(listing.into()),
+            ..Self::new(Location::new(&format!("{database}.{name}")))
+        }
+    }
+
+    /// The same table, as its server describes it.
+    #[must_use]
+    pub fn placed(self, root: Location, id: Option<String>, is_external: bool) -> Self {
+        let listing = self.listing.map(|listing| {
+            Listing { id, is_external, is_placed: true, ..Arc::unwrap_or_clone(listing) }.into()
+        });
+        Self { root, branch: self.branch, listing }
+    }
+
+    /// What its server knows it by, if it has one.
+    pub fn listing(&self) -> Option<&Listing> {
+        self.listing.as_deref()
+    }
+
+    /// Whether its directory is known.
+    pub fn is_placed(&self) -> bool {
+        self.listing().is_none_or(|listing| listing.is_placed)
     }
 
     /// Another branch of the same table.
     pub fn on_branch(&self, name: &str) -> Result<Self> {
         check_name("branch name", name)?;
         let branch = (name != MAIN_BRANCH).then(|| name.to_owned());
-        Ok(Self { root: self.root.clone(), branch })
+        Ok(Self { branch, ..self.clone() })
     }
 
     /// The table's directory, which all its branches share.

@@ -52,27 +52,61 @@ impl Partitioning {
         BinaryRow::encode(&self.kinds(), &self.values(partition)?)
     }
 
-    /// The partition's path below the table, such as `day=1/kind=a%2Fb`; empty without partitions.
-    pub fn path(&self, partition: &BinaryRow) -> Result<String> {
-        let parts = self.columns.iter().zip(self.values(partition)?).map(|(column, value)| {
-            let spelled = self.spell(column.kind(), &value);
-            let spelled = spelled.map_err(|e| e.within(format!("partition `{}`", column.name)))?;
+    /// Each partition column's name, with its value as Java spells it.
+    pub fn spec(&self, partition: &BinaryRow) -> Result<Vec<(String, String)>> {
+        let part = |(column, value): (&Field, Datum)| {
+            let spelled = self
+                .spell(column.kind(), &value)
+                .map_err(|e| e.within(format!("partition `{}`", column.name)))?;
             let blank = spelled.chars().all(is_java_whitespace);
-            let name = if blank { &self.settings.default_partition_name } else { &spelled };
-            Ok(format!("{}={}", escape(&column.name), escape(name)))
-        });
-        Ok(parts.collect::<Result<Vec<_>>>()?.join("/"))
+            Ok((
+                column.name.clone(),
+                if blank { self.settings.default_partition_name.clone() } else { spelled },
+            ))
+        };
+        self.columns.iter().zip(self.values(partition)?).map(part).collect()
     }
 
-    /// The directory of a bucket's data files.
+    /// The partition's path below the table, such as `day=1/kind=a%2Fb`; empty without partitions.
+    pub fn path(&self, partition: &BinaryRow) -> Result<String> {
+        let parts = self
+            .spec(partition)?
+            .into_iter()
+            .map(|(name, value)| format!("{}={}", escape(&name), escape(&value)));
+        Ok(Vec::from_iter(parts).join("/"))
+    }
+
+    /// The directory of a bucket's data files, unless they have an external path.
     pub fn bucket_directory(&self, partition: &BinaryRow, bucket: BucketId) -> Result<Location> {
+        self.bucket_below(&self.root, partition, bucket)
+    }
+
+    /// The external directory for a bucket's next file, if the table has any. `lot` picks one.
+    pub fn external_directory(
+        &self,
+        partition: &BinaryRow,
+        bucket: BucketId,
+        lot: usize,
+    ) -> Result<Option<Location>> {
+        let roots = &self.settings.written_roots;
+        lot.checked_rem(roots.len())
+            .map(|index| self.bucket_below(&roots[index], partition, bucket))
+            .transpose()
+    }
+
+    fn bucket_below(
+        &self,
+        root: &Location,
+        partition: &BinaryRow,
+        bucket: BucketId,
+    ) -> Result<Location> {
         let bucket = match bucket {
             BucketId::POSTPONE => "bucket-postpone".to_owned(),
             _ => format!("bucket-{bucket}"),
         };
         let parts = [self.settings.data_directory.as_str(), &self.path(partition)?, &bucket];
         let parts = parts.iter().filter(|part| !part.is_empty());
-        Ok(parts.fold(self.root.clone(), |directory, part| directory.join(part)))
+        Ok(parts.fold(root.clone(), |directory, part| directory.join(part)))
     }
 
     /// Where an index file is. An external path wins.

@@ -90,9 +90,30 @@ impl Plan {
         versioned::from_json("plan", FORMAT_VERSION, json.as_bytes())
     }
 
-    /// One plan per group, in order. Their size does not depend on the table's.
+    /// One plan per group, in order, or with a primary key one per bucket. Their size does not
+    /// depend on the table's.
     pub fn split(&self) -> Vec<Self> {
-        self.groups.iter().map(|group| self.of_groups(vec![group.clone()])).collect()
+        let parts = match self.schema.primary_keys.is_empty() {
+            true => Vec::from_iter((0..self.groups.len()).map(|index| vec![index])),
+            false => crate::keyed::levels::by_bucket(&self.groups),
+        };
+        parts
+            .iter()
+            .map(|part| {
+                self.of_groups(part.iter().map(|index| self.groups[*index].clone()).collect())
+            })
+            .collect()
+    }
+
+    /// Drops the bounds of its files' values. Those of primary keys are needed to read them.
+    #[doc(hidden)]
+    pub fn forget_statistics(&mut self) {
+        for group in &mut self.groups {
+            for file in std::iter::once(&mut group.anchor).chain(&mut group.overlays) {
+                (file.value_stats, file.key_stats, file.stats_columns, file.embedded_index) =
+                    (Default::default(), Default::default(), Some(Vec::new()), None);
+            }
+        }
     }
 
     /// The index of the group that holds `row_id`, which is also that of its plan after a

@@ -33,8 +33,14 @@ pub(crate) async fn stage(
     let Some(copier) = Copier::new(&reader, encoding, workers) else {
         return rowsmith_table::rewrite(job, cells, &reader, columns, workers).await;
     };
-    let mut sink =
-        FileSink::create(job, encoding, &group.directory, &job.settings.file_prefix).await?;
+    let mut sink = FileSink::create(
+        job,
+        encoding,
+        &group.place(),
+        &job.settings.file_prefix,
+        Some(&group.anchor),
+    )
+    .await?;
     let mut blocks = copier.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
     while let Some(block) = blocks.try_next().await? {
         sink.append(block).await?;

@@ -13,6 +13,6 @@ use rowsmith_domain::schema::Schema;
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Authorizer: Send + Sync {
-    /// The caller's grant on `table`, whose latest schema is `schema`.
-    async fn grant(&self, table: &TableRef, schema: &Schema) -> Result<Grant>;
+    /// The caller's grant on `table`, whose latest schema is `schema`, for reading `columns`.
+    async fn grant(&self, table: &TableRef, schema: &Schema, columns: &[String]) -> Result<Grant>;
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use rowsmith_domain::commit::PartitionChange;
 use rowsmith_domain::location::TableRef;
-use rowsmith_domain::schema::Schema;
+use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
 
@@ -22,13 +23,37 @@ pub enum Publish {
     Unknown(Error),
 }
 
+/// A snapshot that is to become the latest.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Publication {
+    /// The snapshot.
+    pub snapshot: Snapshot,
+    /// The `uuid` of the one that it follows.
+    pub base_uuid: Option<String>,
+    /// What it does to each partition.
+    pub statistics: Vec<PartitionChange>,
+}
+
+impl Publication {
+    /// `snapshot`, after `base`.
+    pub fn new(
+        snapshot: Snapshot,
+        base: Option<&Snapshot>,
+        statistics: Vec<PartitionChange>,
+    ) -> Self {
+        Self { snapshot, base_uuid: base.and_then(|base| base.uuid.clone()), statistics }
+    }
+}
+
 /// Keeps track of tables. Each call gets the table's `storage`, for a catalog that lives there.
 ///
 /// A publishing method returns `Err` only when it is certain that nothing was published.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Catalog: Send + Sync {
-    /// Where the table `database`.`table` is, or would be created.
+    /// Where the table `database`.`table` is, or would be created. If that is not known yet, the
+    /// result is [`TableRef::unplaced`].
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef>;
 
     /// The names of the databases.
@@ -53,12 +78,14 @@ pub trait Catalog: Send + Sync {
         table: &TableRef,
     ) -> Result<Option<Schema>>;
 
-    /// Publishes `schema` unless its id is taken. Schema 0 creates the table.
+    /// Publishes `schema`, which `changes` made of the one before, unless its id is taken. Without
+    /// changes it creates the table.
     async fn publish_schema(
         &self,
         storage: &Arc<dyn Storage>,
         table: &TableRef,
         schema: &Schema,
+        changes: &[SchemaChange],
     ) -> Result<Publish>;
 
     /// The latest snapshot, or `None` before the first commit.
@@ -68,11 +95,11 @@ pub trait Catalog: Send + Sync {
         table: &TableRef,
     ) -> Result<Option<Snapshot>>;
 
-    /// Publishes `snapshot` unless its id is taken.
+    /// Publishes a snapshot unless its id is taken.
     async fn publish_snapshot(
         &self,
         storage: &Arc<dyn Storage>,
         table: &TableRef,
-        snapshot: &Snapshot,
+        commit: &Publication,
     ) -> Result<Publish>;
 }

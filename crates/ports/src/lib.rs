@@ -8,14 +8,18 @@ pub mod arrow_types;
 
 mod authorizer;
 mod catalog;
+mod dispatch;
 mod environment;
 mod executor;
+mod process;
 mod scratch;
 mod storage;
 
 pub use authorizer::*;
 pub use catalog::*;
+pub use dispatch::*;
 pub use environment::*;
 pub use executor::*;
+pub use process::*;
 pub use scratch::*;
 pub use storage::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rowsmith_domain::location::Location;
+use rowsmith_domain::location::{Location, TableRef};
 use rowsmith_domain::options::Options;
 use rowsmith_domain::{Error, Result};
 
@@ -31,12 +31,18 @@ pub trait Storage: Send + Sync {
     /// The names of the files and directories directly in `directory`; none if it is missing.
     async fn list(&self, directory: &Location) -> Result<Vec<String>>;
 
+    /// All files below `directory`, at any depth. Only cleaning a table needs it.
+    async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {
+        Err(Error::unsupported(format!("this storage cannot list all of {directory}")))
+    }
+
     /// Writes a file, replacing any that is there.
     async fn write(&self, file: &Location, content: Bytes) -> Result<()>;
 
     /// Writes a file only if it is absent, and else fails with `AlreadyExists`.
     ///
     /// Of racing callers exactly one succeeds. After a `Transport` error the file may exist.
+    /// A storage that cannot promise this fails with `Unsupported`, and writes nothing.
     async fn create(&self, file: &Location, content: Bytes) -> Result<()>;
 
     /// Starts a file that is written piece by piece.
@@ -57,6 +63,25 @@ pub trait Storage: Send + Sync {
     }
 }
 
+/// A file, as a listing shows it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StoredFile {
+    /// Where it is.
+    pub location: Location,
+    /// Its size in bytes.
+    pub size: u64,
+    /// When it was last written, in milliseconds since 1970.
+    pub modified_millis: i64,
+}
+
+impl StoredFile {
+    /// Describes a file.
+    pub fn new(location: Location, size: u64, modified_millis: i64) -> Self {
+        Self { location, size, modified_millis }
+    }
+}
+
 /// A file being written. Dropping it unfinished leaves no file.
 #[async_trait]
 pub trait Upload: Send {
@@ -71,14 +96,15 @@ pub trait Upload: Send {
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait StorageFactory: Send + Sync {
-    /// The storage for the table at `root`, and for any external path that its files name.
-    async fn open(&self, root: &Location, options: &Options) -> Result<Arc<dyn Storage>>;
+    /// The storage for `table`, and for any external path that its files name. `options` are the
+    /// caller's, and those of the table that start with `rowsmith.`.
+    async fn open(&self, table: &TableRef, options: &Options) -> Result<Arc<dyn Storage>>;
 }
 
 /// One storage can serve every table.
 #[async_trait]
 impl StorageFactory for Arc<dyn Storage> {
-    async fn open(&self, _root: &Location, _options: &Options) -> Result<Arc<dyn Storage>> {
+    async fn open(&self, _table: &TableRef, _options: &Options) -> Result<Arc<dyn Storage>> {
         Ok(Arc::clone(self))
     }
 }

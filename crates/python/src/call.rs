@@ -28,7 +28,7 @@ pub(crate) fn runtime(_gil: Python<'_>) -> PyResult<&'static Runtime> {
         return Ok(runtime);
     }
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build()?;
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     Ok(slot.insert((process, Box::leak(Box::new(runtime)))).1)
 }
 

@@ -8,23 +8,15 @@ use crate::data::Source;
 use crate::json::Json;
 use crate::table::Table;
 
-/// A configured [`Rowsmith`]. It holds no thread or file, so it survives a fork.
+/// A configured [`Rowsmith`]. It survives a fork: a child opens connections of its own.
 #[pyclass(frozen, module = "rowsmith._native")]
 pub(crate) struct Session(Rowsmith);
 
 #[pymethods]
 impl Session {
     #[new]
-    fn new(py: Python<'_>, options: Options, warehouse: Option<&str>) -> PyResult<Self> {
-        let session = options
-            .into_iter()
-            .fold(Rowsmith::new(), |session, (key, value)| session.with_option(key, value));
-        match warehouse {
-            Some(warehouse) => {
-                session.with_warehouse(warehouse).map(Self).map_err(|error| raise(py, &error))
-            }
-            None => Ok(Self(session)),
-        }
+    fn new(py: Python<'_>, options: Options) -> PyResult<Self> {
+        Rowsmith::new().with_catalog_options(options).map(Self).map_err(|error| raise(py, &error))
     }
 
     fn open(&self, py: Python<'_>, table: &str) -> PyResult<Table> {
@@ -92,4 +84,10 @@ impl Session {
     fn drop_table(&self, py: Python<'_>, database: &str, table: &str) -> PyResult<()> {
         run(py, self.0.catalog().drop_table(database, table))
     }
+}
+
+/// Whether `key` says how to reach a store or catalog.
+#[pyfunction]
+pub(crate) fn is_connection_option(key: &str) -> bool {
+    rowsmith::is_connection_option(key)
 }

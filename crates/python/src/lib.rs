@@ -14,6 +14,11 @@ mod table;
 
 use pyo3::prelude::*;
 
+/// The system's allocator keeps freed memory per thread, which takes several times the limit.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;
@@ -21,7 +26,7 @@ mod _native {
     #[pymodule_export]
     use crate::buckets::BucketPlanner;
     #[pymodule_export]
-    use crate::catalog::Session;
+    use crate::catalog::{Session, is_connection_option};
     #[pymodule_export]
     use crate::change::{Change, parse_expression, parse_merge};
     #[pymodule_export]

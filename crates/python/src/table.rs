@@ -50,6 +50,10 @@ impl Table {
         self.0.location()
     }
 
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
     fn branch(&self) -> &str {
         self.0.branch()
     }

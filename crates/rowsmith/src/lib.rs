@@ -54,7 +54,7 @@ pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col, source, target};
 pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId};
 pub use rowsmith_domain::keyed::VALUE_KIND;
 pub use rowsmith_domain::merge::{Action, Clause, Key, Merge};
-pub use rowsmith_domain::options::Options;
+pub use rowsmith_domain::options::{Options, is_connection_option};
 pub use rowsmith_domain::plan::Plan;
 pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};
 pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
@@ -71,7 +71,7 @@ pub mod ports {
     pub use bytes::Bytes;
     pub use rowsmith_domain::binary_row::BinaryRow;
     pub use rowsmith_domain::bucket::{BucketCount, BucketRef};
-    pub use rowsmith_domain::commit::{Pack, RowDeletion};
+    pub use rowsmith_domain::commit::{Pack, PartitionChange, RowDeletion};
     pub use rowsmith_domain::datum::Datum;
     pub use rowsmith_domain::expr::{Predicate, Test};
     pub use rowsmith_domain::file::DataFile;
@@ -81,25 +81,28 @@ pub mod ports {
     pub use rowsmith_domain::keyed::postpone::{
         BucketCounts, BucketMetadata, PendingWriter, Volume,
     };
-    pub use rowsmith_domain::location::{Location, TableRef};
+    pub use rowsmith_domain::location::{Listing, Location, TableRef};
     pub use rowsmith_domain::options::Settings;
     pub use rowsmith_domain::plan::{Plan, Routed};
     pub use rowsmith_domain::rows::RowIds;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
-        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Executor, Ids, Item, Job, Output,
-        Progress, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage,
-        StorageFactory, Upload, Values, Work, WriteRequest,
+        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Dispatch, Executor, Ids, Item, Job,
+        Output, Progress, Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch,
+        ScratchFile, Storage, StorageFactory, StorageSource, StoredFile, Upload, Values, Work,
+        WriteRequest,
     };
     pub use uuid::Uuid;
 }
 
 /// The adapters that are used by default, to wrap or to configure.
 pub mod adapters {
+    #[cfg(feature = "rest")]
+    pub use rowsmith_catalog::RestCatalog;
     pub use rowsmith_catalog::{FileCatalog, OpenAccess};
     pub use rowsmith_fallback::FallbackExecutor;
     pub use rowsmith_native::NativeExecutor;
-    pub use rowsmith_storage::{LocalFiles, ObjectStorage};
+    pub use rowsmith_storage::{ObjectStorage, Stores};
 
     pub use crate::system::{RandomIds, SystemClock, TempFiles};
 }

@@ -45,9 +45,15 @@ impl Load {
         Self { definition: self.definition.primary_key(columns), ..self }
     }
 
-    /// Stores an option in a new table. On an existing table it holds for this write alone.
+    /// Stores an option in a new table. On an existing table it holds for this write alone,
+    /// as does one that says how to reach a store.
     pub fn option(self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { definition: self.definition.option(key, value), ..self }
+        match key.into() {
+            key if crate::is_connection_option(&key) => {
+                Self { session: self.session.with_option(key, value), ..self }
+            }
+            key => Self { definition: self.definition.option(key, value), ..self },
+        }
     }
 
     /// Replaces rows instead of adding to them.

@@ -9,7 +9,7 @@ use rowsmith_ports::{
 };
 
 use crate::adapters::{
-    FallbackExecutor, FileCatalog, LocalFiles, NativeExecutor, OpenAccess, RandomIds, SystemClock,
+    FallbackExecutor, FileCatalog, NativeExecutor, OpenAccess, RandomIds, Stores, SystemClock,
     TempFiles,
 };
 use crate::system::Unwatched;
@@ -25,6 +25,8 @@ pub struct Rowsmith {
     overrides: Options,
     branch: Option<String>,
     has_catalog: bool,
+    /// Whether a path would get round the catalog.
+    has_server: bool,
     dry_run: bool,
 }
 
@@ -35,10 +37,10 @@ impl Default for Rowsmith {
 }
 
 impl Rowsmith {
-    /// For local tables, on all cores.
+    /// For tables on the local file system and on object stores, on all cores.
     pub fn new() -> Self {
         let ports = Ports {
-            storage: Arc::new(LocalFiles::default()),
+            storage: Arc::new(Stores::default()),
             catalog: Arc::new(FileCatalog::default()),
             authorizer: Arc::new(OpenAccess::default()),
             native: Arc::new(NativeExecutor::default()),
@@ -48,10 +50,18 @@ impl Rowsmith {
             ids: Arc::new(RandomIds),
             progress: Arc::new(Unwatched),
         };
-        Self { ports, overrides: Options::new(), branch: None, has_catalog: false, dry_run: false }
+        Self {
+            ports,
+            overrides: Options::new(),
+            branch: None,
+            has_catalog: false,
+            has_server: false,
+            dry_run: false,
+        }
     }
 
-    /// Overrides a table option, such as `rowsmith.executor`, without storing it.
+    /// Overrides a table option, such as `rowsmith.executor`, without storing it; or says how to
+    /// reach a store, as `s3.endpoint` does.
     pub fn with_option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.overrides.insert(key.into(), value.into());
         self
@@ -68,10 +78,45 @@ impl Rowsmith {
     }
 
     /// Finds the table `db.t` in the directory `db.db/t` below `warehouse`, in the
-    /// storage set so far.
+    /// storage and with the options set so far.
     pub fn with_warehouse(self, warehouse: &str) -> Result<Self> {
-        let catalog = FileCatalog::new(path::resolve(warehouse)?, self.ports.storage.clone());
+        let catalog = FileCatalog::new(
+            path::resolve(warehouse)?,
+            self.ports.storage.clone(),
+            self.overrides.clone(),
+        );
         Ok(self.with_catalog(Arc::new(catalog)))
+    }
+
+    /// Sets `options`, and uses the catalog that they name as Paimon's do: with `metastore` = `rest`
+    /// the server at `uri`, which then also grants access; else that in `warehouse`, if it is set.
+    pub fn with_catalog_options(
+        self,
+        options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Self> {
+        let session =
+            options.into_iter().fold(self, |session, (key, value)| session.with_option(key, value));
+        match (
+            session.overrides.get("metastore").map_or("filesystem", String::as_str),
+            session.overrides.get("warehouse").cloned(),
+        ) {
+            ("filesystem", Some(warehouse)) => session.with_warehouse(&warehouse),
+            ("filesystem", None) => Ok(session),
+            #[cfg(feature = "rest")]
+            ("rest", _) => {
+                let Ports { storage, clock, .. } = session.ports.clone();
+                let server = Arc::new(crate::adapters::RestCatalog::new(
+                    session.overrides.clone(),
+                    storage,
+                    clock,
+                )?);
+                Ok(Self { has_server: true, ..session }
+                    .with_catalog(server.clone())
+                    .with_authorizer(server.clone())
+                    .with_storage_factory(server))
+            }
+            (other, _) => Err(Error::unsupported(format!("metastore `{other}` is not supported"))),
+        }
     }
 
     /// Replaces the catalog.
@@ -149,7 +194,7 @@ impl Rowsmith {
     pub async fn create(&self, table: &str, definition: TableDefinition) -> Result<Table> {
         let handle = self.handle(table).await?;
         rowsmith_app::create(&handle, definition).await?;
-        Ok(Table { handle })
+        Ok(Table { handle: handle.placed().await? })
     }
 
     /// Writes `rows` to a table, which is created if it is missing.
@@ -158,9 +203,9 @@ impl Rowsmith {
     }
 
     pub(crate) async fn handle(&self, name: &str) -> Result<Handle> {
-        let mut table = if self.has_catalog && !name.contains('/') {
+        let mut table = if self.has_server || (self.has_catalog && !name.contains('/')) {
             let unnamed =
-                || Error::invalid(format!("`{name}` is neither a path nor `database.table`"));
+                || Error::invalid(format!("`{name}` is not of the form `database.table`"));
             let (database, table) = name.split_once('.').ok_or_else(unnamed)?;
             self.ports.catalog.locate(database, table).await?
         } else {

@@ -28,6 +28,13 @@ impl Table {
         self.handle.table.root().as_str()
     }
 
+    /// What opens it again: `database.table` if a server lists it, and else its location.
+    pub fn name(&self) -> String {
+        self.handle.table.listing().map_or(self.location().to_owned(), |listed| {
+            format!("{}.{}", listed.database, listed.name)
+        })
+    }
+
     /// The name of its branch.
     pub fn branch(&self) -> &str {
         self.handle.table.branch()

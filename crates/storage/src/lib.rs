@@ -1,27 +1,22 @@
 //! Rowsmith's storage, over the `object_store` crate.
 
+#[cfg(feature = "cloud")]
+mod cloud;
 mod local;
+mod ranges;
 mod store;
+mod stores;
 mod upload;
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use rowsmith_domain::Result;
-use rowsmith_domain::location::Location;
-use rowsmith_domain::options::{Options, Settings};
-use rowsmith_ports::{Storage, StorageFactory};
-
 pub use store::ObjectStorage;
+pub use stores::Stores;
 
-/// Opens local storage, synced unless `rowsmith.fsync` is false.
-#[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct LocalFiles;
+#[cfg(not(feature = "cloud"))]
+mod cloud {
+    use rowsmith_domain::options::{Options, Settings};
+    use rowsmith_domain::{Error, Result};
 
-#[async_trait]
-impl StorageFactory for LocalFiles {
-    async fn open(&self, _root: &Location, options: &Options) -> Result<Arc<dyn Storage>> {
-        Ok(Arc::new(ObjectStorage::local(Settings::parse(options)?.fsync)))
+    pub(crate) fn connect(origin: &str, _: &Options, _: &Settings) -> Result<crate::ObjectStorage> {
+        Err(Error::unsupported(format!("{origin} needs Rowsmith's `cloud` feature")))
     }
 }

@@ -5,60 +5,136 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Secrets;
 use rowsmith_domain::{Error, ErrorKind, Result};
-use rowsmith_ports::{Storage, Upload};
+use rowsmith_ports::{Storage, StoredFile, Upload};
 
 use crate::local::{LocalUpload, ended};
 use crate::upload::PartUpload;
 
-/// Files on the local file system, or in memory.
-#[derive(Debug, Clone)]
+/// The file by which a store shows that it refuses to create one that exists.
+const PROBE: &str = ".conditional-put";
+
+/// Files on the local file system, in memory, or in one bucket of an object store.
+#[derive(Clone)]
 pub struct ObjectStorage {
-    store: Arc<dyn ObjectStore>,
+    pub(crate) store: Arc<dyn ObjectStore>,
     /// Whether files are synced, if this is the local file system.
     local_sync: Option<bool>,
+    /// Whether a create is known to fail on a file that exists. Some stores ignore the condition.
+    is_proven: Arc<AtomicBool>,
+    is_unconditional: bool,
+    secrets: Secrets,
 }
 
 impl ObjectStorage {
     /// The local file system. With `sync`, a file and its name reach the disk before it counts as
     /// written. It creates a file only if absent by way of a hard link.
     pub fn local(sync: bool) -> Self {
-        Self { store: Arc::new(LocalFileSystem::new().with_fsync(sync)), local_sync: Some(sync) }
+        Self {
+            store: Arc::new(LocalFileSystem::new().with_fsync(sync)),
+            local_sync: Some(sync),
+            ..Self::memory()
+        }
     }
 
     /// An empty file system in memory, which its clones share.
     pub fn memory() -> Self {
-        Self { store: Arc::new(InMemory::new()), local_sync: None }
+        Self { is_proven: Arc::new(true.into()), ..Self::remote(Arc::new(InMemory::new()), false) }
     }
 
-    async fn put(&self, file: &Location, content: Bytes, mode: PutMode) -> Result<()> {
-        let written = self.store.put_opts(&path(file)?, content.into(), mode.into()).await;
-        written.map(drop).map_err(|error| failure(file, &error))
+    /// With `is_unconditional`, a create only looks first whether the file exists.
+    pub(crate) fn remote(store: Arc<dyn ObjectStore>, is_unconditional: bool) -> Self {
+        Self {
+            store,
+            local_sync: None,
+            is_proven: Arc::default(),
+            is_unconditional,
+            secrets: Secrets::default(),
+        }
+    }
+
+    #[cfg(feature = "cloud")]
+    pub(crate) fn hiding(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
+    }
+
+    pub(crate) async fn put(
+        &self,
+        file: &Location,
+        content: PutPayload,
+        mode: PutMode,
+    ) -> Result<()> {
+        let written = self.store.put_opts(&path(file)?, content, mode.into()).await;
+        written.map(drop).map_err(|error| self.failure(file, &error))
+    }
+
+    pub(crate) fn failure(&self, location: &Location, error: &object_store::Error) -> Error {
+        let error = failure(location, error);
+        Error::new(error.kind(), self.secrets.hidden_in(error))
+    }
+
+    /// The probe stays, so that racing writers cannot disturb each other's.
+    async fn prove_conditional(&self, directory: &Location) -> Result<()> {
+        for _ in 0..2 {
+            match self.put(&directory.join(PROBE), PutPayload::new(), PutMode::Create).await {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    self.is_proven.store(true, Ordering::Relaxed);
+                    return Ok(());
+                }
+                Err(error) if error.reason().contains("501 Not Implemented") => break,
+                other => other?,
+            }
+        }
+        Err(Error::unsupported(format!(
+            "the store of {directory} has no conditional put, so two writers could overwrite each other's commit; use a REST catalog or, for a single writer, set `rowsmith.unconditional-put` = true"
+        )))
+    }
+
+    async fn fetch(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let (path, failure) = (path(file)?, |error| self.failure(file, &error));
+        if self.local_sync.is_some() {
+            return self.store.get_ranges(&path, ranges).await.map_err(failure);
+        }
+        let spans = crate::ranges::spans(ranges);
+        let fetched =
+            try_join_all(spans.iter().map(|span| self.store.get_range(&path, span.clone())))
+                .await
+                .map_err(failure)?;
+        let piece = |range: &Range<u64>| {
+            let index = spans.partition_point(|span| span.start <= range.start) - 1;
+            let within = |at: u64| {
+                usize::try_from(at - spans[index].start)
+                    .unwrap_or(usize::MAX)
+                    .min(fetched[index].len())
+            };
+            fetched[index].slice(within(range.start)..within(range.end))
+        };
+        Ok(ranges.iter().map(piece).collect())
     }
 }
 
 #[async_trait]
 impl Storage for ObjectStorage {
     async fn read(&self, file: &Location) -> Result<Bytes> {
-        let found = self.store.get(&path(file)?).await.map_err(|error| failure(file, &error))?;
-        found.bytes().await.map_err(|error| failure(file, &error))
+        let found =
+            self.store.get(&path(file)?).await.map_err(|error| self.failure(file, &error))?;
+        found.bytes().await.map_err(|error| self.failure(file, &error))
     }
 
     async fn read_ranges(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let read = self
-            .store
-            .get_ranges(&path(file)?, ranges)
-            .await
-            .map_err(|error| failure(file, &error));
+        let read = self.fetch(file, ranges).await;
         let is_whole = |pieces: &Vec<Bytes>| {
             pieces.iter().zip(ranges).all(|(piece, r)| piece.len() as u64 == r.end - r.start)
         };
@@ -76,23 +152,55 @@ impl Storage for ObjectStorage {
     }
 
     async fn size(&self, file: &Location) -> Result<u64> {
-        Ok(self.store.head(&path(file)?).await.map_err(|error| failure(file, &error))?.size)
+        Ok(self.store.head(&path(file)?).await.map_err(|error| self.failure(file, &error))?.size)
     }
 
     async fn list(&self, directory: &Location) -> Result<Vec<String>> {
         let listed = self.store.list_with_delimiter(Some(&path(directory)?)).await;
-        let listed = listed.map_err(|error| failure(directory, &error))?;
+        let listed = listed.map_err(|error| self.failure(directory, &error))?;
         let paths =
             listed.common_prefixes.iter().chain(listed.objects.iter().map(|file| &file.location));
         Ok(paths.filter_map(|path| path.filename().map(str::to_owned)).collect())
     }
 
+    async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {
+        let prefix = path(directory)?;
+        let file = |found: ObjectMeta| {
+            let below = found.location.as_ref()[prefix.as_ref().len()..].trim_start_matches('/');
+            StoredFile::new(
+                directory.join(below),
+                found.size,
+                found.last_modified.timestamp_millis(),
+            )
+        };
+        self.store
+            .list(Some(&prefix))
+            .map_ok(file)
+            .try_collect()
+            .await
+            .map_err(|error| self.failure(directory, &error))
+    }
+
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
-        self.put(file, content, PutMode::Overwrite).await
+        self.put(file, content.into(), PutMode::Overwrite).await
     }
 
     async fn create(&self, file: &Location, content: Bytes) -> Result<()> {
-        self.put(file, content, PutMode::Create).await
+        if self.is_unconditional {
+            return match self.size(file).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    self.write(file, content).await
+                }
+                found => found.and(Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    format!("{file} exists already"),
+                ))),
+            };
+        }
+        if !self.is_proven.load(Ordering::Relaxed) {
+            self.prove_conditional(&file.parent()).await?;
+        }
+        self.put(file, content.into(), PutMode::Create).await
     }
 
     async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>> {
@@ -100,22 +208,17 @@ impl Storage for ObjectStorage {
             let start = async || LocalUpload::start(file, local_path(file)?, sync).await;
             return Ok(Box::new(match start().await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
-                    self.create_directory(&Location::new(
-                        file.as_str().trim_end_matches(file.name()),
-                    ))
-                    .await?;
+                    self.create_directory(&file.parent()).await?;
                     start().await?
                 }
                 started => started?,
             }));
         }
-        let parts =
-            self.store.put_multipart(&path(file)?).await.map_err(|error| failure(file, &error))?;
-        Ok(Box::new(PartUpload::new(file.clone(), parts)))
+        Ok(Box::new(PartUpload::new(self.clone(), file.clone())))
     }
 
     async fn delete(&self, file: &Location) -> Result<()> {
-        match self.store.delete(&path(file)?).await.map_err(|error| failure(file, &error)) {
+        match self.store.delete(&path(file)?).await.map_err(|error| self.failure(file, &error)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             other => other,
         }
@@ -140,20 +243,16 @@ impl Storage for ObjectStorage {
             .map_ok(drop)
             .try_collect()
             .await
-            .map_err(|error| failure(directory, &error))
+            .map_err(|error| self.failure(directory, &error))
     }
 }
 
 /// `Path::parse` takes the text literally, where `Path::from` would encode a `%` once more.
-fn path(location: &Location) -> Result<Path> {
-    let text = location.as_str();
-    let plain = text.strip_prefix("file://").or(text.strip_prefix("file:")).unwrap_or(text);
-    if !plain.starts_with('/') {
-        return Err(Error::unsupported(format!(
-            "{location} is not on the local file system, the only storage built in"
-        )));
+pub(crate) fn path(location: &Location) -> Result<Path> {
+    if location.origin().is_none() && !location.path().starts_with('/') {
+        return Err(Error::invalid(format!("{location} is neither a URL nor an absolute path")));
     }
-    Path::parse(plain).map_err(|error| Error::invalid(error).within(location))
+    Path::parse(location.path()).map_err(|error| Error::invalid(error).within(location))
 }
 
 fn local_path(location: &Location) -> Result<PathBuf> {
@@ -162,7 +261,7 @@ fn local_path(location: &Location) -> Result<PathBuf> {
         .map_err(|error| failure(location, &error))
 }
 
-pub(crate) fn failure(location: &Location, error: &object_store::Error) -> Error {
+fn failure(location: &Location, error: &object_store::Error) -> Error {
     use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated};
     let causes = std::iter::successors(error.source(), |cause| (*cause).source());
     let kind = match (error, causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last()) {

@@ -47,7 +47,8 @@ pub async fn rewrite(
     workers: Workers,
 ) -> Result<Output> {
     let group = &job.plan.groups[cells.rows.group];
-    let mut writer = RollingWriter::new(job, columns, workers)?.without_rolling();
+    let mut writer =
+        RollingWriter::new(job, columns, workers)?.without_rolling().beside(&group.anchor);
     let (mut rows, mut patches) = match cells.rows.positions.len() == group.rows() {
         true => (stream::iter(cells.values()).boxed(), Patches::none()),
         false => (

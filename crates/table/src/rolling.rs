@@ -12,8 +12,6 @@ use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS};
 use rowsmith_domain::keyed::Keyed;
 
-use rowsmith_domain::location::Location;
-use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};
@@ -34,7 +32,7 @@ const SMALL_BATCHES_TO_JOIN: usize = 32;
 pub(crate) struct RollingWriter {
     job: Job,
     encoding: Arc<Encoding>,
-    partitioning: Partitioning,
+    beside: Option<DataFile>,
     keyed: Option<KeyedFiles>,
     prefix: String,
     workers: Workers,
@@ -58,7 +56,7 @@ struct Limits {
 
 struct Bucket {
     place: BucketRef,
-    directory: Location,
+
     buffer: Vec<RecordBatch>,
     /// How many batches at the end of the buffer are small.
     small_batches: usize,
@@ -90,7 +88,7 @@ impl RollingWriter {
         };
         Ok(Self {
             encoding: Arc::new(Encoding::new(columns, settings)?),
-            partitioning: Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?,
+            beside: None,
             job: job.clone(),
             keyed: None,
             prefix: settings.file_prefix.clone(),
@@ -117,6 +115,11 @@ impl RollingWriter {
         Self { prefix: prefix.to_owned(), ..self }
     }
 
+    /// Makes it write where `file` is.
+    pub(crate) fn beside(self, file: &DataFile) -> Self {
+        Self { beside: Some(file.clone()), ..self }
+    }
+
     /// Makes it write one file per bucket, however large.
     pub(crate) fn without_rolling(mut self) -> Self {
         (self.limits.file_bytes, self.limits.file_rows) = (u64::MAX, u64::MAX);
@@ -125,7 +128,7 @@ impl RollingWriter {
 
     /// Takes rows of one bucket.
     pub(crate) async fn write_to(&mut self, place: &BucketRef, batch: &RecordBatch) -> Result<()> {
-        let number = self.number_of(place)?;
+        let number = self.number_of(place);
         for mut piece in
             sizing::split(batch, usize::try_from(self.limits.block_bytes).unwrap_or(usize::MAX))
         {
@@ -156,7 +159,7 @@ impl RollingWriter {
 
     /// Starts encoding what it holds of a bucket that gets no more rows.
     pub(crate) async fn flush(&mut self, place: &BucketRef) -> Result<()> {
-        let number = self.number_of(place)?;
+        let number = self.number_of(place);
         self.encode(number).await
     }
 
@@ -174,7 +177,7 @@ impl RollingWriter {
 
     /// Takes rows of one bucket that are encoded already.
     pub(crate) async fn write_block(&mut self, place: &BucketRef, block: Block) -> Result<()> {
-        let number = self.number_of(place)?;
+        let number = self.number_of(place);
         self.encode(number).await?;
         self.encodings.push_back((number, None, Box::pin(async { Ok(block) })));
         self.append_all_but(0).await
@@ -187,12 +190,11 @@ impl RollingWriter {
         Ok(self.finish().await?.pop().and_then(file))
     }
 
-    fn number_of(&mut self, place: &BucketRef) -> Result<usize> {
+    fn number_of(&mut self, place: &BucketRef) -> usize {
         if let Some(number) = self.numbers.get(place) {
-            return Ok(*number);
+            return *number;
         }
         self.buckets.push(Bucket {
-            directory: self.partitioning.bucket_directory(&place.partition, place.bucket)?,
             place: place.clone(),
             buffer: Vec::new(),
             small_batches: 0,
@@ -202,7 +204,7 @@ impl RollingWriter {
             spans: (None, None),
         });
         self.numbers.insert(place.clone(), self.buckets.len() - 1);
-        Ok(self.buckets.len() - 1)
+        self.buckets.len() - 1
     }
 
     /// Encodes the fullest buffers until half of the allowance is free again.
@@ -256,8 +258,14 @@ impl RollingWriter {
             }
             self.close(owner, sink).await?;
         }
-        FileSink::create(&self.job, &self.encoding, &self.buckets[number].directory, &self.prefix)
-            .await
+        FileSink::create(
+            &self.job,
+            &self.encoding,
+            &self.buckets[number].place,
+            &self.prefix,
+            self.beside.as_ref(),
+        )
+        .await
     }
 
     async fn close(&mut self, number: usize, sink: FileSink) -> Result<()> {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rowsmith_compute::datums::observe;
 use rowsmith_domain::Result;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, data_file_name};
 use rowsmith_domain::location::Location;
+use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_format::data::{Block, Encoding, Layout};
 use rowsmith_ports::{Job, Upload};
@@ -16,6 +18,7 @@ pub struct FileSink {
     job: Job,
     encoding: Arc<Encoding>,
     name: String,
+    external_path: Option<String>,
     layout: Box<dyn Layout>,
     upload: Box<dyn Upload>,
     size: u64,
@@ -25,19 +28,34 @@ pub struct FileSink {
 }
 
 impl FileSink {
-    /// Starts a file in `directory`, whose name starts with `prefix`.
+    /// Starts a file of the bucket `place`, whose name starts with `prefix`. An update goes
+    /// `beside` the file that it lies over.
     pub async fn create(
         job: &Job,
         encoding: &Arc<Encoding>,
-        directory: &Location,
+        place: &BucketRef,
         prefix: &str,
+        beside: Option<&DataFile>,
     ) -> Result<Self> {
-        let name = data_file_name(prefix, encoding.settings(), job.ids.next());
+        let (id, BucketRef { partition, bucket, .. }) = (job.ids.next(), place);
+        let partitioning = Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?;
+        let external = match beside.and_then(|file| file.external_path.as_deref()) {
+            Some(path) => Some(Location::new(path).parent()),
+            None => {
+                partitioning.external_directory(partition, *bucket, id.as_bytes()[15].into())?
+            }
+        };
+        let name = data_file_name(prefix, encoding.settings(), id);
+        let file = external
+            .clone()
+            .map_or_else(|| partitioning.bucket_directory(partition, *bucket), Ok)?
+            .join(&name);
         Ok(Self {
             job: job.clone(),
             encoding: Arc::clone(encoding),
             layout: encoding.layout()?,
-            upload: job.storage.upload(&directory.join(&name)).await?,
+            upload: job.storage.upload(&file).await?,
+            external_path: external.map(|_| file.to_string()),
             name,
             size: 0,
             rows: 0,
@@ -84,7 +102,7 @@ impl FileSink {
             self.encoding.columns(),
             stats,
         )?;
-        file.size = self.size;
+        (file.size, file.external_path) = (self.size, self.external_path);
         file.created_millis = Some(self.job.clock.now_millis());
         Ok(file)
     }

@@ -5,34 +5,46 @@ use rowsmith::ports::{Bytes, Location, Storage};
 
 use crate::refused;
 
-/// Defines a module `$name` with one test per duty of `$storage`.
+/// Defines a module `$name` with one test per duty. `$place` gives a storage and a new directory
+/// in it; it may await, and its result is kept to the end of the test.
 #[macro_export]
 macro_rules! storage_contract {
-    ($name:ident, $storage:expr) => {
-        $crate::storage_contract!(
-            $name, $storage;
-            reads_what_was_written,
-            reports_missing_files,
-            refuses_ranges_past_the_end,
-            lets_one_racing_creator_win,
-            shows_an_upload_only_when_finished,
-            takes_names_literally,
-            creates_and_removes_directories
-        );
-    };
-    ($name:ident, $storage:expr; $($case:ident),*) => {
+    ($(#[$attribute:meta])? $name:ident, $place:expr) => {
         mod $name {
             use super::*;
-            $(
-                #[test]
-                fn $case() {
-                    let folder = tempfile::tempdir().unwrap();
-                    let root = rowsmith::ports::Location::new(folder.path().to_str().unwrap());
-                    $crate::block_on($crate::contract::$case(&$storage, &root));
-                }
-            )*
+            $crate::storage_contract!(
+                [$(#[$attribute])?] $place;
+                reads_what_was_written,
+                reads_many_ranges,
+                reports_missing_files,
+                refuses_ranges_past_the_end,
+                lets_one_racing_creator_win,
+                shows_an_upload_only_when_finished,
+                takes_names_literally,
+                creates_and_removes_directories
+            );
         }
     };
+    ([$(#[$attribute:meta])?] $place:expr; $case:ident $(, $rest:ident)*) => {
+        #[test]
+        $(#[$attribute])?
+        fn $case() {
+            $crate::block_on(async {
+                let place = $place;
+                $crate::contract::$case(&*place.0, &place.1).await;
+            });
+        }
+        $crate::storage_contract!([$(#[$attribute])?] $place; $($rest),*);
+    };
+    ([$(#[$attribute:meta])?] $place:expr;) => {};
+}
+
+/// A place for [`storage_contract!`](crate::storage_contract) in a temporary folder.
+pub fn in_folder(
+    storage: impl Storage + 'static,
+) -> (Box<dyn Storage>, Location, tempfile::TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    (Box::new(storage), Location::new(folder.path().to_str().unwrap()), folder)
 }
 
 const CONTENT: Bytes = Bytes::from_static(b"0123456789");
@@ -46,6 +58,20 @@ pub async fn reads_what_was_written(storage: &dyn Storage, root: &Location) {
     assert_eq!(storage.size(&file).await.unwrap(), 10);
     assert_eq!(storage.read_ranges(&file, &[7..10, 0..2]).await.unwrap(), ["789", "01"]);
     assert_eq!(storage.list(&root.join("a")).await.unwrap(), ["b"]);
+}
+
+/// Ranges may be many, far apart, unordered and overlapping.
+pub async fn reads_many_ranges(storage: &dyn Storage, root: &Location) {
+    let (file, content) =
+        (root.join("long"), Bytes::from_iter((0..3_000_000_u32).flat_map(u32::to_le_bytes)));
+    storage.write(&file, content.clone()).await.unwrap();
+    let ranges =
+        [9, 0, 1, 3, 3, 7, 5, 8].map(|step| step * 1_300_000 + step..step * 1_300_000 + 20);
+    let wanted = ranges.clone().map(|range| range.start as u64..range.end as u64);
+    assert_eq!(
+        storage.read_ranges(&file, &wanted).await.unwrap(),
+        ranges.map(|range| content.slice(range))
+    );
 }
 
 /// A missing file is `NotFound`, except to a listing or a removal.
@@ -109,6 +135,11 @@ pub async fn takes_names_literally(storage: &dyn Storage, root: &Location) {
     let mut listed = storage.list(root).await.unwrap();
     listed.sort();
     assert_eq!(listed, names);
+    for file in storage.list_below(root).await.unwrap() {
+        assert_eq!(storage.read(&file.location).await.unwrap().len() as u64, file.size);
+        listed.retain(|name| root.join(name).join("file") != file.location);
+    }
+    assert!(listed.is_empty());
 }
 
 /// A directory can be empty, and is removed with all that is in it.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use rowsmith::adapters::ObjectStorage;
-use rowsmith::ports::{Bytes, Location, Storage, Upload};
+use rowsmith::ports::{Bytes, Location, Storage, StoredFile, Upload};
 use rowsmith::{Error, ErrorKind, Result};
 
 /// One call to the storage.
@@ -46,7 +46,7 @@ type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
 
 /// Local storage, watched and with injected faults.
 pub struct FaultyStorage {
-    inner: ObjectStorage,
+    inner: Arc<dyn Storage>,
     calls: Mutex<Vec<Call>>,
     rule: Mutex<Rule>,
 }
@@ -54,11 +54,12 @@ pub struct FaultyStorage {
 impl FaultyStorage {
     /// A storage without faults yet.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self {
-            inner: ObjectStorage::local(false),
-            calls: Mutex::default(),
-            rule: Mutex::new(Box::new(|_| None)),
-        })
+        Self::over(Arc::new(ObjectStorage::local(false)))
+    }
+
+    /// The same, for the files of `inner`.
+    pub fn over(inner: Arc<dyn Storage>) -> Arc<Self> {
+        Arc::new(Self { inner, calls: Mutex::default(), rule: Mutex::new(Box::new(|_| None)) })
     }
 
     /// Lets `rule` decide on every later call.
@@ -118,6 +119,10 @@ impl Storage for FaultyStorage {
 
     async fn list(&self, directory: &Location) -> Result<Vec<String>> {
         self.call("list", directory, 0, self.inner.list(directory)).await
+    }
+
+    async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {
+        self.call("list_below", directory, 0, self.inner.list_below(directory)).await
     }
 
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {

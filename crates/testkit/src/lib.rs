@@ -1,8 +1,11 @@
 //! What Rowsmith's tests are written with.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+pub mod catalogs;
 pub mod contract;
 pub mod generate;
+pub mod minio;
+pub mod rest;
 pub mod simulation;
 
 mod faults;

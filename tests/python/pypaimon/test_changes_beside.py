@@ -5,20 +5,11 @@ import importlib
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from either_package import contents, opened
 
 import rowsmith
 
 ROWS = pa.table({"id": [0, 1, 2], "label": ["cat", "dgo", "spam"], "n": [0, 0, 0]})
-
-
-def opened(package, warehouse, name="db.t"):
-    catalog = importlib.import_module(package).CatalogFactory.create({"warehouse": str(warehouse)})
-    return catalog.get_table(name)
-
-
-def contents(table):
-    builder = table.new_read_builder()
-    return builder.new_read().to_arrow(builder.new_scan().plan().splits()).sort_by("id").to_pydict()
 
 
 def change(table, stage):

@@ -5,7 +5,7 @@ import pickle
 
 import pyarrow as pa
 import pytest
-from test_changes_beside import contents, opened
+from either_package import contents, opened, write
 
 import rowsmith
 from rowsmith.table.row.generic_row import GenericRow
@@ -15,13 +15,6 @@ from rowsmith.write.postpone_bucket import PostponeBucketPlan, PostponeBucketPla
 
 def rows(ids, label):
     return pa.table({"id": list(ids), "label": [label] * len(ids)})
-
-
-def write(builder, data):
-    writer = builder.new_write()
-    writer.write_arrow(data)
-    builder.new_commit().commit(writer.prepare_commit())
-    writer.close()
 
 
 def create(warehouse, options, data=None, partition_keys=()):

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{CommitMessage, Replaced, assign_row_ids, next_snapshot, rules};
+use rowsmith_domain::commit::{
+    CommitMessage, PartitionChange, Replaced, assign_row_ids, next_snapshot, rules,
+};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{self, EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::schema::Schema;
@@ -13,6 +15,8 @@ use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result, compaction};
 use rowsmith_format::manifest as avro;
 use rowsmith_format::metadata::CONCURRENT_FILES;
+
+use rowsmith_ports::Publication;
 
 use super::buckets::replace_hash_indexes;
 use super::vectors::VectorChanges;
@@ -24,7 +28,7 @@ use crate::staging::remove;
 
 /// A snapshot that is ready to be published, with the files that only it names.
 pub(super) struct Attempt {
-    pub(super) snapshot: Snapshot,
+    pub(super) commit: Publication,
     pub(super) files: Vec<Location>,
     pub(super) bytes: u64,
 }
@@ -91,7 +95,13 @@ impl<'a> Commit<'a> {
         }
         snapshot.time_millis = table.ports.clock.now_millis();
         table.advance(0)?;
-        files.store(snapshot).await
+        files
+            .store(Publication::new(
+                snapshot,
+                state.snapshot.as_ref(),
+                PartitionChange::of(&entries, &table.partitioning)?,
+            ))
+            .await
     }
 
     /// Tells whether a partition is overwritten or dropped.
@@ -226,7 +236,7 @@ impl NewFiles<'_> {
         Ok(Some(self.push_manifest("index-manifest", content).0))
     }
 
-    async fn store(self, snapshot: Snapshot) -> Result<Attempt> {
+    async fn store(self, commit: Publication) -> Result<Attempt> {
         let storage = self.table.files.storage.as_ref();
         let writes: Vec<_> = self
             .pending
@@ -241,6 +251,6 @@ impl NewFiles<'_> {
             remove(storage, files).await;
             return Err(error);
         }
-        Ok(Attempt { snapshot, files, bytes })
+        Ok(Attempt { commit, files, bytes })
     }
 }

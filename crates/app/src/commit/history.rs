@@ -86,7 +86,11 @@ impl Commit<'_> {
             if snapshot.uuid == Some(self.author.uuid.to_string()) {
                 return Ok(Some(snapshot.id));
             }
-            if self.unsettled.as_ref().is_some_and(|attempt| attempt.snapshot.id == snapshot.id) {
+            if self
+                .unsettled
+                .as_ref()
+                .is_some_and(|attempt| attempt.commit.snapshot.id == snapshot.id)
+            {
                 self.discard_attempt().await;
             }
             if self.author.is_covered_by(&snapshot) {

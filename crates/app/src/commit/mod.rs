@@ -212,7 +212,7 @@ impl<'a> Commit<'a> {
     async fn run(mut self) -> Result<Outcome> {
         let snapshot = match (Box::pin(self.publish()).await, &self.unsettled) {
             (Err(error), Some(sent)) => {
-                return Err(Conflict::outcome_unknown(&sent.snapshot, error).into());
+                return Err(Conflict::outcome_unknown(&sent.commit.snapshot, error).into());
             }
             (snapshot, _) => snapshot,
         };
@@ -279,15 +279,15 @@ impl<'a> Commit<'a> {
                     attempts += 1;
                     doubts.clear();
                     let attempt = self.attempt(latest).await?;
-                    self.history.include(attempt.snapshot.id);
+                    self.history.include(attempt.commit.snapshot.id);
                     self.unsettled.insert(attempt)
                 }
             };
-            let id = attempt.snapshot.id;
+            let id = attempt.commit.snapshot.id;
             match table
                 .ports
                 .catalog
-                .publish_snapshot(&table.files.storage, table.table(), &attempt.snapshot)
+                .publish_snapshot(&table.files.storage, table.table(), &attempt.commit)
                 .await
             {
                 Ok(Publish::Won) => return Ok(id),

@@ -33,6 +33,14 @@ pub async fn load(
         (Some(definition), Some(schema)) => (adjusted(schema, &definition)?, false),
         (None, found) => (found.ok_or_else(|| handle.missing())?, false),
     };
+    if is_new && !handle.table.is_placed() && !handle.dry_run {
+        // Rows need a directory, and a server gives one only to a table that exists.
+        let created = define::publish(&handle.open_as(schema.clone()).await?, &schema, &[]).await?;
+        return Ok(Outcome {
+            created,
+            ..Box::pin(load(&handle.placed().await?, (input, batches), overwrite, None)).await?
+        });
+    }
     let table = handle.open_as(schema.clone()).await?;
     let real_buckets = table.settings.buckets.batch_writes_real
         && super::postpone::require_postponed(&table).is_ok();

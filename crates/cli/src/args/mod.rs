@@ -22,7 +22,7 @@ use self::values::pair;
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) verb: Verb,
-    /// The warehouse in which a TABLE named db.t is found
+    /// The warehouse, or the URL of the REST catalog, that has a TABLE named db.t
     #[arg(long, global = true, value_name = "WAREHOUSE", help_heading = "General")]
     pub(crate) catalog: Option<String>,
     /// Work on this branch of the table
@@ -31,7 +31,7 @@ pub(crate) struct Cli {
     /// Which executor reads and writes the data files
     #[arg(long, global = true, value_parser = ["auto", "native", "fallback"], help_heading = "General")]
     pub(crate) executor: Option<String>,
-    /// A table option: stored by a new table, else used for this command alone
+    /// A table option, which only a new table stores; or one to reach a store or catalog
     #[arg(long = "option", global = true, value_name = "KEY=VALUE", value_parser = pair, help_heading = "General")]
     pub(crate) options: Vec<(String, String)>,
     /// Check and count a change, but store nothing
@@ -78,7 +78,7 @@ pub(crate) enum Verb {
 
 #[derive(Args)]
 pub(crate) struct Named {
-    /// The table's directory, such as wh/db.db/t; or db.t with --catalog
+    /// The table's directory or URL, such as wh/db.db/t; or db.t with --catalog
     pub(crate) table: String,
 }
 

@@ -10,6 +10,7 @@ mod overwrite;
 mod premises;
 mod review;
 pub mod rules;
+mod statistics;
 
 pub use buckets::{Buckets, check_buckets_read};
 pub use conflict::Conflict;
@@ -18,3 +19,4 @@ pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, rein
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};
 pub use review::{Interim, Review, footprint};
+pub use statistics::PartitionChange;

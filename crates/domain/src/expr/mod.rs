@@ -35,7 +35,7 @@ pub const MAX_EXPR_DEPTH: usize = 64;
 ///
 /// let recent_cats = col("label").equals("cat").and(col("day").at_least("2026-01-01"));
 /// ```
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Expr {
     /// A column's value.

@@ -1,6 +1,8 @@
 //! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`.
 
 mod buckets;
+mod connection;
+mod external;
 mod support;
 mod value;
 
@@ -10,9 +12,11 @@ use std::time::Duration;
 pub(crate) use support::{check_change, check_override, check_readable, check_writable};
 
 pub use self::buckets::{BucketSettings, Changelog};
+pub use self::connection::{Secrets, is_connection_option};
 pub(crate) use self::value::Reader;
 use self::value::{Bytes, Flag, Period};
 use crate::bucket::{BucketFunction, BucketMode};
+use crate::location::Location;
 use crate::stats::StatsMode;
 use crate::{Error, Result};
 
@@ -139,6 +143,14 @@ pub struct Settings {
     pub memory_limit: u64,
     /// `rowsmith.fsync`.
     pub fsync: bool,
+    /// `rowsmith.retry-timeout`.
+    pub retry_timeout: Duration,
+    /// `rowsmith.unconditional-put`.
+    pub unconditional_put: bool,
+    /// All of `data-file.external-paths`.
+    pub external_roots: Vec<Location>,
+    /// Those that new data files go to, by `data-file.external-paths.strategy`.
+    pub written_roots: Vec<Location>,
     stats_mode: StatsMode,
     stats_columns: Option<usize>,
     column_stats_modes: BTreeMap<String, StatsMode>,
@@ -204,6 +216,10 @@ impl Settings {
             executor: read.get("rowsmith.executor")?.unwrap_or(ExecutorChoice::Auto),
             memory_limit: size("rowsmith.memory-limit")?.unwrap_or(256 * MIB),
             fsync: flag("rowsmith.fsync", true)?,
+            retry_timeout: period("rowsmith.retry-timeout", 180_000)?,
+            unconditional_put: flag("rowsmith.unconditional-put", false)?,
+            external_roots: external::roots(&read),
+            written_roots: external::written_roots(&read)?,
             stats_mode: read.get("metadata.stats-mode")?.unwrap_or(StatsMode::Truncate(16)),
             stats_columns: read
                 .get::<i64>("metadata.stats-keep-first-n-columns")?

@@ -4,8 +4,14 @@ use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING};
 use crate::location::check_name;
 use crate::{Error, Result};
 
-const OWN_NAMES: [&str; 4] =
-    ["rowsmith.executor", "rowsmith.fsync", "rowsmith.memory-limit", "rowsmith.update-strategy"];
+const OWN_NAMES: [&str; 6] = [
+    "rowsmith.executor",
+    "rowsmith.fsync",
+    "rowsmith.memory-limit",
+    "rowsmith.retry-timeout",
+    "rowsmith.unconditional-put",
+    "rowsmith.update-strategy",
+];
 
 /// A key, where `*` stands for any text, and the values under which it changes nothing.
 type Unimplemented = (&'static str, &'static [&'static str]);
@@ -36,7 +42,7 @@ const CHANGES_WRITES: &[Unimplemented] = &[
     ("commit.callbacks", &[]),
     ("commit.strict-mode.last-safe-snapshot", &[]),
     ("data-evolution.row-sidecar.enabled", &["false"]),
-    ("data-file.external-paths.strategy", &["none"]),
+    ("data-file.external-paths.strategy", &["none", "round-robin", "specific-fs"]),
     ("fields.*.default-value", &[]),
     ("file-index.*.columns", &[]),
     ("file.*.per.level", &[]),

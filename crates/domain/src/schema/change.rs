@@ -92,6 +92,7 @@ impl Schema {
             }
             SchemaChange::CommentTable(comment) => self.comment.clone_from(comment),
             SchemaChange::SetOption(key, value) => {
+                super::check_storable(key)?;
                 options::check_change(&self.options, key, Some(value))?;
                 self.options.insert(key.clone(), value.clone());
             }

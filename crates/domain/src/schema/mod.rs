@@ -117,6 +117,7 @@ impl Schema {
             // By default Java shifts the instants in an ORC file by its own zone's offset.
             options.entry("orc.timestamp-ltz.legacy.type".into()).or_insert_with(|| "false".into());
         }
+        options.keys().try_for_each(|key| check_storable(key))?;
         let mut highest_field_id = FieldId(-1);
         columns.iter_mut().for_each(|column| assign_ids(column, &mut highest_field_id));
         let schema = Self {
@@ -148,7 +149,8 @@ impl Schema {
     /// This schema with some options replaced for one caller. Nothing is stored.
     #[doc(hidden)]
     pub fn with_overrides(mut self, overrides: &Options) -> Result<Self> {
-        for (key, value) in overrides {
+        for (key, value) in overrides.iter().filter(|(key, _)| !options::is_connection_option(key))
+        {
             options::check_override(&self.options, key, value)?;
             self.options.insert(key.clone(), value.clone());
         }
@@ -246,6 +248,15 @@ pub fn find_column(fields: &[Field], name: &str) -> Result<usize> {
         let names: Vec<_> = fields.iter().take(50).map(|field| field.name.as_str()).collect();
         Error::invalid(format!("there is no column `{name}`; there are: {}", names.join(", ")))
     })
+}
+
+fn check_storable(key: &str) -> Result<()> {
+    if options::is_connection_option(key) {
+        return Err(Error::invalid(format!(
+            "option `{key}` says how to reach a store or catalog, and is not stored in a table"
+        )));
+    }
+    Ok(())
 }
 
 fn validate_fields(fields: &[Field]) -> Result<()> {

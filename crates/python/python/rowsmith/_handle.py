@@ -1,4 +1,4 @@
-"""A native table that pickles, as its place and options."""
+"""A native table that pickles, as its name and options."""
 
 from __future__ import annotations
 
@@ -10,19 +10,23 @@ from rowsmith import _convert, _native
 from rowsmith._plan import Plan
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Handle:
     native: _native.Table
     options: dict[str, str]
+    """They may hold secrets."""
     plan: Plan | None = None
 
     @classmethod
-    def open(
-        cls, location: str, options: Mapping[str, Any] | None, plan: Plan | None = None
-    ) -> Handle:
+    def open(cls, name: str, options: Mapping[str, Any] | None, plan: Plan | None = None) -> Handle:
         spelled = _convert.options(options)
-        handle = cls(_native.Session(spelled, None).open(location), spelled)
+        handle = cls(_native.Session(spelled).open(name), spelled)
         return handle if plan is None else handle.with_plan(plan)
+
+    @property
+    def table_options(self) -> dict[str, str]:
+        """Those that override the table's, and say nothing of how to reach it."""
+        return {k: v for k, v in self.options.items() if not _native.is_connection_option(k)}
 
     def with_plan(self, plan: Plan) -> Handle:
         return Handle(self.native.with_plan(plan._native), self.options, plan)
@@ -31,7 +35,7 @@ class Handle:
         """Overrides more options. None takes an override back."""
         merged = {**self.options, **options}
         kept = {key: value for key, value in merged.items() if value is not None}
-        return self.open(self.native.location(), kept, self.plan)
+        return self.open(self.native.name(), kept, self.plan)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle.open, (self.native.location(), self.options, self.plan)
+        return Handle.open, (self.native.name(), self.options, self.plan)

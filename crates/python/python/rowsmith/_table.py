@@ -31,7 +31,10 @@ def open(
     options: Mapping[str, Any] | None = None,
     executor: Executor | None = None,
 ) -> Table:
-    """Opens the table in the directory `path`. `options` override the table's, unstored."""
+    """Opens the table at a directory or URL, or `db.t` in the catalog that `options` name.
+
+    They also say how to reach a store. Any others override the table's, and are not stored.
+    """
     overrides = {**(options or {}), **_overrides(branch, executor)}
     return Table(Handle.open(os.fspath(path), overrides))
 
@@ -47,14 +50,16 @@ def write(
     executor: Executor | None = None,
     progress: Progress = False,
 ) -> Result:
-    """Writes `data` to the table in the directory `path`, creating it if it is missing.
+    """Writes `data` to the table that `open` would find, creating it if it is missing.
 
     `data` is anything with the Arrow C stream interface, a pandas frame, a dictionary of columns,
     or an iterable of those. A new table stores `options`, and can be changed by row id unless they
     or a `primary_key` rule that out. See `Table.append` for `overwrite`.
     """
-    session = _native.Session(_overrides(None, executor), None)
-    if_new = (_convert.names(partition_by), _convert.names(primary_key), _convert.options(options))
+    spelled = _convert.options(options)
+    connection = {key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)}
+    session = _native.Session(connection | _overrides(None, executor))
+    if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
         rows, replaced = _convert.source(data), _replaced(overwrite)
         return Result._from_native(

@@ -142,7 +142,13 @@ def _row_range(native: dict[str, int]) -> range:
 
 def _from_native(message: str, fields: dict[str, Any]) -> RowsmithError:
     ((kind, details),) = (fields["conflict"] or {"": {}}).items()
-    error = (_BY_CONFLICT.get(kind) or _BY_KIND.get(fields["kind"], RowsmithError))(message)
+    of = _BY_CONFLICT.get(kind) or _BY_KIND.get(fields["kind"], RowsmithError)
+    if of is PermissionDeniedError:
+        # That module imports this one.
+        from rowsmith.catalog.catalog_exception import TableNoPermissionException
+
+        of = TableNoPermissionException
+    error = _restore(of, (message,))
     if cell := fields["cell"]:
         error.column, error.row = cell["column"], cell["row"]
     if isinstance(error, ConflictError) and kind:

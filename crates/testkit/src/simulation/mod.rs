@@ -75,12 +75,13 @@ pub fn simulate(seed: u64, checks: Checks) -> Result<Run, String> {
             let (process, mut deed) = (Process::new(world, calls_per_fault), None);
             let session =
                 session(world, &process).with_option("commit.user-prefix", number.to_string());
-            let work = Box::pin(async {
+            let work = async {
                 let table = session.open(TABLE).await?;
                 User { world, table, number, checks, can_delete, deed: &mut deed }
                     .act(user == 0)
+                    .boxed_local()
                     .await
-            });
+            };
             let answer = process.run(work).await;
             records.borrow_mut().insert(number, Record { deed, answer });
         }

@@ -63,7 +63,11 @@ impl Encoder {
     pub(crate) fn encode(&self, batches: &[RecordBatch]) -> Result<RowGroup> {
         let mut chunks = Vec::new();
         for (index, column) in self.columns.iter().enumerate() {
-            let mut writer = ColumnWriter::default();
+            // A few rows at the start would say nothing about how much the values repeat.
+            let sample = batches.iter().max_by_key(|batch| batch.num_rows());
+            let mut writer = ColumnWriter(column.leaf_writers(
+                sample.is_none_or(|rows| column.merits_dictionary(rows.column(index))),
+            )?);
             batches.iter().try_for_each(|batch| writer.write(column, batch.column(index)))?;
             chunks.extend(writer.finish()?);
         }

@@ -18,6 +18,8 @@ class _AboutDatabase(CatalogException):
 
 class _AboutTable(CatalogException):
     _FACT: str
+    identifier: Identifier | None = None
+    """The table, if a catalog was asked for it by name."""
 
     def __init__(self, identifier: Identifier) -> None:
         super().__init__(f"Table {identifier.get_full_name()} {self._FACT}")

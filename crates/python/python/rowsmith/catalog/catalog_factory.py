@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rowsmith.catalog._catalog import Catalog
 from rowsmith.catalog.filesystem_catalog import FileSystemCatalog
-from rowsmith.errors import UnsupportedError
 
 
 class CatalogFactory:
     @staticmethod
-    def create(catalog_options: Mapping[str, Any]) -> FileSystemCatalog:
-        """The catalog in the directory that the option `warehouse` names."""
-        metastore = catalog_options.get("metastore", "filesystem")
-        if metastore != "filesystem":
-            raise UnsupportedError(f"metastore `{metastore}` is not supported")
-        return FileSystemCatalog(catalog_options)
+    def create(catalog_options: Mapping[str, Any]) -> Catalog:
+        """The catalog at the option `warehouse` or, with `metastore` = `rest`, at `uri`."""
+        is_plain = catalog_options.get("metastore", "filesystem") == "filesystem"
+        return (FileSystemCatalog if is_plain else Catalog)(catalog_options)

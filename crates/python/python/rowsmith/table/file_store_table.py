@@ -36,15 +36,13 @@ class FileStoreTable:
     def from_path(
         cls, table_path: str | os.PathLike[str], file_io_options: Mapping[str, Any] | None = None
     ) -> FileStoreTable:
-        if file_io_options:
-            raise UnsupportedError("local storage takes no options")
         path = PurePath(table_path)
         name = Identifier(path.parent.name.removesuffix(".db"), path.name)
-        return cls._of(Handle.open(os.fspath(table_path), None), name)
+        return cls._of(Handle.open(os.fspath(table_path), file_io_options), name)
 
     @classmethod
     def _of(cls, handle: Handle, identifier: Identifier) -> FileStoreTable:
-        table, schema = cls(), _StoredSchema(handle.native.schema(), handle.options)
+        table, schema = cls(), _StoredSchema(handle.native.schema(), handle.table_options)
         table.identifier, table.table_path = identifier, handle.native.location()
         table.table_schema, table.fields = schema, schema.fields
         table.field_names = [field.name for field in schema.fields]

@@ -1,15 +1,18 @@
 //! Scans, and reads by row id.
 
+mod version;
+
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::last_numbers;
+use rowsmith_compute::lens::look_through;
 use rowsmith_compute::sizing::gather;
-use rowsmith_domain::expr::Expr;
-use rowsmith_domain::grant::Grant;
+use rowsmith_compute::{filter, last_numbers, rows_where};
+use rowsmith_domain::expr::{Expr, Predicate, distinct_columns};
+use rowsmith_domain::grant::Lens;
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::rows::{RowIds, deleted_row};
 use rowsmith_domain::snapshot::Version;
@@ -18,9 +21,11 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, ReadRequest, Work};
 
+pub(crate) use self::version::Readable;
+pub use self::version::plan;
 use crate::follow::added_after;
 use crate::handle::{Handle, Opened};
-use crate::planner::{Scope, State, prune};
+use crate::planner::{Scope, prune};
 use crate::select::{Selected, Selection, select};
 
 /// What to read.
@@ -64,58 +69,88 @@ impl Reading {
 
 /// Streams the rows that `query` asks for.
 pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
-    let (table, grant, state) = open_version(handle, query).await?;
-    let mut request = request(&table, query)?;
+    let readable = Readable::open(handle, query, false).await?;
+    let (table, state) = (&readable.table, &readable.state);
+    let mut request = request(table, query)?;
     request.filter =
         query.filter.as_ref().map(|filter| table.scope().condition(filter)).transpose()?;
-    let plan = match (&handle.plan, query.after) {
-        (Some(plan), _) => table.adopt(plan)?,
-        (None, Some(_)) if table.keyed.is_some() => {
+    let hint = readable
+        .lens
+        .as_ref()
+        .map_or(request.filter.clone(), |lens| Some(lens.hint(request.filter.as_ref())));
+    let plan = match query.after {
+        Some(_) if table.keyed.is_some() => {
             return Err(Error::unsupported(
                 "reading on from a position is not supported on a table with a primary key",
             ));
         }
-        (None, Some(start)) => {
-            let groups = added_after(&table, start, state.snapshot.as_ref()).await?;
-            state.plan_of(&table, groups, grant).await?
+        Some(start) => {
+            state
+                .plan_of(
+                    table,
+                    added_after(table, start, state.snapshot.as_ref()).await?,
+                    readable.grant.clone(),
+                )
+                .await?
         }
-        (None, None) => {
-            let scope = request.filter.as_ref().map_or(Scope::Everything, Scope::Matching);
-            let mut groups = state.groups(&table, scope).await?;
-            groups.retain(|group| table.shows(group));
-            state.plan_of(&table, groups, grant).await?
+        None => {
+            readable.plan(handle, hint.as_ref().map_or(Scope::Everything, Scope::Matching)).await?
         }
     };
-    let selected = select(&table, Work::Read, prune(&plan, request.filter.iter())?).await?;
-    let (progress, columns) = (Arc::clone(&table.ports.progress), request.columns.clone());
+    let selected = select(table, Work::Read, prune(&plan, hint.iter())?).await?;
+    let (progress, columns) = (Arc::clone(&table.ports.progress), readable.shown(&request.columns));
     let batches = limited(
-        selected.executor.read(&selected.job, request).await?,
+        read_through(readable.lens, &selected, request).await?,
         query.limit.unwrap_or(u64::MAX),
     );
     let batches = batches.inspect_ok(move |batch| progress.rows(batch.num_rows() as u64));
     Ok(Reading::new(&selected, &columns, query.wide_timestamps, batches.boxed()))
 }
 
-/// Reads the rows with `row_ids`, in that order. An unknown or deleted id is an error.
+/// Under a `lens`, the caller's filter meets only what the lens shows.
+async fn read_through(
+    lens: Option<Lens>,
+    view: &Selected,
+    mut request: ReadRequest,
+) -> Result<Batches> {
+    let Some(lens) = lens else { return view.executor.read(&view.job, request).await };
+    request.hint = Some(lens.hint(request.filter.as_ref()));
+    let (condition, nanos) = (
+        request.filter.take().unwrap_or(Predicate::ALWAYS),
+        Nanos::wide_if(request.wide_timestamps),
+    );
+    let (asked, shown) = (
+        request.columns.clone(),
+        distinct_columns([request.columns, condition.columns()].concat()),
+    );
+    request.columns = distinct_columns([shown.clone(), lens.inputs()].concat());
+    let visible = move |stored: RecordBatch| {
+        let rows = look_through(&lens, &stored, &shown, nanos)?;
+        rows_where(&rowsmith_compute::select(&rows, &asked)?, &filter::matches(&condition, &rows)?)
+    };
+    let batches =
+        view.executor.read(&view.job, request).await?.and_then(move |batch| ready(visible(batch)));
+    Ok(batches.try_filter(|batch| ready(batch.num_rows() > 0)).boxed())
+}
+
+/// Reads the rows with `row_ids`, in that order. An unknown, deleted or hidden id is an error.
 pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Reading> {
     if query.filter.is_some() || query.after.is_some() {
         return Err(Error::invalid(
             "a read by row id takes no filter or position; filter on `_ROW_ID` instead",
         ));
     }
-    let (table, grant, state) = open_version(handle, query).await?;
+    let readable = Readable::open(handle, query, false).await?;
+    let table = &readable.table;
     table.settings.require_data_evolution("reading by row id")?;
-    let (mut request, rows) = (request(&table, query)?, RowIds::given(row_ids)?);
-    let (wanted, columns) = (Vec::from_iter(rows.iter()), request.columns.clone());
-    let plan = match &handle.plan {
-        Some(plan) => table.adopt(plan)?,
-        None => state.plan(&table, Scope::Holding(&rows), grant).await?,
-    };
+    let (mut request, rows) = (request(table, query)?, RowIds::given(row_ids)?);
+    let (wanted, columns) = (Vec::from_iter(rows.iter()), readable.shown(&request.columns));
+    let plan = readable.plan(handle, Scope::Holding(&rows)).await?;
     request.rows = Some(plan.route(&rows)?);
     request.columns.push(Field::row_id());
-    let selected = select(&table, Work::Read, plan).await?;
+    let selected = select(table, Work::Read, plan).await?;
     let found: Vec<RecordBatch> =
-        selected.executor.read(&selected.job, request).await?.try_collect().await?;
+        read_through(readable.lens, &selected, request).await?.try_collect().await?;
 
     let mut found_ids = found.iter().flat_map(last_numbers);
     if let Some(id) = wanted.iter().find(|id| found_ids.next() != Some(id)) {
@@ -133,48 +168,6 @@ pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Rea
         .then(move |batch| ready(batch.project(&asked_for).map_err(Error::internal)));
     let batches = limited(batches.boxed(), query.limit.unwrap_or(u64::MAX));
     Ok(Reading::new(&selected, &columns, query.wide_timestamps, batches))
-}
-
-/// Authorizes, and opens the table in the state that `query` asks for.
-pub(crate) async fn open_version(handle: &Handle, query: &Query) -> Result<(Opened, Grant, State)> {
-    let mut table = match &handle.plan {
-        Some(plan) => handle.open_as(plan.schema.clone()).await?,
-        None => handle.open().await?,
-    };
-    table.schema.check_readable()?;
-    let grant = table.authorize().await?;
-    if handle.plan.is_some() {
-        return match query.version == Version::Latest && query.after.is_none() {
-            true => Ok((table, grant, State::default())),
-            false => Err(Error::invalid(
-                "a read from a captured plan takes no snapshot, tag or position",
-            )),
-        };
-    }
-    let version = match (&query.version, table.settings.scan_snapshot, &table.settings.scan_tag) {
-        (Version::Latest, Some(id), _) => &Version::Snapshot(SnapshotId(id)),
-        (Version::Latest, _, Some(tag)) => &Version::Tag(tag.clone()),
-        _ => &query.version,
-    };
-    let missing = |what: String| Error::not_found(format!("{} has no {what}", handle.table));
-    let earlier = match version {
-        Version::Snapshot(id) => Some(
-            table.files.snapshot(*id).await?.ok_or_else(|| missing(format!("snapshot {id}")))?,
-        ),
-        Version::Tag(tag) => {
-            Some(table.files.tag(tag).await?.ok_or_else(|| missing(format!("tag `{tag}`")))?)
-        }
-        _ => None,
-    };
-    let Some(snapshot) = earlier else {
-        let state = State::latest(&table).await?;
-        return Ok((table, grant, state));
-    };
-    if snapshot.schema_id != table.schema.id && !query.latest_schema {
-        table = handle.open_as(table.files.schema(snapshot.schema_id).await?).await?;
-    }
-    let state = State::of(&table, Some(snapshot)).await?;
-    Ok((table, grant, state))
 }
 
 fn request(table: &Opened, query: &Query) -> Result<ReadRequest> {

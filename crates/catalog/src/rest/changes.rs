@@ -1,0 +1,77 @@
+//! Schemas and their changes, as the server spells them.
+
+use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::schema::{Position, Schema, SchemaChange};
+use rowsmith_domain::{Error, Result};
+use serde_json::{Value, json};
+
+pub(super) fn definition(schema: &Schema) -> Value {
+    let Schema { fields, partition_keys, primary_keys, options, comment, .. } = schema;
+    json!({"fields": fields, "partitionKeys": partition_keys, "primaryKeys": primary_keys, "options": options, "comment": comment})
+}
+
+/// The server leaves out the highest field id. That of the present fields stands in for it.
+pub(super) fn schema_from(id: SchemaId, definition: Value) -> serde_json::Result<Schema> {
+    let mut file = json!({"version": 3, "id": id, "highestFieldId": highest_id(&definition["fields"]), "partitionKeys": [], "primaryKeys": [], "options": {}});
+    for (key, value) in definition
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, value)| !value.is_null() && *key != "id")
+    {
+        file[key] = value.clone();
+    }
+    serde_json::from_value(file)
+}
+
+fn highest_id(json: &Value) -> Option<i64> {
+    match json {
+        Value::Array(items) => items.iter().filter_map(highest_id).max(),
+        Value::Object(members) => {
+            members.values().filter_map(highest_id).chain(json["id"].as_i64()).max()
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn spelled(change: &SchemaChange) -> Result<Value> {
+    Ok(match change {
+        SchemaChange::AddColumn(column) if column.default_value.is_none() => {
+            json!({"action": "addColumn", "fieldNames": [column.name], "dataType": column.data_type, "comment": column.description})
+        }
+        SchemaChange::RenameColumn(name, new) => {
+            json!({"action": "renameColumn", "fieldNames": [name], "newName": new})
+        }
+        SchemaChange::DropColumn(name) => json!({"action": "dropColumn", "fieldNames": [name]}),
+        SchemaChange::WidenColumn(name, wider) => {
+            json!({"action": "updateColumnType", "fieldNames": [name], "newDataType": wider, "keepNullability": true})
+        }
+        SchemaChange::SetNullable(name, nullable) => {
+            json!({"action": "updateColumnNullability", "fieldNames": [name], "newNullability": nullable})
+        }
+        SchemaChange::CommentColumn(name, comment) => {
+            json!({"action": "updateColumnComment", "fieldNames": [name], "newComment": comment})
+        }
+        SchemaChange::CommentTable(comment) => {
+            json!({"action": "updateComment", "comment": comment})
+        }
+        SchemaChange::SetOption(key, value) => {
+            json!({"action": "setOption", "key": key, "value": value})
+        }
+        SchemaChange::RemoveOption(key) => json!({"action": "removeOption", "key": key}),
+        SchemaChange::MoveColumn(name, position) => {
+            let (way, other) = match position {
+                Position::First => ("FIRST", None),
+                Position::Before(other) => ("BEFORE", Some(other)),
+                Position::After(other) => ("AFTER", Some(other)),
+                _ => ("LAST", None),
+            };
+            json!({"action": "updateColumnPosition", "move": {"fieldName": name, "referenceFieldName": other, "type": way}})
+        }
+        other => {
+            return Err(Error::unsupported(format!(
+                "a REST catalog cannot be asked for {other:?}"
+            )));
+        }
+    })
+}

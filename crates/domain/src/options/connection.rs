@@ -1,0 +1,41 @@
+//! The options that say how to reach a catalog or a store. They hold secrets, so they belong to
+//! the caller alone: no table stores them, and no table's own options are taken for them.
+
+use super::Options;
+
+const PREFIXES: [&str; 10] =
+    ["s3.", "s3a.", "fs.", "gs.", "azure.", "dlf.", "header.", "token.", "data-token.", "http."];
+const NAMES: [&str; 5] = ["metastore", "uri", "warehouse", "prefix", "token"];
+
+/// Whether `key` is one of them.
+pub fn is_connection_option(key: &str) -> bool {
+    NAMES.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
+/// Values that must not appear in a message.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Those among `options`.
+    pub fn of(options: &Options) -> Self {
+        let is_secret = |key: &str| {
+            let key = key.to_lowercase();
+            ["secret", "token", "key", "password", "header."].iter().any(|word| key.contains(word))
+                && !key.ends_with(".provider")
+                && !key.ends_with(".enabled")
+        };
+        Self(
+            options
+                .iter()
+                .filter(|(key, value)| is_secret(key) && value.len() > 3)
+                .map(|(_, value)| value.clone())
+                .collect(),
+        )
+    }
+
+    /// `text` without them. A server may repeat what it was sent.
+    pub fn hidden_in(&self, text: impl ToString) -> String {
+        self.0.iter().fold(text.to_string(), |text, secret| text.replace(secret, "***"))
+    }
+}

@@ -1,0 +1,20 @@
+"""Steps that work on a table of Rowsmith or of PyPaimon."""
+
+import importlib
+
+
+def opened(package, warehouse, name="db.t"):
+    catalog = importlib.import_module(package).CatalogFactory.create({"warehouse": str(warehouse)})
+    return catalog.get_table(name)
+
+
+def contents(table):
+    builder = table.new_read_builder()
+    return builder.new_read().to_arrow(builder.new_scan().plan().splits()).sort_by("id").to_pydict()
+
+
+def write(builder, data):
+    writer = builder.new_write()
+    writer.write_arrow(data)
+    builder.new_commit().commit(writer.prepare_commit())
+    writer.close()
