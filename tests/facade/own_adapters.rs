@@ -106,6 +106,14 @@ impl Executor for Auditing {
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
         self.1.compact(job, pack).await
     }
+
+    async fn build_index(
+        &self,
+        job: &Job,
+        shard: &rowsmith::IndexShard,
+    ) -> Result<Option<rowsmith::ports::IndexFile>> {
+        self.1.build_index(job, shard).await
+    }
 }
 
 #[derive(Default)]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rowsmith::{
-    Assignments, Backfill, Compaction, ErrorKind, Result, Rowsmith, SchemaChange, SnapshotId, Table,
+    Assignments, Backfill, Compaction, ErrorKind, Expiry, Index, Result, Rowsmith, SchemaChange,
+    Search, SnapshotId, Table,
 };
 use rowsmith_ports::MockExecutor;
 use rowsmith_testkit::rest::RestServer;
@@ -54,7 +55,7 @@ async fn guarded(sandbox: &Sandbox) -> (RestServer, Table) {
     (server, table)
 }
 
-const OPERATIONS: usize = 17;
+const OPERATIONS: usize = 24;
 
 /// Each operation that needs to see every row.
 async fn run(table: &Table, number: usize) -> Result<()> {
@@ -85,6 +86,13 @@ async fn run(table: &Table, number: usize) -> Result<()> {
         13 => table.compact(Compaction::new()).await.map(drop),
         14 => table.delete_where(rowsmith::sql("p = 'b'")?).await.map(drop),
         15 => table.info().await.map(drop),
+        16 => table.build_index(Index::on("id")).await.map(drop),
+        17 => table.plan_index(Index::on("id")).await.map(drop),
+        18 => table.search(Search::text("name", "ann")).await.map(drop),
+        19 => table.drop_index(Index::on("id")).await.map(drop),
+        20 => table.restore(SnapshotId(1)).await.map(drop),
+        21 => table.expire(Expiry::new()).await.map(drop),
+        22 => table.clean(std::time::Duration::MAX).await.map(drop),
         _ => table.verify().await.map(drop),
     }
 }
@@ -141,6 +149,12 @@ fn any_restriction_refuses_a_change_before_a_snapshot_a_file_or_an_executor_is_t
             }
             server.script(|script| script.grant = Value::Null);
             for number in 0..OPERATIONS {
+                // Native declines to build an index here.
+                let table = if number == 16 {
+                    &table.with_option("rowsmith.executor", "auto")
+                } else {
+                    table
+                };
                 Box::pin(run(table, number)).await.unwrap();
             }
         })
@@ -245,5 +259,49 @@ fn a_rule_that_cannot_be_applied_refuses_the_read() {
             read(table.scan().columns(["id"]).filter_sql("secret IS NULL").unwrap()).await;
             assert!(server.take_log().iter().any(|request| request.body == r#"{"select":["id","secret"]}"#));
         }).await;
+    });
+}
+
+#[test]
+fn the_fallback_builds_an_index_that_a_restricted_scan_does_not_use() {
+    on_executor("auto", async |sandbox| {
+        with_guarded(sandbox, async |server, table| {
+            let shard = table.plan_index(Index::on("name")).await.unwrap().remove(0);
+            refused(
+                table
+                    .with_option("rowsmith.executor", "native")
+                    .build_index(Index::on("name"))
+                    .await,
+                ErrorKind::Unsupported,
+                "query authorization",
+            );
+            assert_eq!(
+                table.build_index(Index::on("name")).await.unwrap().outcome.executor.unwrap().name,
+                "fallback"
+            );
+            let storage = FaultyStorage::new();
+            let session = sandbox
+                .session
+                .clone()
+                .with_storage(storage.clone())
+                .with_catalog_options(server.client_options())
+                .unwrap();
+            let watched = session.open("db.t").await.unwrap();
+            let uses_index = async || {
+                read(watched.scan().filter_sql("name = 'bo'").unwrap()).await;
+                storage.take_calls().iter().any(|call| call.path.ends_with(".index"))
+            };
+            assert!(uses_index().await);
+            for grant in restrictions() {
+                server.script(|script| script.grant = grant.clone());
+                assert!(grant == false || !uses_index().await);
+                refused(
+                    table.write_builder().build_shard(&shard).await,
+                    ErrorKind::PermissionDenied,
+                    "no permission",
+                );
+            }
+        })
+        .await;
     });
 }

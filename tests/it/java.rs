@@ -29,8 +29,8 @@ const APPEND_TABLES: [&str; 10] = [
     "partitions_types",
     "tag_branch",
 ];
-const EVOLVING_TABLES: [&str; 6] =
-    ["de_btree", "de_compacted", "de_dv32", "de_dv64", "de_dv_compacted", "de_updates"];
+const EVOLVING_TABLES: [&str; 7] =
+    ["de_blob", "de_btree", "de_compacted", "de_dv32", "de_dv64", "de_dv_compacted", "de_updates"];
 
 const KEYED_TABLES: [&str; 5] =
     ["pk_dv", "pk_dynamic", "pk_fixed", "pk_partial_update", "pk_postpone"];
@@ -235,6 +235,18 @@ fn an_index_is_kept_until_it_would_go_stale() {
     on_both_executors(async |sandbox| {
         let table = copy(sandbox, "de_btree").await;
         let indexes = Patient::of(&table).indexes().await;
+        // In `fast` mode only what Java's index files list is found.
+        for (condition, count) in [("k = 'k1'", 5), ("id BETWEEN 28 AND 31", 2)] {
+            let rows = read(
+                table
+                    .with_option("global-index.search-mode", "fast")
+                    .scan()
+                    .filter_sql(condition)
+                    .unwrap(),
+            )
+            .await;
+            assert_eq!(rows.as_array().unwrap().len(), count);
+        }
         refused(
             table.update(batch("_ROW_ID BIGINT, k STRING", json!([[0, "x"]]))).await,
             ErrorKind::Unsupported,
@@ -267,11 +279,7 @@ fn an_index_is_kept_until_it_would_go_stale() {
 fn what_cannot_be_read_rightly_is_refused() {
     on_executor("auto", async |sandbox| {
         let everything = async |table: Table| table.scan().await?.into_batches().await;
-        refused(
-            everything(copy(sandbox, "de_blob").await).await,
-            ErrorKind::Unsupported,
-            "column `data`",
-        );
+
         refused(
             everything(copy(sandbox, "append_rare_types").await).await,
             ErrorKind::Unsupported,

@@ -8,10 +8,11 @@ use arrow::array::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith::adapters::NativeExecutor;
-use rowsmith::{Clause, Merge, Rows};
-use rowsmith_testkit::{batch, on_both_executors, on_executor};
+use rowsmith::{Clause, Compaction, ErrorKind, Merge, Rows};
+use rowsmith_testkit::{batch, on_both_executors, on_executor, refused};
 use serde_json::json;
 
+use crate::blobs::{SPEC, Sevens, pointing};
 use crate::surgery::live_files;
 
 #[test]
@@ -65,24 +66,68 @@ const DATA_LIMIT_KIB: u64 = 512 << 10;
 #[test]
 #[ignore = "takes gigabytes"]
 fn a_gibibyte_of_vectors_is_merged_under_a_memory_cap() {
-    const NAME: &str = "large::a_gibibyte_of_vectors_is_merged_under_a_memory_cap";
-    if let Ok(threads) = std::env::var("ROWSMITH_THREADS") {
-        return merge_vectors(threads.parse().unwrap());
-    }
     for threads in ["2", "64"] {
-        let mut capped = std::process::Command::new("sh");
-        capped.args(["-c", &format!("ulimit -d {DATA_LIMIT_KIB} && exec \"$@\""), "sh"]);
-        capped.arg(std::env::current_exe().unwrap()).args([
-            "--ignored",
-            "--exact",
-            "--nocapture",
-            NAME,
-        ]);
-        assert!(
-            capped.env("ROWSMITH_THREADS", threads).status().unwrap().success(),
-            "{threads} threads"
-        );
+        under_cap("a_gibibyte_of_vectors_is_merged_under_a_memory_cap", threads, |threads| {
+            merge_vectors(threads.parse().unwrap())
+        });
     }
+}
+
+/// Runs `work` on `argument` in a capped process, which is the `test` started anew.
+fn under_cap(test: &str, argument: &str, work: impl FnOnce(&str)) {
+    match std::env::var("ROWSMITH_CAPPED") {
+        Ok(given) if given == argument => work(argument),
+        Ok(_) => {}
+        Err(_) => {
+            let mut capped = std::process::Command::new("sh");
+            capped.args(["-c", &format!("ulimit -d {DATA_LIMIT_KIB} && exec \"$@\""), "sh"]);
+            capped.arg(std::env::current_exe().unwrap()).args([
+                "--ignored",
+                "--exact",
+                "--nocapture",
+                &format!("large::{test}"),
+            ]);
+            assert!(
+                capped.env("ROWSMITH_CAPPED", argument).status().unwrap().success(),
+                "{argument}"
+            );
+        }
+    }
+}
+
+fn print_peak(label: &str) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    println!("{label}: {:?}", status.lines().find(|line| line.starts_with("VmHWM")));
+}
+
+#[test]
+#[ignore = "takes gigabytes"]
+fn a_blob_of_three_gibibytes_is_written_and_compacted_under_a_memory_cap() {
+    under_cap(
+        "a_blob_of_three_gibibytes_is_written_and_compacted_under_a_memory_cap",
+        "3221225472",
+        |size| {
+            on_executor("native", async |sandbox| {
+                let table = sandbox.table(SPEC).await.with_blob_source(Arc::new(Sevens));
+                table
+                    .append(batch(SPEC, json!([[0, "00"], [1, pointing(size, 0, None)]])))
+                    .await
+                    .unwrap();
+                table.delete([0]).await.unwrap();
+                table.compact(Compaction::new().materialize_deletions()).await.unwrap();
+                print_peak("a blob");
+                assert_eq!(
+                    live_files(&table).await.iter().map(|file| file.size >> 30).sum::<u64>(),
+                    3
+                );
+                refused(
+                    table.scan().await.unwrap().into_batches().await,
+                    ErrorKind::InvalidInput,
+                    "blob-as-descriptor",
+                );
+            });
+        },
+    );
 }
 
 fn merge_vectors(threads: usize) {
@@ -133,8 +178,7 @@ fn merge_vectors(threads: usize) {
             .when_matched(Clause::update_all())
             .when_not_matched(Clause::insert_all());
         let changes = table.merge(rows(0..ROWS, 7919), merge).await.unwrap().changes;
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        println!("{threads} threads: {:?}", status.lines().find(|line| line.starts_with("VmHWM")));
+        print_peak(&format!("{threads} threads"));
         assert_eq!(
             [changes.updated, changes.inserted].map(u64::cast_signed),
             [ROWS / 4 * 3, ROWS / 4]

@@ -3,22 +3,26 @@
 
 mod architecture;
 mod backfills;
+mod blobs;
 mod buckets;
 mod changes;
 mod commits;
 mod compaction;
 mod damage;
 mod grants;
+mod indexes;
 mod inputs;
 mod java;
 mod keyed;
 mod large;
+mod maintenance;
 mod merging;
 mod properties;
 mod rebasing;
 mod rest;
 mod s3;
 mod scans;
+mod searches;
 mod selection;
 mod simulation;
 mod splicing;

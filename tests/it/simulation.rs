@@ -31,7 +31,7 @@ fn every_acknowledged_commit_appears_once_and_the_rows_equal_the_model() {
     });
     println!("seeds {seeds:?}: {endings:?}");
     if seeds == SEEDS {
-        assert_eq!(endings.len(), 6, "some way for an operation to end was never met");
+        assert_eq!(endings.len(), 7, "some way for an operation to end was never met");
     }
 }
 

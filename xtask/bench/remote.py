@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import socket
@@ -40,7 +41,9 @@ class Proxy(socketserver.ThreadingTCPServer):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             answered = threading.Event()
             answered.set()
-            threading.Thread(target=self.reply, args=(server, request, answered), daemon=True).start()
+            threading.Thread(
+                target=self.reply, args=(server, request, answered), daemon=True
+            ).start()
             while data := request.recv(1 << 20):
                 if answered.is_set():
                     answered.clear()
@@ -49,11 +52,16 @@ class Proxy(socketserver.ThreadingTCPServer):
                 self.sent.append(len(data))
                 server.sendall(data)
 
-    def reply(self, server: socket.socket, client: socket.socket, answered: threading.Event) -> None:
+    def reply(
+        self, server: socket.socket, client: socket.socket, answered: threading.Event
+    ) -> None:
         while data := server.recv(1 << 20):
             answered.set()
             self.received.append(len(data))
             client.sendall(data)
+        # Else the client would send its next request to a connection that the server has closed.
+        with contextlib.suppress(OSError):
+            client.shutdown(socket.SHUT_RDWR)
 
 
 def remote_costs(data: pa.Table, runs: int) -> Iterator[str]:

@@ -23,6 +23,7 @@ pub(crate) struct Basis {
     grant: Option<Grant>,
     state: State,
     given: Option<Arc<Plan>>,
+    is_share: bool,
     /// The schema that `table` is opened with, while it is not stored yet.
     unpublished: Option<(Schema, Vec<SchemaChange>)>,
 }
@@ -72,7 +73,14 @@ impl Basis {
         if let Some((next, _)) = &unpublished {
             table = handle.open_as(next.clone()).await?;
         }
-        Ok(Self { table, grant, state, given: handle.plan.clone(), unpublished })
+        Ok(Self {
+            table,
+            grant,
+            state,
+            given: handle.plan.clone(),
+            is_share: handle.is_share,
+            unpublished,
+        })
     }
 
     async fn writable(handle: &Handle, stored: &Schema) -> Result<Opened> {
@@ -122,7 +130,7 @@ impl Basis {
 
     /// Refuses an `action` that must see the whole table as it is now.
     pub(crate) fn require_whole(&self, action: &str) -> Result<()> {
-        if self.is_captured() {
+        if self.is_captured() && !self.is_share {
             return Err(Error::invalid(format!("{action} cannot run from a captured plan")));
         }
         Ok(())

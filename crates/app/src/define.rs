@@ -57,7 +57,7 @@ pub(crate) fn next_schema(
 }
 
 /// The columns of `one` that `other` lacks, or has with another type.
-fn only_in(one: &Schema, other: &Schema) -> Vec<Field> {
+pub(crate) fn only_in(one: &Schema, other: &Schema) -> Vec<Field> {
     let differs =
         |column: &&Field| other.column_with(column.id).is_none_or(|c| c.kind() != column.kind());
     one.fields.iter().filter(differs).cloned().collect()

@@ -22,11 +22,24 @@ struct Consumer {
 
 /// The last snapshot that the consumer `name` has read, if it has saved one.
 pub async fn position(handle: &Handle, name: &str) -> Result<Option<SnapshotId>> {
-    let (table, file) = (handle.open().await?, handle.table.consumer_file(name)?);
+    Ok(next_of(&handle.open().await?, name).await?.map(SnapshotId::previous))
+}
+
+/// The first snapshot that some consumer has yet to read.
+pub(crate) async fn next_needed(table: &Opened) -> Result<Option<SnapshotId>> {
+    let mut positions = Vec::new();
+    for name in table.files.consumers().await? {
+        positions.extend(next_of(table, &name).await?);
+    }
+    Ok(positions.into_iter().min())
+}
+
+async fn next_of(table: &Opened, name: &str) -> Result<Option<SnapshotId>> {
+    let file = table.table().consumer_file(name)?;
     let Some(json) = if_found(table.files.storage.read(&file).await)? else { return Ok(None) };
     let consumer: Consumer =
         serde_json::from_slice(&json).map_err(|error| Error::corrupt(error).within(&file))?;
-    Ok(Some(consumer.next_snapshot.previous()))
+    Ok(Some(consumer.next_snapshot))
 }
 
 /// Notes that the consumer `name` has read up to `snapshot`. Expiry keeps those after it.

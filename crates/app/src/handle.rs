@@ -9,7 +9,7 @@ use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::location::TableRef;
-use rowsmith_domain::options::{Options, Settings};
+use rowsmith_domain::options::{ANY_BLOB_URI, Options, Settings};
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
@@ -17,7 +17,7 @@ use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::Metadata;
 use rowsmith_ports::{
-    Authorizer, Catalog, Clock, Executor, Ids, Progress, Scratch, StorageFactory,
+    Authorizer, BlobAccess, Catalog, Clock, Executor, Ids, Progress, Scratch, StorageFactory,
 };
 
 use crate::staging::check_cancelled;
@@ -43,6 +43,8 @@ pub struct Ports {
     pub ids: Arc<dyn Ids>,
     /// The watching user.
     pub progress: Arc<dyn Progress>,
+    /// Blobs outside the table, and who hears of new ones.
+    pub blobs: BlobAccess,
 }
 
 /// Names a table. It holds none of its state: each operation reads the latest.
@@ -58,6 +60,8 @@ pub struct Handle {
     pub dry_run: bool,
     /// The state to work from, in place of the latest.
     pub plan: Option<Arc<Plan>>,
+    /// Whether that is one share of a distributed change, whose rows were routed to it.
+    pub is_share: bool,
 }
 
 impl Handle {
@@ -92,7 +96,15 @@ impl Handle {
     }
 
     pub(crate) async fn open(&self) -> Result<Opened> {
-        self.open_as(self.schema().await?).await
+        match self.share() {
+            Some(plan) => self.open_as(plan.schema.clone()).await,
+            None => self.open_as(self.schema().await?).await,
+        }
+    }
+
+    /// Its plan, if that is a share.
+    pub(crate) fn share(&self) -> Option<&Plan> {
+        self.plan.as_deref().filter(|_| self.is_share)
     }
 
     pub(crate) async fn open_as(&self, stored: Schema) -> Result<Opened> {
@@ -105,8 +117,11 @@ impl Handle {
             .storage
             .open(&self.table, &own.chain(self.overrides.clone()).collect())
             .await?;
+        let mut ports = self.ports.clone();
+        ports.blobs.allows_any_uri =
+            self.overrides.get(ANY_BLOB_URI).is_some_and(|on| on.eq_ignore_ascii_case("true"));
         Ok(Opened {
-            ports: self.ports.clone(),
+            ports,
             files: Metadata::new(&storage, &self.table),
             settings: Arc::new(schema.settings()?),
             // Such an engine is refused by name when rows are read or written, and not before.
@@ -158,7 +173,14 @@ impl Opened {
 
     pub(crate) fn handle(&self) -> Handle {
         let Self { ports, overrides, dry_run, .. } = self.clone();
-        Handle { ports, table: self.table().clone(), overrides, dry_run, plan: None }
+        Handle {
+            ports,
+            table: self.table().clone(),
+            overrides,
+            dry_run,
+            plan: None,
+            is_share: false,
+        }
     }
 
     /// Refuses `action` unless existing rows can be found and changed, by row id or by primary key.
@@ -181,6 +203,15 @@ impl Opened {
     /// `filter` bound, or a condition that every row meets.
     pub(crate) fn condition(&self, filter: Option<&Expr>) -> Result<Predicate> {
         filter.map_or(Ok(Predicate::ALWAYS), |filter| self.scope().condition(filter))
+    }
+
+    /// The same, where it may only name partition columns.
+    pub(crate) fn partition_condition(&self, filter: Option<&Expr>) -> Result<Predicate> {
+        let filter = self.condition(filter)?;
+        if !crate::predicate::is_of_partitions(self, &filter) {
+            return Err(Error::invalid("this condition may only name partition columns"));
+        }
+        Ok(filter)
     }
 
     /// What each of the few steps that hold rows may keep in memory, beside reading and writing.

@@ -6,13 +6,16 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use serde::Serialize;
 
+use crate::compact::compactable;
 use crate::handle::{Handle, Opened};
+use crate::maintain::{Expiry, expirable};
 use crate::planner::Scope;
 use crate::read::{Query, Readable};
 
@@ -40,18 +43,60 @@ pub struct TableInfo {
     pub files: u64,
     /// Their size in bytes.
     pub bytes: u64,
+    /// How many of those files a compaction would replace.
+    pub compactable_files: u64,
+    /// How many snapshots an expiry by the table's options would remove.
+    pub expirable_snapshots: u64,
+    /// The global indexes.
+    pub indexes: Vec<IndexInfo>,
     /// The names of the tags.
     pub tags: Vec<String>,
     /// The names of the branches other than `main`.
     pub branches: Vec<String>,
 }
 
+/// A column's index.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct IndexInfo {
+    /// The column.
+    pub column: String,
+    /// Such as `btree` or `ivf-flat`.
+    pub index_type: String,
+    /// How many files it has.
+    pub files: u64,
+    /// How many stored rows it has no values of, or old ones.
+    pub uncovered_rows: u64,
+}
+
+fn indexes(plan: &Plan) -> Result<Vec<IndexInfo>> {
+    let mut indexes = Vec::new();
+    for column in &plan.schema.fields {
+        let (files, mut uncovered) = (
+            Vec::from_iter(plan.indexes.iter().filter(|file| file.column == column.id)),
+            plan.row_ids(),
+        );
+        for file in &files {
+            if file.is_fresh(&plan.groups, &plan.file_schemas)? {
+                uncovered -= &[file.range].into_iter().collect();
+            }
+        }
+        indexes.extend(files.first().map(|first| IndexInfo {
+            column: column.name.clone(),
+            index_type: first.index_type.clone(),
+            files: files.len() as u64,
+            uncovered_rows: uncovered.len(),
+        }));
+    }
+    Ok(indexes)
+}
+
 /// Summarises the table.
 pub async fn info(handle: &Handle) -> Result<TableInfo> {
     let Readable { table, state, .. } =
         Readable::open(&Handle { plan: None, ..handle.clone() }, &Query::default(), true).await?;
-    let groups = state.groups(&table, Scope::Everything).await?;
-    let deleted = deleted_count(&table, &groups).await?;
+    let plan = state.plan(&table, Scope::Everything, None).await?;
+    let (groups, deleted) = (&plan.groups, deleted_count(&table, &plan.groups).await?);
     let sizes: Vec<u64> = groups.iter().flat_map(FileGroup::files).map(|file| file.size).collect();
     let partitions =
         groups.iter().map(|group| &group.partition).collect::<HashSet<_>>().len() as u64;
@@ -68,6 +113,9 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
         partitions,
         files: sizes.len() as u64,
         bytes: sizes.iter().sum(),
+        compactable_files: compactable(&table, groups),
+        expirable_snapshots: expirable(&table, &Expiry::new()).await?.1 as u64,
+        indexes: indexes(&plan)?,
         tags: table.files.tags().await?,
         branches: table.files.branches().await?,
         schema: table.schema,
@@ -88,8 +136,11 @@ pub(crate) async fn deleted_count(table: &Opened, groups: &[FileGroup]) -> Resul
 
 /// The snapshots that have not expired, newest first, up to `limit`.
 pub async fn history(handle: &Handle, limit: Option<usize>) -> Result<Vec<Snapshot>> {
-    let table = handle.open().await?;
-    let ids = table.files.snapshot_ids().await?.into_iter().rev().take(limit.unwrap_or(usize::MAX));
+    newest_snapshots(&handle.open().await?, limit.unwrap_or(usize::MAX)).await
+}
+
+pub(crate) async fn newest_snapshots(table: &Opened, limit: usize) -> Result<Vec<Snapshot>> {
+    let ids = table.files.snapshot_ids().await?.into_iter().rev().take(limit);
     let reads: Vec<_> = ids.map(|id| table.files.snapshot(id)).collect();
     let snapshots: Vec<_> = stream::iter(reads).buffered(CONCURRENT_FILES).try_collect().await?;
     Ok(snapshots.into_iter().flatten().collect())

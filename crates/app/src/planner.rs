@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::file::DataFile;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::{FileGroup, form_groups};
 use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::index::IndexFile;
 use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::manifest::{self, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::plan::Plan;
@@ -100,7 +102,15 @@ impl State {
 
     /// The groups in `scope`.
     pub(crate) async fn groups(&self, table: &Opened, scope: Scope<'_>) -> Result<Vec<FileGroup>> {
-        self.group(table, self.live(table, scope).await?)
+        let groups = self.group(table, self.live(table, scope).await?)?;
+        // A blob or vector file of a group may hold none of the rows in scope.
+        if matches!(scope, Scope::Holding(_))
+            && groups.iter().flat_map(FileGroup::files).any(DataFile::is_dedicated)
+        {
+            let whole = groups.iter().filter_map(FileGroup::row_range).collect();
+            return self.group(table, self.live(table, Scope::Holding(&whole)).await?);
+        }
+        Ok(groups)
     }
 
     /// The groups that some of its `live` files form.
@@ -131,6 +141,9 @@ impl State {
         plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
         plan.grant = grant.into();
         plan.hash_indexes = self.hash_indexes(table)?;
+        for entry in self.indexes.iter().filter(|_| table.settings.data_evolution) {
+            plan.indexes.extend(IndexFile::of(entry, &table.partitioning)?);
+        }
         plan.groups = groups;
         plan.file_schemas.insert(table.schema.clone());
         let ids =

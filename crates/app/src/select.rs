@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::CommitMessage;
+use rowsmith_domain::file::DataFile;
+use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::options::ExecutorChoice;
 use rowsmith_domain::plan::Plan;
+use rowsmith_domain::schema::Schemas;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Executor, Job, Readiness, Work};
 use serde::Serialize;
@@ -36,7 +39,7 @@ impl Selected {
     fn new(table: &Opened, work: Work, plan: Plan, executor: &Arc<dyn Executor>) -> Self {
         let (ports, staging, settings) =
             (&table.ports, Staging::new(table), table.settings.clone());
-        let job = Job::new(
+        let mut job = Job::new(
             work,
             Arc::new(plan),
             settings,
@@ -45,6 +48,7 @@ impl Selected {
             ports.clock.clone(),
             ports.ids.clone(),
         );
+        job.blobs = ports.blobs.clone();
         let selection = Selection {
             name: executor.name().to_owned(),
             reason: "it staged the change".to_owned(),
@@ -57,6 +61,30 @@ impl Selected {
         let mut next = self.clone();
         (next.job.plan, next.job.settings) = (Arc::new(plan), table.settings.clone());
         next
+    }
+
+    /// The same operation on staged `files`, which have these `schemas`, each as a group of its own.
+    pub(crate) fn of_staged<'m>(
+        &self,
+        table: &Opened,
+        schemas: &Schemas,
+        files: impl Iterator<Item = (&'m CommitMessage, &'m DataFile)>,
+    ) -> Result<Self> {
+        let group = |(message, file): (&CommitMessage, &DataFile)| {
+            FileGroup::of_file(message.place(), file.clone(), &table.partitioning)
+        };
+        let mut plan = Plan::new(table.table().clone(), table.schema.clone());
+        (plan.groups, plan.file_schemas) =
+            (files.map(group).collect::<Result<_>>()?, schemas.clone());
+        Ok(self.on(table, plan))
+    }
+
+    /// The same with the ports that `table` has now, before anything is staged.
+    pub(crate) fn with_ports_of(&self, table: &Opened) -> Self {
+        Self {
+            selection: self.selection.clone(),
+            ..Self::new(table, self.job.work, (*self.job.plan).clone(), &self.executor)
+        }
     }
 
     /// The same plan on the fallback executor, before anything is staged.

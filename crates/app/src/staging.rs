@@ -17,6 +17,8 @@ pub(crate) struct Staging {
     storage: Arc<dyn Storage>,
     progress: Arc<dyn Progress>,
     dry_run: bool,
+    /// Whether a consumer has been told of places in the blob files.
+    keeps_blobs: bool,
     written: Mutex<Vec<Location>>,
 }
 
@@ -26,6 +28,7 @@ impl Staging {
             storage: Arc::clone(&table.files.storage),
             progress: Arc::clone(&table.ports.progress),
             dry_run: table.dry_run,
+            keeps_blobs: table.ports.blobs.consumer.is_some(),
             written: Mutex::default(),
         })
     }
@@ -37,7 +40,8 @@ impl Staging {
 
     /// Removes the files written since the last release.
     pub(crate) async fn discard(&self) {
-        let files = std::mem::take(&mut *self.written());
+        let mut files = std::mem::take(&mut *self.written());
+        files.retain(|file| !(self.keeps_blobs && file.name().ends_with(".blob")));
         remove(self.storage.as_ref(), files).await;
     }
 

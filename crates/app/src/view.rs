@@ -40,12 +40,22 @@ impl Selected {
 
     /// `columns` and then `_ROW_ID` of the live ones among `rows`, in order.
     pub(crate) async fn rows(&self, columns: &[Field], rows: &RowIds) -> Result<Batches> {
-        self.routed(columns, self.job.plan.route(rows)?).await
+        self.routed(columns, self.job.plan.route(rows)?, false).await
     }
 
-    pub(crate) async fn routed(&self, columns: &[Field], rows: Vec<Routed>) -> Result<Batches> {
+    /// The same with descriptors in place of blobs, to compare or to write again.
+    pub(crate) async fn cells(&self, columns: &[Field], rows: &RowIds) -> Result<Batches> {
+        self.routed(columns, self.job.plan.route(rows)?, true).await
+    }
+
+    pub(crate) async fn routed(
+        &self,
+        columns: &[Field],
+        rows: Vec<Routed>,
+        descriptors: bool,
+    ) -> Result<Batches> {
         let mut request = with_row_id(columns);
-        (request.rows, request.unmerged) = (Some(rows), true);
+        (request.rows, request.unmerged, request.descriptors) = (Some(rows), true, descriptors);
         self.executor.read(&self.job, request).await
     }
 
@@ -57,11 +67,12 @@ impl Selected {
         filter: &Predicate,
         hint: Option<Predicate>,
     ) -> Result<Batches> {
-        let (mut request, mut job) = (with_row_id(columns), self.job.clone());
-        job.plan = prune(&job.plan, std::iter::once(filter).chain(&hint))?.into();
+        let (mut request, mut view) = (with_row_id(columns), self.clone());
+        view.job.plan = prune(&self.job.plan, std::iter::once(filter).chain(&hint))?.into();
+        request.rows = view.narrowed(std::iter::once(filter).chain(&hint), false).await?;
         (request.filter, request.hint) =
             ((*filter != Predicate::ALWAYS).then(|| filter.clone()), hint);
-        self.executor.read(&job, request).await
+        self.executor.read(&view.job, request).await
     }
 
     /// The live rows that match `filter`.
@@ -102,7 +113,7 @@ impl Selected {
         rows: &RowIds,
     ) -> Result<RowIds> {
         let rows = before.live(&self.live(rows).await?).await?;
-        let (old, new) = (before.rows(columns, &rows).await?, self.rows(columns, &rows).await?);
+        let (old, new) = (before.cells(columns, &rows).await?, self.cells(columns, &rows).await?);
         let mut changed = RowIds::default();
         differences(old, new, columns.len(), rows.len())
             .await?

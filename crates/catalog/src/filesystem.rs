@@ -127,12 +127,23 @@ impl Catalog for FileCatalog {
     ) -> Result<Publish> {
         // If its predecessor has expired, a free id is one that was used and has expired too.
         let previous = table.snapshot_file(snapshot.id.previous());
-        if snapshot.id > SnapshotId::FIRST && if_found(storage.size(&previous).await)?.is_none() {
+        let has_predecessor = async || {
+            Ok::<_, Error>(
+                snapshot.id == SnapshotId::FIRST
+                    || if_found(storage.size(&previous).await)?.is_some(),
+            )
+        };
+        if !has_predecessor().await? {
             return Ok(Publish::Lost);
         }
         let published =
             outcome(storage.create(&table.snapshot_file(snapshot.id), to_json(snapshot)?).await)?;
         if published == Publish::Won {
+            if has_predecessor().await != Ok(true) {
+                return Ok(Publish::Unknown(Error::not_found(format!(
+                    "{previous} cannot be found any more"
+                ))));
+            }
             // The commit stands without its hint, and readers get past a stale one.
             let _ = storage.write(&table.latest_hint(), snapshot.id.to_string().into()).await;
         }

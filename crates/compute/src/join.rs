@@ -3,7 +3,7 @@
 //! Only keys and row numbers pass through here. If the source's keys fit in memory, the target
 //! streams past them. Otherwise both sides are spilled by hash, and joined part by part.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use arrow::array::{
@@ -144,13 +144,23 @@ impl Join {
             .iter()
             .map(if self.matching.zeros_differ { with_one_nan } else { comparable })
             .collect();
-        let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
-        let rows = RowConverter::new(fields).and_then(|converter| converter.convert_columns(&keys));
-        hashed(
-            rows.and_then(|rows| rows.try_into_binary()).map_err(Error::internal)?,
-            Arc::clone(&rest[0]),
-        )
+        hashed(as_bytes(&keys)?, Arc::clone(&rest[0]))
     }
+}
+
+/// A hash of each row of `keys` that is the same on every machine, and for keys that are equal in SQL.
+pub fn portable_hashes(keys: &[ArrayRef]) -> Result<Vec<u64>> {
+    let keys = as_bytes(&Vec::from_iter(keys.iter().map(comparable)))?;
+    Ok((0..keys.len())
+        .map(|row| BuildHasherDefault::<DefaultHasher>::default().hash_one(keys.value(row)))
+        .collect())
+}
+
+fn as_bytes(keys: &[ArrayRef]) -> Result<BinaryArray> {
+    let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
+    RowConverter::new(fields)
+        .and_then(|converter| converter.convert_columns(keys)?.try_into_binary())
+        .map_err(Error::internal)
 }
 
 /// Hashes lie below this, so that ranges of them cannot overflow.

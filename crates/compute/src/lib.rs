@@ -17,6 +17,7 @@ pub mod sizing;
 pub mod sort;
 pub mod spill;
 pub mod sql;
+pub mod vectors;
 
 use std::sync::Arc;
 

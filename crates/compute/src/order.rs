@@ -2,11 +2,17 @@
 
 use std::borrow::Cow;
 
+use arrow::array::UInt64Array;
 use arrow::array::{Array, AsArray, RecordBatch};
-use rowsmith_domain::Result;
+use arrow::compute::take_record_batch;
+use arrow::datatypes::Int64Type;
+use rowsmith_domain::{Error, Result};
 
 use crate::last_numbers;
-use crate::sizing::{gather_within, split};
+use crate::sizing::{batch_bytes, gather_within, split};
+
+const FEW_NUMBERS: usize = 64;
+const LONG_RUN_BYTES: usize = 32 << 10;
 
 /// What a row is ordered by.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,10 +53,51 @@ pub fn in_order(
     batches: &[RecordBatch],
     max_bytes: usize,
 ) -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send + '_> {
+    if let Some(runs) = long_runs(batches) {
+        return Box::new(runs.into_iter().flat_map(move |run| split(&run, max_bytes)).map(Ok));
+    }
     match permutation(batches) {
         Some(order) => Box::new(gather_within(batches, order.into_iter(), max_bytes)),
         None => Box::new(batches.iter().flat_map(move |batch| split(batch, max_bytes)).map(Ok)),
     }
+}
+
+/// `batch` with the rows of each number together. It is quick for a few small numbers, and a batch
+/// that fits the processor's cache; after it, [`in_order`] may need to copy nothing.
+pub fn grouped(batch: &RecordBatch) -> Result<RecordBatch> {
+    let (mut groups, mut order) =
+        (vec![Vec::new(); FEW_NUMBERS], Vec::with_capacity(batch.num_rows()));
+    for (number, row) in last_numbers(batch).iter().zip(0_u64..) {
+        match usize::try_from(*number).ok().and_then(|number| groups.get_mut(number)) {
+            Some(group) => group.push(row),
+            None => return Ok(batch.clone()),
+        }
+    }
+    groups.into_iter().for_each(|group| order.extend(group));
+    if order.is_sorted() {
+        Ok(batch.clone())
+    } else {
+        take_record_batch(batch, &UInt64Array::from(order)).map_err(Error::internal)
+    }
+}
+
+/// The runs of equal numbers in order, if they are long enough to stand as batches.
+fn long_runs(batches: &[RecordBatch]) -> Option<Vec<RecordBatch>> {
+    let (most, mut runs) =
+        (batches.iter().map(batch_bytes).sum::<usize>() / LONG_RUN_BYTES, Vec::new());
+    for batch in batches {
+        let (numbers, mut start) = (batch.columns().last()?.as_primitive_opt::<Int64Type>()?, 0);
+        // A run of one row may just be a wide row.
+        for run in numbers.values().chunk_by(|a, b| a == b) {
+            runs.push(
+                (runs.len() < most && run.len() > 1)
+                    .then(|| (run[0], batch.slice(start, run.len())))?,
+            );
+            start += run.len();
+        }
+    }
+    runs.sort_by_key(|(number, _)| *number);
+    Some(runs.into_iter().map(|(_, run)| run).collect())
 }
 
 /// `None` if the rows are in order already.

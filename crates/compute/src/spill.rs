@@ -1,10 +1,11 @@
 //! Batches that wait for a later step: in memory up to a budget, and in a scratch file beyond it.
 
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use rowsmith_domain::{Error, ErrorKind, Result};
@@ -67,11 +68,6 @@ impl Shelf {
             self.room.bytes = left;
             return Ok(Shelved(Place::Memory(batch)));
         }
-        let buffer = Vec::with_capacity(batch_bytes(&batch) * 9 / 8 + 1024);
-        let mut encoder =
-            StreamWriter::try_new(buffer, batch.schema_ref()).map_err(Error::internal)?;
-        let bytes =
-            encoder.write(&batch).and_then(|()| encoder.into_inner()).map_err(Error::internal)?;
         let file = match &self.file {
             Some(file) => Arc::clone(file),
             None => {
@@ -81,11 +77,21 @@ impl Shelf {
                 Arc::clone(self.file.insert(Arc::new(Spill { file, place })))
             }
         };
-        let offset = file.with(|file| {
+        let (offset, end) = file.with(|file| {
             let offset = file.seek(SeekFrom::End(0))?;
-            file.write_all(&bytes).map(|()| offset)
+            let encoded = StreamWriter::try_new_buffered(&mut *file, batch.schema_ref())
+                .and_then(|mut encoder| encoder.write(&batch).and_then(|()| encoder.flush()));
+            encoded.map_err(|error| match error {
+                ArrowError::IoError(_, cause) => cause,
+                other => std::io::Error::other(other),
+            })?;
+            Ok((offset, file.stream_position()?))
         })?;
-        Ok(Shelved(Place::File { file, offset, length: bytes.len() }))
+        Ok(Shelved(Place::File {
+            file,
+            offset,
+            length: usize::try_from(end - offset).map_err(Error::internal)?,
+        }))
     }
 }
 

@@ -21,12 +21,17 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
     let mut filled = HashMap::new();
     for group in groups {
         let key = (&group.partition, group.bucket);
-        let weight: u64 = group.files().map(|file| file.size.max(settings.open_file_bytes)).sum();
+        let weight: u64 = group
+            .files()
+            .filter(|file| !file.is_blob())
+            .map(|file| file.size.max(settings.open_file_bytes))
+            .sum();
         let (runs, (bytes, rows)) =
             (buckets.entry(key).or_default(), filled.entry(key).or_insert((0, 0)));
         let follows = |run: &&mut Vec<&FileGroup>| {
             let end = run.last().and_then(|last| last.row_range()).map(|range| range.end());
             end == group.anchor.first_row_id
+                && blob_columns(run[0]) == blob_columns(group)
                 && weight.max(*bytes) <= settings.file_bytes
                 && *rows + group.rows() <= settings.file_rows.min(MAX_FILE_ROWS)
         };
@@ -41,17 +46,26 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
     }
     let pack = |run: Vec<&FileGroup>| {
         let materializes = materialize && run.iter().any(|group| group.deletions.is_some());
-        let files = run.iter().flat_map(|group| group.files()).count();
+        let files =
+            run.iter().flat_map(|group| group.files()).filter(|file| !file.is_blob()).count();
         (materializes || files >= settings.compaction_files.max(2))
             .then(|| Pack::new(run.into_iter().cloned().collect(), materializes))
     };
     buckets.into_values().flatten().filter_map(pack).collect()
 }
 
+/// Java needs a column's blob files to cover all of a group, or none of it.
+fn blob_columns(group: &FileGroup) -> HashSet<&Option<Vec<String>>> {
+    group.files().filter(|file| file.is_blob()).map(|file| &file.write_columns).collect()
+}
+
 impl Pack {
-    /// The files that it replaces.
+    /// The files that it replaces. Blob files stay, unless rows are left out.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
-        self.groups.iter().flat_map(FileGroup::files)
+        self.groups
+            .iter()
+            .flat_map(FileGroup::files)
+            .filter(|file| self.materializes || !file.is_blob())
     }
 
     /// Makes `file`, which has the pack's rows, take its place in the table.

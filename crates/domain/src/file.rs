@@ -180,7 +180,12 @@ impl DataFile {
 
     /// Whether this is a blob or vector file, which may cover just part of its group.
     pub fn is_dedicated(&self) -> bool {
-        self.name.ends_with(".blob") || self.name.contains(".vector.")
+        self.is_blob() || self.name.contains(".vector.")
+    }
+
+    /// Whether this is a blob file.
+    pub fn is_blob(&self) -> bool {
+        self.name.ends_with(".blob")
     }
 
     /// The row ids, once it has them.

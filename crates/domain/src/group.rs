@@ -56,6 +56,8 @@ pub struct DeletionVector {
 pub enum ColumnSource<'a> {
     /// In this file, under this name and type.
     File(&'a DataFile, Field),
+    /// In these blob or vector files, the newest first, which each have some of its rows.
+    Pieces(Vec<(&'a DataFile, Field)>),
     /// Nowhere: all its rows have this value, a partition's or null.
     Constant(Datum),
     /// It is `_ROW_ID`, which follows from each row's position.
@@ -116,17 +118,21 @@ impl FileGroup {
     }
 
     /// Where each of `columns`, which belong to `schema`, comes from: the newest file that has it.
+    /// As in Java, an ordinary file counts before blob and vector files.
     pub fn sources(
         &self,
         columns: &[Field],
         schema: &Schema,
         schemas: &Schemas,
     ) -> Result<Vec<ColumnSource<'_>>> {
-        let mut stored = HashMap::new();
-        let dedicated_first = (self.files().filter(|file| file.is_dedicated()))
-            .chain(self.files().filter(|file| !file.is_dedicated()));
-        for file in dedicated_first {
-            stored.extend(schemas.columns_of(file)?.into_iter().map(|c| (c.id, (file, c))));
+        let (mut stored, mut pieces) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for file in self.files().rev() {
+            for column in schemas.columns_of(file)? {
+                match file.is_dedicated() {
+                    true => pieces.entry(column.id).or_default().push((file, column)),
+                    false => drop(stored.entry(column.id).or_insert((file, column))),
+                }
+            }
         }
         let source = |column: &Field| {
             if let Some(index) = schema.partition_keys.iter().position(|key| *key == column.name) {
@@ -134,11 +140,16 @@ impl FileGroup {
                 return value.map(ColumnSource::Constant);
             }
             match stored.get(&column.id) {
-                Some((file, _)) if file.is_dedicated() => Err(Error::unsupported(format!(
-                    "column `{}` is kept in blob or vector files, which are not supported",
-                    column.name
-                ))),
                 Some((file, field)) => Ok(ColumnSource::File(file, field.clone())),
+                None if let Some(files) = pieces.get(&column.id) => match column.kind() {
+                    TypeKind::Blob | TypeKind::Vector { .. } => {
+                        Ok(ColumnSource::Pieces(files.clone()))
+                    }
+                    kind => Err(Error::unsupported(format!(
+                        "column `{}`: {kind} in blob files is not supported",
+                        column.name
+                    ))),
+                },
                 None if column.is_row_id() && self.row_range().is_some() => {
                     Ok(ColumnSource::Position)
                 }

@@ -4,6 +4,7 @@
 //! operation works on, and at [`commit`] for how its result becomes a snapshot.
 
 pub mod binary_row;
+pub mod blob;
 pub mod bucket;
 pub mod commit;
 pub mod compaction;
@@ -13,6 +14,7 @@ pub mod file;
 pub mod grant;
 pub mod group;
 pub mod ids;
+pub mod index;
 pub mod job;
 pub mod keyed;
 pub mod location;

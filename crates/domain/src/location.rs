@@ -57,6 +57,13 @@ impl Location {
         Self::new(&self.0[..self.0.len() - self.name().len()])
     }
 
+    /// Whether `file` lies below this directory, by a path that does not step out of it.
+    pub fn holds(&self, file: &Self) -> bool {
+        let below = file.path().strip_prefix(self.path()).and_then(|rest| rest.strip_prefix('/'));
+        self.origin() == file.origin()
+            && below.is_some_and(|rest| rest.split(['/', '\\']).all(|part| part != ".."))
+    }
+
     /// The location as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -205,6 +212,21 @@ impl TableRef {
         self.snapshot_directory().join("LATEST")
     }
 
+    /// The hint that names the earliest snapshot.
+    pub fn earliest_hint(&self) -> Location {
+        self.snapshot_directory().join("EARLIEST")
+    }
+
+    /// The directory of the changelogs that have outlived their snapshots.
+    pub fn changelog_directory(&self) -> Location {
+        self.branch_root().join("changelog")
+    }
+
+    /// The directory of the consumers' positions.
+    pub fn consumer_directory(&self) -> Location {
+        self.branch_root().join("consumer")
+    }
+
     /// A tag's file.
     pub fn tag_file(&self, name: &str) -> Result<Location> {
         check_name("tag name", name)?;
@@ -214,7 +236,7 @@ impl TableRef {
     /// The file in which a reader that follows the branch keeps its position.
     pub fn consumer_file(&self, name: &str) -> Result<Location> {
         check_name("consumer name", name)?;
-        Ok(self.branch_root().join(&format!("consumer/consumer-{name}")))
+        Ok(self.consumer_directory().join(&format!("consumer-{name}")))
     }
 
     /// A manifest, manifest list or index manifest.

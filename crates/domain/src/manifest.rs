@@ -203,6 +203,21 @@ impl IndexEntry {
             global: None,
         }
     }
+    /// Whether it is a global index that has values of `column`.
+    pub fn holds(&self, column: FieldId) -> bool {
+        self.global.as_ref().is_some_and(|index| {
+            index.field == column || index.extra_fields.iter().flatten().any(|id| *id == column)
+        })
+    }
+
+    /// The rows that it covers, if it is a global index.
+    pub fn row_range(&self) -> Option<RowRange> {
+        self.global.as_ref().map(|GlobalIndex { row_ids: (first, last), .. }| RowRange {
+            first: *first,
+            count: last.abs_diff(*first).saturating_add(1),
+        })
+    }
+
     /// The deletion vectors in the file.
     pub fn slots(&self) -> &[VectorSlot] {
         self.vectors.as_deref().unwrap_or_default()

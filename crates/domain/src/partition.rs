@@ -109,6 +109,19 @@ impl Partitioning {
         Ok(parts.fold(root.clone(), |directory, part| directory.join(part)))
     }
 
+    /// Whether `directory` could be that of a bucket below `root`.
+    pub fn is_bucket_below(&self, root: &Location, directory: &Location) -> bool {
+        let mut parent = directory.parent();
+        for column in self.columns.iter().rev() {
+            if !parent.name().starts_with(&format!("{}=", escape(&column.name))) {
+                return false;
+            }
+            parent = parent.parent();
+        }
+        directory.name().starts_with("bucket-")
+            && parent == Location::new(root.join(&self.settings.data_directory).as_str())
+    }
+
     /// Where an index file is. An external path wins.
     pub fn index_file(&self, entry: &IndexEntry) -> Result<Location> {
         if let Some(path) = &entry.external_path {

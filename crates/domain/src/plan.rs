@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::expr::Predicate;
 use crate::grant::Grant;
 use crate::group::{ColumnSource, FileGroup};
+use crate::index::{IndexFile, overlapping};
 use crate::keyed::dynamic::HashIndex;
 use crate::location::TableRef;
 use crate::rows::{RowIds, unknown_row};
@@ -31,6 +32,10 @@ pub struct Plan {
     pub groups: Vec<FileGroup>,
     /// The hash indexes, for a writer of dynamic buckets.
     pub hash_indexes: Vec<HashIndex>,
+    /// The global indexes of the groups' rows. A plan for another process has none.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub indexes: Vec<IndexFile>,
     /// The schemas that the groups' files were written with.
     pub file_schemas: Schemas,
     /// What the caller may see. An append needs no grant.
@@ -75,6 +80,7 @@ impl Plan {
             baseline: None,
             groups: Vec::new(),
             hash_indexes: Vec::new(),
+            indexes: Vec::new(),
             file_schemas,
             grant: None,
         }
@@ -93,16 +99,34 @@ impl Plan {
     /// One plan per group, in order, or with a primary key one per bucket. Their size does not
     /// depend on the table's.
     pub fn split(&self) -> Vec<Self> {
-        let parts = match self.schema.primary_keys.is_empty() {
+        self.parts().iter().map(|part| self.of_parts(std::slice::from_ref(part))).collect()
+    }
+
+    /// One to `count` plans of about equally many rows, each a run of those that [`split`](Self::split) gives.
+    #[doc(hidden)]
+    pub fn shares(&self, count: usize) -> Vec<Self> {
+        let (parts, mut before) = (self.parts(), 0);
+        let total = u128::from(self.groups.iter().map(FileGroup::rows).sum::<u64>().max(1));
+        let mut shares = std::collections::BTreeMap::<_, Vec<_>>::from_iter(
+            parts.is_empty().then(Default::default),
+        );
+        for part in parts {
+            let rows = u128::from(part.iter().map(|index| self.groups[*index].rows()).sum::<u64>());
+            shares.entry((before + rows / 2) * count as u128 / total).or_default().push(part);
+            before += rows;
+        }
+        shares.values().map(|parts| self.of_parts(parts)).collect()
+    }
+
+    fn parts(&self) -> Vec<Vec<usize>> {
+        match self.schema.primary_keys.is_empty() {
             true => Vec::from_iter((0..self.groups.len()).map(|index| vec![index])),
             false => crate::keyed::levels::by_bucket(&self.groups),
-        };
-        parts
-            .iter()
-            .map(|part| {
-                self.of_groups(part.iter().map(|index| self.groups[*index].clone()).collect())
-            })
-            .collect()
+        }
+    }
+
+    fn of_parts(&self, parts: &[Vec<usize>]) -> Self {
+        self.of_groups(parts.iter().flatten().map(|index| self.groups[*index].clone()).collect())
     }
 
     /// Drops the bounds of its files' values. Those of primary keys are needed to read them.
@@ -137,6 +161,12 @@ impl Plan {
             file_schemas: self.file_schemas.only(used),
             baseline: self.baseline.clone(),
             grant: self.grant.clone(),
+            indexes: self
+                .indexes
+                .iter()
+                .filter(|index| !overlapping(&groups, index.range).is_empty())
+                .cloned()
+                .collect(),
             groups,
             ..Self::new(self.table.clone(), self.schema.clone())
         }

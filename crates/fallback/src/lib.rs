@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 
+use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, WriteRequest,
 };
@@ -36,6 +37,9 @@ impl Executor for FallbackExecutor {
 
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>> {
         let mut outputs = rowsmith_table::screen(job, &changes).await?;
+        if let Some(files) = rowsmith_table::update_blobs(job, &changes).await? {
+            return Ok([outputs, files].concat());
+        }
         for cells in &changes.updates {
             let (group, columns) = (&job.plan.groups[cells.rows.group], &changes.columns);
             let reader = GroupReader::open(job, group, columns, Workers::Inline).await?;
@@ -44,6 +48,10 @@ impl Executor for FallbackExecutor {
             );
         }
         Ok(outputs)
+    }
+
+    async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>> {
+        rowsmith_table::build_index(job, shard, Workers::Inline).await
     }
 
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {

@@ -2,9 +2,11 @@
 //!
 //! Whatever a file holds, reading it gives an error that names the file, never a panic.
 
+pub mod blob;
 pub mod container;
 pub mod data;
 pub mod deletion;
+pub mod index;
 pub mod manifest;
 pub mod metadata;
 

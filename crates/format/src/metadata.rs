@@ -75,6 +75,11 @@ impl Metadata {
         self.named(&self.table.branch_directory(), "branch-").await
     }
 
+    /// The names of the consumers.
+    pub async fn consumers(&self) -> Result<Vec<String>> {
+        self.named(&self.table.consumer_directory(), "consumer-").await
+    }
+
     /// One version of the schema.
     pub async fn schema(&self, id: SchemaId) -> Result<Schema> {
         let file = self.table.schema_file(id);
@@ -116,6 +121,14 @@ impl Metadata {
     /// The manifests of the commits before `snapshot`.
     pub async fn base_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
         self.list(&snapshot.base_manifest_list, snapshot.base_manifest_list_size).await
+    }
+
+    /// The manifests of the changelog of `snapshot`.
+    pub async fn changelog_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+        match &snapshot.changelog_manifest_list {
+            Some(name) => self.list(name, snapshot.changelog_manifest_list_size).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The files that the commit of `snapshot` added and removed.

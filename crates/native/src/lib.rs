@@ -14,6 +14,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::FileFormat;
 
+use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, Work,
@@ -57,8 +58,11 @@ impl Executor for NativeExecutor {
     }
 
     async fn prepare(&self, job: &Job) -> Result<Readiness> {
+        if job.work == Work::Index && job.settings.query_auth {
+            return Ok(Readiness::Declined("the table has query authorization".to_owned()));
+        }
         let format = &job.settings.file_format;
-        if !matches!(job.work, Work::Read | Work::Delete) && format != "parquet" {
+        if !matches!(job.work, Work::Read | Work::Delete | Work::Index) && format != "parquet" {
             return Ok(Readiness::Declined(format!("the table writes {format} files")));
         }
         let mut files = job
@@ -87,6 +91,9 @@ impl Executor for NativeExecutor {
         if changes.updates.is_empty() {
             return Ok(outputs);
         }
+        if let Some(files) = rowsmith_table::update_blobs(job, &changes).await? {
+            return Ok([outputs, files].concat());
+        }
         let settings = &job.settings;
         let encoding = Arc::new(Encoding::new(&changes.columns, settings)?);
         let (small, large): (Vec<_>, Vec<_>) = changes.updates.iter().partition(|cells| {
@@ -108,8 +115,13 @@ impl Executor for NativeExecutor {
         Ok(outputs)
     }
 
+    async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>> {
+        rowsmith_table::build_index(job, shard, self.workers).await
+    }
+
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
-        let encoding = Arc::new(Encoding::new(&job.plan.schema.fields, &job.settings)?);
+        let encoding =
+            Arc::new(Encoding::new(&rowsmith_table::compacted_columns(job, pack), &job.settings)?);
         rowsmith_table::compact(job, pack, self.workers, |group| {
             update::copy(group, &encoding, self.workers)
         })

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::patch::{Patch, Patches};
+use rowsmith_domain::file::data_file_name;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::parquet::{Chunk, ColumnWriter, Encoder, ParquetFile, RowGroup};
@@ -33,14 +34,9 @@ pub(crate) async fn stage(
     let Some(copier) = Copier::new(&reader, encoding, workers) else {
         return rowsmith_table::rewrite(job, cells, &reader, columns, workers).await;
     };
-    let mut sink = FileSink::create(
-        job,
-        encoding,
-        &group.place(),
-        &job.settings.file_prefix,
-        Some(&group.anchor),
-    )
-    .await?;
+    let name = data_file_name(&job.settings.file_prefix, &job.settings, job.ids.next());
+    let mut sink =
+        FileSink::create(job, encoding, &group.place(), &name, Some(&group.anchor)).await?;
     let mut blocks = copier.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
     while let Some(block) = blocks.try_next().await? {
         sink.append(block).await?;

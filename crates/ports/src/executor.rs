@@ -10,6 +10,7 @@ use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::{Pack, RowDeletion};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::DataFile;
+use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_domain::keyed::dynamic::HashIndex;
 use rowsmith_domain::keyed::postpone::{BucketCounts, BucketMetadata, PendingWriter};
 use rowsmith_domain::options::Settings;
@@ -17,7 +18,7 @@ use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 
-use crate::{Clock, Ids, Scratch, Storage};
+use crate::{BlobAccess, Clock, Ids, Scratch, Storage};
 
 /// A stream of batches.
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -57,6 +58,9 @@ pub trait Executor: Send + Sync {
     /// Stages what replaces `pack`: one file with all columns of its rows in order, or a sorted
     /// run for its level. Deleted rows are among them unless the pack materializes.
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>>;
+
+    /// Stages the index file of `shard`, from the shard's own plan; none if it has only null vectors.
+    async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>>;
 }
 
 /// Stages new rows.
@@ -96,6 +100,8 @@ pub enum Work {
     Merge,
     /// Join file groups.
     Compact,
+    /// Build index files.
+    Index,
 }
 
 /// One operation, as its executor sees it.
@@ -116,6 +122,8 @@ pub struct Job {
     pub clock: Arc<dyn Clock>,
     /// Names for new files.
     pub ids: Arc<dyn Ids>,
+    /// Blobs that are outside the table, and who hears of new ones.
+    pub blobs: BlobAccess,
 }
 
 impl Job {
@@ -129,7 +137,7 @@ impl Job {
         clock: Arc<dyn Clock>,
         ids: Arc<dyn Ids>,
     ) -> Self {
-        Self { work, plan, settings, storage, scratch, clock, ids }
+        Self { work, plan, settings, storage, scratch, clock, ids, blobs: BlobAccess::default() }
     }
 }
 
@@ -147,6 +155,8 @@ pub struct ReadRequest {
     pub rows: Option<Vec<Routed>>,
     /// Give the rows of a primary-key table as its files hold them, and not merged by key.
     pub unmerged: bool,
+    /// Give blobs as their descriptors, whatever `blob-as-descriptor` says.
+    pub descriptors: bool,
     /// Give timestamps as [`WIDE_TIMESTAMP`](crate::arrow_types::WIDE_TIMESTAMP) where their
     /// precision is above 6.
     pub wide_timestamps: bool,
@@ -178,7 +188,7 @@ impl WriteRequest {
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ChangeSet {
-    /// The columns that `updates` set.
+    /// The columns that `updates` set. If one is kept in blob files, all are.
     pub columns: Vec<Field>,
     /// Cells to set; each group at most once.
     pub updates: Vec<Cells>,

@@ -7,6 +7,7 @@
 pub mod arrow_types;
 
 mod authorizer;
+mod blobs;
 mod catalog;
 mod dispatch;
 mod environment;
@@ -16,6 +17,7 @@ mod scratch;
 mod storage;
 
 pub use authorizer::*;
+pub use blobs::*;
 pub use catalog::*;
 pub use dispatch::*;
 pub use environment::*;

@@ -5,13 +5,19 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
 use rowsmith::arrow::array::RecordBatch;
-use rowsmith::{Assignments, Backfill, DataType, Expr, Merge, Outcome, Result, Staged, UpsertKey};
+use rowsmith::spread::Spread;
+use rowsmith::{
+    Assignments, Backfill, DataType, Expr, IndexShard, Indexed, Merge, Outcome, Result, Staged,
+    UpsertKey,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Watch, raise};
 use crate::data::Source;
+use crate::index::IndexRequest;
 use crate::json::Json;
-use crate::staging::message_texts;
+use crate::spread::{from_text, to_text, union};
+use crate::staging::Texts;
 
 /// Columns to set: expressions, arrays, and callbacks with their columns and inputs.
 #[derive(FromPyObject)]
@@ -36,7 +42,7 @@ pub(crate) struct BackfillOptions {
 #[serde(untagged)]
 pub(crate) enum Done {
     Committed(Outcome),
-    Staged(Vec<String>),
+    Staged(Texts),
 }
 
 /// One call on a table.
@@ -72,7 +78,20 @@ impl Change {
             return self.watch.run(py, commit(input)).map(Done::Committed).map(Json);
         }
         let staging = stage(input);
-        self.watch.run(py, async { message_texts(&staging.await?) }).map(Done::Staged).map(Json)
+        self.watch
+            .run(py, async { Texts::of(&staging.await?) })
+            .map(|texts| Json(Done::Staged(texts.0)))
+    }
+
+    fn request(&self, values: Values, options: BackfillOptions) -> Backfill {
+        let BackfillOptions { types, filter, job, rows_per_commit } = options;
+        let mut request = Backfill::new(self.assignments(values));
+        request = types
+            .into_iter()
+            .fold(request, |request, (column, of)| request.column_type(column, of));
+        request = filter.into_iter().fold(request, Backfill::filter);
+        request = job.into_iter().fold(request, Backfill::job);
+        rows_per_commit.into_iter().fold(request, Backfill::rows_per_commit)
     }
 
     fn assignments(&self, values: Values) -> Assignments {
@@ -183,15 +202,61 @@ impl Change {
         values: Values,
         options: Json<BackfillOptions>,
     ) -> PyResult<Json<Outcome>> {
-        let BackfillOptions { types, filter, job, rows_per_commit } = options.0;
-        let mut request = Backfill::new(self.assignments(values));
-        request = types
-            .into_iter()
-            .fold(request, |request, (column, of)| request.column_type(column, of));
-        request = filter.into_iter().fold(request, Backfill::filter);
-        request = job.into_iter().fold(request, Backfill::job);
-        request = rows_per_commit.into_iter().fold(request, Backfill::rows_per_commit);
-        self.watch.run(py, self.table.backfill(request)).map(Json)
+        self.watch.run(py, self.table.backfill(self.request(values, options.0))).map(Json)
+    }
+
+    /// Each task, with its rows and their number.
+    fn plan_backfill(
+        &self,
+        py: Python<'_>,
+        values: Values,
+        options: Json<BackfillOptions>,
+        done: Vec<String>,
+        tasks: usize,
+    ) -> PyResult<Vec<(String, String, u64)>> {
+        let request = self.request(values, options.0);
+        self.watch.run(py, async {
+            let shares = Spread(&self.table).plan_backfill(&request, union(&done)?, tasks).await?;
+            shares
+                .iter()
+                .map(|(share, rows)| Ok((to_text(share)?, to_text(&share.open)?, *rows)))
+                .collect()
+        })
+    }
+
+    fn backfill_share(
+        &self,
+        py: Python<'_>,
+        values: Values,
+        options: Json<BackfillOptions>,
+        share: &str,
+    ) -> PyResult<Json<Texts>> {
+        let request = self.request(values, options.0);
+        self.watch.run(py, async {
+            Texts::of(&Spread(&self.table).backfill_share(&request, &from_text(share)?).await?)
+        })
+    }
+
+    fn build_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Json<Indexed>> {
+        self.watch.run(py, self.table.build_index(index.0.into())).map(Json)
+    }
+
+    fn drop_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Json<Indexed>> {
+        self.watch.run(py, self.table.drop_index(index.0.into())).map(Json)
+    }
+
+    fn plan_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Vec<String>> {
+        self.watch.run(py, async {
+            self.table.plan_index(index.0.into()).await?.iter().map(IndexShard::to_json).collect()
+        })
+    }
+
+    fn build_shard(&self, py: Python<'_>, shard: &str) -> PyResult<Json<Texts>> {
+        self.watch.run(py, async {
+            Texts::of(
+                &self.table.write_builder().build_shard(&IndexShard::from_json(shard)?).await?,
+            )
+        })
     }
 
     fn compact(

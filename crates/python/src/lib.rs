@@ -1,16 +1,20 @@
 //! The native half of the Python package. It only translates: Arrow data crosses by the C
 //! interfaces, and metadata as JSON. `python/rowsmith/_native.pyi` describes it for Python.
 
+mod blobs;
 mod buckets;
 mod call;
 mod catalog;
 mod change;
 mod data;
+mod index;
 mod json;
 mod live;
 mod plan;
+mod spread;
 mod staging;
 mod table;
+mod upkeep;
 
 use pyo3::prelude::*;
 
@@ -24,6 +28,8 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::blobs::{decode_descriptor, encode_descriptor};
+    #[pymodule_export]
     use crate::buckets::BucketPlanner;
     #[pymodule_export]
     use crate::catalog::{Session, is_connection_option};
@@ -34,9 +40,13 @@ mod _native {
     #[pymodule_export]
     use crate::plan::Plan;
     #[pymodule_export]
+    use crate::spread::{BucketRouter, KeyRouter, Spread};
+    #[pymodule_export]
     use crate::staging::{Deleter, ShardUpdater, Updater, Writer};
     #[pymodule_export]
     use crate::table::Table;
+    #[pymodule_export]
+    use crate::upkeep::Upkeep;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

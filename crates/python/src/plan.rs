@@ -35,6 +35,10 @@ impl Plan {
         self.0.split().into_iter().map(Self).collect()
     }
 
+    fn shares(&self, count: usize) -> Vec<Self> {
+        self.0.shares(count).into_iter().map(Self).collect()
+    }
+
     fn route(&self, py: Python<'_>, ids: PyArray) -> PyResult<PyArray> {
         let group = |id| Ok((self.0.group_of(id)? as u64).cast_signed());
         let groups = row_ids(py, &ids)?.into_iter().map(group).collect::<Result<Vec<_>>>();

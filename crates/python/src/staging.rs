@@ -4,16 +4,39 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3_arrow::{PyArray, PyRecordBatch};
-use rowsmith::{CommitMessage, Result, Selection, Staged, WriteBuilder};
+use rowsmith::{Changes, CommitMessage, Result, Selection, Staged, WriteBuilder};
 
+use crate::blobs;
 use crate::buckets::Writing;
 use crate::call::{Watch, raise};
 use crate::data::{Source, Stream, row_ids};
 use crate::json::Json;
 use crate::live::Live;
 
-pub(crate) fn message_texts(staged: &Staged) -> Result<Vec<String>> {
-    staged.messages.iter().map(CommitMessage::to_json).collect()
+/// What was staged.
+#[derive(serde::Serialize)]
+pub(crate) struct Texts {
+    messages: Vec<String>,
+    #[serde(flatten)]
+    changes: Changes,
+    bytes_written: u64,
+    executor: Option<Selection>,
+}
+
+impl Texts {
+    pub(crate) fn of(staged: &Staged) -> Result<Json<Self>> {
+        let messages = staged.messages.iter().map(CommitMessage::to_json).collect::<Result<_>>()?;
+        Ok(Json(Self {
+            messages,
+            changes: staged.changes,
+            bytes_written: staged.bytes_written,
+            executor: staged.executor.clone(),
+        }))
+    }
+}
+
+pub(crate) fn parse_messages(messages: &[String]) -> Result<Vec<CommitMessage>> {
+    messages.iter().map(|json| CommitMessage::from_json(json)).collect()
 }
 
 /// One of them, with what each call on it needs.
@@ -52,8 +75,8 @@ impl<T: Send> Stager<T> {
         &self,
         py: Python<'_>,
         work: impl Future<Output = Result<Staged>> + Send,
-    ) -> PyResult<Vec<String>> {
-        self.run(py, async { message_texts(&work.await?) })
+    ) -> PyResult<Json<Texts>> {
+        self.run(py, async { Texts::of(&work.await?) })
     }
 }
 
@@ -85,6 +108,17 @@ impl Writer {
         self.0.run(py, self.0.live.with(switch)).map(Json)
     }
 
+    fn set_blob_source(&self, py: Python<'_>, open: Option<Py<PyAny>>) -> PyResult<()> {
+        let source = open.map(|open| Arc::new(blobs::Reader(open)) as _);
+        self.0.run(py, self.0.live.with(async |writer| writer.set_blob_source(source)))
+    }
+
+    fn set_blob_consumer(&self, py: Python<'_>, accept: Option<Py<PyAny>>) -> PyResult<()> {
+        let consumer =
+            accept.map(|accept| Arc::new(blobs::Consumer(accept, Arc::clone(&self.0.watch))) as _);
+        self.0.run(py, self.0.live.with(async |writer| writer.set_blob_consumer(consumer)))
+    }
+
     fn set_columns(&self, py: Python<'_>, names: Vec<String>) -> PyResult<()> {
         self.0.run(py, self.0.live.with(async |writer| writer.set_columns(names)))
     }
@@ -93,7 +127,7 @@ impl Writer {
         self.0.run(py, self.0.live.with(async |writer| writer.write(batch.as_ref()).await))
     }
 
-    fn prepare(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    fn prepare(&self, py: Python<'_>) -> PyResult<Json<Texts>> {
         self.0.stage(py, self.0.live.with(async |writer| writer.prepare().await))
     }
 
@@ -122,7 +156,7 @@ impl Updater {
         Json(self.0.executor.clone())
     }
 
-    fn update(&self, py: Python<'_>, rows: Source) -> PyResult<Vec<String>> {
+    fn update(&self, py: Python<'_>, rows: Source) -> PyResult<Json<Texts>> {
         let rows = rows.into_rows(&self.0.watch)?;
         self.0.stage(py, self.0.live.with(async |updater| updater.update(rows).await))
     }
@@ -144,7 +178,7 @@ impl Deleter {
         Json(self.0.executor.clone())
     }
 
-    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Vec<String>> {
+    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Json<Texts>> {
         let ids = row_ids(py, &ids)?;
         self.0.stage(py, self.0.live.with(async |deleter| deleter.delete(ids).await))
     }
@@ -178,7 +212,7 @@ impl ShardUpdater {
         self.0.run(py, self.0.live.with(async |updater| updater.write(batch.as_ref())))
     }
 
-    fn prepare(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    fn prepare(&self, py: Python<'_>) -> PyResult<Json<Texts>> {
         self.0.stage(py, self.0.live.with(async |updater| updater.prepare().await))
     }
 }

@@ -13,9 +13,10 @@ use crate::buckets::{BucketPlanner, Writing};
 use crate::call::{Watch, run};
 use crate::change::Change;
 use crate::data::{Source, Stream, row_ids};
+use crate::index::SearchRequest;
 use crate::json::Json;
 use crate::plan::Plan;
-use crate::staging::{Deleter, ShardUpdater, Updater, Writer};
+use crate::staging::{Deleter, ShardUpdater, Updater, Writer, parse_messages};
 
 /// A [`rowsmith::Table`]. It holds no thread or file, so it survives a fork.
 #[pyclass(frozen, module = "rowsmith._native")]
@@ -60,6 +61,21 @@ impl Table {
 
     fn with_option(&self, key: &str, value: &str) -> Self {
         Self(self.0.with_option(key, value))
+    }
+
+    fn dry_run(&self) -> Self {
+        Self(self.0.dry_run())
+    }
+
+    fn with_blob_source(&self, open: Py<PyAny>) -> Self {
+        Self(self.0.with_blob_source(std::sync::Arc::new(crate::blobs::Reader(open))))
+    }
+
+    fn search(&self, py: Python<'_>, request: Json<SearchRequest>) -> PyResult<Stream> {
+        let watch = Watch::new(None);
+        watch
+            .run(py, self.0.with_progress(watch.clone()).search(request.0.into()))
+            .map(Stream::from)
     }
 
     fn schema(&self, py: Python<'_>) -> PyResult<Json<Schema>> {
@@ -178,7 +194,7 @@ impl Table {
         py: Python<'_>,
         messages: Vec<String>,
     ) -> PyResult<Json<Vec<rowsmith::RowRange>>> {
-        run(py, async { self.0.write_builder().check(&parse(&messages)?).await }).map(Json)
+        run(py, async { self.0.write_builder().check(&parse_messages(&messages)?).await }).map(Json)
     }
 
     fn commit(
@@ -196,7 +212,7 @@ impl Table {
         let committer = properties
             .into_iter()
             .fold(committer, |committer, (key, value)| committer.with_property(key, value));
-        watch.run(py, async { committer.commit(&parse(&messages)?).await }).map(Json)
+        watch.run(py, async { committer.commit(&parse_messages(&messages)?).await }).map(Json)
     }
 
     fn truncate(
@@ -212,7 +228,9 @@ impl Table {
     }
 
     fn abort(&self, py: Python<'_>, messages: Vec<String>) -> PyResult<()> {
-        run(py, async { self.0.write_builder().committer().abort(&parse(&messages)?).await })
+        run(py, async {
+            self.0.write_builder().committer().abort(&parse_messages(&messages)?).await
+        })
     }
 
     /// Each message's partition values, of the types of `keys`.
@@ -241,8 +259,4 @@ impl Table {
         scan = if query.latest_schema { scan.latest_schema() } else { scan };
         Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })
     }
-}
-
-fn parse(messages: &[String]) -> Result<Vec<CommitMessage>> {
-    messages.iter().map(|json| CommitMessage::from_json(json)).collect()
 }

@@ -1,12 +1,14 @@
 //! Staging and committing as separate steps.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use rowsmith_app::{self as app, CommitOptions, Handle, Operation, WriterOptions};
-use rowsmith_ports::Work;
+use rowsmith_ports::{BlobConsumer, BlobSource, Work};
 
 use crate::{
-    Assignments, BucketPlan, BucketPlanner, CommitMessage, Expr, Merge, Outcome, Overwrite, Plan,
-    Result, RowRange, Rows, Selection, SnapshotId, Staged, UpsertKey,
+    Assignments, BucketPlan, BucketPlanner, CommitMessage, Expr, IndexShard, Merge, Outcome,
+    Overwrite, Plan, Result, RowRange, Rows, Selection, SnapshotId, Staged, UpsertKey,
 };
 
 /// Makes writers, updaters and deleters, and the committer for their messages.
@@ -60,6 +62,17 @@ impl WriteBuilder {
     pub fn with_restore_snapshot(mut self, id: SnapshotId) -> Self {
         self.writing.restore = Some(id);
         self
+    }
+
+    /// Gets the blobs that descriptors name outside the table from `source`.
+    pub fn with_blob_source(mut self, source: Arc<dyn BlobSource>) -> Self {
+        self.handle.ports.blobs.source = Some(source);
+        self
+    }
+
+    /// Stages the index file of `shard`. It reads no snapshot or manifest.
+    pub async fn build_shard(&self, shard: &IndexShard) -> Result<Staged> {
+        app::build_shard(&self.handle, shard).await
     }
 
     /// A planner of bucket counts. Its executor is selected now. It asks for no grant.
@@ -177,6 +190,17 @@ impl Writer {
         names: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<()> {
         self.0.set_columns(&Vec::from_iter(names.into_iter().map(Into::into)))
+    }
+
+    /// Replaces its source of blobs. It must have no unprepared rows.
+    pub fn set_blob_source(&mut self, source: Option<Arc<dyn BlobSource>>) -> Result<()> {
+        self.0.set_blobs(|blobs| blobs.source = source)
+    }
+
+    /// Replaces who hears of each blob that it writes. With a consumer, [`abort`](Self::abort) keeps the
+    /// blob files. It must have no unprepared rows.
+    pub fn set_blob_consumer(&mut self, consumer: Option<Arc<dyn BlobConsumer>>) -> Result<()> {
+        self.0.set_blobs(|blobs| blobs.consumer = consumer)
     }
 
     /// Takes more rows.

@@ -37,6 +37,8 @@ mod path;
 mod rows;
 mod scan;
 mod session;
+#[doc(hidden)]
+pub mod spread;
 mod system;
 mod table;
 mod upsert;
@@ -46,15 +48,18 @@ pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Write
 pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
-    Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Compacted, Compaction, Finding,
-    Outcome, Report, Selection, Severity, Staged, TableInfo,
+    Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Compacted, Compaction, Expiry,
+    Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection, Severity,
+    Staged, TableInfo, Tag,
 };
+pub use rowsmith_domain::blob::BlobDescriptor;
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
 pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col, source, target};
 pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId};
+pub use rowsmith_domain::index::IndexShard;
 pub use rowsmith_domain::keyed::VALUE_KIND;
 pub use rowsmith_domain::merge::{Action, Clause, Key, Merge};
-pub use rowsmith_domain::options::{Options, is_connection_option};
+pub use rowsmith_domain::options::{Options, is_connection_option, parse_duration as duration};
 pub use rowsmith_domain::plan::Plan;
 pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};
 pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
@@ -77,6 +82,7 @@ pub mod ports {
     pub use rowsmith_domain::file::DataFile;
     pub use rowsmith_domain::grant::Grant;
     pub use rowsmith_domain::group::FileGroup;
+    pub use rowsmith_domain::index::IndexFile;
     pub use rowsmith_domain::keyed::dynamic::HashIndex;
     pub use rowsmith_domain::keyed::postpone::{
         BucketCounts, BucketMetadata, PendingWriter, Volume,
@@ -87,10 +93,10 @@ pub mod ports {
     pub use rowsmith_domain::rows::RowIds;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
-        Authorizer, Batches, Catalog, Cells, ChangeSet, Clock, Dispatch, Executor, Ids, Item, Job,
-        Output, Progress, Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch,
-        ScratchFile, Storage, StorageFactory, StorageSource, StoredFile, Upload, Values, Work,
-        WriteRequest,
+        Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, ByteStream, Catalog, Cells,
+        ChangeSet, Clock, Dispatch, Executor, Ids, Item, Job, Output, Progress, Publication,
+        Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage, StorageFactory,
+        StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
     };
     pub use uuid::Uuid;
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rowsmith_app::{Handle, Ports};
 use rowsmith_domain::location::TableRef;
 use rowsmith_ports::{
-    Authorizer, Catalog, Clock, Executor, Ids, Progress, Scratch, Storage, StorageFactory,
+    Authorizer, BlobSource, Catalog, Clock, Executor, Ids, Progress, Scratch, Storage,
+    StorageFactory,
 };
 
 use crate::adapters::{
@@ -49,6 +50,7 @@ impl Rowsmith {
             clock: Arc::new(SystemClock),
             ids: Arc::new(RandomIds),
             progress: Arc::new(Unwatched),
+            blobs: Default::default(),
         };
         Self {
             ports,
@@ -160,6 +162,12 @@ impl Rowsmith {
         self
     }
 
+    /// Gets the blobs that descriptors name outside a table from `source`.
+    pub fn with_blob_source(mut self, source: Arc<dyn BlobSource>) -> Self {
+        self.ports.blobs.source = Some(source);
+        self
+    }
+
     /// Replaces the clock and time zone.
     pub fn with_clock(mut self, clock: Arc<dyn Clock>) -> Self {
         self.ports.clock = clock;
@@ -221,6 +229,7 @@ impl Rowsmith {
             overrides: self.overrides.clone(),
             dry_run: self.dry_run,
             plan: None,
+            is_share: false,
         })
     }
 }

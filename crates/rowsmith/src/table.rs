@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowsmith_app::{self as app, Operation};
-use rowsmith_ports::Progress;
+use rowsmith_domain::snapshot::Version;
+use rowsmith_ports::{BlobSource, Progress};
 
 use crate::{
-    Assignments, Backfill, Compacted, Compaction, Expr, Merge, Outcome, Overwrite, PartitionSpec,
-    Plan, Report, Result, Rows, Scan, Schema, SchemaChange, Snapshot, SnapshotId, TableInfo,
-    UpsertKey, WriteBuilder,
+    Assignments, Backfill, Compacted, Compaction, Expiry, Expr, Freed, Index, IndexShard, Indexed,
+    Merge, Outcome, Overwrite, PartitionSpec, Plan, Report, Result, Rows, Scan, Schema,
+    SchemaChange, Search, Snapshot, SnapshotId, TableInfo, Tag, UpsertKey, WriteBuilder,
 };
 
 /// One branch of a table. It is cheap to clone, and every call works on the latest state.
@@ -48,11 +50,25 @@ impl Table {
         table
     }
 
+    /// The same table, whose changes do all their checks and encoding, but store and commit nothing.
+    #[must_use]
+    pub fn dry_run(&self) -> Self {
+        Self { handle: app::Handle { dry_run: true, ..self.handle.clone() } }
+    }
+
     /// The same table, with `progress` watching calls through the result.
     #[must_use]
     pub fn with_progress(&self, progress: Arc<dyn Progress>) -> Self {
         let mut table = self.clone();
         table.handle.ports.progress = progress;
+        table
+    }
+
+    /// The same table, getting the blobs that descriptors name outside it from `source`.
+    #[must_use]
+    pub fn with_blob_source(&self, source: Arc<dyn BlobSource>) -> Self {
+        let mut table = self.clone();
+        table.handle.ports.blobs.source = Some(source);
         table
     }
 
@@ -153,6 +169,64 @@ impl Table {
     /// Joins small files and column updates into whole files. No value changes.
     pub async fn compact(&self, request: Compaction) -> Result<Compacted> {
         app::compact(&self.handle, &request).await
+    }
+
+    /// Removes old snapshots, and the files that no other snapshot, tag or branch names. The snapshots
+    /// that a consumer has yet to read stay.
+    pub async fn expire(&self, request: Expiry) -> Result<Freed> {
+        app::expire(&self.handle, &request).await
+    }
+
+    /// Removes the files that nothing names and that were written at least `age` ago. A staged file
+    /// has no other protection, so that must be longer than any write takes to commit; a day is usual.
+    pub async fn clean(&self, age: Duration) -> Result<Freed> {
+        app::clean(&self.handle, age).await
+    }
+
+    /// The tags, by name.
+    pub async fn tags(&self) -> Result<Vec<Tag>> {
+        app::tags(&self.handle).await
+    }
+
+    /// Keeps the rows of `snapshot`, or of the latest, under `name`.
+    pub async fn create_tag(&self, name: &str, snapshot: Option<SnapshotId>) -> Result<Tag> {
+        app::create_tag(&self.handle, name, snapshot).await
+    }
+
+    /// Removes a tag, and the files that only it names.
+    pub async fn delete_tag(&self, name: &str) -> Result<Freed> {
+        app::delete_tag(&self.handle, name).await
+    }
+
+    /// Commits the rows and indexes that the table had at `snapshot`. Its columns stay as they are now.
+    pub async fn restore(&self, snapshot: SnapshotId) -> Result<Outcome> {
+        app::restore(&self.handle, &Version::Snapshot(snapshot)).await
+    }
+
+    /// The same for the snapshot of a tag.
+    pub async fn restore_tag(&self, name: &str) -> Result<Outcome> {
+        app::restore(&self.handle, &Version::Tag(name.to_owned())).await
+    }
+
+    /// Indexes the rows that `index` lacks or has old values of. If there are none, nothing is committed.
+    pub async fn build_index(&self, index: Index) -> Result<Indexed> {
+        app::build_index(&self.handle, &index).await
+    }
+
+    /// The same work as tasks for [`WriteBuilder::build_shard`], whose messages are committed in this order.
+    pub async fn plan_index(&self, index: Index) -> Result<Vec<IndexShard>> {
+        app::plan_index(&self.handle, &index).await
+    }
+
+    /// Drops the files of `index`, if there are any.
+    pub async fn drop_index(&self, index: Index) -> Result<Indexed> {
+        app::drop_index(&self.handle, &index).await
+    }
+
+    /// The best rows for `search`, best first, with [`SCORE`](crate::SCORE) after their columns.
+    /// Rows that no index covers are searched too.
+    pub async fn search(&self, search: Search) -> Result<Rows> {
+        app::search(&self.handle, &search).await.map(Rows::read)
     }
 
     /// Captures the latest snapshot with all its file groups.

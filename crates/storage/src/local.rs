@@ -20,6 +20,9 @@ use crate::store::io_failure;
 /// How much is written before another sync starts in the background.
 const SYNC_BYTES: usize = 4 << 20;
 
+/// Only cleaning lists such a file, to remove one that a killed writer has left.
+pub(crate) const DRAFT_PREFIX: &str = ".draft-";
+
 type Step = JoinHandle<io::Result<()>>;
 
 pub(crate) struct LocalUpload {
@@ -38,11 +41,9 @@ impl LocalUpload {
     /// Starts the file `target`, whose directory must exist.
     pub(crate) async fn start(location: &Location, target: PathBuf, sync: bool) -> Result<Self> {
         let directory = directory_of(&target).to_owned();
-        // Listings leave out a name that ends in `#` and digits.
         let draft = move || {
             tempfile::Builder::new()
-                .prefix(".")
-                .suffix("#1")
+                .prefix(DRAFT_PREFIX)
                 .make_in(directory, |path| File::create_new(path))
         };
         let (file, draft) = ended(location, spawn_blocking(draft)).await?.into_parts();

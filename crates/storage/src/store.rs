@@ -160,7 +160,13 @@ impl Storage for ObjectStorage {
         let listed = listed.map_err(|error| self.failure(directory, &error))?;
         let paths =
             listed.common_prefixes.iter().chain(listed.objects.iter().map(|file| &file.location));
-        Ok(paths.filter_map(|path| path.filename().map(str::to_owned)).collect())
+        Ok(paths
+            .filter_map(|path| {
+                path.filename()
+                    .filter(|name| !name.starts_with(crate::local::DRAFT_PREFIX))
+                    .map(str::to_owned)
+            })
+            .collect())
     }
 
     async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {

@@ -6,12 +6,14 @@ use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
 use async_trait::async_trait;
 use rowsmith_compute::{numbers, select};
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::keyed::Keyed;
 
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
 
+use crate::dedicated::{DedicatedWriter, check_inline};
 use crate::keyed::{KeyedWriter, with_sequences};
 use crate::placement::Placer;
 use crate::{RollingWriter, Workers};
@@ -19,21 +21,45 @@ use crate::{RollingWriter, Workers};
 /// The writer that `request` asks for on the table of `job`.
 pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box<dyn RowWriter>> {
     let files = match (Keyed::of(&job.plan.schema)?, &request.pending) {
-        (None, _) => RollingWriter::new(job, &request.columns, workers)?,
+        (None, _) => match DedicatedWriter::new(job, &request.columns, workers)? {
+            Some(files) => Files::Spread(files),
+            None => Files::Whole(RollingWriter::new(job, &request.columns, workers)?),
+        },
         (Some(keyed), Some(pending)) => {
-            RollingWriter::keyed(job, &keyed, workers)?.with_prefix(&pending.prefix)
+            Files::Whole(RollingWriter::keyed(job, &keyed, workers)?.with_prefix(&pending.prefix))
         }
         (Some(keyed), None) => {
             return Ok(Box::new(KeyedWriter::new(job, keyed, request, workers)?));
         }
     };
     let (columns, is_pending) = (request.columns.clone(), request.pending.is_some());
-    Ok(Box::new(AppendWriter { placer: Placer::new(job, None)?, files, columns, is_pending }))
+    Ok(Box::new(AppendWriter {
+        job: job.clone(),
+        placer: Placer::new(job, None)?,
+        files,
+        columns,
+        is_pending,
+    }))
+}
+
+enum Files {
+    Whole(RollingWriter),
+    Spread(DedicatedWriter),
+}
+
+impl Files {
+    async fn write_to(&mut self, place: &BucketRef, batch: &RecordBatch) -> Result<()> {
+        match self {
+            Self::Whole(files) => files.write_to(place, batch).await,
+            Self::Spread(files) => files.write_to(place, batch).await,
+        }
+    }
 }
 
 struct AppendWriter {
+    job: Job,
     placer: Placer,
-    files: RollingWriter,
+    files: Files,
     columns: Vec<Field>,
     is_pending: bool,
 }
@@ -41,6 +67,7 @@ struct AppendWriter {
 #[async_trait]
 impl RowWriter for AppendWriter {
     async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        check_inline(&self.job, &batch)?;
         let placed = self.placer.place(&batch).await?;
         let batch = match self.is_pending {
             // A pending row gets its sequence number when it gets its bucket.
@@ -66,6 +93,9 @@ impl RowWriter for AppendWriter {
     }
 
     async fn finish(&mut self) -> Result<Vec<Output>> {
-        self.files.finish().await
+        match &mut self.files {
+            Files::Whole(files) => files.finish().await,
+            Files::Spread(files) => files.finish().await,
+        }
     }
 }

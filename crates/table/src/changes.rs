@@ -15,7 +15,7 @@ use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_ports::{Cells, ChangeSet, Item, Job, Output};
 
-use crate::{GroupReader, RollingWriter, Workers};
+use crate::{GroupReader, Origin, RollingWriter, Workers};
 
 /// Refuses an update of a deleted row, and returns the deletions of rows that are still live.
 pub async fn screen(job: &Job, changes: &ChangeSet) -> Result<Vec<Output>> {
@@ -47,8 +47,14 @@ pub async fn rewrite(
     workers: Workers,
 ) -> Result<Output> {
     let group = &job.plan.groups[cells.rows.group];
-    let mut writer =
-        RollingWriter::new(job, columns, workers)?.without_rolling().beside(&group.anchor);
+    // An ordinary file would hide every later vector file, and lies over any itself.
+    let is_vector = |column: &Field| {
+        job.settings.dedicated.is_vector(column)
+            && !matches!(reader.origin(column), Some(Origin::File(..)))
+    };
+    let new_writer =
+        if columns.iter().all(is_vector) { RollingWriter::for_vectors } else { RollingWriter::new };
+    let mut writer = new_writer(job, columns, workers)?.without_rolling().beside(&group.anchor);
     let (mut rows, mut patches) = match cells.rows.positions.len() == group.rows() {
         true => (stream::iter(cells.values()).boxed(), Patches::none()),
         false => (

@@ -1,21 +1,31 @@
-//! Writes the rows of several groups to one file.
+//! Writes the rows of several groups to one group.
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-
 use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::types::Field;
 use rowsmith_format::data::Block;
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_ports::{Batches, Item, Job, Output};
 
+use crate::dedicated::DedicatedWriter;
 use crate::read::started;
 use crate::{GroupReader, RollingWriter, Workers};
 
 /// All rows of a group, encoded.
 pub type Blocks<'a> = BoxStream<'a, Result<Block>>;
+
+/// The columns that the compaction of `pack` writes. Blob files stay, unless rows are left out.
+pub fn compacted_columns(job: &Job, pack: &Pack) -> Vec<Field> {
+    let columns = job.plan.schema.fields.iter();
+    columns
+        .filter(|column| pack.materializes || !job.settings.dedicated.is_blob(column))
+        .cloned()
+        .collect()
+}
 
 /// Stages what replaces `pack`.
 ///
@@ -29,48 +39,60 @@ pub async fn compact(
     if let Some(level) = pack.level {
         return crate::keyed::compact(job, pack, level, workers).await;
     }
-    let mut writer = RollingWriter::new(job, &job.plan.schema.fields, workers)?.without_rolling();
-    let opening: Vec<_> = pack
-        .groups
-        .iter()
-        .map(|group| open(job, group, pack.materializes, workers, &copy))
-        .collect();
+    let (columns, place) = (compacted_columns(job, pack), pack.groups[0].place());
+    let mut dedicated =
+        DedicatedWriter::new(job, &columns, workers)?.map(DedicatedWriter::without_rolling);
+    let (mut writer, may_copy) =
+        (RollingWriter::new(job, &columns, workers)?.without_rolling(), dedicated.is_none());
+    let can_copy = |reader: &GroupReader| may_copy && copy(reader).is_some();
+    let opening = Vec::from_iter(
+        pack.groups
+            .iter()
+            .map(|group| open(job, group, (&columns, pack.materializes), workers, &can_copy)),
+    );
     let mut opened = stream::iter(opening).buffered(workers.depth());
-    while let Some((group, reader, rows)) = opened.try_next().await? {
+    while let Some((reader, rows)) = opened.try_next().await? {
         if let Some(mut rows) = rows {
             while let Some(batch) = rows.try_next().await? {
-                writer.write_to(&group.place(), &batch).await?;
+                match &mut dedicated {
+                    Some(dedicated) => Box::pin(dedicated.write_to(&place, &batch)).await?,
+                    None => writer.write_to(&place, &batch).await?,
+                }
             }
         } else if let Some(mut blocks) = copy(&reader) {
             while let Some(block) = blocks.try_next().await? {
-                writer.write_block(&group.place(), block).await?;
+                writer.write_block(&place, block).await?;
             }
         }
     }
-    let output = |mut file| {
-        pack.inherit(&mut file);
-        Output::new(pack.groups[0].place(), Item::File(Box::new(file)))
+    let mut outputs = match &mut dedicated {
+        Some(dedicated) => Box::pin(dedicated.finish()).await?,
+        None => writer.finish().await?,
     };
-    Ok(writer.finish_one().await?.into_iter().map(output).collect())
+    for output in &mut outputs {
+        if let Item::File(file) = &mut output.item {
+            pack.inherit(file);
+        }
+    }
+    Ok(outputs)
 }
 
 /// The group, with the rows to keep unless it can be copied.
-async fn open<'a>(
+async fn open(
     job: &Job,
-    group: &'a FileGroup,
-    drops_deleted: bool,
+    group: &FileGroup,
+    (columns, drops_deleted): (&[Field], bool),
     workers: Workers,
-    copy: &(impl Fn(&GroupReader) -> Option<Blocks<'_>> + Sync),
-) -> Result<(&'a FileGroup, GroupReader, Option<Batches>)> {
-    let columns = &job.plan.schema.fields;
+    can_copy: &(impl Fn(&GroupReader) -> bool + Sync),
+) -> Result<(GroupReader, Option<Batches>)> {
     let reader = GroupReader::open(job, group, columns, workers).await?;
     let mut kept = reader.all_rows();
     if drops_deleted {
         kept -= deleted_rows(job.storage.as_ref(), group).await?;
     }
-    if kept.len() == group.rows() && copy(&reader).is_some() {
-        return Ok((group, reader, None));
+    if kept.len() == group.rows() && can_copy(&reader) {
+        return Ok((reader, None));
     }
     let rows = started(reader.read(columns, kept, Nanos::Timestamp)?, group).await;
-    Ok((group, reader, Some(rows)))
+    Ok((reader, Some(rows)))
 }

@@ -22,6 +22,7 @@ use rowsmith_ports::{Batches, Job, ReadRequest};
 use crate::Workers;
 use crate::candidates::candidates;
 use crate::columns::{STEP_BYTES, read_columns};
+use crate::dedicated::{Pieces, with_payloads};
 use crate::zip::zip;
 
 /// Groups up to this size are decoded ahead, beside the one being consumed.
@@ -73,8 +74,18 @@ async fn read_group(
         rows &= candidates(&reader, filter);
     }
     let batches = reader.read(&columns, rows, Nanos::wide_if(request.wide_timestamps))?;
-    let matching = batches.and_then(move |batch| ready(select(&batch, &request)));
-    Ok(started(matching.try_filter(|batch| ready(batch.num_rows() > 0)).boxed(), group).await)
+    let asked = Arc::clone(&request);
+    let matching = batches.and_then(move |batch| ready(select(&batch, &asked)));
+    let matching = matching.try_filter(|batch| ready(batch.num_rows() > 0)).boxed();
+    Ok(started(
+        if request.descriptors {
+            matching
+        } else {
+            with_payloads(&job, &request.columns, matching)
+        },
+        group,
+    )
+    .await)
 }
 
 /// `batches`, with the first one decoded if their `group` is small.
@@ -99,6 +110,8 @@ fn select(batch: &RecordBatch, request: &ReadRequest) -> Result<RecordBatch> {
 pub enum Origin {
     /// This file, under this name and type.
     File(OpenFile, Field),
+    /// These blob or vector files. A blob is read as its descriptor.
+    Pieces(Pieces),
     /// Every row has this value.
     Constant(Datum),
     /// It is the row id: this first one plus the position.
@@ -140,6 +153,7 @@ impl GroupReader {
                 let index = files.iter().position(|used| used.name == file.name)?;
                 Some(Origin::File(opened[index].clone(), stored))
             }
+            ColumnSource::Pieces(files) => Some(Origin::Pieces(Pieces::new(job, group, &files))),
             ColumnSource::Constant(value) => Some(Origin::Constant(value)),
             _ => group.anchor.first_row_id.map(Origin::Position),
         };
@@ -164,7 +178,7 @@ impl GroupReader {
     /// Streams `columns` at the positions `rows`.
     pub fn read(&self, columns: &[Field], rows: RoaringBitmap, nanos: Nanos) -> Result<Batches> {
         let mut files: Vec<(&OpenFile, Vec<(Field, Field)>)> = Vec::new();
-        let mut slots = Vec::new();
+        let (mut slots, mut dedicated) = (Vec::new(), Vec::new());
         for column in columns {
             slots.push(
                 match self
@@ -180,6 +194,10 @@ impl GroupReader {
                         files[index].1.push((stored.clone(), column.clone()));
                         Slot::Read { file: index, column: files[index].1.len() - 1 }
                     }
+                    Origin::Pieces(pieces) => {
+                        dedicated.push(pieces.read(column, &rows, self.workers));
+                        Slot::Dedicated(dedicated.len() - 1)
+                    }
                     Origin::Constant(value) => Slot::Constant(value.clone()),
                     Origin::Position(first) => {
                         Slot::RowIds(*first, Box::new((0..0, rows.clone().into_iter())))
@@ -189,6 +207,7 @@ impl GroupReader {
         }
         let (rows, pace) =
             (Arc::new(rows), (self.workers, self.depth.div_ceil(files.len().max(1))));
+        let ordinary = files.len();
         let streams = files
             .into_iter()
             .map(|(file, columns)| read_columns(file, columns, &rows, nanos, pace));
@@ -198,18 +217,22 @@ impl GroupReader {
         let assemble = move |(count, parts): (usize, Vec<RecordBatch>)| {
             let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
+                Slot::Dedicated(at) => Ok(Arc::clone(parts[ordinary + *at].column(0))),
                 Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
                 Slot::RowIds(first, positions) => Ok(row_ids(*first, positions, count)),
             });
             ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))
         };
-        Ok(zip(streams.collect(), rows.len(), most_rows).and_then(assemble).boxed())
+        Ok(zip(streams.chain(dedicated).collect(), rows.len(), most_rows)
+            .and_then(assemble)
+            .boxed())
     }
 }
 
 /// How one column of a batch is filled.
 enum Slot {
     Read { file: usize, column: usize },
+    Dedicated(usize),
     Constant(Datum),
     RowIds(i64, Box<Runs>),
 }

@@ -9,7 +9,7 @@ use arrow::compute::concat_batches;
 use futures::future::BoxFuture;
 use rowsmith_compute::sizing;
 use rowsmith_domain::bucket::BucketRef;
-use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS};
+use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS, data_file_name};
 use rowsmith_domain::keyed::Keyed;
 
 use rowsmith_domain::types::Field;
@@ -35,6 +35,7 @@ pub(crate) struct RollingWriter {
     beside: Option<DataFile>,
     keyed: Option<KeyedFiles>,
     prefix: String,
+    holds_vectors: bool,
     workers: Workers,
     limits: Limits,
     buckets: Vec<Bucket>,
@@ -92,6 +93,7 @@ impl RollingWriter {
             job: job.clone(),
             keyed: None,
             prefix: settings.file_prefix.clone(),
+            holds_vectors: false,
             workers,
             limits,
             buckets: Vec::new(),
@@ -108,6 +110,15 @@ impl RollingWriter {
         let files = KeyedFiles::new(job, keyed);
         let writer = Self::new(job, &files.columns, workers)?;
         Ok(Self { keyed: Some(files), ..writer })
+    }
+
+    /// A writer of vector files.
+    pub(crate) fn for_vectors(job: &Job, columns: &[Field], workers: Workers) -> Result<Self> {
+        let (mut job, mut settings) = (job.clone(), (*job.settings).clone());
+        settings.file_format =
+            settings.dedicated.vector_format.clone().unwrap_or(settings.file_format);
+        job.settings = Arc::new(settings);
+        Ok(Self { holds_vectors: true, ..Self::new(&job, columns, workers)? })
     }
 
     /// Makes the names of its files start with `prefix`.
@@ -258,11 +269,16 @@ impl RollingWriter {
             }
             self.close(owner, sink).await?;
         }
+        let (settings, id) = (&self.job.settings, self.job.ids.next());
+        let name = match self.holds_vectors {
+            true => format!("{}{id}-0.vector.{}", self.prefix, settings.file_format),
+            false => data_file_name(&self.prefix, settings, id),
+        };
         FileSink::create(
             &self.job,
             &self.encoding,
             &self.buckets[number].place,
-            &self.prefix,
+            &name,
             self.beside.as_ref(),
         )
         .await

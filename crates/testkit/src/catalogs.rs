@@ -72,7 +72,8 @@ async fn alters(session: &Rowsmith) {
         SchemaChange::CommentColumn(name("x"), Some(name("first"))),
         SchemaChange::CommentTable(Some(name("all"))),
         SchemaChange::SetOption(name("one"), name("1")),
-        SchemaChange::RemoveOption(name("one")), SchemaChange::SetOption(name("two"), name("2")),
+        SchemaChange::RemoveOption(name("one")),
+        SchemaChange::SetOption(name("two"), name("2")),
     ];
     let (expected, stored) = (table.alter(changes).await.unwrap(), table.schema().await.unwrap());
     assert_eq!(

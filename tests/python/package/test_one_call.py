@@ -137,7 +137,10 @@ assert "pandas" not in sys.modules"""
     subprocess.check_call([sys.executable, "-c", script, path])
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md", "docs/changes.md", "docs/buckets.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/python.md", "docs/migrating.md", "docs/changes.md", "docs/buckets.md"],
+)
 def test_the_examples_in_the_docs_run(page, warehouse, monkeypatch):
     examples = re.findall(
         r"```python\n(.*?)```", (Path(__file__).parents[3] / page).read_text(), re.S

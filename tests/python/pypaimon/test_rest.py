@@ -5,7 +5,6 @@ import pickle
 import urllib.parse
 
 import pyarrow as pa
-import pypaimon
 import pytest
 from either_package import contents, write
 from pypaimon.api.auth.dlf_signer import DLFDefaultSigner
@@ -14,6 +13,7 @@ from pypaimon.api.typedef import RESTAuthParameter
 from pypaimon.catalog import catalog_exception as theirs
 from servers import HIDDEN_ROW, MASKED_LABEL
 
+import pypaimon
 import rowsmith
 from rowsmith.catalog.catalog_exception import TableNoPermissionException
 from rowsmith.write.table_delete import TableDeleteByRowId

@@ -8,13 +8,11 @@ import rowsmith
 
 # Methods that need a capability which Rowsmith does not have yet.
 NOT_BUILT = {
-    "TableWrite": "with_blob_consumer with_blob_uri_reader_factory write_ray",
+    "TableWrite": "write_ray",
     "TableRead": "to_ray",
     "GenericRow": "get_blob",
     "FileSystemCatalog": "create_tag delete_tag get_tag list_tags_paged",
-    "FileStoreTable": """create_global_index create_tag delete_tag drop_global_index
-        list_tags new_batch_vector_search_builder new_full_text_search_builder
-        new_vector_search_builder""",
+    "FileStoreTable": "new_batch_vector_search_builder",
 }
 
 # PyPaimon's own machinery, and what lies outside its write API. `__init__` stands for a class
@@ -23,6 +21,7 @@ NOT_OFFERED = {
     "AsyncStreamingTableScan": "__init__",
     "ShardTableUpdator": "compute_from_files",
     "StreamReadBuilder": "with_bucket_filter with_buckets with_include_row_kind with_read_type",
+    "BlobDescriptor": "is_blob_descriptor parse_if_serialized",
     "CatalogFactory": "create_from_context",
     "CommitMessage": "__init__",
     "DataFileMeta": """__init__ aligned_file_path assign_first_row_id assign_sequence_number
@@ -45,7 +44,7 @@ NOT_OFFERED = {
     "Split": "merged_row_count",
     "TableRead": "__init__ convert_rows_to_arrow_batch to_duckdb to_torch",
     "TableScan": """__init__ plan_for_write scan_with_stats with_chunk_shuffle
-        with_global_index_result with_row_ranges with_shard with_slice""",
+        with_row_ranges with_shard with_slice""",
     "TableWrite": "roll_before_group_if_needed",
     "VectorType": "is_valid_element_type",
 }
@@ -95,3 +94,11 @@ def test_signatures_are_pypaimons_apart_from_the_listed_methods():
         # A listed method is absent, not a stub. Only a constructor may be there and differ.
         assert listed[name] & have.keys() <= {"__init__"}, name
     assert differences == listed
+
+
+def test_the_ray_functions_have_pypaimons_signatures():
+    ours, theirs = map(importlib.import_module, ["rowsmith.ray", "pypaimon.ray"])
+    shared = [name for name in ours.__all__ if name in theirs.__all__ and name.islower()]
+    assert len(shared) == 9
+    for name in set(shared) - {"lit", "source_col", "target_col"}:
+        assert parameters(getattr(ours, name)) == parameters(getattr(theirs, name)), name

@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{
-    CommitMessage, PartitionChange, Replaced, assign_row_ids, next_snapshot, rules,
-};
+use rowsmith_domain::commit::{PartitionChange, Replaced, assign_row_ids, next_snapshot, rules};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{self, EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::schema::Schema;
@@ -50,6 +48,9 @@ impl<'a> Commit<'a> {
 
     pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let (table, (state, schema)) = (self.table, self.look_at(latest).await?);
+        if let Some(target) = &self.restores {
+            return Box::pin(self.attempt_restore((&state, &schema), target)).await;
+        }
         let groups = self.rebase(&state, &schema).await?;
         self.fit_buckets(&state, &schema).await?;
         let (mut indexes, mut vectors) = (state.indexes.clone(), VectorChanges::default());
@@ -58,10 +59,6 @@ impl<'a> Commit<'a> {
         entries
             .extend(self.messages.iter().flat_map(|message| message.entries(&message.new_files)));
         replace_hash_indexes(&self.messages, &mut indexes);
-        for update in self.messages.iter().flat_map(CommitMessage::updates) {
-            let here = indexes.iter().filter(|index| index.partition == update.message.partition);
-            rules::check_unindexed(&self.schemas.columns_of(update.file)?, here)?;
-        }
         vectors.delete(&self.messages, &groups)?;
 
         let mut snapshot = next_snapshot(
@@ -75,7 +72,8 @@ impl<'a> Commit<'a> {
             snapshot.next_row_id =
                 Some(assign_row_ids(&mut entries, snapshot.id, snapshot.next_row_id.unwrap_or(0)));
         }
-        let mut files = NewFiles { table, pending: Vec::new() };
+        Box::pin(self.keep_indexes((&state, &schema), snapshot.id, &mut indexes)).await?;
+        let mut files = NewFiles::of(table);
         vectors.apply(&mut indexes, &mut files).await?;
         jobs::record(&self.messages, &entries, &mut indexes, &mut files).await?;
         if indexes != state.indexes {
@@ -179,7 +177,10 @@ pub(super) struct NewFiles<'a> {
     pending: Vec<(Location, Bytes)>,
 }
 
-impl NewFiles<'_> {
+impl<'a> NewFiles<'a> {
+    pub(super) fn of(table: &'a Opened) -> Self {
+        Self { table, pending: Vec::new() }
+    }
     pub(super) fn name(&self, kind: &str) -> String {
         format!("{kind}-{}-0", self.table.ports.ids.next())
     }
@@ -195,7 +196,7 @@ impl NewFiles<'_> {
     }
 
     /// Manifests of about the target size that hold `entries`.
-    fn manifests(&mut self, entries: &[ManifestEntry]) -> Result<Vec<ManifestMeta>> {
+    pub(super) fn manifests(&mut self, entries: &[ManifestEntry]) -> Result<Vec<ManifestMeta>> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
@@ -222,13 +223,13 @@ impl NewFiles<'_> {
         Ok(manifests)
     }
 
-    fn list(&mut self, manifests: &[ManifestMeta]) -> Result<(String, Option<u64>)> {
+    pub(super) fn list(&mut self, manifests: &[ManifestMeta]) -> Result<(String, Option<u64>)> {
         let content = avro::list::encode(manifests, &self.table.settings.manifest_compression)?;
         let (name, size) = self.push_manifest("manifest-list", content);
         Ok((name, Some(size)))
     }
 
-    fn index_manifest(&mut self, indexes: &[IndexEntry]) -> Result<Option<String>> {
+    pub(super) fn index_manifest(&mut self, indexes: &[IndexEntry]) -> Result<Option<String>> {
         if indexes.is_empty() {
             return Ok(None);
         }
@@ -236,7 +237,7 @@ impl NewFiles<'_> {
         Ok(Some(self.push_manifest("index-manifest", content).0))
     }
 
-    async fn store(self, commit: Publication) -> Result<Attempt> {
+    pub(super) async fn store(self, commit: Publication) -> Result<Attempt> {
         let storage = self.table.files.storage.as_ref();
         let writes: Vec<_> = self
             .pending

@@ -4,11 +4,8 @@ use futures::TryStreamExt;
 use rowsmith_compute::join::{Join, Matching};
 use rowsmith_compute::{last_numbers, numbered, numbers, select};
 use rowsmith_domain::commit::{CommitMessage, Conflict, Review};
-use rowsmith_domain::file::DataFile;
 use rowsmith_domain::grant::Grant;
-use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::{RowRange, SnapshotId};
-use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::types::{Field, ROW_ID};
@@ -165,7 +162,10 @@ impl Examiner<'_> {
     async fn new_rows(&self, messages: &[&CommitMessage], columns: &[Field]) -> Result<Batches> {
         let files =
             messages.iter().flat_map(|message| message.inserts().map(move |file| (*message, file)));
-        let (view, mut request) = (self.of_staged(files)?, ReadRequest::default());
+        let (view, mut request) = (
+            self.latest.of_staged(self.table, self.review.schemas, files)?,
+            ReadRequest::default(),
+        );
         request.columns = columns.to_vec();
         let (batches, columns) = (view.executor.read(&view.job, request).await?, columns.to_vec());
         let number = move |batch| {
@@ -174,20 +174,6 @@ impl Examiner<'_> {
             })
         };
         Ok(Box::pin(batches.and_then(move |batch| std::future::ready(number(batch)))))
-    }
-
-    /// Staged `files`, each as a group of its own.
-    pub(super) fn of_staged<'m>(
-        &self,
-        files: impl Iterator<Item = (&'m CommitMessage, &'m DataFile)>,
-    ) -> Result<Selected> {
-        let group = |(message, file): (&CommitMessage, &DataFile)| {
-            FileGroup::of_file(message.place(), file.clone(), &self.table.partitioning)
-        };
-        let mut plan = Plan::new(self.table.table().clone(), self.table.schema.clone());
-        (plan.groups, plan.file_schemas) =
-            (files.map(group).collect::<Result<_>>()?, self.review.schemas.clone());
-        Ok(self.latest.on(self.table, plan))
     }
 
     async fn at_id(&self, id: SnapshotId, rows: &RowIds) -> Result<Selected> {

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use rowsmith_domain::commit::restore::is_restore;
 use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, applied_messages};
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Baseline, Snapshot};
 use rowsmith_domain::{Error, Result};
 
@@ -84,6 +86,15 @@ impl Commit<'_> {
     ) -> Result<Option<SnapshotId>> {
         while let Some(snapshot) = self.history.advance(self.table, latest).await? {
             if snapshot.uuid == Some(self.author.uuid.to_string()) {
+                // Its id may have been free only because an earlier snapshot of that id had expired.
+                let (previous, is_latest) =
+                    (snapshot.id.previous(), latest.is_some_and(|latest| latest.id == snapshot.id));
+                if !is_latest
+                    && snapshot.id > SnapshotId::FIRST
+                    && self.table.files.snapshot(previous).await?.is_none()
+                {
+                    return Err(Conflict::baseline_expired(previous).into());
+                }
                 return Ok(Some(snapshot.id));
             }
             if self
@@ -132,6 +143,17 @@ impl Commit<'_> {
 
     /// Keeps what `snapshot` did, if that may matter to the messages.
     async fn remember(&mut self, snapshot: Snapshot) -> Result<()> {
+        let came_before = |message: &CommitMessage| {
+            message.baseline.as_ref().map(|baseline| baseline.id) < Some(snapshot.id)
+        };
+        if is_restore(&snapshot)
+            && self
+                .messages
+                .iter()
+                .any(|message| message.depends_on_history() && came_before(message))
+        {
+            return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
+        }
         if Interim::may_change_rows(&snapshot)
             && self.messages.iter().any(CommitMessage::depends_on_rows)
         {

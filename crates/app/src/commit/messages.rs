@@ -117,6 +117,7 @@ pub(super) fn data_files(table: &Opened, messages: &[CommitMessage]) -> Result<V
                 .map(|file| file.location(&directory)),
         );
         files.extend(message.hash_index.iter().map(|index| index.file.clone()));
+        files.extend(message.index.iter().map(|(_, index)| index.file.clone()));
     }
     Ok(files)
 }

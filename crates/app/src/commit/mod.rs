@@ -6,8 +6,11 @@ mod attempt;
 mod buckets;
 mod examine;
 mod history;
+mod indexes;
 mod messages;
 mod rebase;
+mod restage;
+mod restore;
 mod vectors;
 
 use std::collections::{BTreeMap, HashSet};
@@ -17,17 +20,21 @@ use rowsmith_domain::commit::{
 };
 use rowsmith_domain::ids::{RowRange, SnapshotId};
 use rowsmith_domain::location::Location;
-use rowsmith_domain::schema::Schemas;
-use rowsmith_domain::snapshot::BATCH_IDENTIFIER;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::schema::{Schema, Schemas};
+use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Snapshot};
+use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::Publish;
 
 use self::attempt::Attempt;
 use self::history::History;
 use self::messages::{check_staged, marker, staged_files};
 pub(crate) use self::messages::{discard, hand_over, message_for, messages_for};
+use self::rebase::Standing;
+pub use self::restage::{Restaging, plan_restaging, restage_share};
+pub(crate) use self::restore::commit_restore;
 use crate::compact::HiddenRows;
 use crate::handle::{Handle, Opened};
+use crate::planner::State;
 use crate::staging::remove;
 use crate::{Outcome, Staged};
 
@@ -69,12 +76,7 @@ pub async fn commit(
 /// row ids of the groups whose updates a commit would now stage anew.
 pub async fn check(handle: &Handle, messages: Vec<CommitMessage>) -> Result<Vec<RowRange>> {
     let table = handle.open().await?;
-    let mut commit = Commit::handed(&table, messages, CommitOptions::default())?;
-    commit.check_together().await?;
-    let latest = table.latest_snapshot().await?;
-    commit.catch_up(latest.as_ref()).await?;
-    let (state, schema) = commit.look_at(latest).await?;
-    let stale = Box::pin(commit.review(&state, &schema, false)).await?.stale;
+    let (.., Standing { stale, .. }) = Commit::examined(&table, messages).await?;
     Ok(Vec::from_iter(
         stale.into_iter().map(|(_, range)| range).collect::<std::collections::BTreeSet<_>>(),
     ))
@@ -135,6 +137,8 @@ struct Commit<'a> {
     author: Authorship,
     overwrite: Option<Overwrite>,
     replaced: Option<Replaced>,
+    /// The snapshot whose files it brings back, in place of any messages.
+    restores: Option<Snapshot>,
     history: History,
     /// The commits that the messages have not been checked against yet.
     interim: Vec<Interim>,
@@ -166,7 +170,7 @@ impl<'a> Commit<'a> {
         };
         let mut schemas = Schemas::default();
         schemas.insert(table.schema.clone());
-        let changes_rows = messages.iter().any(CommitMessage::depends_on_rows);
+        let changes_rows = messages.iter().any(CommitMessage::depends_on_history);
         Self {
             table,
             history: if changes_rows {
@@ -178,6 +182,7 @@ impl<'a> Commit<'a> {
             author,
             overwrite,
             replaced: None,
+            restores: None,
             interim: Vec::new(),
             schemas,
             handed_back: false,
@@ -207,6 +212,20 @@ impl<'a> Commit<'a> {
             needs_executor: true,
             ..Self::new(table, messages, options)
         })
+    }
+
+    /// How messages from a caller stand towards the latest snapshot and schema.
+    async fn examined(
+        table: &'a Opened,
+        messages: Vec<CommitMessage>,
+    ) -> Result<(Self, State, Schema, Standing)> {
+        let mut commit = Self::handed(table, messages, CommitOptions::default())?;
+        commit.check_together().await?;
+        let latest = table.latest_snapshot().await?;
+        commit.catch_up(latest.as_ref()).await?;
+        let (state, schema) = commit.look_at(latest).await?;
+        let standing = Box::pin(commit.review(&state, &schema, false)).await?;
+        Ok((commit, state, schema, standing))
     }
 
     async fn run(mut self) -> Result<Outcome> {
@@ -239,7 +258,7 @@ impl<'a> Commit<'a> {
             )?;
             self.author.overwrites = self.replaced.is_some();
         }
-        let is_empty = self.messages.is_empty() && self.replaced.is_none();
+        let is_empty = self.messages.is_empty() && !self.author.overwrites;
         // An operation that found nothing to change leaves no snapshot, whatever the option says.
         let is_wanted = !table.settings.ignore_empty_commit && self.handed_back;
         if table.dry_run || (is_empty && !is_wanted) {
@@ -278,7 +297,16 @@ impl<'a> Commit<'a> {
                     }
                     attempts += 1;
                     doubts.clear();
-                    let attempt = self.attempt(latest).await?;
+                    let attempt = match self.attempt(latest.clone()).await {
+                        Err(error)
+                            if error.kind() == ErrorKind::Corrupt
+                                && let Some(base) = latest
+                                && table.files.snapshot(base.id).await?.is_none() =>
+                        {
+                            return Err(Conflict::baseline_expired(base.id).into());
+                        }
+                        attempt => attempt?,
+                    };
                     self.history.include(attempt.commit.snapshot.id);
                     self.unsettled.insert(attempt)
                 }

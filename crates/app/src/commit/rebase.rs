@@ -2,21 +2,18 @@
 
 use std::collections::HashSet;
 
-use futures::TryStreamExt;
 use rowsmith_domain::Result;
-use rowsmith_domain::commit::{CommitMessage, Review, Update, check_buckets_read, footprint};
+use rowsmith_domain::commit::{CommitMessage, Review, check_buckets_read, footprint};
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;
-use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
-use rowsmith_domain::types::Field;
 
 use super::examine::Examiner;
+use super::restage::restage;
 use super::{Commit, staged_files};
 use crate::Staged;
-use crate::mutation::{Collector, Mutation};
 use crate::planner::{Scope, State};
 use crate::select::resume;
 
@@ -37,16 +34,11 @@ impl Commit<'_> {
         state: &State,
         latest: &Schema,
     ) -> Result<Vec<FileGroup>> {
-        let Standing { live, stale, replacement } =
-            Box::pin(self.review(state, latest, true)).await?;
+        let standing = Box::pin(self.review(state, latest, true)).await?;
+        self.leave_out(&standing, state);
+        let Standing { live, replacement, .. } = standing;
         self.owned.extend(staged_files(self.table, &replacement.messages)?);
         self.bytes_written += replacement.bytes_written;
-        let stale: HashSet<_> = stale.iter().map(|(name, _)| name).collect();
-        for message in &mut self.messages {
-            message.new_files.retain(|file| !stale.contains(&file.name));
-            message.assigned.retain(|name, _| !stale.contains(name));
-            message.baseline = state.snapshot.as_ref().map(Snapshot::baseline);
-        }
         for new in replacement.messages {
             if let Some(message) =
                 self.messages.iter_mut().find(|old| old.partition == new.partition)
@@ -57,6 +49,16 @@ impl Commit<'_> {
         }
         self.interim.clear();
         Ok(live)
+    }
+
+    /// Takes the stale files out of the messages, whose baseline then is `state`.
+    pub(super) fn leave_out(&mut self, standing: &Standing, state: &State) {
+        let stale: HashSet<_> = standing.stale.iter().map(|(name, _)| name).collect();
+        for message in &mut self.messages {
+            message.new_files.retain(|file| !stale.contains(&file.name));
+            message.assigned.retain(|name, _| !stale.contains(name));
+            message.baseline = state.snapshot.as_ref().map(Snapshot::baseline);
+        }
     }
 
     /// Checks the messages against the commits since their baselines. It reads rows only where
@@ -109,42 +111,12 @@ impl Commit<'_> {
             let examiner = Examiner { table, review: &review, state, latest };
             examiner.check().await?;
             if rewrites && !stale.is_empty() {
-                replacement =
-                    examiner.latest.staging.settle(restage(&examiner, &stale).await).await?;
+                let staged =
+                    restage(table, &examiner.latest, (&self.schemas, &state.indexes), &stale).await;
+                replacement = examiner.latest.staging.settle(staged).await?;
             }
         }
         let stale = stale.iter().map(|update| (update.file.name.clone(), update.range)).collect();
         Ok(Standing { live, stale, replacement })
     }
-}
-
-/// Stages the cells that the `stale` files assign anew, in the latest groups. A row that was
-/// deleted meanwhile stays so.
-async fn restage(examiner: &Examiner<'_>, stale: &[Update<'_>]) -> Result<Staged> {
-    let Examiner { table, review, state, latest } = examiner;
-    let columns_of = |update: &Update<'_>| -> Result<Vec<Field>> {
-        let staged = review.schemas.columns_of(update.file)?;
-        Ok(staged
-            .iter()
-            .filter_map(|column| table.schema.column_with(column.id).cloned())
-            .collect())
-    };
-    let (mut sets, mut assigned) =
-        (stale.iter().map(columns_of).collect::<Result<Vec<_>>>()?, RowIds::default());
-    sets.dedup();
-    stale.iter().for_each(|update| assigned |= &update.rows());
-    let (live, mut collector) =
-        (latest.live(&assigned).await?, Collector::new(&sets, &table.room()));
-    for update in stale {
-        let file = examiner.of_staged([(update.message, update.file)].into_iter())?;
-        let mut cells = file.rows(&columns_of(update)?, &(&update.rows() & &live)).await?;
-        while let Some(batch) = cells.try_next().await? {
-            collector.push(&batch, 0)?;
-        }
-    }
-    let mut mutation = Mutation::new(table, latest, &state.indexes);
-    for values in collector.finish()? {
-        mutation.set(&values).await?;
-    }
-    mutation.finish().await
 }

@@ -26,7 +26,7 @@ use crate::handle::{Handle, Opened};
 
 use crate::Outcome;
 use crate::planner::Scope;
-use crate::predicate::{in_partitions, is_of_partitions};
+use crate::predicate::in_partitions;
 use crate::select::{Chooser, Selected};
 
 /// How often packs that others changed meanwhile are staged again.
@@ -88,7 +88,8 @@ enum Goal<'a> {
 pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted> {
     let (mut chooser, mut total) = (Chooser::default(), Compacted::default());
     let mut basis = Basis::open(handle).await?;
-    check_compactable(&basis)?;
+    basis.require_whole("a compaction")?;
+    check_compactable(&basis.table)?;
     if basis.table.settings.bucket_mode == BucketMode::Postpone {
         run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
         basis = Basis::open(handle).await?;
@@ -140,9 +141,19 @@ async fn run(
     Ok(())
 }
 
-fn check_compactable(basis: &Basis) -> Result<()> {
-    let table = &basis.table;
-    basis.require_whole("a compaction")?;
+/// How many files of `groups` a compaction would replace.
+pub(crate) fn compactable(table: &Opened, groups: &[FileGroup]) -> u64 {
+    let (pending, placed): (Vec<_>, Vec<_>) =
+        groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
+    let packs = match &table.keyed {
+        _ if check_compactable(table).is_err() => return 0,
+        Some(_) => levels::full_packs(&placed, &table.settings),
+        None => packs(&placed, &table.settings, false),
+    };
+    (pending.len() + packs.iter().flat_map(Pack::files).count()) as u64
+}
+
+fn check_compactable(table: &Opened) -> Result<()> {
     table.schema.check_writable(&table.schema.fields)?;
     let lacking = match table.settings.buckets.changelog {
         Changelog::Compactions => "whose compactions must produce its changelog",
@@ -158,13 +169,10 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
     let (table, settings) = (&basis.table, &basis.table.settings);
     let filter = match goal {
         Goal::Asked(request) | Goal::Pending(request) => {
-            table.condition(request.filter.as_ref())?
+            table.partition_condition(request.filter.as_ref())?
         }
         Goal::Lifted(_) => Predicate::ALWAYS,
     };
-    if !is_of_partitions(table, &filter) {
-        return Err(Error::invalid("a compaction's condition may only name partition columns"));
-    }
     let mut plan = basis.plan(Scope::Matching(&filter)).await?;
     plan.groups = in_partitions(table, plan.groups, &filter)?;
     let (pending, mut groups): (Vec<_>, Vec<_>) =
@@ -223,7 +231,7 @@ impl Compacted {
         let files = || messages.iter().flat_map(|message| &message.new_files);
         self.files_removed += packs().flat_map(Pack::files).count() as u64;
         self.files_added += files().count() as u64;
-        outcome.rows = files().map(|file| file.rows).sum();
+        outcome.rows = files().filter(|file| !file.is_dedicated()).map(|file| file.rows).sum();
         self.rows_removed += packs()
             .flat_map(|pack| &pack.groups)
             .map(FileGroup::rows)

@@ -41,14 +41,7 @@ impl Bound {
         if merge.keys.is_empty() || clauses().next().is_none() {
             return Err(Error::invalid("a merge needs a key and a clause"));
         }
-        let key = |key: &rowsmith_domain::merge::Key| match schema.readable_column(&key.target)? {
-            target if target.kind().is_ordered() => Ok((target, both.source_column(&key.source)?)),
-            target => Err(Error::invalid(format!(
-                "`{}`, of type {}, cannot be a key",
-                target.name,
-                target.kind()
-            ))),
-        };
+        let key = |key| Ok((super::key_column(schema, key)?, both.source_column(&key.source)?));
         let renamed = source.columns.iter().map(|column| both.source_column(&column.name));
         let renamed = renamed.collect::<Result<Vec<_>>>()?;
         let mut bound = Self {

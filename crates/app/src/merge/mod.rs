@@ -11,7 +11,8 @@ use rowsmith_domain::expr::source as source_column;
 use rowsmith_domain::keyed::{Engine, Keyed};
 use rowsmith_domain::merge::{Clause, Key, Merge, rules};
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::types::ROW_ID;
+use rowsmith_domain::schema::Schema;
+use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 
@@ -24,7 +25,33 @@ use crate::mutation::Mutation;
 use crate::planner::Scope;
 use crate::select::Chooser;
 
-/// Rows match within their partition, a null matches a null, and the last duplicate wins.
+/// The columns `names`, or else the primary key. Rows match within their partition, and a null matches a null.
+pub(crate) fn upsert_keys(schema: &Schema, names: &[String]) -> Result<Vec<Key>> {
+    let names = if names.is_empty() { &schema.primary_keys } else { names };
+    if names.is_empty() {
+        return Err(Error::invalid("an upsert needs a key column"));
+    }
+    let partition = schema.partition_keys.iter().filter(|key| !names.contains(key));
+    Ok(names
+        .iter()
+        .chain(partition)
+        .map(|name| Key::from(name.as_str()).matching_nulls())
+        .collect())
+}
+
+/// The table's column of `key`.
+pub(crate) fn key_column(schema: &Schema, key: &Key) -> Result<Field> {
+    match schema.readable_column(&key.target)? {
+        column if column.kind().is_ordered() => Ok(column),
+        column => Err(Error::invalid(format!(
+            "`{}`, of type {}, cannot be a key",
+            column.name,
+            column.kind()
+        ))),
+    }
+}
+
+/// The last duplicate wins.
 pub(crate) async fn upsert(
     basis: &Basis,
     chooser: &mut Chooser,
@@ -33,15 +60,12 @@ pub(crate) async fn upsert(
     columns: Option<&[String]>,
 ) -> Result<Staged> {
     let schema = &basis.table.schema;
-    let keys = if keys.is_empty() { &schema.primary_keys } else { keys };
-    if keys.is_empty() {
-        return Err(Error::invalid("an upsert needs a key column"));
-    }
-    for column in source.columns.iter().filter(|column| !keys.contains(&column.name)) {
+    let keys = upsert_keys(schema, keys)?;
+    for column in
+        source.columns.iter().filter(|column| keys.iter().all(|key| key.source != column.name))
+    {
         schema.column(&column.name)?;
     }
-    let partition = schema.partition_keys.iter().filter(|key| !keys.contains(key));
-    let keys = keys.iter().chain(partition).map(|name| Key::from(name.as_str()).matching_nulls());
     let update = columns.map_or_else(Clause::update_all, |names| {
         Clause::update(names.iter().map(|name| (name, source_column(name))))
     });

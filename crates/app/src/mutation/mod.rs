@@ -14,6 +14,7 @@ use rowsmith_compute::keyed::with_kinds;
 use rowsmith_compute::last_numbers;
 use rowsmith_domain::commit::{Premises, rules};
 use rowsmith_domain::manifest::IndexEntry;
+use rowsmith_domain::options::OnUpdate;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
@@ -188,24 +189,48 @@ impl<'a> Mutation<'a> {
     ) -> Result<Vec<RowIds>> {
         let count = rows.iter().map(|rows| rows.positions.len()).sum();
         let new = values.read(&self.view.job.plan, columns, rows.clone())?;
-        differences(self.view.routed(columns, rows).await?, new, columns.len(), count).await
+        differences(self.view.routed(columns, rows, true).await?, new, columns.len(), count).await
     }
 
+    /// Ordinary columns, blobs and vectors go to different files.
     async fn apply(
         &mut self,
         values: &NewValues,
         columns: Vec<Field>,
         routed: Vec<Routed>,
     ) -> Result<()> {
-        let Selected { executor, job, .. } = self.view;
-        let mut changes = ChangeSet::default();
-        for rows in routed {
-            let partition = &job.plan.groups[rows.group].partition;
+        let Opened { settings, .. } = self.table;
+        for rows in routed.iter().filter(|_| settings.indexes.on_update == OnUpdate::Refuse) {
+            let partition = &self.view.job.plan.groups[rows.group].partition;
             rules::check_unindexed(
                 &columns,
                 self.indexes.iter().filter(|index| index.partition == *partition),
             )?;
-            changes.updates.push(values.cells(&job.plan, &columns, rows)?);
+        }
+        let mut by_files =
+            BTreeMap::<_, Vec<Field>>::from_iter(columns.is_empty().then(Default::default));
+        for column in columns {
+            by_files
+                .entry((settings.dedicated.is_blob(&column), settings.dedicated.is_vector(&column)))
+                .or_default()
+                .push(column);
+        }
+        for columns in by_files.into_values() {
+            self.write(values, columns, &routed).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(
+        &mut self,
+        values: &NewValues,
+        columns: Vec<Field>,
+        routed: &[Routed],
+    ) -> Result<()> {
+        let Selected { executor, job, .. } = self.view;
+        let mut changes = ChangeSet::default();
+        for rows in routed {
+            changes.updates.push(values.cells(&job.plan, &columns, rows.clone())?);
         }
         changes.columns = columns;
         let outputs = match changes.columns.is_empty() {

@@ -14,6 +14,7 @@ use rowsmith_compute::{filter, last_numbers, rows_where};
 use rowsmith_domain::expr::{Expr, Predicate, distinct_columns};
 use rowsmith_domain::grant::Lens;
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::index::IndexKind;
 use rowsmith_domain::rows::{RowIds, deleted_row};
 use rowsmith_domain::snapshot::Version;
 use rowsmith_domain::types::Field;
@@ -78,7 +79,7 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
         .lens
         .as_ref()
         .map_or(request.filter.clone(), |lens| Some(lens.hint(request.filter.as_ref())));
-    let plan = match query.after {
+    let mut plan = match query.after {
         Some(_) if table.keyed.is_some() => {
             return Err(Error::unsupported(
                 "reading on from a position is not supported on a table with a primary key",
@@ -97,7 +98,18 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
             readable.plan(handle, hint.as_ref().map_or(Scope::Everything, Scope::Matching)).await?
         }
     };
+    // An index has stored values, of the type that its column had in its snapshot.
+    let is_retyped = state
+        .snapshot
+        .as_ref()
+        .is_some_and(|read| query.latest_schema && read.schema_id != table.schema.id);
+    if readable.lens.is_some() || query.after.is_some() || is_retyped {
+        plan.indexes.clear();
+    }
     let selected = select(table, Work::Read, prune(&plan, hint.iter())?).await?;
+    request.rows = selected
+        .narrowed(hint.iter(), table.settings.indexes.fast.contains(&IndexKind::Btree))
+        .await?;
     let (progress, columns) = (Arc::clone(&table.ports.progress), readable.shown(&request.columns));
     let batches = limited(
         read_through(readable.lens, &selected, request).await?,
@@ -144,7 +156,7 @@ pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Rea
     let table = &readable.table;
     table.settings.require_data_evolution("reading by row id")?;
     let (mut request, rows) = (request(table, query)?, RowIds::given(row_ids)?);
-    let (wanted, columns) = (Vec::from_iter(rows.iter()), readable.shown(&request.columns));
+    let columns = readable.shown(&request.columns);
     let plan = readable.plan(handle, Scope::Holding(&rows)).await?;
     request.rows = Some(plan.route(&rows)?);
     request.columns.push(Field::row_id());
@@ -152,34 +164,38 @@ pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Rea
     let found: Vec<RecordBatch> =
         read_through(readable.lens, &selected, request).await?.try_collect().await?;
 
-    let mut found_ids = found.iter().flat_map(last_numbers);
-    if let Some(id) = wanted.iter().find(|id| found_ids.next() != Some(id)) {
-        return Err(deleted_row(*id));
-    }
-    let ordered = match wanted == row_ids {
-        true => found,
-        false => gather(
-            &found,
-            &Vec::from_iter(row_ids.iter().map(|id| wanted.partition_point(|w| w < id))),
-        )?,
-    };
-    let asked_for = Vec::from_iter(0..columns.len());
-    let batches = stream::iter(ordered)
-        .then(move |batch| ready(batch.project(&asked_for).map_err(Error::internal)));
+    let batches = stream::iter(in_given_order(found, row_ids)?).map(Ok);
     let batches = limited(batches.boxed(), query.limit.unwrap_or(u64::MAX));
     Ok(Reading::new(&selected, &columns, query.wide_timestamps, batches))
 }
 
+/// The rows with `row_ids` out of `found`, which end in ascending ids, without that column.
+pub(crate) fn in_given_order(found: Vec<RecordBatch>, row_ids: &[i64]) -> Result<Vec<RecordBatch>> {
+    let found_ids = Vec::from_iter(found.iter().flat_map(last_numbers).copied());
+    let place = |id: &i64| found_ids.binary_search(id).map_err(|_| deleted_row(*id));
+    let mut ordered = match found_ids == row_ids {
+        true => found,
+        false => gather(&found, &row_ids.iter().map(place).collect::<Result<Vec<_>>>()?)?,
+    };
+    for batch in &mut ordered {
+        batch.remove_column(batch.num_columns() - 1);
+    }
+    Ok(ordered)
+}
+
 fn request(table: &Opened, query: &Query) -> Result<ReadRequest> {
     let mut request = ReadRequest::default();
-    request.wide_timestamps = query.wide_timestamps;
-    request.columns = match &query.columns {
-        Some(names) => {
-            names.iter().map(|name| table.schema.readable_column(name)).collect::<Result<_>>()?
-        }
-        None => table.schema.fields.clone(),
-    };
+    (request.columns, request.wide_timestamps) =
+        (columns(table, query.columns.as_deref())?, query.wide_timestamps);
     Ok(request)
+}
+
+/// The columns `names`, or all.
+pub(crate) fn columns(table: &Opened, names: Option<&[String]>) -> Result<Vec<Field>> {
+    match names {
+        Some(names) => names.iter().map(|name| table.schema.readable_column(name)).collect(),
+        None => Ok(table.schema.fields.clone()),
+    }
 }
 
 /// The first `limit` rows. Nothing is read once they are there, or after an error.

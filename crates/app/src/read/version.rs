@@ -92,6 +92,7 @@ pub async fn plan(handle: &Handle) -> Result<Plan> {
         plan = prune(&plan, std::iter::once(&lens.filter))?;
         plan.forget_statistics();
     }
+    plan.indexes.clear();
     if handle.plan.is_none() {
         plan.schema = table.files.schema(id).await?;
         plan.file_schemas.insert(plan.schema.clone());

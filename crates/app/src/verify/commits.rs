@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
 
+use rowsmith_domain::commit::restore::is_restore;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::snapshot::{CommitKind, OPERATIONS, Snapshot};
 use rowsmith_domain::stats::StoredStats;
@@ -84,7 +85,9 @@ impl Checker {
             if snapshot.watermark < earlier.watermark {
                 self.fault("carried-forward", &file, "the watermark went back");
             }
-            self.check_indexes_kept(snapshot, &delta, before, state);
+            if !is_restore(snapshot) {
+                self.check_indexes_kept(snapshot, &delta, before, state);
+            }
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use rowsmith_domain::manifest::ManifestEntry;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
+use rowsmith_format::blob::BlobIndex;
 use rowsmith_format::data::{OpenFile, positions};
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_table::{Workers, read_columns};
@@ -26,6 +27,9 @@ impl Checker {
         let (data, storage) = (&entry.file, &self.table.files.storage);
         let directory = self.table.partitioning.bucket_directory(&entry.partition, entry.bucket)?;
         let location = data.location(&directory);
+        if data.is_blob() {
+            BlobIndex::read(storage.as_ref(), data, &location).await?;
+        }
         if data.format().is_err() {
             let size = storage.size(&location).await?;
             if size != data.size {

@@ -92,6 +92,17 @@ impl Checker {
                 }
             }
         }
+        for index in state.indexes.iter().filter(|index| index.global.is_some()) {
+            let file = self.table.partitioning.index_file(index)?;
+            let size = storage.size(&file).await;
+            if let Some(size) = self.readable(size)?.filter(|size| *size != index.size) {
+                self.fault(
+                    "readable",
+                    &file,
+                    format!("it has {size} bytes, but {} are recorded", index.size),
+                );
+            }
+        }
         let anchors: HashSet<_> = groups.iter().map(|group| &group.anchor.name).collect();
         let is_bucketed = self.table.is_bucketed();
         let mut buckets = HashSet::new();

@@ -46,7 +46,7 @@ pub async fn load(
         && super::postpone::require_postponed(&table).is_ok();
     let options =
         WriterOptions { overwrites: overwrite.is_some(), real_buckets, ..WriterOptions::default() };
-    let mut writer = Writer::start(table, options).await?;
+    let mut writer = Writer::start(table, options, None).await?;
     writer.intake.check(&RecordBatch::new_empty(input))?;
     let written = write_all(&mut writer, batches).await;
     writer.end(written).await?;

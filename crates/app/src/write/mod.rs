@@ -11,7 +11,7 @@ use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::keyed::postpone::PendingWriter;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::{Error, ErrorKind, Result};
-use rowsmith_ports::{Work, WriteRequest};
+use rowsmith_ports::{BlobAccess, Work, WriteRequest};
 
 use self::input::Intake;
 pub use self::load::{load, truncate};
@@ -43,6 +43,8 @@ pub struct Writer {
     table: Opened,
     selected: Selected,
     overwrites: bool,
+    /// Whether it writes one share of a distributed write, and so reads no snapshot.
+    is_share: bool,
     /// Whether rows were prepared since the plan was captured.
     is_behind: bool,
     request: WriteRequest,
@@ -53,7 +55,11 @@ pub struct Writer {
 }
 
 /// What a writer builds on: for a primary-key table its files and hash indexes, else nothing.
-async fn capture(table: &Opened, overwrites: bool, restore: Option<SnapshotId>) -> Result<Plan> {
+pub(crate) async fn capture(
+    table: &Opened,
+    overwrites: bool,
+    restore: Option<SnapshotId>,
+) -> Result<Plan> {
     let is_keyed = !table.schema.primary_keys.is_empty();
     let state = match restore {
         Some(_) if !is_keyed || table.settings.bucket_mode != BucketMode::Unfixed => {
@@ -75,10 +81,10 @@ async fn capture(table: &Opened, overwrites: bool, restore: Option<SnapshotId>) 
 impl Writer {
     /// A writer of all columns.
     pub async fn new(handle: &Handle, options: WriterOptions) -> Result<Self> {
-        Self::start(handle.open().await?, options).await
+        Self::start(handle.open().await?, options, handle.share()).await
     }
 
-    async fn start(table: Opened, options: WriterOptions) -> Result<Self> {
+    async fn start(table: Opened, options: WriterOptions, share: Option<&Plan>) -> Result<Self> {
         table.require_latest()?;
         table.schema.check_writable(&table.schema.fields)?;
         let (intake, mut request, ids) =
@@ -92,14 +98,19 @@ impl Writer {
             request.pending =
                 Some(PendingWriter::new(&table.settings.file_prefix, &user, ids.next())?);
         }
-        let plan =
-            capture(&table, options.overwrites || request.pending.is_some(), options.restore)
-                .await?;
+        let plan = match share {
+            Some(share) => table.adopt(share),
+            None => {
+                capture(&table, options.overwrites || request.pending.is_some(), options.restore)
+                    .await?
+            }
+        };
         let selected = select(&table, Work::Write, plan).await?;
         Ok(Self {
             table,
             selected,
             overwrites: options.overwrites,
+            is_share: share.is_some(),
             is_behind: false,
             request,
             intake,
@@ -117,6 +128,14 @@ impl Writer {
     pub async fn use_fallback(&mut self) -> Result<()> {
         self.require_no_rows("executor")?;
         self.selected = self.selected.on_fallback(&self.table).await?;
+        Ok(())
+    }
+
+    /// Lets `change` replace its source or consumer of blobs.
+    pub fn set_blobs(&mut self, change: impl FnOnce(&mut BlobAccess)) -> Result<()> {
+        self.require_no_rows("blob source or consumer")?;
+        change(&mut self.table.ports.blobs);
+        self.selected = self.selected.with_ports_of(&self.table);
         Ok(())
     }
 
@@ -152,7 +171,15 @@ impl Writer {
 
     /// Drops the rows since the last [`prepare`](Self::prepare), and removes their files.
     pub async fn abort(&mut self) {
-        self.rows = None;
+        // A consumer's descriptors are good only once their files are complete.
+        if let Some(rows) = self
+            .rows
+            .take()
+            .filter(|_| self.table.ports.blobs.consumer.is_some() && self.failure.is_none())
+            && let Err(error) = rows.finish().await
+        {
+            tracing::warn!("some blobs that the consumer was told of are lost: {error}");
+        }
         self.intake.restart();
         self.selected.staging.discard().await;
     }
@@ -185,8 +212,10 @@ impl Writer {
             None => self.is_behind = true,
         }
         // New rows depend on no snapshot. The latest is where a search for this commit starts.
-        let baseline = self.table.latest_snapshot().await?.map(|snapshot| snapshot.baseline());
-        staged.messages.iter_mut().for_each(|message| message.baseline.clone_from(&baseline));
+        if !self.is_share {
+            let baseline = self.table.latest_snapshot().await?.map(|snapshot| snapshot.baseline());
+            staged.messages.iter_mut().for_each(|message| message.baseline.clone_from(&baseline));
+        }
         Ok(staged)
     }
 

@@ -44,7 +44,7 @@ impl BucketPlan {
         .map(Self)
     }
 
-    pub(super) fn counts(&self, table: &Opened) -> Result<BucketCounts> {
+    pub(crate) fn counts(&self, table: &Opened) -> Result<BucketCounts> {
         let mut counts = BucketCounts::new();
         let rows =
             numbers_by_partition(&self.0, table.partitioning.columns(), &table.ports.clock.zone());

@@ -1,24 +1,9 @@
-//! The arguments of the verbs that define a table and keep it in shape.
+//! The arguments of the verbs that define a table.
 
 use clap::Args;
 
 use super::Named;
 use super::values::{Columns, columns, pair};
-
-#[derive(Args)]
-pub(crate) struct Compact {
-    #[command(flatten)]
-    pub(crate) named: Named,
-    /// Only the partitions that match this SQL condition
-    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
-    pub(crate) condition: Option<String>,
-    /// Join runs of at least this many files [default: the table's, or 5]
-    #[arg(long, value_name = "FILES")]
-    pub(crate) min_files: Option<usize>,
-    /// Leave deleted rows out, which gives the rows beside them new row ids
-    #[arg(long)]
-    pub(crate) materialize_deletions: bool,
-}
 
 #[derive(Args)]
 pub(crate) struct Create {

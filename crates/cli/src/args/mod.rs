@@ -1,6 +1,8 @@
 //! The command line's grammar. Doc comments here are the help text.
 
 mod change;
+mod index;
+mod maintain;
 mod manage;
 mod read;
 mod text;
@@ -11,6 +13,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 pub(crate) use self::change::*;
+pub(crate) use self::index::*;
+pub(crate) use self::maintain::*;
 pub(crate) use self::manage::*;
 pub(crate) use self::read::*;
 pub(crate) use self::text::*;
@@ -58,8 +62,20 @@ pub(crate) enum Verb {
     Merge(Merge),
     /// Compute a new or existing column for all rows, in commits that can be resumed
     Backfill(Backfill),
+    /// Build, refresh or drop the index of a column
+    Index(Index),
+    /// Find the rows nearest to a vector, or the best matches of some words
+    Search(Search),
     /// Join small files and column updates into whole files
     Compact(Compact),
+    /// Remove old snapshots, and the files that only they need
+    Expire(Expire),
+    /// Remove the files that crashed or abandoned writers have left
+    Clean(Clean),
+    /// Create, list or delete tags, which keep a snapshot's rows through expiry
+    Tag(Tag),
+    /// Bring back the rows of an earlier snapshot, as a new snapshot
+    Restore(Restore),
     /// Print the latest snapshot's file groups as JSON, for --plan
     Plan(Named),
     /// Create an empty table

@@ -37,15 +37,8 @@ pub(crate) struct Scan {
     pub(crate) consumer: Option<String>,
     #[command(flatten)]
     pub(crate) captured: Captured,
-    /// How to write the rows [default: by the extension of --output, else table]
-    #[arg(long)]
-    pub(crate) format: Option<Format>,
-    /// Write to this file instead of standard output
-    #[arg(long, value_name = "FILE")]
-    pub(crate) output: Option<PathBuf>,
-    /// In CSV, put ' before text that a spreadsheet would run as a formula
-    #[arg(long)]
-    pub(crate) escape_formulas: bool,
+    #[command(flatten)]
+    pub(crate) export: Export,
     /// Show nanosecond timestamps as seconds since 1970, for years outside 1677 to 2262
     #[arg(long)]
     pub(crate) wide_timestamps: bool,
@@ -70,4 +63,17 @@ pub(crate) struct History {
     /// List at most this many
     #[arg(long, value_name = "SNAPSHOTS")]
     pub(crate) limit: Option<usize>,
+}
+
+#[derive(Args)]
+pub(crate) struct Export {
+    /// How to write the rows [default: by the extension of --output, else table]
+    #[arg(long)]
+    pub(crate) format: Option<Format>,
+    /// Write to this file instead of standard output
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// In CSV, put ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub(crate) escape_formulas: bool,
 }

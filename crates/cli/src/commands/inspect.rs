@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 use indicatif::{HumanBytes, HumanCount};
-use rowsmith::{Error, Result, Severity, Snapshot};
+use rowsmith::{Error, Result, Severity, Snapshot, TableInfo};
 
 use super::define::column_lines;
 use super::{Context, counted};
@@ -43,6 +43,13 @@ pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
                 info.partitions.to_string()
             },
         ),
+        (
+            "Indexes",
+            Vec::from_iter(
+                info.indexes.iter().map(|index| format!("{} ({})", index.column, index.index_type)),
+            )
+            .join(", "),
+        ),
         ("Tags", info.tags.join(", ")),
         ("Branches", info.branches.join(", ")),
     ];
@@ -60,7 +67,36 @@ pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
             .iter()
             .map(|(key, value)| printable(&format!("  {key} = {value}")).into_owned()),
     );
+    let advice = advice(&info);
+    lines.extend((!advice.is_empty()).then(|| "Upkeep".to_owned()).into_iter().chain(advice));
     context.report(&lines.join("\n"), &info)
+}
+
+fn advice(info: &TableInfo) -> Vec<String> {
+    let mostly_deleted = info.deleted_rows > info.rows / 4 && info.schema.primary_keys.is_empty();
+    let gains = [
+        (info.compactable_files, "`compact` would join", "file"),
+        (
+            if mostly_deleted { info.deleted_rows } else { 0 },
+            "`compact --materialize-deletions` would drop",
+            "deleted row",
+        ),
+        (info.expirable_snapshots, "`expire` would remove", "snapshot"),
+    ]
+    .map(|(count, verb, noun)| (count, verb.to_owned(), noun));
+    let indexes = info.indexes.iter().map(|index| {
+        (
+            index.uncovered_rows,
+            format!("`index` of `{}` would take in", printable(&index.column)),
+            "row",
+        )
+    });
+    gains
+        .into_iter()
+        .chain(indexes)
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, verb, noun)| format!("  {verb} {}", counted(count, noun)))
+        .collect()
 }
 
 pub(super) async fn history(context: &Context, args: History) -> Result<()> {

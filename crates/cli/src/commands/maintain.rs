@@ -1,10 +1,12 @@
-//! The verbs that keep a table in shape, and change none of its values.
+//! The verbs that keep a table in shape.
 
-use rowsmith::{Compaction, Result};
+use indicatif::HumanBytes;
+use rowsmith::{Compaction, Expiry, Freed, Result, SnapshotId};
 
 use super::change::costs;
 use super::{Context, counted};
-use crate::args::Compact;
+use crate::args::{Clean, Compact, Expire, Restore, Tag};
+use crate::output::printable;
 
 pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
     let (mut table, mut request) = (context.open(&args.named).await?, Compaction::new());
@@ -33,4 +35,61 @@ pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
         ),
     };
     context.report(&words, &done)
+}
+
+pub(super) async fn expire(context: &Context, args: Expire) -> Result<()> {
+    let mut request = args.older_than.into_iter().fold(Expiry::new(), Expiry::older_than);
+    request = args.keep_at_least.into_iter().fold(request, Expiry::keep_at_least);
+    request = args.keep_at_most.into_iter().fold(request, Expiry::keep_at_most);
+    let freed = context.open(&args.named).await?.expire(request).await?;
+    let words = match freed.snapshots {
+  0 => "No snapshot has expired; --older-than, --keep-at-least and --keep-at-most say which do.".to_owned(),
+  count => format!("Expired {}: {}.", counted(count, "snapshot"), gain(&freed)),
+ };
+    context.report(&words, &freed)
+}
+
+pub(super) async fn clean(context: &Context, args: Clean) -> Result<()> {
+    let freed = context.open(&args.named).await?.clean(args.older_than).await?;
+    context.report(&format!("Cleaned: {}.", gain(&freed)), &freed)
+}
+
+pub(super) async fn tag(context: &Context, args: Tag) -> Result<()> {
+    let table = context.open(&args.named).await?;
+    let line =
+        |tag: &rowsmith::Tag| format!("{}: snapshot {}", printable(&tag.name), tag.snapshot.id);
+    match &args.name {
+        Some(name) if args.delete => {
+            let freed = table.delete_tag(name).await?;
+            context.report(&format!("Deleted the tag: {}.", gain(&freed)), &freed)
+        }
+        Some(name) => {
+            let tag = table.create_tag(name, args.snapshot.map(SnapshotId)).await?;
+            context.report(&format!("Created the tag {}.", line(&tag)), &tag)
+        }
+        None => {
+            let tags = table.tags().await?;
+            context.report(
+                &if tags.is_empty() {
+                    "There is no tag.".to_owned()
+                } else {
+                    Vec::from_iter(tags.iter().map(line)).join("\n")
+                },
+                &tags,
+            )
+        }
+    }
+}
+
+pub(super) async fn restore(context: &Context, args: Restore) -> Result<()> {
+    let table = context.open(&args.named).await?;
+    let outcome = match args.snapshot {
+        Some(id) => table.restore(SnapshotId(id)).await?,
+        None => table.restore_tag(&args.tag.unwrap_or_default()).await?,
+    };
+    context.report(&format!("Restored the rows: {}.", costs(&outcome)), &outcome)
+}
+
+fn gain(freed: &Freed) -> String {
+    format!("{} removed, {} freed", counted(freed.files, "file"), HumanBytes(freed.bytes))
 }

@@ -2,6 +2,7 @@
 
 mod change;
 mod define;
+mod index;
 mod inspect;
 mod maintain;
 mod merge;
@@ -88,7 +89,13 @@ pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
         Verb::Upsert(args) => merge::upsert(&context, args).await,
         Verb::Merge(args) => merge::merge(&context, args).await,
         Verb::Backfill(args) => merge::backfill(&context, args).await,
+        Verb::Index(args) => index::index(&context, args).await,
+        Verb::Search(args) => index::search(&context, args).await,
         Verb::Compact(args) => maintain::compact(&context, args).await,
+        Verb::Expire(args) => maintain::expire(&context, args).await,
+        Verb::Clean(args) => maintain::clean(&context, args).await,
+        Verb::Tag(args) => maintain::tag(&context, args).await,
+        Verb::Restore(args) => maintain::restore(&context, args).await,
         Verb::Plan(named) => {
             crate::output::print(&context.open(&named).await?.plan().await?.to_json()?)
         }

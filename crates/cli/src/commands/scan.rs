@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use rowsmith::{Error, Result, Rows, SnapshotId, Table};
 
 use super::{Context, counted};
-use crate::args::{Format, Scan};
+use crate::args::{Export, Format, Scan};
 use crate::output::{self, Printer};
 
 pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
@@ -16,15 +16,9 @@ pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
     if let Some(consumer) = &args.consumer {
         args.after = table.position(consumer).await?.map(|id| id.0);
     }
-    let format = match (args.format, &args.output) {
-        (Some(format), _) => format,
-        (None, Some(file)) => format_of(file)?,
-        (None, None) if context.json => Format::Jsonl,
-        (None, None) => Format::Table,
-    };
     let rows = read(&table, &args).await?;
     let position = rows.snapshot().unwrap_or_default();
-    export(context, &args, rows, format).await?;
+    export(context, &args.export, rows).await?;
     match &args.consumer {
         // Only now, so that a failure gives the rows again rather than never.
         Some(consumer) => table.save_position(consumer, position).await?,
@@ -34,7 +28,13 @@ pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
     Ok(())
 }
 
-async fn export(context: &Context, args: &Scan, rows: Rows, format: Format) -> Result<()> {
+pub(super) async fn export(context: &Context, args: &Export, rows: Rows) -> Result<()> {
+    let format = match (args.format, &args.output) {
+        (Some(format), _) => format,
+        (None, Some(file)) => format_of(file)?,
+        (None, None) if context.json => Format::Jsonl,
+        (None, None) => Format::Table,
+    };
     let Some(path) = &args.output else {
         context.watch.clear();
         return copy(rows, format, args.escape_formulas, std::io::stdout()).await.map(drop);

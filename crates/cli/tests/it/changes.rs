@@ -114,3 +114,42 @@ fn rows_that_wait_for_a_bucket_are_said_to() {
     shell.ok("compact|T", "");
     assert_eq!(shell.csv(), "id\n1\n");
 }
+
+#[test]
+fn index_and_search_find_vectors_and_words() {
+    let shell = Shell::new();
+    shell
+        .ok("write|T|--type|v=VECTOR<FLOAT, 2>", "t,v\nred fox,\"[1, 0]\"\nblue bird,\"[0, 1]\"\n");
+    assert!(shell.ok("index|T|v|--metric|l2", "").starts_with("Indexed 2 rows in 1 index file"));
+    assert_eq!(shell.ok("index|T|v", ""), "No row needs indexing.\n");
+    shell.ok("index|T|t|--type|full-text", "");
+    let best =
+        |how: &str| shell.ok(&format!("search|T|{how}|--limit|1|--columns|t|--format|csv"), "");
+    assert_eq!(best("v|--vector|[0, 1]"), "t,_SCORE\nblue bird,1.0\n");
+    assert_eq!(best("v|--like|0"), "t,_SCORE\nred fox,1.0\n");
+    assert!(best("t|--text|birds").contains("blue bird"));
+    shell.ok("update|T|--set|t = 'owl'|--where|_ROW_ID = 0", "");
+    assert!(best("t|--text|owl").contains("owl"));
+    shell.fails("search|T|v|--vector|1, x", "", 2, "\"x\" is not a number");
+    assert!(shell.ok("index|T|v|--drop", "").starts_with("Dropped 1 index file"));
+}
+
+#[test]
+fn a_bad_change_is_undone_and_history_is_removed() {
+    let shell = pets();
+    let before = shell.csv();
+    shell.ok("tag|T|clean", "");
+    shell.ok("delete|T|--where|id > 1", "");
+    assert!(shell.ok("info|T", "").contains("--materialize-deletions` would drop 2 deleted rows"));
+    shell.ok("restore|T|--tag|clean", "");
+    assert_eq!(
+        (shell.csv(), shell.ok("tag|T", "").lines().next()),
+        (before, Some("clean: snapshot 1"))
+    );
+    shell.ok("tag|T|clean|--delete", "");
+    assert!(shell.ok("expire|T", "").starts_with("No snapshot has expired"));
+    assert!(shell.ok("expire|T|--keep-at-most|1|--dry-run", "").starts_with("Expired 2 snapshots"));
+    assert!(shell.ok("expire|T|--keep-at-most|1|--json", "").starts_with("{\"snapshots\":2"));
+    assert_eq!(shell.ok("clean|T|--older-than|0", ""), "Cleaned: 0 files removed, 0 B freed.\n");
+    shell.fails("clean|T|--older-than|7", "", 2, "not a duration");
+}

@@ -41,6 +41,22 @@ pub fn with_order(keyed: &Keyed, batch: &RecordBatch) -> Result<RecordBatch> {
         Arc::new(arrow::array::BooleanArray::from(!&retractions(batch))),
         SortOptions::default(),
     ));
+    beside_order(batch, columns)
+}
+
+/// `batch` with one more column: bytes that order its rows by all its columns.
+pub fn with_key_order(batch: &RecordBatch) -> Result<RecordBatch> {
+    beside_order(
+        batch,
+        batch
+            .columns()
+            .iter()
+            .map(|values| (with_one_nan(values), SortOptions::default()))
+            .collect(),
+    )
+}
+
+fn beside_order(batch: &RecordBatch, columns: Vec<(ArrayRef, SortOptions)>) -> Result<RecordBatch> {
     let fields = columns
         .iter()
         .map(|(values, options)| SortField::new_with_options(values.data_type().clone(), *options))

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{BucketId, RowRange, SnapshotId};
+use crate::index::IndexFile;
 use crate::rows::RowIds;
 use crate::snapshot::Snapshot;
+use crate::types::Field;
 
 /// How many row ids a [`Conflict::Logical`] gives.
 const EXAMPLES: usize = 5;
@@ -40,7 +42,7 @@ pub enum Conflict {
         snapshot: SnapshotId,
         /// Its user.
         user: String,
-        /// The columns; `_ROW_ID` if it deleted or replaced whole rows.
+        /// The columns; `_ROW_ID` if it deleted or replaced whole rows, and none if it restored a snapshot.
         columns: Vec<String>,
         /// Some of the rows; none in a table with a primary key.
         row_ids: Vec<i64>,
@@ -95,6 +97,7 @@ pub enum Conflict {
 
 fn cells(columns: &[String], row_ids: &[i64]) -> String {
     match row_ids {
+        [] if columns.is_empty() => "the whole table".to_owned(),
         [] => "a bucket that was read".to_owned(),
         _ => format!("`{}` of row ids {row_ids:?}", columns.join("`, `")),
     }
@@ -112,6 +115,20 @@ impl Conflict {
     pub fn logical(other: &Snapshot, columns: Vec<String>, rows: &RowIds) -> Self {
         let row_ids = rows.iter().take(EXAMPLES).collect();
         Self::Logical { snapshot: other.id, user: other.commit_user.clone(), columns, row_ids }
+    }
+
+    pub fn schema_changed(column: &Field) -> Self {
+        Self::SchemaChanged { column: column.name.clone() }
+    }
+
+    pub fn index_layout(index: &IndexFile, partition: String, current: Option<RowRange>) -> Self {
+        Self::Layout {
+            file: Some(index.file.name().to_owned()),
+            partition,
+            bucket: BucketId(0),
+            planned: Some(index.range),
+            current,
+        }
     }
 
     pub fn baseline_expired(snapshot: SnapshotId) -> Self {

@@ -11,6 +11,7 @@ use crate::bucket::BucketRef;
 use crate::file::DataFile;
 use crate::group::FileGroup;
 use crate::ids::{BucketId, RowRange};
+use crate::index::IndexFile;
 use crate::job::JobProgress;
 use crate::keyed::dynamic::HashIndex;
 use crate::location::TableRef;
@@ -18,6 +19,7 @@ use crate::manifest::{EntryKind, ManifestEntry};
 use crate::plan::Plan;
 use crate::rows::RowIds;
 use crate::snapshot::Baseline;
+use crate::types::Field;
 use crate::{Result, versioned};
 
 const FORMAT_VERSION: u64 = 1;
@@ -106,6 +108,10 @@ pub struct CommitMessage {
     pub drops_partition: bool,
     /// What the new file replaces, if this is a compaction.
     pub pack: Option<Pack>,
+    /// A new file of a global index, with its column.
+    pub index: Option<(Field, IndexFile)>,
+    /// The names of the global index files to drop.
+    pub dropped_indexes: Vec<String>,
     /// What the operation read. Its first message has this for all of them.
     pub premises: Premises,
     /// The rows that it finishes for a resumable job.
@@ -129,19 +135,40 @@ impl Update<'_> {
         let listed = self.message.assigned.get(&self.file.name);
         listed.map_or_else(|| RowIds::from_iter([self.range]), |rows| rows.within(self.range))
     }
+
+    /// A message with this `id` and nothing but this file.
+    pub fn alone(&self, id: Uuid) -> CommitMessage {
+        let (new_files, assigned) =
+            (vec![self.file.clone()], [(self.file.name.clone(), self.rows())].into());
+        let CommitMessage { table, baseline, executor, .. } = self.message;
+        CommitMessage {
+            new_files,
+            assigned,
+            ..CommitMessage::empty(id, (table, baseline), executor, self.message.place())
+        }
+    }
 }
 
 impl CommitMessage {
     /// A message without changes for one bucket.
     #[doc(hidden)]
     pub fn new(id: Uuid, plan: &Plan, executor: &str, place: BucketRef) -> Self {
+        Self::empty(id, (&plan.table, &plan.baseline), executor, place)
+    }
+
+    fn empty(
+        id: Uuid,
+        (table, baseline): (&TableRef, &Option<Baseline>),
+        executor: &str,
+        place: BucketRef,
+    ) -> Self {
         let BucketRef { partition, bucket, total_buckets } = place;
         Self {
             version: FORMAT_VERSION,
             id,
             operation: id,
-            table: plan.table.clone(),
-            baseline: plan.baseline.clone(),
+            table: table.clone(),
+            baseline: baseline.clone(),
             executor: executor.to_owned(),
             partition,
             bucket,
@@ -155,6 +182,8 @@ impl CommitMessage {
             deletions: Vec::new(),
             drops_partition: false,
             pack: None,
+            index: None,
+            dropped_indexes: Vec::new(),
             premises: Premises::default(),
             progress: None,
         }
@@ -174,7 +203,11 @@ impl CommitMessage {
     #[doc(hidden)]
     pub fn bytes(&self) -> u64 {
         let sizes = self.new_files.iter().chain(&self.changelog_files).map(|file| file.size);
-        sizes.chain(self.hash_index.as_ref().map(|index| index.size)).sum()
+        let indexes = [
+            self.hash_index.as_ref().map(|index| index.size),
+            self.index.as_ref().map(|(_, file)| file.size),
+        ];
+        sizes.chain(indexes.into_iter().flatten()).sum()
     }
 
     /// The files that update existing rows.
@@ -184,10 +217,12 @@ impl CommitMessage {
         files.filter_map(|file| Some(Update { message: self, file, range: file.row_range()? }))
     }
 
-    /// The files of new rows.
+    /// The ordinary files of new rows.
     #[doc(hidden)]
     pub fn inserts(&self) -> impl Iterator<Item = &DataFile> {
-        self.new_files.iter().filter(|file| self.pack.is_none() && file.first_row_id.is_none())
+        self.new_files.iter().filter(|file| {
+            self.pack.is_none() && file.first_row_id.is_none() && !file.is_dedicated()
+        })
     }
 
     /// The row ids of the groups that it updates or deletes from, each with its staged file.
@@ -201,6 +236,15 @@ impl CommitMessage {
     #[doc(hidden)]
     pub fn depends_on_rows(&self) -> bool {
         self.changed_groups().next().is_some() || self.premises != Premises::default()
+    }
+
+    /// Whether no restore may come between its baseline and its commit.
+    #[doc(hidden)]
+    pub fn depends_on_history(&self) -> bool {
+        self.depends_on_rows()
+            || self.pack.as_ref().is_some_and(|pack| {
+                pack.materializes && pack.groups.iter().any(|group| group.row_range().is_some())
+            })
     }
 
     /// Whether a key of its bucket may also be written to `bucket`, of `total_buckets`, in its partition.

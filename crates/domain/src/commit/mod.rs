@@ -8,6 +8,7 @@ mod message;
 mod next;
 mod overwrite;
 mod premises;
+pub mod restore;
 mod review;
 pub mod rules;
 mod statistics;

@@ -137,12 +137,24 @@ pub fn assign_row_ids(
         let next_rank = ranks.len();
         *ranks.entry(entry.partition.clone()).or_insert(next_rank)
     });
-    added.into_iter().fold(next_row_id, |cursor, ManifestEntry { file, .. }| {
+    // Blob and vector files follow the ordinary file of their rows, each column's in order.
+    let (mut next, mut group_start, mut filled) =
+        (next_row_id, next_row_id, std::collections::HashMap::new());
+    for ManifestEntry { file, .. } in added {
         (file.min_sequence, file.max_sequence) = (snapshot.0, snapshot.0);
-        if file.first_row_id.is_some() {
-            return cursor;
-        }
-        file.first_row_id = Some(cursor);
-        cursor.saturating_add_unsigned(file.rows)
-    })
+        let cursor = match file.first_row_id {
+            Some(_) => continue,
+            None if file.is_dedicated() => {
+                filled.entry(file.write_columns.clone()).or_insert(group_start)
+            }
+            None => {
+                filled.clear();
+                group_start = next;
+                &mut next
+            }
+        };
+        file.first_row_id = Some(*cursor);
+        *cursor = cursor.saturating_add_unsigned(file.rows);
+    }
+    next
 }

@@ -55,6 +55,16 @@ impl Premises {
         self.note(columns, rows, true);
     }
 
+    /// Takes in what another share of the same operation took for granted.
+    pub fn absorb(&mut self, other: Self) {
+        other.cells.into_iter().for_each(|cells| self.add(cells));
+        self.live |= &other.live;
+        self.new_key =
+            std::cmp::max_by_key(std::mem::take(&mut self.new_key), other.new_key, Vec::len);
+        self.reads_bucket |= other.reads_bucket;
+        self.reinserts |= other.reinserts;
+    }
+
     /// The rows that must stay under their ids, or a later change to them would go unseen.
     pub fn pinned_rows(&self) -> RowIds {
         let mut rows = self.live.clone();
@@ -64,15 +74,19 @@ impl Premises {
 
     fn note(&mut self, columns: &[Field], rows: &RowIds, are_keys: bool) {
         let stored = columns.iter().filter(|column| !column.is_row_id());
-        let columns: Vec<_> = stored.map(|column| (column.id, column.name.clone())).collect();
+        let columns = stored.map(|column| (column.id, column.name.clone())).collect();
+        self.add(ReadCells { columns, rows: rows.clone(), are_keys });
+    }
+
+    fn add(&mut self, new: ReadCells) {
         match self
             .cells
             .iter_mut()
-            .find(|cells| cells.columns == columns && cells.are_keys == are_keys)
+            .find(|cells| cells.columns == new.columns && cells.are_keys == new.are_keys)
         {
-            _ if columns.is_empty() || rows.is_empty() => {}
-            Some(cells) => cells.rows |= rows,
-            None => self.cells.push(ReadCells { columns, rows: rows.clone(), are_keys }),
+            _ if new.columns.is_empty() || new.rows.is_empty() => {}
+            Some(cells) => cells.rows |= &new.rows,
+            None => self.cells.push(new),
         }
     }
 }

@@ -111,12 +111,7 @@ pub fn check_unindexed<'a>(
     indexes: impl Iterator<Item = &'a IndexEntry>,
 ) -> Result<()> {
     for entry in indexes {
-        let Some(index) = &entry.global else { continue };
-        let covers = |column: &&Field| {
-            index.field == column.id
-                || index.extra_fields.iter().flatten().any(|id| *id == column.id)
-        };
-        if let Some(column) = columns.iter().find(covers) {
+        if let Some(column) = columns.iter().find(|column| entry.holds(column.id)) {
             return Err(Error::unsupported(format!(
                 "column `{}` has a {} index, which this change would leave stale; drop the index \
                  first",

@@ -5,7 +5,9 @@ use super::Options;
 
 const PREFIXES: [&str; 10] =
     ["s3.", "s3a.", "fs.", "gs.", "azure.", "dlf.", "header.", "token.", "data-token.", "http."];
-const NAMES: [&str; 5] = ["metastore", "uri", "warehouse", "prefix", "token"];
+/// Lets blob descriptors name any file that the caller can reach.
+pub const ANY_BLOB_URI: &str = "blob.allow-any-uri";
+const NAMES: [&str; 6] = [ANY_BLOB_URI, "metastore", "uri", "warehouse", "prefix", "token"];
 
 /// Whether `key` is one of them.
 pub fn is_connection_option(key: &str) -> bool {

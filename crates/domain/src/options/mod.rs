@@ -2,17 +2,26 @@
 
 mod buckets;
 mod connection;
+mod dedicated;
 mod external;
+mod indexes;
+mod retention;
 mod support;
 mod value;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use support::{check_change, check_override, check_readable, check_writable};
+pub(crate) use support::{
+    check_change, check_expirable, check_override, check_readable, check_writable,
+};
 
 pub use self::buckets::{BucketSettings, Changelog};
-pub use self::connection::{Secrets, is_connection_option};
+pub use self::connection::{ANY_BLOB_URI, Secrets, is_connection_option};
+pub use self::dedicated::DedicatedSettings;
+pub(crate) use self::indexes::check_stale_indexes;
+pub use self::indexes::{IndexSettings, OnUpdate};
+pub use self::retention::{Retention, parse_duration};
 pub(crate) use self::value::Reader;
 use self::value::{Bytes, Flag, Period};
 use crate::bucket::{BucketFunction, BucketMode};
@@ -59,6 +68,12 @@ pub struct Settings {
     pub bucket_function: BucketFunction,
     /// The other options of bucketed and primary-key tables.
     pub buckets: BucketSettings,
+    /// The options of global indexes.
+    pub indexes: IndexSettings,
+    /// The options of blob and vector files.
+    pub dedicated: DedicatedSettings,
+    /// The options of expiry.
+    pub retention: Retention,
     /// `row-tracking.enabled`.
     pub row_tracking: bool,
     /// `data-evolution.enabled`.
@@ -171,6 +186,9 @@ impl Settings {
             bucket_mode: read.get("bucket")?.unwrap_or(BucketMode::Unfixed),
             bucket_function: read.get("bucket-function.type")?.unwrap_or(BucketFunction::Default),
             buckets: BucketSettings::parse(&read)?,
+            indexes: IndexSettings::parse(&read)?,
+            dedicated: DedicatedSettings::parse(&read)?,
+            retention: Retention::parse(&read)?,
             row_tracking: flag(ROW_TRACKING, false)?,
             data_evolution: flag(DATA_EVOLUTION, false)?,
             deletion_vectors: flag(DELETION_VECTORS, false)?,
@@ -279,6 +297,9 @@ pub(crate) fn enable_row_changes(options: &mut Options) {
         enable(DELETION_VECTORS);
         // By default other readers skip the rows that an index does not cover.
         options.entry("global-index.search-mode".into()).or_insert_with(|| "full".into());
+        if indexes::all_find_uncovered_rows(&Reader(options)) {
+            options.entry(indexes::DROP_STALE.into()).or_insert_with(|| "true".into());
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! The options that Rowsmith refuses rather than ignores, and those that cannot change.
 
-use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING};
+use super::indexes::{DROP_STALE, check_stale_indexes};
+use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING, Reader};
 use crate::location::check_name;
 use crate::{Error, Result};
 
-const OWN_NAMES: [&str; 6] = [
+const OWN_NAMES: [&str; 7] = [
+    DROP_STALE,
     "rowsmith.executor",
     "rowsmith.fsync",
     "rowsmith.memory-limit",
@@ -18,6 +20,8 @@ type Unimplemented = (&'static str, &'static [&'static str]);
 
 const CHANGES_READS: &[Unimplemented] = &[
     ("type", &["table", "materialized-table"]),
+    ("blob-view-field", &[]),
+    ("video-frame-field", &[]),
     ("chain-table.enabled", &["false"]),
     ("incremental-between*", &[]),
     ("incremental-to-auto-tag", &[]),
@@ -38,7 +42,8 @@ const CHANGES_READS: &[Unimplemented] = &[
 const CHANGES_WRITES: &[Unimplemented] = &[
     ("primary-key", &[]),
     ("partition", &[]),
-    ("blob-*field", &[]),
+    ("blob-external-storage*", &[]),
+    ("blob-write-null-on*", &["false"]),
     ("commit.callbacks", &[]),
     ("commit.strict-mode.last-safe-snapshot", &[]),
     ("data-evolution.row-sidecar.enabled", &["false"]),
@@ -62,7 +67,6 @@ const CHANGES_WRITES: &[Unimplemented] = &[
     ("sequence.snapshot-ordering", &["false"]),
     ("write.sequence-number-init-mode", &["scan"]),
     ("vector-field", &[]),
-    ("vector.file.format", &[]),
 ];
 
 /// Java's `@Immutable` options, and those that say where stored files are or how to read them.
@@ -108,6 +112,11 @@ pub(crate) fn check_readable(options: &Options) -> Result<()> {
     refuse_any(options, CHANGES_READS)
 }
 
+/// Java then keeps an expired snapshot's changelog.
+pub(crate) fn check_expirable(options: &Options) -> Result<()> {
+    refuse_any(options, &[("changelog.num-retained*", &[]), ("changelog.time-retained", &[])])
+}
+
 pub(crate) fn check_writable(options: &Options) -> Result<()> {
     refuse_any(options, CHANGES_WRITES)?;
     for (key, prefix) in
@@ -147,6 +156,11 @@ pub(crate) fn check_override(options: &Options, key: &str, new: &String) -> Resu
         return Err(Error::invalid(format!(
             "option `{key}` cannot be overridden; alter the table"
         )));
+    }
+    if key == DROP_STALE {
+        check_stale_indexes(&Reader(
+            &options.clone().into_iter().chain([(key.to_owned(), new.clone())]).collect(),
+        ))?;
     }
     check_change(options, key, Some(new))
 }

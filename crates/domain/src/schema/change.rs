@@ -119,6 +119,10 @@ impl Schema {
 
     fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         let index = self.ordinary_column(from, "renamed")?;
+        // As in Java: options name such a column.
+        if *self.fields[index].kind() == TypeKind::Blob {
+            return Err(Error::invalid(format!("BLOB column `{from}` cannot be renamed")));
+        }
         self.check_unused(to)?;
         to.clone_into(&mut self.fields[index].name);
         let rekey = |(key, value): (String, String)| match options::column_setting(&key, from) {

@@ -118,6 +118,20 @@ impl Schema {
             options.entry("orc.timestamp-ltz.legacy.type".into()).or_insert_with(|| "false".into());
         }
         options.keys().try_for_each(|key| check_storable(key))?;
+        let blobs = ["blob-field", "blob-descriptor-field"]
+            .map(|key| options::Reader(&options).names(key))
+            .concat();
+        for name in blobs {
+            let index = find_column(&columns, name.trim())?;
+            match &mut columns[index].data_type.kind {
+                kind if kind.is_binary() || *kind == TypeKind::Blob => *kind = TypeKind::Blob,
+                kind => {
+                    return Err(Error::invalid(format!(
+                        "column `{name}`, of type {kind}, cannot hold blobs"
+                    )));
+                }
+            }
+        }
         let mut highest_field_id = FieldId(-1);
         columns.iter_mut().for_each(|column| assign_ids(column, &mut highest_field_id));
         let schema = Self {
@@ -149,9 +163,10 @@ impl Schema {
     /// This schema with some options replaced for one caller. Nothing is stored.
     #[doc(hidden)]
     pub fn with_overrides(mut self, overrides: &Options) -> Result<Self> {
+        let stored = self.options.clone();
         for (key, value) in overrides.iter().filter(|(key, _)| !options::is_connection_option(key))
         {
-            options::check_override(&self.options, key, value)?;
+            options::check_override(&stored, key, value)?;
             self.options.insert(key.clone(), value.clone());
         }
         Ok(self)
@@ -205,6 +220,19 @@ impl Schema {
         self.check_routable(&settings)?;
         let format = FileFormat::named(&settings.file_format)?;
         for column in columns {
+            let is_vector = settings.dedicated.is_vector(column);
+            if (is_vector || *column.kind() == TypeKind::Blob) && !settings.data_evolution {
+                return Err(Error::unsupported(format!(
+                    "column `{}`: {} in files of its own needs `data-evolution.enabled`",
+                    column.name,
+                    column.kind()
+                )));
+            }
+            let format = match &settings.dedicated.vector_format {
+                Some(name) if is_vector => FileFormat::named(name)?,
+                _ if *column.kind() == TypeKind::Blob => continue,
+                _ => format,
+            };
             if let Some(kind) = column.kind().find(&|kind| !format.holds(kind)) {
                 return Err(Error::unsupported(format!(
                     "column `{}`: {kind} cannot be written to {format} files",
@@ -213,6 +241,12 @@ impl Schema {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a table whose snapshots Rowsmith would not expire as Java does.
+    #[doc(hidden)]
+    pub fn check_expirable(&self) -> Result<()> {
+        options::check_expirable(&self.options)
     }
 
     fn validate(&self) -> Result<()> {
@@ -238,6 +272,7 @@ impl Schema {
         }
         let settings = self.settings()?;
         settings.validate()?;
+        options::check_stale_indexes(&options::Reader(&self.options))?;
         self.validate_keys(&settings)
     }
 }

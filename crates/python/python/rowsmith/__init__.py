@@ -16,7 +16,7 @@ from rowsmith._merge import (
 )
 from rowsmith._native import VERSION as __version__
 from rowsmith._plan import Plan
-from rowsmith._results import Compacted, Result, Snapshot
+from rowsmith._results import Compacted, Freed, Indexed, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._table import Table, open
 from rowsmith._values import sql
@@ -42,6 +42,7 @@ from rowsmith.errors import (
 )
 from rowsmith.schema.schema import Schema
 from rowsmith.schema.schema_change import SchemaChange
+from rowsmith.table.row.blob import BlobDescriptor
 
 if TYPE_CHECKING:
     from rowsmith._table import write
@@ -51,12 +52,15 @@ else:
 __all__ = [
     "AlreadyExistsError",
     "BaselineExpiredError",
+    "BlobDescriptor",
     "CancelledError",
     "CatalogFactory",
     "Compacted",
     "ConflictError",
     "CorruptTableError",
     "ForkSafetyError",
+    "Freed",
+    "Indexed",
     "InvalidInputError",
     "LayoutConflictError",
     "LogicalConflictError",

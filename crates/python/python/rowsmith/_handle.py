@@ -8,6 +8,7 @@ from typing import Any
 
 from rowsmith import _convert, _native
 from rowsmith._plan import Plan
+from rowsmith.table.row import blob
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -16,11 +17,21 @@ class Handle:
     options: dict[str, str]
     """They may hold secrets."""
     plan: Plan | None = None
+    blob_factory: blob.UriReaderFactory | None = None
 
     @classmethod
-    def open(cls, name: str, options: Mapping[str, Any] | None, plan: Plan | None = None) -> Handle:
+    def open(
+        cls,
+        name: str,
+        options: Mapping[str, Any] | None,
+        plan: Plan | None = None,
+        blob_factory: blob.UriReaderFactory | None = None,
+    ) -> Handle:
         spelled = _convert.options(options)
-        handle = cls(_native.Session(spelled).open(name), spelled)
+        native = _native.Session(spelled).open(name)
+        if blob_factory is not None:
+            native = native.with_blob_source(blob._source(blob_factory))
+        handle = cls(native, spelled, None, blob_factory)
         return handle if plan is None else handle.with_plan(plan)
 
     @property
@@ -29,13 +40,16 @@ class Handle:
         return {k: v for k, v in self.options.items() if not _native.is_connection_option(k)}
 
     def with_plan(self, plan: Plan) -> Handle:
-        return Handle(self.native.with_plan(plan._native), self.options, plan)
+        return dataclasses.replace(self, native=self.native.with_plan(plan._native), plan=plan)
+
+    def with_blob_factory(self, factory: blob.UriReaderFactory | None) -> Handle:
+        return self.open(self.native.name(), self.options, self.plan, factory)
 
     def with_options(self, options: Mapping[str, Any]) -> Handle:
         """Overrides more options. None takes an override back."""
         merged = {**self.options, **options}
         kept = {key: value for key, value in merged.items() if value is not None}
-        return self.open(self.native.name(), kept, self.plan)
+        return self.open(self.native.name(), kept, self.plan, self.blob_factory)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle.open, (self.native.name(), self.options, self.plan)
+        return Handle.open, (self.native.name(), self.options, self.plan, self.blob_factory)

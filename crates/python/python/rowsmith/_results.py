@@ -50,6 +50,23 @@ class Compacted(Result):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Indexed(Result):
+    """What building or dropping an index did."""
+
+    files: int
+    """The index files that it built or dropped."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Freed:
+    """What was removed, or in a dry run would be."""
+
+    snapshots: int
+    files: int
+    bytes: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """One committed state of a table. The fields are those of Paimon's snapshot file."""
 

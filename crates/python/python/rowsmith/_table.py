@@ -11,16 +11,18 @@ import pyarrow as pa
 
 from rowsmith import _convert, _merge, _native, _values
 from rowsmith._handle import Handle
+from rowsmith._indexes import Indexes
 from rowsmith._plan import Plan
 from rowsmith._progress import Progress, reporting
 from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
-from rowsmith._values import Values
+from rowsmith._upkeep import Upkeep
+from rowsmith._values import ColumnType, Values
 from rowsmith.errors import InvalidInputError
 from rowsmith.schema.schema_change import SchemaChange
+from rowsmith.table.row.blob import UriReaderFactory
 
 Executor: TypeAlias = Literal["auto", "native", "fallback"]
-ColumnType: TypeAlias = str | pa.DataType
 Overwrite: TypeAlias = bool | Mapping[str, Any]
 
 
@@ -57,7 +59,9 @@ def write(
     or a `primary_key` rule that out. See `Table.append` for `overwrite`.
     """
     spelled = _convert.options(options)
-    connection = {key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)}
+    connection = {
+        key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)
+    }
     session = _native.Session(connection | _overrides(None, executor))
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
@@ -67,7 +71,7 @@ def write(
         )
 
 
-class Table:
+class Table(Indexes, Upkeep):
     """A Paimon table, from `open`. Each change is one snapshot, applied whole or not at all.
 
     Calls release the GIL, and Ctrl-C stops them without committing. A table pickles, and works on
@@ -213,18 +217,9 @@ class Table:
         column has `type`, or else that of its values. Running it again under the same `job`
         name computes only the rows that are not finished.
         """
-        names, values = _convert.names(columns), Values(batch_rows=batch_rows)
-        if isinstance(using, str):
-            values.expressions = [(name, _values.condition(using)) for name in names]
-        else:
-            values.compute(names, _convert.names(read_columns), using)
-        types = type if isinstance(type, Mapping) else dict.fromkeys(names if type else [], type)
-        options = {
-            "types": [(name, _paimon_type(each)) for name, each in types.items()],
-            "filter": _values.condition(where),
-            "job": job,
-            "rows_per_commit": rows_per_commit,
-        }
+        names = _convert.names(columns)
+        values = Values.using(names, using, _convert.names(read_columns), batch_rows)
+        options = _values.backfill_options(names, type, where, job, rows_per_commit)
         with reporting(progress) as on_progress:
             change = self._handle.native.change(True, on_progress)
             return Result._from_native(change.backfill(values, options))
@@ -256,6 +251,10 @@ class Table:
     def with_plan(self, plan: Plan) -> Table:
         """The table as `plan` saw it. Its changes are checked against all commits since then."""
         return Table(self._handle.with_plan(plan))
+
+    def with_blob_uri_reader_factory(self, uri_reader_factory: UriReaderFactory | None) -> Table:
+        """The same table, getting the blobs that descriptors name outside it from this factory."""
+        return Table(self._handle.with_blob_factory(uri_reader_factory))
 
     def position(self, consumer: str) -> int | None:
         """The last snapshot that the consumer of this name has read, if it has saved one."""
@@ -322,12 +321,6 @@ class Table:
 def _overrides(branch: str | None, executor: Executor | None) -> dict[str, str]:
     given = {"branch": branch, "rowsmith.executor": executor}
     return {key: value for key, value in given.items() if value is not None}
-
-
-def _paimon_type(given: ColumnType) -> Any:
-    if isinstance(given, str):
-        return given
-    return _native.columns_for(pa.schema([("column", given)]))[0]["type"]
 
 
 def _replaced(overwrite: Overwrite) -> Any:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from rowsmith import _convert, _native
 from rowsmith.errors import InvalidInputError
 
+ColumnType: TypeAlias = str | pa.DataType
 EVERY_ROW = {"Literal": {"Bool": True}}
 
 
@@ -62,10 +63,48 @@ class Values:
             raise InvalidInputError("`read_columns` is for a function, and no value is one")
         return values
 
+    @classmethod
+    def using(
+        cls,
+        columns: list[str],
+        how: str | Callable[[pa.Table], Any],
+        inputs: Sequence[str],
+        batch_rows: int | None,
+    ) -> Values:
+        """All `columns` from one SQL expression, or from one function of `inputs`."""
+        values = cls(batch_rows=batch_rows)
+        if isinstance(how, str):
+            values.expressions = [(name, condition(how)) for name in columns]
+        else:
+            values.compute(columns, inputs, how)
+        return values
+
     def compute(
         self, columns: list[str], inputs: Iterable[str], function: Callable[[pa.Table], Any]
     ) -> None:
         self.callbacks.append((columns, list(inputs), functools.partial(_call, function, columns)))
+
+
+def backfill_options(
+    columns: list[str],
+    of: ColumnType | Mapping[str, ColumnType] | None,
+    where: str | None,
+    job: str | None,
+    rows_per_commit: int | None,
+) -> dict[str, Any]:
+    types = of if isinstance(of, Mapping) else dict.fromkeys(columns if of else [], of)
+    return {
+        "types": [(name, _paimon_type(each)) for name, each in types.items()],
+        "filter": condition(where),
+        "job": job,
+        "rows_per_commit": rows_per_commit,
+    }
+
+
+def _paimon_type(given: ColumnType) -> Any:
+    if isinstance(given, str):
+        return given
+    return _native.columns_for(pa.schema([("column", given)]))[0]["type"]
 
 
 def _call(function: Callable[[pa.Table], Any], columns: list[str], rows: Any) -> list[pa.Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -12,6 +13,8 @@ class RowsmithError(Exception):
     """The input column whose value was refused, if the error is about one."""
     row: int | None = None
     """That value's row, counted from 0 over the whole input."""
+    messages: Sequence[Any] = ()
+    """From `rowsmith.ray`: the commit messages of the tasks that finished."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self.args), self.__dict__

@@ -25,14 +25,14 @@ pub(crate) fn with_sequences(rows: &RecordBatch, sequences: ArrayRef) -> Result<
     beside(&numbered(&without_last(rows), &sequence_column().name, sequences)?, &kinds)
 }
 
-fn without_last(batch: &RecordBatch) -> RecordBatch {
+pub(crate) fn without_last(batch: &RecordBatch) -> RecordBatch {
     let mut rest = batch.clone();
     rest.remove_column(batch.num_columns() - 1);
     rest
 }
 
 /// One of so many equal `parts` of the memory limit.
-fn room(job: &Job, parts: u64) -> Room {
+pub(crate) fn room(job: &Job, parts: u64) -> Room {
     Room {
         scratch: job.scratch.clone(),
         bytes: usize::try_from(job.settings.memory_limit / parts).unwrap_or(usize::MAX),

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use rowsmith_compute::keyed::{Folder, with_order};
+use rowsmith_compute::order::grouped;
 use rowsmith_compute::sort::{Runs, Sorted, Sorter};
 use rowsmith_compute::{numbered, numbers};
 use rowsmith_domain::binary_row::BinaryRow;
@@ -106,7 +107,8 @@ impl RowWriter for KeyedWriter {
             .pop_front()
             .ok_or_else(|| Error::internal("a writer was used after it failed"))?
             .await?;
-        self.sorters.push_back(self.workers.start(move || sorter.push(batch).map(|()| sorter)));
+        self.sorters
+            .push_back(self.workers.start(move || sorter.push(grouped(&batch)?).map(|()| sorter)));
         Ok(())
     }
 

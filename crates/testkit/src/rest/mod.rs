@@ -96,7 +96,8 @@ impl RestServer {
             ("metastore", "rest"),
             ("warehouse", "main house"),
             ("token.provider", "bear"),
-            ("token", TOKEN), ("header.Connection", "close"),
+            ("token", TOKEN),
+            ("header.Connection", "close"),
         ];
         fixed
             .map(|(key, value)| (key.to_owned(), value.to_owned()))

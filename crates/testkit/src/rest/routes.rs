@@ -73,7 +73,7 @@ async fn route(
     };
     match (method, path) {
         // `tiny_http` may leave a new connection waiting for as long as an idle one stays open.
-("GET", ["config"]) => Ok(
+        ("GET", ["config"]) => Ok(
             json!({"defaults": {"prefix": "wrong", "header.Connection": "close"}, "overrides": {"prefix": PREFIX, "data-token.enabled": (!state.script.vended.is_empty()).to_string()}}),
         ),
         ("GET", [PREFIX, "databases"]) => Ok(page("databases", catalog.databases().await?)),

@@ -1,6 +1,7 @@
-//! Races writers, deleters and a compactor over storage that fails, delays, loses replies and
+//! Races writers, deleters, a compactor and maintenance over storage that fails, delays, loses replies and
 //! crashes its caller. One seed decides everything, so a failure can be replayed.
 
+mod audit;
 mod operations;
 mod world;
 
@@ -12,14 +13,17 @@ use std::task::{Context, Waker};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use rowsmith::adapters::NativeExecutor;
-use rowsmith::{ErrorKind, Result, Rowsmith, SnapshotId, Table, TableDefinition};
+use rowsmith::ports::Clock;
+use rowsmith::{Result, Rowsmith, TableDefinition};
 
-use self::operations::{COLUMNS, Deed, Rows, User, first_rows, to_batch};
+use self::audit::{Record, all_readable, audit};
+use self::operations::{COLUMNS, Rows, User, first_rows, to_batch};
 use self::world::{Process, World};
-use crate::{columns, to_json};
+use crate::columns;
 
 const TABLE: &str = "sim://warehouse/db.db/t";
 const USERS: i64 = 4;
+const MAINTAINERS: i64 = 2;
 const DEEDS_EACH: i64 = 3;
 
 /// Which conflict checks a run's commits get.
@@ -39,12 +43,6 @@ pub struct Run {
     pub digest: u64,
     /// How many operations ended in each way.
     pub endings: BTreeMap<&'static str, u64>,
-}
-
-struct Record {
-    deed: Option<Deed>,
-    /// None after a crash.
-    answer: Option<Result<Option<SnapshotId>>>,
 }
 
 /// Runs the scenario of `seed`, and says what the audit found wrong.
@@ -69,27 +67,61 @@ pub fn simulate(seed: u64, checks: Checks) -> Result<Run, String> {
         Ok(table)
     })?;
 
-    let records = RefCell::new(BTreeMap::new());
+    let (records, starts, losses) =
+        (RefCell::new(BTreeMap::new()), RefCell::new(BTreeMap::new()), RefCell::new(Vec::new()));
+    let maintainers = if checks == Checks::All && world.below(2) == 0 { MAINTAINERS } else { 0 };
     let user = async |user: i64| {
         for number in (1..=DEEDS_EACH).map(|deed| user * DEEDS_EACH + deed) {
             let (process, mut deed) = (Process::new(world, calls_per_fault), None);
             let session =
                 session(world, &process).with_option("commit.user-prefix", number.to_string());
+            starts.borrow_mut().insert(user, world.now_millis());
+            // Cleaning is safe with a cutoff before every running write, and every request on its way.
+            let horizon = starts.borrow().values().min().map_or(0, |start| start - 1);
+            let session = if user < USERS {
+                session
+            } else {
+                world.settle();
+                session.with_clock(Arc::new(world.stopped_at(horizon)))
+            };
             let work = async {
-                let table = session.open(TABLE).await?;
-                User { world, table, number, checks, can_delete, deed: &mut deed }
-                    .act(user == 0)
-                    .boxed_local()
-                    .await
+                let actor = User {
+                    world,
+                    table: session.open(TABLE).await?,
+                    number,
+                    checks,
+                    can_delete,
+                    deed: &mut deed,
+                };
+                if user < USERS {
+                    actor.act(user == 0).boxed_local().await
+                } else {
+                    actor.maintain().boxed_local().await
+                }
             };
             let answer = process.run(work).await;
-            records.borrow_mut().insert(number, Record { deed, answer });
+            starts.borrow_mut().remove(&user);
+            if user >= USERS {
+                let copy = &world.copy();
+                let look = async {
+                    all_readable(
+                        copy,
+                        &self::session(copy, &Process::new(copy, None)).open(TABLE).await?,
+                    )
+                    .await
+                };
+                losses.borrow_mut().extend(alone(copy, look).err());
+            }
+            records
+                .borrow_mut()
+                .insert(number, Record { deed, answer, meets_expiry: world.has_expired() });
         }
     };
-    take_turns(world, (0..USERS).map(|number| user(number).boxed_local()).collect());
+    take_turns(world, (0..USERS + maintainers).map(|number| user(number).boxed_local()).collect());
     world.settle();
     let records = records.into_inner();
-    alone(world, audit(&table, model, &records))??;
+    losses.into_inner().pop().map_or(Ok(()), Err)?;
+    alone(world, audit(world, &table, model, &records))??;
     let mut run = Run { digest: world.digest(), ..Run::default() };
     records.values().for_each(|record| *run.endings.entry(record.ending()).or_default() += 1);
     Ok(run)
@@ -117,58 +149,4 @@ fn alone<T>(world: &World, work: impl Future<Output = Result<T>>) -> Result<T, S
     let mut result = None;
     take_turns(world, vec![work.map(|done| result = Some(done)).boxed_local()]);
     result.unwrap().map_err(|error| error.to_string())
-}
-
-impl Record {
-    fn ending(&self) -> &'static str {
-        match self.answer.as_ref().map(|answer| answer.as_ref().map_err(|error| error.kind())) {
-            None => "crashed",
-            Some(Ok(Some(_))) => "committed",
-            Some(Ok(None)) => "changed nothing",
-            Some(Err(ErrorKind::Conflict)) => "conflict",
-            Some(Err(ErrorKind::Transport)) => "storage failed",
-            Some(Err(ErrorKind::OutcomeUnknown)) => "outcome unknown",
-            Some(Err(_)) => "unexpected error",
-        }
-    }
-}
-
-/// Replays the history on `model`, and compares it with what each user was told and with the table.
-async fn audit(
-    table: &Table,
-    mut model: Rows,
-    records: &BTreeMap<i64, Record>,
-) -> Result<Result<(), String>> {
-    let mut snapshots = BTreeMap::<i64, Vec<SnapshotId>>::new();
-    for snapshot in table.history(None).await?.iter().rev() {
-        let Some((number, _)) = snapshot.commit_user.split_once('_') else { continue };
-        let number = number.parse().unwrap();
-        snapshots.entry(number).or_default().push(snapshot.id);
-        records[&number].deed.as_ref().unwrap().apply(&mut model);
-    }
-    for (number, record @ Record { deed, answer }) in records {
-        let found = snapshots.remove(number).unwrap_or_default();
-        let is_right = match (record.ending(), answer) {
-            ("unexpected error", _) => false,
-            // A compaction commits the packs that nobody touched, and then tries the others again.
-            _ if matches!(deed, Some(Deed::Compact)) => true,
-            (_, Some(Ok(told))) => found == told.as_slice(),
-            ("conflict" | "storage failed", _) => found.is_empty(),
-            _ => found.len() <= 1,
-        };
-        if !is_right {
-            return Ok(Err(format!(
-                "operation {number}, {deed:?}, got {answer:?} and is in snapshots {found:?}"
-            )));
-        }
-    }
-    let mut rows: Vec<[i64; 5]> =
-        serde_json::from_value(to_json(&table.scan().await?.into_batches().await?)).unwrap();
-    rows.sort_unstable();
-    let expected =
-        Vec::from_iter(model.iter().map(|(uid, [key, a, b, p])| [*uid, *key, *a, *b, *p]));
-    if rows != expected {
-        return Ok(Err(format!("the rows are {rows:?}, but should be {expected:?}")));
-    }
-    Ok(table.verify().await?.findings.first().map_or(Ok(()), |finding| Err(format!("{finding:?}"))))
 }

@@ -1,15 +1,16 @@
 //! What the simulated users do, and what each deed means for the table's rows.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rowsmith::{
-    Assignments, CommitMessage, Compaction, ErrorKind, Result, SnapshotId, Table, UpsertKey, col,
-    sql,
+    Assignments, CommitMessage, Compaction, ErrorKind, Expiry, Result, SnapshotId, Table,
+    UpsertKey, col, sql,
 };
 use serde_json::{Value, json};
 
 use super::Checks;
-use super::world::World;
+use super::world::{World, pause};
 use crate::{batch, to_json};
 
 /// `uid` names a row for good, while its row id may change and its `key` may come back.
@@ -37,6 +38,9 @@ pub(super) enum Deed {
     Upsert(Rows),
     DropPartition(i64),
     Compact,
+    Restore(SnapshotId),
+    /// The tag has the operation's number for its name.
+    Tag(SnapshotId),
 }
 
 pub(super) fn first_rows() -> Vec<Rows> {
@@ -45,7 +49,7 @@ pub(super) fn first_rows() -> Vec<Rows> {
 }
 
 impl Deed {
-    pub(super) fn apply(&self, rows: &mut Rows) {
+    pub(super) fn apply(&self, rows: &mut Rows, earlier: &BTreeMap<SnapshotId, Rows>) {
         match self {
             Self::Append(new) => rows.extend(new),
             Self::Increment(counter, uids) => {
@@ -70,7 +74,8 @@ impl Deed {
                 }
             }
             Self::DropPartition(p) => rows.retain(|_, row| row[3] != *p),
-            Self::Compact => {}
+            Self::Restore(id) => rows.clone_from(&earlier[id]),
+            Self::Compact | Self::Tag(_) => {}
         }
     }
 }
@@ -146,6 +151,29 @@ impl User<'_> {
             }
         };
         Ok(outcome.snapshot)
+    }
+
+    pub(super) async fn maintain(self) -> Result<Option<SnapshotId>> {
+        // Without a wait it would be done before the others have committed anything.
+        pause(self.world.below(600)).await;
+        let (table, history) = (&self.table, self.world.history());
+        let complete = &history[first_rows().len() - 1..];
+        let recent = complete[complete.len() - 1 - self.world.below(complete.len().min(3))].id;
+        match self.pick(8) {
+            0..=3 => drop(
+                table.expire(Expiry::new().keep_at_most(1 + self.world.below(3) as u64)).await?,
+            ),
+            4 => drop(table.clean(Duration::ZERO).await?),
+            5 => {
+                *self.deed = Some(Deed::Tag(recent));
+                table.create_tag(&self.number.to_string(), Some(recent)).await?;
+            }
+            _ => {
+                *self.deed = Some(Deed::Restore(recent));
+                return Ok(table.restore(recent).await?.snapshot);
+            }
+        }
+        Ok(None)
     }
 
     async fn increment(&mut self) -> Result<Option<SnapshotId>> {

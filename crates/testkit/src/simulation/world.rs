@@ -10,15 +10,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use fastrand::Rng;
-use rowsmith::ports::{Bytes, Clock, Ids, Location, Storage, Upload, Uuid, Zone};
-use rowsmith::{Error, ErrorKind, Result};
+use rowsmith::ports::{Bytes, Clock, Ids, Location, Storage, StoredFile, Upload, Uuid, Zone};
+use rowsmith::{Error, ErrorKind, Result, Snapshot, SnapshotId};
 
 /// What all simulated processes share.
 #[derive(Clone)]
-pub(super) struct World(Arc<Mutex<State>>);
+pub(super) struct World(Arc<Mutex<State>>, Option<i64>);
 
+#[derive(Clone)]
 struct State {
-    files: BTreeMap<String, Bytes>,
+    /// Each with the time when it was written.
+    files: BTreeMap<String, (Bytes, i64)>,
+    /// The first snapshot that had each id, with its file.
+    published: BTreeMap<SnapshotId, (String, Bytes)>,
     /// Requests to create a file that timed out, and may still arrive.
     in_flight: Vec<(String, Bytes)>,
     rng: Rng,
@@ -28,14 +32,52 @@ struct State {
 
 impl World {
     pub(super) fn new(seed: u64) -> Self {
-        let (files, in_flight, trace) = Default::default();
-        Self(Arc::new(Mutex::new(State {
-            files,
-            in_flight,
-            rng: Rng::with_seed(seed),
-            now_millis: 0,
-            trace,
-        })))
+        let (files, published, in_flight, trace) = Default::default();
+        Self(
+            Arc::new(Mutex::new(State {
+                files,
+                published,
+                in_flight,
+                rng: Rng::with_seed(seed),
+                now_millis: 0,
+                trace,
+            })),
+            None,
+        )
+    }
+
+    /// Another world that starts as this one is now.
+    pub(super) fn copy(&self) -> Self {
+        Self(Arc::new(Mutex::new(State { in_flight: Vec::new(), ..self.state().clone() })), None)
+    }
+
+    /// The same world, to one whose clock stays at `millis`.
+    pub(super) fn stopped_at(&self, millis: i64) -> Self {
+        Self(Arc::clone(&self.0), Some(millis))
+    }
+
+    /// All snapshots that were ever published, expired or not.
+    pub(super) fn history(&self) -> Vec<Snapshot> {
+        self.state()
+            .published
+            .values()
+            .map(|(_, json)| serde_json::from_slice(json).unwrap())
+            .collect()
+    }
+
+    /// Those that have not expired.
+    pub(super) fn retained(&self) -> Vec<SnapshotId> {
+        let state = self.state();
+        state
+            .published
+            .iter()
+            .filter(|(_, (path, json))| state.files.get(path).is_some_and(|(now, _)| now == json))
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    pub(super) fn has_expired(&self) -> bool {
+        self.retained().first() != Some(&SnapshotId::FIRST)
     }
 
     /// A number below `bound`.
@@ -47,7 +89,7 @@ impl World {
     pub(super) fn settle(&self) {
         let mut state = self.state();
         while let Some((path, content)) = state.in_flight.pop() {
-            state.files.entry(path).or_insert(content);
+            state.create(path, content).ok();
         }
     }
 
@@ -55,7 +97,7 @@ impl World {
     pub(super) fn digest(&self) -> u64 {
         let mut state = self.state();
         let State { files, trace, .. } = &mut *state;
-        files.iter().for_each(|(path, content)| (path, content.len()).hash(trace));
+        files.iter().for_each(|(path, (content, _))| (path, content.len()).hash(trace));
         trace.finish()
     }
 
@@ -64,8 +106,23 @@ impl World {
     }
 }
 
+impl State {
+    fn create(&mut self, path: String, content: Bytes) -> Result<()> {
+        if self.files.contains_key(&path) {
+            return Err(Error::new(ErrorKind::AlreadyExists, path));
+        }
+        if let Some((_, id)) = path.rsplit_once("/snapshot-") {
+            self.published
+                .entry(SnapshotId(id.parse().unwrap()))
+                .or_insert((path.clone(), content.clone()));
+        }
+        self.files.insert(path, (content, self.now_millis));
+        Ok(())
+    }
+}
+
 /// Lets the others take `turns` turns.
-async fn pause(mut turns: usize) {
+pub(super) async fn pause(mut turns: usize) {
     std::future::poll_fn(|context| {
         context.waker().wake_by_ref();
         turns.checked_sub(1).map_or(Poll::Ready(()), |left| {
@@ -79,7 +136,7 @@ async fn pause(mut turns: usize) {
 #[async_trait]
 impl Clock for World {
     fn now_millis(&self) -> i64 {
-        self.state().now_millis
+        self.1.unwrap_or(self.state().now_millis)
     }
 
     fn zone(&self) -> Zone {
@@ -143,6 +200,7 @@ impl Process {
         let result = {
             let mut state = world.state();
             (method, at, takes_effect, crashes).hash(&mut state.trace);
+            state.now_millis += 1;
             (takes_effect && is_alive).then(|| effect(&mut state))
         };
         if crashes || !is_alive {
@@ -154,7 +212,11 @@ impl Process {
 }
 
 fn content(state: &State, file: &Location) -> Result<Bytes> {
-    state.files.get(file.as_str()).cloned().ok_or_else(|| Error::not_found(file))
+    state
+        .files
+        .get(file.as_str())
+        .map(|(content, _)| content.clone())
+        .ok_or_else(|| Error::not_found(file))
 }
 
 #[async_trait]
@@ -182,10 +244,27 @@ impl Storage for Process {
         .await
     }
 
+    async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {
+        let file = |(path, (content, millis)): (&String, &(Bytes, i64))| {
+            StoredFile::new(Location::new(path), content.len() as u64, *millis)
+        };
+        self.call("list", directory, |state| {
+            Ok(state
+                .files
+                .iter()
+                .map(file)
+                .filter(|file| directory.holds(&file.location))
+                .collect())
+        })
+        .await
+    }
+
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
-        self.call("write", file, |state| Ok(state.files.insert(file.to_string(), content)))
-            .await
-            .map(drop)
+        self.call("write", file, |state| {
+            Ok(state.files.insert(file.to_string(), (content, state.now_millis)))
+        })
+        .await
+        .map(drop)
     }
 
     async fn create(&self, file: &Location, content: Bytes) -> Result<()> {
@@ -195,11 +274,7 @@ impl Storage for Process {
                 state.in_flight.push((file.to_string(), content));
                 return Err(Error::new(ErrorKind::Transport, format!("{file}: still on its way")));
             }
-            if state.files.contains_key(file.as_str()) {
-                return Err(Error::new(ErrorKind::AlreadyExists, file));
-            }
-            state.files.insert(file.to_string(), content);
-            Ok(())
+            state.create(file.to_string(), content)
         })
         .await
     }

@@ -59,7 +59,7 @@ pub(super) fn build(spelling: Spelling, of: &DataType, values: &[&Value]) -> Bui
             build(inner, element, items)
         });
     }
-    if kind.is_binary() {
+    if kind.is_binary() || *kind == TypeKind::Blob {
         let bytes = |text: &str| {
             hex::decode(text.trim())
                 .map_err(|_| Error::invalid("bytes must be written in hexadecimal"))

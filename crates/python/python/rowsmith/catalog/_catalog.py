@@ -95,9 +95,7 @@ class Catalog:
         )
         keys = (schema.partition_keys, schema.primary_keys)
         with _renaming(AlreadyExistsError, TableAlreadyExistException(name), ignore_if_exists):
-            self._session.create(
-                _plain(name), columns, keys, options, schema.comment
-            )
+            self._session.create(_plain(name), columns, keys, options, schema.comment)
 
     def alter_table(
         self,

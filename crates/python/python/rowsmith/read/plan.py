@@ -13,6 +13,8 @@ class Split:
     """None where an option of the table names the snapshot or tag, or it works from a plan."""
     after: int | None = None
     """If given, just the rows that commits after this snapshot added."""
+    row_ids: tuple[int, ...] | None = None
+    """If given, just the rows that a search has found."""
 
 
 @dataclasses.dataclass

@@ -58,7 +58,7 @@ class TableRead:
     def _scan(self, splits: Sequence[Split]) -> Scan:
         if len(splits) > 1:
             raise InvalidInputError("the splits come from more than one plan")
-        covered = (
+        covered: dict[str, Any] = (
             {
                 "snapshot": splits[0].snapshot_id,
                 "latest_schema": splits[0].snapshot_id is not None,
@@ -67,6 +67,10 @@ class TableRead:
             if splits
             else {"limit": 0}
         )
+        if splits and splits[0].row_ids is not None:
+            builder = self.table.new_read_builder().new_predicate_builder()
+            found = builder.is_in("_ROW_ID", list(splits[0].row_ids))
+            covered["filters"] = [*self._query.get("filters", ()), found._expression]
         return Scan(
             functools.partial(self.table._handle.native.read, {**self._query, **covered}, None)
         )

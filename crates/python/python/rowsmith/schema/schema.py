@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowsmith.schema.data_types import DataField, PyarrowFieldParser
+from rowsmith.schema.data_types import AtomicType, DataField, PyarrowFieldParser
 
 
 class Schema:
@@ -36,6 +36,11 @@ class Schema:
         comment: str | None = None,
     ) -> Schema:
         fields = PyarrowFieldParser.to_paimon_schema(pa_schema)
+        # As in PyPaimon, wherever a table can have blobs.
+        if str((options or {}).get("data-evolution.enabled")).lower() == "true":
+            for field, given in zip(fields, pa_schema, strict=True):
+                if pa.types.is_large_binary(given.type):
+                    field.type = AtomicType("BLOB", given.nullable)
         return Schema(fields, partition_keys, primary_keys, options, comment)
 
 

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
+from rowsmith import _convert
 from rowsmith._handle import Handle
+from rowsmith._indexes import describe_index
 from rowsmith._plan import Plan
+from rowsmith._table import Table
 from rowsmith.common.identifier import Identifier
-from rowsmith.errors import UnsupportedError
+from rowsmith.common.predicate import Predicate
+from rowsmith.errors import AlreadyExistsError, UnsupportedError
 from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.stream_read_builder import StreamReadBuilder
 from rowsmith.schema.data_types import DataField
 from rowsmith.schema.schema import Schema, _StoredSchema
+from rowsmith.table._search import FullTextSearchBuilder, VectorSearchBuilder
 from rowsmith.table.bucket_mode import BucketMode
 from rowsmith.write.postpone_batch_table_write import PostponeFixedBucketWriteBuilder
 from rowsmith.write.write_builder import BatchWriteBuilder, StreamWriteBuilder
+
+_Partitions: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+_TABLE_OPTIONS = ("global-index.", "sorted-index.", "rowsmith.")
 
 
 class FileStoreTable:
@@ -97,3 +106,81 @@ class FileStoreTable:
 
     def new_postpone_fixed_bucket_write_builder(self) -> PostponeFixedBucketWriteBuilder:
         return PostponeFixedBucketWriteBuilder(self)
+
+    def new_vector_search_builder(self) -> VectorSearchBuilder:
+        return VectorSearchBuilder(self._handle)
+
+    def new_full_text_search_builder(self) -> FullTextSearchBuilder:
+        return FullTextSearchBuilder(self._handle)
+
+    def create_global_index(
+        self,
+        index_column: str | Sequence[str],
+        index_type: str = "btree",
+        partition_filter: Predicate | None = None,
+        partitions: _Partitions | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> int:
+        """Returns how many index files it built. `options` may be the type's or the table's."""
+        own = {k: v for k, v in (options or {}).items() if not k.startswith(_TABLE_OPTIONS)}
+        table = self.copy({k: v for k, v in (options or {}).items() if k not in own})
+        index = self._index(index_column, index_type, partition_filter, partitions, own)
+        return int(table._handle.native.change(True, None).build_index(index)["files"])
+
+    def drop_global_index(
+        self,
+        index_column: str | Sequence[str],
+        index_type: str = "btree",
+        partition_filter: Predicate | None = None,
+        partitions: _Partitions | None = None,
+        dry_run: bool = False,
+    ) -> int:
+        """Returns how many index files it dropped, or would drop."""
+        native = self._handle.native.dry_run() if dry_run else self._handle.native
+        index = self._index(index_column, index_type, partition_filter, partitions, None)
+        return int(native.change(True, None).drop_index(index)["files"])
+
+    def create_tag(
+        self,
+        tag_name: str,
+        snapshot_id: int | None = None,
+        ignore_if_exists: bool = False,
+        time_retained: str | None = None,
+    ) -> None:
+        if time_retained is not None:
+            raise UnsupportedError("a tag that expires by itself is not supported")
+        with contextlib.suppress(*[AlreadyExistsError] * ignore_if_exists):
+            Table(self._handle).create_tag(tag_name, snapshot_id)
+
+    def delete_tag(self, tag_name: str) -> bool:
+        """Says whether there was such a tag."""
+        exists = tag_name in self.list_tags()
+        if exists:
+            Table(self._handle).delete_tag(tag_name)
+        return exists
+
+    def list_tags(self) -> list[str]:
+        return list(Table(self._handle).tags())
+
+    def _index(
+        self,
+        columns: str | Sequence[str],
+        index_type: str,
+        condition: Predicate | None,
+        partitions: _Partitions | None,
+        options: Mapping[str, Any] | None,
+    ) -> dict[str, Any]:
+        names, builder = _convert.names(columns), self.new_read_builder().new_predicate_builder()
+        if len(names) != 1:
+            raise UnsupportedError("an index of several columns is not supported")
+        conditions = [condition] if condition else []
+        if partitions:
+            listed = [partitions] if isinstance(partitions, Mapping) else partitions
+            tests = [
+                [builder.is_null(k) if v is None else builder.equal(k, v) for k, v in each.items()]
+                for each in listed
+            ]
+            each_one = list(filter(None, map(builder.and_predicates, tests)))
+            conditions += filter(None, [builder.or_predicates(each_one)])
+        whole = builder.and_predicates(conditions)
+        return describe_index(names[0], index_type, options, whole._expression if whole else None)

@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import decimal
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -68,9 +68,9 @@ class CommitMessage:
         return json.loads(self._json)[name]
 
 
-def _wrap(table: FileStoreTable, staged: Sequence[str]) -> list[CommitMessage]:
+def _wrap(table: FileStoreTable, staged: Mapping[str, Any]) -> list[CommitMessage]:
     keys = table._partition_fields()
-    return [CommitMessage(message, keys) for message in staged]
+    return [CommitMessage(message, keys) for message in staged["messages"]]
 
 
 def _python_value(datum: Any, of: pa.DataType) -> Any:

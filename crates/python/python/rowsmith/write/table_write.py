@@ -12,6 +12,7 @@ from rowsmith._writing import Writing
 from rowsmith.errors import InvalidInputError, StateError
 from rowsmith.schema.data_types import PyarrowFieldParser
 from rowsmith.table.bucket_mode import BucketMode
+from rowsmith.table.row import blob
 from rowsmith.table.row.generic_row import GenericRow, _batch
 from rowsmith.write.commit_message import CommitMessage, _wrap
 from rowsmith.write.table_commit import _identifier
@@ -64,6 +65,20 @@ class TableWrite:
         routing = self.table.table_schema.options.get("bucket-key", "").split(",")
         taken = {*write_cols, *routing, *self.table.partition_keys}
         self._written_schema = pa.schema(f for f in self.table_pyarrow_schema if f.name in taken)
+        return self
+
+    def with_blob_uri_reader_factory(
+        self: _Self, uri_reader_factory: blob.UriReaderFactory | None
+    ) -> _Self:
+        """Gets the blobs that descriptors name outside the table from this factory."""
+        self._require_unwritten("take a reader factory")
+        self._writer.set_blob_source(blob._source(uri_reader_factory))
+        return self
+
+    def with_blob_consumer(self: _Self, blob_consumer: blob.BlobConsumer | None) -> _Self:
+        """Tells it of each blob as it is written. `abort` then keeps the blob files."""
+        self._require_unwritten("take a blob consumer")
+        self._writer.set_blob_consumer(blob._listener(blob_consumer))
         return self
 
     def write_arrow(self, data: Any, bucket: int | None = None) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rowsmith.errors import InvalidInputError
 from rowsmith.table.bucket_mode import BucketMode
+from rowsmith.table.row.blob import UriReaderFactory
 from rowsmith.write.table_commit import BatchTableCommit, StreamTableCommit, TableCommit
 from rowsmith.write.table_update import BatchTableUpdate, StreamTableUpdate, TableUpdate
 from rowsmith.write.table_write import BatchTableWrite, StreamTableWrite, TableWrite
@@ -42,6 +43,14 @@ class WriteBuilder(abc.ABC):
         if not isinstance(commit_user, str) or not commit_user:
             raise InvalidInputError("a commit user must be a string that is not empty")
         self.commit_user = commit_user
+        return self
+
+    def with_blob_uri_reader_factory(
+        self: _Self, uri_reader_factory: UriReaderFactory | None
+    ) -> _Self:
+        """Gives writers and updaters the blobs that descriptors name outside the table."""
+        handle = self.table._handle.with_blob_factory(uri_reader_factory)
+        self.table = self.table._of(handle, self.table.identifier)
         return self
 
     @abc.abstractmethod

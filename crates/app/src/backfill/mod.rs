@@ -1,5 +1,7 @@
 //! Computing columns for all rows, in commits that a later run does not repeat.
 
+mod shares;
+
 use futures::TryStreamExt;
 use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_domain::ids::FieldId;
@@ -9,6 +11,7 @@ use rowsmith_domain::types::{DataType, Field};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 
+pub use self::shares::{BackfillShare, backfill_share, plan_backfill};
 use crate::assign::Assigner;
 use crate::basis::{Basis, Replanning};
 use crate::commit::{jobs, message_for};
@@ -73,14 +76,7 @@ impl Backfill {
 
 /// Runs `request`. Commits made before a failure stay.
 pub async fn backfill(handle: &Handle, request: &Backfill) -> Result<Outcome> {
-    let mut run = Run {
-        handle,
-        request,
-        chooser: Chooser::default(),
-        columns: Vec::new(),
-        done: RowIds::default(),
-        total: Outcome::default(),
-    };
+    let mut run = Run::new(handle, request);
     run.columns = run.new_columns().await?;
     // A second pass takes the rows that came during the first. More follow only while rows get
     // new ids, or a steady writer would keep it running forever.
@@ -99,7 +95,11 @@ struct Run<'a> {
     total: Outcome,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(handle: &'a Handle, request: &'a Backfill) -> Self {
+        let (chooser, columns, done, total) = Default::default();
+        Self { handle, request, chooser, columns, done, total }
+    }
     async fn new_columns(&mut self) -> Result<Vec<Field>> {
         let (basis, Backfill { values, types, .. }) =
             (Basis::open(self.handle).await?, self.request);
@@ -144,8 +144,8 @@ impl Run<'_> {
         Ok(columns)
     }
 
-    /// Computes the rows that are open now. Says whether some of them got other ids meanwhile.
-    async fn pass(&mut self) -> Result<bool> {
+    /// The latest snapshot, and its live rows that are not finished.
+    async fn open_rows(&mut self) -> Result<(Basis, Selected, RowIds)> {
         let basis = Basis::open_with(self.handle, &self.columns).await?;
         let filter = basis.table.condition(self.request.filter.as_ref())?;
         self.request.values.bind(&basis.table)?;
@@ -153,6 +153,12 @@ impl Run<'_> {
         let view = self.chooser.choose(&basis.table, Work::Update, plan).await?;
         self.progress(&basis, &view).await?;
         let open = view.live(&(&view.job.plan.row_ids() - &self.done)).await?;
+        Ok((basis, view, open))
+    }
+
+    /// Computes the rows that are open now. Says whether some of them got other ids meanwhile.
+    async fn pass(&mut self) -> Result<bool> {
+        let (basis, view, open) = self.open_rows().await?;
         if open.is_empty() {
             return basis.commit(Staged::default()).await.map(|_| false);
         }

@@ -1,0 +1,74 @@
+//! The attempt to commit an earlier snapshot's files.
+
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::{PartitionChange, next_snapshot, restore};
+use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::manifest::IndexEntry;
+use rowsmith_domain::schema::Schema;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_ports::Publication;
+
+use super::attempt::{Attempt, NewFiles};
+use super::{Commit, CommitOptions};
+use crate::Outcome;
+use crate::handle::Opened;
+use crate::planner::{Scope, State};
+
+/// Commits the files of `target`, which the tag `guard` keeps.
+pub(crate) async fn commit_restore(
+    table: &Opened,
+    target: Snapshot,
+    guard: String,
+) -> Result<Outcome> {
+    let properties = [(restore::GUARD_PROPERTY.to_owned(), guard)].into();
+    let mut commit =
+        Commit::new(table, Vec::new(), CommitOptions { properties, ..CommitOptions::default() });
+    (commit.restores, commit.author.overwrites) = (Some(target), true);
+    commit.run().await
+}
+
+impl Commit<'_> {
+    pub(super) async fn attempt_restore(
+        &self,
+        (state, schema): (&State, &Schema),
+        target: &Snapshot,
+    ) -> Result<Attempt> {
+        let (table, earlier) = (self.table, State::of(self.table, Some(target.clone())).await?);
+        let (live, wanted) = futures::try_join!(
+            state.live(table, Scope::Everything),
+            earlier.live(table, Scope::Everything)
+        )?;
+        let entries = restore::difference(&live, &wanted)?;
+        let mut snapshot =
+            next_snapshot(state.snapshot.as_ref(), schema.id, &self.author, &[], &entries);
+        (snapshot.operation, snapshot.statistics) = (Some("OVERWRITE".to_owned()), None);
+        snapshot.next_row_id = snapshot.next_row_id.max(target.next_row_id);
+        let mut files = NewFiles::of(table);
+        snapshot.index_manifest = files
+            .index_manifest(&self.still_true(earlier.indexes, target.schema_id, schema).await?)?;
+        // The base is written anew, or its old removals would hide the files that come back.
+        let (base, delta) = (files.manifests(&live)?, files.manifests(&entries)?);
+        (snapshot.base_manifest_list, snapshot.base_manifest_list_size) = files.list(&base)?;
+        (snapshot.delta_manifest_list, snapshot.delta_manifest_list_size) = files.list(&delta)?;
+        snapshot.time_millis = table.ports.clock.now_millis();
+        files
+            .store(Publication::new(
+                snapshot,
+                state.snapshot.as_ref(),
+                PartitionChange::of(&entries, &table.partitioning)?,
+            ))
+            .await
+    }
+
+    /// `indexes` without those of columns that were dropped or widened after the schema `then`.
+    async fn still_true(
+        &self,
+        mut indexes: Vec<IndexEntry>,
+        then: SchemaId,
+        now: &Schema,
+    ) -> Result<Vec<IndexEntry>> {
+        let changed = crate::define::only_in(&self.table.files.schema(then).await?, now);
+        indexes.retain(|index| !changed.iter().any(|column| index.holds(column.id)));
+        Ok(indexes)
+    }
+}

@@ -1,0 +1,105 @@
+//! The options that an index library gets. Their names agree with PyPaimon's and Java's.
+
+use super::IndexKind;
+use crate::options::Options;
+use crate::types::{Field, TypeKind};
+use crate::{Error, Result};
+
+const DISKANN: [&str; 9] = [
+    "build-preset",
+    "max-degree",
+    "build-search-list-size",
+    "alpha",
+    "seed",
+    "memory-budget-bytes",
+    "storage-layout",
+    "raw-vector-encoding",
+    "build-distance",
+];
+const VECTOR: [&str; 16] = [
+    "dimension",
+    "metric",
+    "nlist",
+    "expected-vector-count",
+    "ivf.coarse-assignment",
+    "ivf.pq-encoding",
+    "ivf.train.max-points-per-centroid",
+    "pq.train.max-points-per-centroid",
+    "pq.m",
+    "pq.code-ratio",
+    "pq.bits",
+    "rq.bits",
+    "target-recall",
+    "max-bytes-per-vector",
+    "deployment-profile",
+    "use-opq",
+];
+
+/// A table's options for the type count, then its options for the column, then those `given`,
+/// which need no prefix.
+pub fn library_options(
+    index_type: &str,
+    column: &Field,
+    stored: &Options,
+    given: &Options,
+) -> Result<Options> {
+    let (kind, prefixes) = (
+        IndexKind::of(index_type)?,
+        [format!("{index_type}."), format!("fields.{}.", column.name)],
+    );
+    let under = |prefix: &String| {
+        Vec::from_iter(
+            stored.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value))),
+        )
+    };
+    let bare = |key: &str| {
+        prefixes.iter().find_map(|prefix| key.strip_prefix(prefix)).unwrap_or(key).to_owned()
+    };
+    let mut options = Options::new();
+    match kind {
+        IndexKind::Btree => {}
+        IndexKind::FullText => options.extend(
+            under(&prefixes[0]).into_iter().map(|(key, value)| (key.to_owned(), value.clone())),
+        ),
+        IndexKind::Vector => {
+            options.insert("metric".to_owned(), "inner_product".to_owned());
+            options.extend(
+                prefixes
+                    .iter()
+                    .flat_map(under)
+                    .filter_map(|(key, value)| Some((vector_option(key)?, value.clone()))),
+            );
+        }
+    }
+    for (key, value) in given {
+        let known = match kind {
+            IndexKind::Btree => None,
+            IndexKind::FullText => Some(bare(key)),
+            IndexKind::Vector => vector_option(&bare(key)),
+        };
+        options.insert(
+            known.ok_or_else(|| {
+                Error::invalid(format!("a {index_type} index has no option `{key}`"))
+            })?,
+            value.clone(),
+        );
+    }
+    if let TypeKind::Vector { length, .. } = column.kind() {
+        options.insert("dimension".to_owned(), length.to_string());
+    }
+    Ok(options)
+}
+
+fn vector_option(key: &str) -> Option<String> {
+    let key = match key {
+        "index.dimension" => "dimension",
+        "distance.metric" => "metric",
+        "pq.use-opq" => "use-opq",
+        other => other.strip_prefix("diskann.").unwrap_or(other),
+    };
+    if DISKANN.contains(&key) {
+        Some(format!("diskann.{key}"))
+    } else {
+        VECTOR.contains(&key).then(|| key.to_owned())
+    }
+}

@@ -1,0 +1,29 @@
+//! The files of global indexes.
+
+pub mod btree;
+
+#[cfg(any(feature = "full-text", feature = "vector"))]
+mod bridge;
+mod keys;
+mod metric;
+#[cfg_attr(not(feature = "full-text"), path = "left_out/text.rs")]
+mod text;
+#[cfg_attr(not(feature = "vector"), path = "left_out/vector.rs")]
+mod vector;
+
+pub use self::metric::Metric;
+pub use self::text::{TextIndexer, search_text};
+pub use self::vector::{build_vector_index, search_vectors, vector_metric};
+
+/// Rows by their position in an index file's range, each with its score. Higher is better.
+pub type Hits = Vec<(i64, f32)>;
+
+/// One query of a vector index.
+pub struct Probe {
+    /// What to be near to.
+    pub vector: Vec<f32>,
+    /// How many rows to find.
+    pub limit: usize,
+    /// The lists to probe, or the candidates to keep; else the library chooses.
+    pub width: Option<usize>,
+}

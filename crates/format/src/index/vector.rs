@@ -1,0 +1,118 @@
+//! Vector indexes, through `paimon-vindex-core`.
+
+use std::collections::HashMap;
+use std::io;
+
+use paimon_vindex_core::distance::MetricType;
+use paimon_vindex_core::index::{
+    VectorIndexConfig, VectorIndexReader, VectorIndexTrainer, VectorIndexWriter, VectorSearchParams,
+};
+use paimon_vindex_core::io::{PosWriter, ReadRequest, SeekRead};
+use roaring::RoaringBitmap;
+use rowsmith_domain::index::IndexFile;
+use rowsmith_domain::options::Options;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Storage;
+
+use super::bridge::{Remote, reading, serialized};
+use super::{Hits, Metric, Probe};
+
+/// The index of the `vectors`, one after another, of the rows at `positions`.
+pub fn build_vector_index(
+    index_type: &str,
+    options: &Options,
+    positions: &[i64],
+    vectors: Vec<f32>,
+    threads: usize,
+) -> Result<Vec<u8>> {
+    let mut options = HashMap::from_iter(options.clone());
+    options.insert("index.type".to_owned(), index_type.replace('-', "_"));
+    options.insert("dimension".to_owned(), (vectors.len() / positions.len().max(1)).to_string());
+    options.entry("expected-vector-count".to_owned()).or_insert(positions.len().to_string());
+    let build = || {
+        let training = VectorIndexTrainer::train(
+            VectorIndexConfig::from_options(&options)?,
+            &vectors,
+            positions.len(),
+        )?;
+        let (mut writer, mut file) = (VectorIndexWriter::new(training), Vec::new());
+        writer.add_vectors(positions, &vectors, positions.len())?;
+        drop(vectors);
+        writer.write(&mut PosWriter::new(&mut file)).map(|()| file)
+    };
+    on_own_pool(threads, build)?
+        .map_err(|error| Error::invalid(error).within(format!("a {index_type} index")))
+}
+
+/// The metric that `index` was built for.
+pub async fn vector_metric(storage: &dyn Storage, index: &IndexFile) -> Result<Metric> {
+    reading(storage, index, |file| {
+        Ok(metric_of(&VectorIndexReader::open(file).map_err(Error::corrupt)?))
+    })
+    .await
+}
+
+fn metric_of(reader: &VectorIndexReader<Remote>) -> Metric {
+    match reader.metadata().metric {
+        MetricType::L2 => Metric::L2,
+        MetricType::InnerProduct => Metric::InnerProduct,
+        MetricType::Cosine => Metric::Cosine,
+    }
+}
+
+/// The best rows of `index` among the `allowed`.
+pub async fn search_vectors(
+    storage: &dyn Storage,
+    index: &IndexFile,
+    probe: Probe,
+    allowed: Option<RoaringBitmap>,
+) -> Result<Hits> {
+    let search = move |file: Remote| {
+        let mut reader = VectorIndexReader::open(file).map_err(Error::corrupt)?;
+        if reader.dimension() != probe.vector.len() {
+            return Err(Error::invalid(format!(
+                "the query has {} elements, and the indexed vectors {}",
+                probe.vector.len(),
+                reader.dimension()
+            )));
+        }
+        let metric = metric_of(&reader);
+        let limit = probe.limit.min(usize::try_from(reader.total_vectors()).unwrap_or(1).max(1));
+        let params = match probe.width {
+            Some(width) if reader.metadata().diskann.is_some() => {
+                VectorSearchParams::with_l_search(limit, width)
+            }
+            Some(width) => VectorSearchParams::new(limit, width),
+            None => VectorSearchParams::automatic(limit),
+        };
+        let found = match allowed {
+            Some(allowed) => {
+                reader.search_with_roaring_filter(&probe.vector, params, &serialized(allowed)?)
+            }
+            None => reader.search(&probe.vector, params),
+        };
+        let (positions, distances) = found.map_err(Error::corrupt)?;
+        Ok(positions
+            .into_iter()
+            .zip(distances)
+            .filter(|(position, _)| *position >= 0)
+            .map(|(position, distance)| (position, metric.score(distance)))
+            .collect())
+    };
+    reading(storage, index, |file| on_own_pool(1, || search(file))?).await
+}
+
+/// Rayon's global pool has no threads in a forked process.
+fn on_own_pool<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> Result<T> {
+    Ok(rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .map_err(Error::internal)?
+        .install(work))
+}
+
+impl SeekRead for Remote {
+    fn pread(&mut self, reads: &mut [ReadRequest<'_>]) -> io::Result<()> {
+        self.fill(reads.iter_mut().map(|read| (read.pos, &mut *read.buf)))
+    }
+}

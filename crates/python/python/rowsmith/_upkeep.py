@@ -1,0 +1,73 @@
+"""A table's maintenance."""
+
+from __future__ import annotations
+
+import datetime
+from typing import TypeAlias
+
+from rowsmith import _native
+from rowsmith._handle import Handle
+from rowsmith._results import Freed, Result, Snapshot
+from rowsmith.errors import InvalidInputError
+
+Age: TypeAlias = datetime.timedelta | str
+"""Such as `"30 min"` or `"7 d"`."""
+
+
+class Upkeep:
+    _handle: Handle
+
+    def expire(
+        self,
+        *,
+        older_than: Age | None = None,
+        keep_at_least: int | None = None,
+        keep_at_most: int | None = None,
+        dry_run: bool = False,
+    ) -> Freed:
+        """Removes old snapshots, and the files that no other snapshot, tag or branch names.
+
+        What is not given, the table's options say: by default, those that were replaced over an
+        hour ago go, apart from the newest ten.
+        """
+        age = None if older_than is None else _spelled(older_than)
+        return Freed(**self._upkeep(dry_run).expire(keep_at_least, keep_at_most, age))
+
+    def clean(self, *, older_than: Age = "1 d", dry_run: bool = False) -> Freed:
+        """Removes the files that nothing names. A staged file has no protection but its age, so
+        `older_than` must be longer than any write takes to commit."""
+        return Freed(**self._upkeep(dry_run).clean(_spelled(older_than)))
+
+    def tags(self) -> dict[str, Snapshot]:
+        """Each tag's snapshot."""
+        listed = self._upkeep(False).tags()
+        return {tag["name"]: Snapshot._from_native(tag["snapshot"]) for tag in listed}
+
+    def create_tag(
+        self, name: str, snapshot: int | None = None, *, dry_run: bool = False
+    ) -> Snapshot:
+        """Keeps the rows of `snapshot`, or of the latest, through expiry."""
+        return Snapshot._from_native(self._upkeep(dry_run).create_tag(name, snapshot)["snapshot"])
+
+    def delete_tag(self, name: str, *, dry_run: bool = False) -> Freed:
+        """Removes a tag, and the files that only it names."""
+        return Freed(**self._upkeep(dry_run).delete_tag(name))
+
+    def restore(
+        self, snapshot: int | None = None, *, tag: str | None = None, dry_run: bool = False
+    ) -> Result:
+        """Commits the rows that the table had at a snapshot or tag. Its columns stay."""
+        if snapshot is not None and tag is None:
+            return Result._from_native(self._upkeep(dry_run).restore(snapshot))
+        if tag is not None and snapshot is None:
+            return Result._from_native(self._upkeep(dry_run).restore_tag(tag))
+        raise InvalidInputError("give either a snapshot or a tag")
+
+    def _upkeep(self, dry_run: bool) -> _native.Upkeep:
+        return _native.Upkeep(self._handle.native, dry_run)
+
+
+def _spelled(age: Age) -> str:
+    if isinstance(age, datetime.timedelta):
+        return f"{age // datetime.timedelta(milliseconds=1)} ms"
+    return str(age)

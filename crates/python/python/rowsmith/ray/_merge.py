@@ -1,0 +1,180 @@
+"""Upsert and MERGE.
+
+Each source row is first brought to the shares that have its key. Then every share runs the same
+change as a single machine would, on its own groups.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from rowsmith import _convert, _merge, _native, _values
+from rowsmith._results import Result
+from rowsmith.errors import InvalidInputError
+from rowsmith.ray import _shuffle
+from rowsmith.ray._by_row_id import ROW_ID
+from rowsmith.ray._driver import Driver, Target, open_table, retrying
+from rowsmith.ray._read import read_paimon
+from rowsmith.ray._workers import Workers
+
+
+@dataclasses.dataclass(frozen=True)
+class _Keys:
+    target: Target
+    pairs: list[dict[str, Any]]
+    is_upsert: bool
+
+    def router(self) -> _native.KeyRouter:
+        return _native.Spread(self.target.open()).key_router(self.pairs, self.is_upsert)
+
+
+def upsert(
+    target: str,
+    source: Any,
+    catalog_options: Mapping[str, Any],
+    *,
+    on: str | Sequence[str],
+    columns: str | Sequence[str] | None = None,
+    num_partitions: int | None = None,
+    ray_remote_args: Mapping[str, Any] | None = None,
+) -> Result:
+    """As `Table.upsert`. A table with a primary key takes `write_paimon` instead."""
+    driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args), num_partitions)
+    keys = _Keys(driver.target, _merge.describe(on, (), ())["keys"], True)
+    updated = None if columns is None else _convert.names(columns)
+    return _run(driver, keys, source, functools.partial(_upsert, _convert.names(on), updated))
+
+
+def merge_into(
+    target: str,
+    source: Any,
+    catalog_options: Mapping[str, Any],
+    *,
+    on: _merge.On,
+    when_matched: Sequence[_merge.WhenMatched] = (),
+    when_not_matched: Sequence[_merge.WhenNotMatched] = (),
+    num_partitions: int | None = None,
+    ray_remote_args: Mapping[str, Any] | None = None,
+    concurrency: int | None = None,
+    read_columns: Sequence[str] | None = None,
+) -> dict[str, int]:
+    """As `Table.merge`. `source` may name a table. If that is `target`, on `_ROW_ID`, there is no
+    join, and the values of a single update clause may be functions of `read_columns`."""
+    table = open_table(target, catalog_options)
+    driver = Driver(table, Workers(ray_remote_args, concurrency), num_partitions)
+    keys = _Keys(driver.target, _merge.describe(on, (), ())["keys"], False)
+    names = [(key["target"], key["source"]) for key in keys.pairs]
+    other = open_table(source, catalog_options) if isinstance(source, str) else None
+    if other and Target.of(other) == driver.target and names == [(ROW_ID, ROW_ID)]:
+        change = _with_itself(on, when_matched, when_not_matched, read_columns or ())
+        result = retrying(lambda: _run_on_all(driver, change))
+    else:
+        if other:
+            wanted = [*other.field_names, *{name for _, name in names} & {ROW_ID}]
+            source = read_paimon(source, catalog_options, projection=wanted)
+        merge = _merge.describe(on, when_matched, when_not_matched)
+        result = _run(driver, keys, source, functools.partial(_merge_rows, merge))
+    matched = result.updated + result.deleted
+    return {"num_matched": matched, "num_inserted": result.inserted, "num_unchanged": 0}
+
+
+def _run(driver: Driver, keys: _Keys, source: Any, change: Callable[..., Any]) -> Result:
+    blocks = functools.cache(lambda: list(_shuffle.blocks(source)))
+
+    def attempt() -> Result:
+        plan = driver.spread.plan_change()
+        shares = [share.to_json() for share in plan.shares(driver.most_shares)]
+        parts = _match(driver, keys, blocks(), shares)
+        tasks = [(share, change, part) for share, part in zip(shares, parts, strict=True) if part]
+        staged = driver.stage(_stage, tasks)
+        staged.messages = _native.Spread.as_one(staged.messages, plan)
+        return driver.commit(staged)
+
+    return retrying(attempt)
+
+
+def _run_on_all(driver: Driver, change: Callable[..., Any]) -> Result:
+    shares = driver.spread.plan_change().shares(driver.most_shares)
+    return driver.commit(driver.stage(_stage, ((each.to_json(), change, None) for each in shares)))
+
+
+def _match(
+    driver: Driver, keys: _Keys, blocks: Sequence[_shuffle.Block], shares: Sequence[str]
+) -> list[list[Any]]:
+    """For each share, references to its source rows. Those of one key keep their order."""
+    if len(shares) == 1 or not blocks:
+        return [[block.reference for block in blocks] for _ in shares]
+    size = sum(block.size for block in blocks)
+    workers, parts = driver.workers, max(driver.workers.slots, size // _shuffle.BLOCK_BYTES)
+    sources = _shuffle.shuffle(workers, blocks, parts, _hash_source, keys, parts)
+    targets = _shuffle.exchange(workers, _hash_keys, ((keys, s, parts) for s in shares), parts)
+    pairs = enumerate(zip(sources, targets, strict=True))
+    joins = ((keys, rows, found, len(shares), part) for part, (rows, found) in pairs if rows)
+    return [list(each.values()) for each in _shuffle.exchange(workers, _join, joins, len(shares))]
+
+
+def _hash_source(references: list[Any], keys: _Keys, parts: int) -> Any:
+    router = keys.router()
+    return _shuffle.scatter(
+        _shuffle.fetch(references), lambda b: router.by_hash(b, True, parts), parts
+    )
+
+
+def _hash_keys(keys: _Keys, plan: str, parts: int) -> Any:
+    router = keys.router()
+    stream = keys.target.share(plan).read({"columns": router.columns()}, None)
+    batches = iter(stream.next_batch, None)
+    return _shuffle.scatter(batches, lambda batch: router.by_hash(batch, False, parts), parts)
+
+
+def _join(keys: _Keys, rows: list[Any], found: dict[int, Any], shares: int, part: int) -> Any:
+    of_shares = [list(_shuffle.fetch([found[s]])) if s in found else [] for s in range(shares)]
+    # Blocks may differ in their types, as where one has only nulls.
+    tables = [pa.Table.from_batches([batch]) for batch in _shuffle.fetch(rows)]
+    source = pa.concat_tables(tables, promote_options="permissive").to_batches()
+    return _shuffle.packed(keys.router().by_match(source, of_shares, part % shares))
+
+
+def _stage(target: Target, plan: str, change: Callable[..., Any], rows: list[Any] | None) -> Any:
+    source = None if rows is None else _convert.source(_shuffle.fetch(rows))
+    return change(target.share(plan), source)
+
+
+def _upsert(keys: list[str], columns: list[str] | None, share: _native.Table, rows: Any) -> Any:
+    return share.change(False, None).upsert(rows, keys, columns)
+
+
+def _merge_rows(merge: Any, share: _native.Table, rows: Any) -> Any:
+    return share.change(False, None).merge(rows, merge)
+
+
+def _with_itself(
+    on: _merge.On,
+    matched: Sequence[_merge.WhenMatched],
+    not_matched: Sequence[_merge.WhenNotMatched],
+    inputs: Sequence[str],
+) -> Callable[..., Any]:
+    specs = [each._values for each in matched if isinstance(each._values, Mapping)]
+    functions = {name: value for spec in specs for name, value in spec.items() if callable(value)}
+    if not functions:
+        return functools.partial(_merge_rows, _merge.describe(on, matched, not_matched))
+    if len(matched) > 1 or not_matched:
+        raise InvalidInputError("a function can only be a value in a merge's single clause")
+    others = [(name, value) for name, value in specs[0].items() if name not in functions]
+    values = _values.Values([(name, _of_target(_merge._expression(v))) for name, v in others])
+    for name, function in functions.items():
+        values.compute([name], inputs, function)
+    condition = _of_target(_values.condition(matched[0].condition)) or _values.EVERY_ROW
+    return lambda share, _: share.change(False, None).update(condition, values)
+
+
+def _of_target(expression: Any) -> Any:
+    """In a merge with itself, the source's row is the table's."""
+    if isinstance(expression, dict):
+        return {"Target" if k == "Source" else k: _of_target(v) for k, v in expression.items()}
+    return list(map(_of_target, expression)) if isinstance(expression, list) else expression

@@ -1,0 +1,140 @@
+"""Reads."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import ray
+
+from rowsmith import _convert, _native
+from rowsmith.common.predicate import Predicate
+from rowsmith.errors import InvalidInputError
+from rowsmith.ray import _shuffle
+from rowsmith.ray._by_row_id import ROW_ID, ids_in, routed
+from rowsmith.ray._driver import Driver, Target, open_table
+from rowsmith.ray._workers import Workers
+
+IDS_PER_READ = 64 << 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Range:
+    """Row ids, with both ends."""
+
+    from_: int
+    to: int
+
+    def count(self) -> int:
+        return self.to - self.from_ + 1
+
+
+def read_paimon(
+    table_identifier: str,
+    catalog_options: Mapping[str, Any],
+    *,
+    filter: Predicate | str | None = None,
+    projection: Sequence[str] | None = None,
+    limit: int | None = None,
+    snapshot_id: int | None = None,
+    tag_name: str | None = None,
+    dynamic_options: Mapping[str, Any] | None = None,
+    ray_remote_args: Mapping[str, Any] | None = None,
+    concurrency: int | None = None,
+    override_num_blocks: int | None = None,
+    **read_args: Any,
+) -> ray.data.Dataset:
+    """A lazy dataset of the table as it is now. `filter` may also be SQL, and `read_args` go to
+    `map_batches`."""
+    if snapshot_id is not None and tag_name is not None:
+        raise InvalidInputError("give a snapshot or a tag, not both")
+    if isinstance(projection, Mapping):
+        raise InvalidInputError("`projection` is a list of columns")
+    pins = {"scan.snapshot-id": snapshot_id, "scan.tag-name": tag_name}
+    table = open_table(table_identifier, catalog_options).copy({**pins, **(dynamic_options or {})})
+    driver = Driver(table, Workers(ray_remote_args, concurrency), override_num_blocks)
+    query: dict[str, Any] = {"columns": projection, "limit": limit}
+    query |= {"filters": [filter._expression]} if isinstance(filter, Predicate) else {"sql": filter}
+    plans = [share.to_json() for share in driver.native.plan().shares(driver.most_shares)]
+    shares = ray.data.from_arrow([pa.table({"plan": [plan]}) for plan in plans])
+    more = {**(ray_remote_args or {}), **read_args}
+    more |= {"compute": ray.data.TaskPoolStrategy(size=concurrency)} if concurrency else {}
+    rows = _lazily(shares, driver.target, query, more)
+    return rows if limit is None else rows.limit(limit)
+
+
+def read_by_row_id(
+    target: str,
+    row_ids: Any,
+    catalog_options: Mapping[str, Any],
+    *,
+    projection: Sequence[str],
+    row_id_col: str | None = None,
+    dynamic_options: Mapping[str, Any] | None = None,
+    num_partitions: int | None = None,
+    ray_remote_args: Mapping[str, Any] | None = None,
+) -> ray.data.Dataset:
+    """A lazy dataset of `projection` and `_ROW_ID`, with each row that `row_ids` names once."""
+    table = open_table(target, catalog_options).copy(dynamic_options or {})
+    driver = Driver(table, Workers(ray_remote_args), num_partitions)
+    query = {"columns": list(dict.fromkeys([*_convert.names(projection), ROW_ID]))}
+    tasks = routed(driver, driver.native.plan(), row_ids, [row_id_col or ROW_ID])
+    if not tasks:
+        return ray.data.from_arrow(
+            pa.schema(driver.native.read(query, None).schema()).empty_table()
+        )
+    shares = [done.parts[0] for done in driver.workers.all(_with_ids, tasks, 1)]
+    return _lazily(ray.data.from_arrow_refs(shares), driver.target, query, ray_remote_args or {})
+
+
+def process_row_id_ranges(
+    target: str,
+    catalog_options: Mapping[str, Any],
+    *,
+    rows_per_commit: int,
+    processor: Callable[[list[Range]], None],
+) -> None:
+    """Calls `processor` with one run of whole file groups after another, each reaching that many
+    rows. Unlike `backfill`, it leaves the commits to `processor`, and cannot resume."""
+    if rows_per_commit < 1:
+        raise InvalidInputError("`rows_per_commit` must be at least 1")
+    plan = _native.Spread(open_table(target, catalog_options)._handle.native).plan_change()
+    run, rows = [], 0
+    for group in plan.groups():
+        run.append(Range(group["first"], group["first"] + group["count"] - 1))
+        rows += group["count"]
+        if rows >= rows_per_commit:
+            processor(run)
+            run, rows = [], 0
+    if run:
+        processor(run)
+
+
+def _with_ids(plan: str, references: list[Any], columns: list[str]) -> Any:
+    ids = ids_in(references, columns).unique().sort()
+    _native.Plan(plan).route(ids)
+    listed = pa.LargeListArray.from_arrays([0, len(ids)], ids)
+    return None, pa.table({"plan": [plan], "ids": listed})
+
+
+def _lazily(
+    shares: ray.data.Dataset, target: Target, query: Any, more: Mapping[str, Any]
+) -> ray.data.Dataset:
+    shares.context.raise_original_map_exception = True
+    return shares.map_batches(
+        _read, fn_args=(target, query), batch_size=None, batch_format="pyarrow", **more
+    )
+
+
+def _read(shares: pa.Table, target: Target, query: Any) -> Iterator[pa.Table]:
+    for row, plan in enumerate(shares["plan"].to_pylist()):
+        table, pieces = target.share(plan), [None]
+        if "ids" in shares.column_names:
+            ids = shares["ids"][row].values
+            pieces = [ids.slice(at, IDS_PER_READ) for at in range(0, len(ids), IDS_PER_READ)]
+        for stream in (table.read(query, piece) for piece in pieces):
+            batches = map(pa.record_batch, iter(stream.next_batch, None))
+            yield pa.schema(stream.schema()).empty_table()
+            yield from map(pa.Table.from_batches, _shuffle.runs(batches, lambda b: b.nbytes))

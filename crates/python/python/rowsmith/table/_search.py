@@ -1,0 +1,87 @@
+"""Searches, as PyPaimon's builders describe them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from rowsmith import _indexes
+from rowsmith._handle import Handle
+from rowsmith.common.predicate import Predicate
+from rowsmith.errors import InvalidInputError, UnsupportedError
+
+_Self = TypeVar("_Self", bound="_SearchBuilder")
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchResult:
+    """For `TableScan.with_global_index_result`."""
+
+    _scores: dict[int, float]
+
+    def results(self) -> list[int]:
+        """The row ids, ascending."""
+        return sorted(self._scores)
+
+    def score_getter(self) -> Callable[[int], float | None]:
+        return self._scores.get
+
+    def is_empty(self) -> bool:
+        return not self._scores
+
+
+class _SearchBuilder:
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._column: str | None = None
+        self._target: Any = None
+        self._limit = 0
+        self._filters: list[Any] = []
+        self._width: int | None = None
+
+    def with_limit(self: _Self, limit: int) -> _Self:
+        self._limit = limit
+        return self
+
+    def with_filter(self: _Self, predicate: Predicate | None) -> _Self:
+        self._filters += [predicate._expression] if predicate else []
+        return self
+
+    def with_partition_filter(self: _Self, partition_filter: Predicate | None) -> _Self:
+        return self.with_filter(partition_filter)
+
+    def execute_local(self) -> SearchResult:
+        if self._column is None or self._target is None or self._limit <= 0:
+            raise InvalidInputError("a search needs a column, a query and a limit above 0")
+        request = (self._column, self._target, self._limit, self._filters, ["_ROW_ID"], self._width)
+        row_ids, scores = _indexes.search(self._handle, *request).to_pydict().values()
+        return SearchResult(dict(zip(row_ids, scores, strict=True)))
+
+
+class VectorSearchBuilder(_SearchBuilder):
+    def with_vector_column(self, name: str) -> VectorSearchBuilder:
+        self._column = name
+        return self
+
+    def with_query_vector(self, vector: Iterable[float]) -> VectorSearchBuilder:
+        self._target = _indexes.vector(vector)
+        return self
+
+    def with_option(self, key: str, value: Any) -> VectorSearchBuilder:
+        if key not in ("ivf.nprobe", "diskann.l_search"):
+            raise UnsupportedError(f"the search option `{key}` is not supported")
+        self._width = int(value)
+        return self
+
+    def with_options(self, options: Mapping[str, Any] | None) -> VectorSearchBuilder:
+        for key, value in (options or {}).items():
+            self.with_option(key, value)
+        return self
+
+
+class FullTextSearchBuilder(_SearchBuilder):
+    def with_query(self, field_name: str, query: str) -> FullTextSearchBuilder:
+        """`query` is JSON, such as `{"match": {"query": "words"}}`."""
+        self._column, self._target = field_name, {"Query": query}
+        return self

@@ -1,0 +1,172 @@
+//! What `rowsmith.ray` calls on the driver and on workers. Plans and tasks cross as JSON text.
+
+use pyo3::prelude::*;
+use pyo3_arrow::PyRecordBatch;
+use rowsmith::arrow::array::RecordBatch;
+use rowsmith::ports::RowIds;
+use rowsmith::spread::{self, Parts};
+use rowsmith::{BucketPlan, CommitMessage, Error, Key, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::call::{raise, run};
+use crate::json::Json;
+use crate::plan::Plan;
+use crate::staging::{Texts, parse_messages};
+use crate::table::Table;
+
+type PyParts = Vec<Vec<PyRecordBatch>>;
+
+pub(crate) fn to_text(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::internal)
+}
+
+pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(Error::invalid)
+}
+
+fn texts(messages: &[CommitMessage]) -> Result<Vec<String>> {
+    messages.iter().map(CommitMessage::to_json).collect()
+}
+
+fn routed(py: Python<'_>, route: impl FnOnce() -> Result<Parts> + Send) -> PyResult<PyParts> {
+    let parts = py.detach(route).map_err(|error| raise(py, &error))?;
+    Ok(parts.into_iter().map(|part| part.into_iter().map(PyRecordBatch::new).collect()).collect())
+}
+
+fn batches(given: Vec<PyRecordBatch>) -> Vec<RecordBatch> {
+    given.into_iter().map(PyRecordBatch::into_inner).collect()
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Spread(rowsmith::Table);
+
+impl Spread {
+    fn steps(&self) -> spread::Spread<'_> {
+        spread::Spread(&self.0)
+    }
+}
+
+#[pymethods]
+impl Spread {
+    #[new]
+    fn new(table: &Table) -> Self {
+        Self(table.0.clone())
+    }
+
+    fn share(&self, py: Python<'_>, plan: &Plan) -> PyResult<Table> {
+        self.steps().share(plan.0.clone()).map(Table).map_err(|error| raise(py, &error))
+    }
+
+    fn plan_change(&self, py: Python<'_>) -> PyResult<Plan> {
+        run(py, self.steps().plan_change()).map(Plan)
+    }
+
+    fn plan_write(&self, py: Python<'_>, overwrites: bool, shares: usize) -> PyResult<Vec<Plan>> {
+        Ok(run(py, self.steps().plan_write(overwrites, shares))?.into_iter().map(Plan).collect())
+    }
+
+    fn bucket_router(&self, py: Python<'_>, plan: Option<PyRecordBatch>) -> PyResult<BucketRouter> {
+        run(
+            py,
+            self.steps().bucket_router(plan.map(|plan| BucketPlan::from_arrow(plan.into_inner()))),
+        )
+        .map(BucketRouter)
+    }
+
+    fn key_router(
+        &self,
+        py: Python<'_>,
+        keys: Json<Vec<Key>>,
+        is_upsert: bool,
+    ) -> PyResult<KeyRouter> {
+        run(py, self.steps().key_router(keys.0, is_upsert)).map(KeyRouter)
+    }
+
+    /// The messages that still fit, and each task with the messages that it makes obsolete.
+    #[expect(clippy::type_complexity, reason = "Python takes tuples")]
+    fn plan_restaging(
+        &self,
+        py: Python<'_>,
+        messages: Vec<String>,
+        tasks: usize,
+    ) -> PyResult<(Vec<String>, Vec<(String, Vec<String>)>)> {
+        run(py, async {
+            let (kept, tasks) =
+                self.steps().plan_restaging(parse_messages(&messages)?, tasks).await?;
+            Ok((
+                texts(&kept)?,
+                tasks
+                    .iter()
+                    .map(|task| Ok((to_text(task)?, texts(&task.stale)?)))
+                    .collect::<Result<_>>()?,
+            ))
+        })
+    }
+
+    fn restage_share(&self, py: Python<'_>, task: &str) -> PyResult<Json<Texts>> {
+        run(py, async { Texts::of(&self.steps().restage_share(&from_text(task)?).await?) })
+    }
+
+    #[staticmethod]
+    fn by_row_id(py: Python<'_>, rows: PyRecordBatch, starts: Vec<i64>) -> PyResult<PyParts> {
+        routed(py, || spread::by_row_id(rows.as_ref(), &starts))
+    }
+
+    #[staticmethod]
+    fn as_one(py: Python<'_>, messages: Vec<String>, plan: &Plan) -> PyResult<Vec<String>> {
+        run(py, async { texts(&spread::as_one(parse_messages(&messages)?, &plan.0)) })
+    }
+}
+
+/// The union of sets of row ids.
+pub(crate) fn union(sets: &[String]) -> Result<RowIds> {
+    let mut all = RowIds::default();
+    sets.iter().try_for_each(|set| from_text(set).map(|set| all |= &set)).map(|()| all)
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct BucketRouter(spread::BucketRouter);
+
+#[pymethods]
+impl BucketRouter {
+    fn route(&self, py: Python<'_>, rows: PyRecordBatch, shares: usize) -> PyResult<PyParts> {
+        routed(py, || self.0.route(rows.as_ref(), shares))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct KeyRouter(spread::KeyRouter);
+
+#[pymethods]
+impl KeyRouter {
+    fn columns(&self) -> Vec<String> {
+        self.0.columns()
+    }
+
+    fn by_hash(
+        &self,
+        py: Python<'_>,
+        rows: PyRecordBatch,
+        is_source: bool,
+        parts: usize,
+    ) -> PyResult<PyParts> {
+        routed(py, || self.0.by_hash(rows.as_ref(), is_source, parts))
+    }
+
+    fn by_match(
+        &self,
+        py: Python<'_>,
+        source: Vec<PyRecordBatch>,
+        shares: PyParts,
+        home: usize,
+    ) -> PyResult<PyParts> {
+        routed(py, || {
+            self.0.by_match(
+                &batches(source),
+                &Vec::from_iter(shares.into_iter().map(batches)),
+                home,
+            )
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Reads a column out of files that each hold some of a group's rows.
+
+use std::sync::Arc;
+
+use arrow::array::{BinaryArray, RecordBatch};
+use futures::{StreamExt, TryStreamExt, stream};
+use roaring::RoaringBitmap;
+use rowsmith_compute::batch_of;
+use rowsmith_domain::blob::BlobDescriptor;
+use rowsmith_domain::file::DataFile;
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::location::Location;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_format::blob::{BlobIndex, Slot};
+use rowsmith_format::data::OpenFile;
+use rowsmith_ports::arrow_types::{self, Nanos};
+use rowsmith_ports::{Batches, Job, Storage};
+
+use crate::{Workers, read_columns};
+
+const DESCRIPTORS_PER_BATCH: usize = 8 << 10;
+
+/// The blob or vector files of one column of a group.
+#[derive(Clone)]
+pub struct Pieces {
+    storage: Arc<dyn Storage>,
+    directory: Location,
+    first_row_id: i64,
+    /// Each with the column as it has it, the newest first.
+    files: Vec<(DataFile, Field)>,
+}
+
+/// One blob file's slots, from the row `next` on.
+struct Cursor {
+    location: Location,
+    next: i64,
+    slots: Box<dyn Iterator<Item = Slot> + Send>,
+}
+
+impl Pieces {
+    pub(crate) fn new(job: &Job, group: &FileGroup, files: &[(&DataFile, Field)]) -> Self {
+        let (files, first_row_id) = (
+            files.iter().map(|(file, stored)| ((*file).clone(), stored.clone())).collect(),
+            group.anchor.first_row_id.unwrap_or(0),
+        );
+        Self {
+            storage: Arc::clone(&job.storage),
+            directory: group.directory.clone(),
+            first_row_id,
+            files,
+        }
+    }
+
+    /// Streams `column` at the positions `rows`; of a blob, its descriptor.
+    pub(crate) fn read(&self, column: &Field, rows: &RoaringBitmap, workers: Workers) -> Batches {
+        let (mut pieces, column, rows) =
+            (self.clone(), column.clone(), RowIds::at(self.first_row_id, rows));
+        pieces.files.retain(|(file, _)| file.row_range().is_some_and(|range| rows.overlaps(range)));
+        match self.files.iter().any(|(file, _)| file.is_blob()) {
+            true => stream::once(pieces.descriptors(column, rows)).try_flatten().boxed(),
+            false => pieces.vectors(column, rows, workers),
+        }
+    }
+
+    /// A row's value is in the newest file that has no placeholder for it.
+    async fn descriptors(self, column: Field, rows: RowIds) -> Result<Batches> {
+        let mut cursors = Vec::new();
+        for (file, _) in &self.files {
+            let location = file.location(&self.directory);
+            let slots =
+                Box::new(BlobIndex::read(self.storage.as_ref(), file, &location).await?.slots());
+            cursors.push(Cursor { location, next: file.first_row_id.unwrap_or(0), slots });
+        }
+        let (schema, mut next) = (arrow_types::schema(&[column], Nanos::Timestamp), 0);
+        let batches = std::iter::from_fn(move || {
+            let ids = Vec::from_iter(
+                rows.runs_from(next)
+                    .flat_map(|run| run.first..run.end())
+                    .take(DESCRIPTORS_PER_BATCH),
+            );
+            next = ids.last()? + 1;
+            let values =
+                BinaryArray::from_iter(ids.iter().map(|id| {
+                    cursors.iter_mut().find_map(|cursor| cursor.value_of(*id)).flatten()
+                }));
+            Some(batch_of(&schema, vec![Arc::new(values)], ids.len()))
+        });
+        Ok(stream::iter(batches).boxed())
+    }
+
+    /// As in Java, of files that overlap only the newest counts.
+    fn vectors(mut self, column: Field, mut rows: RowIds, workers: Workers) -> Batches {
+        self.files.sort_by_key(|(file, _)| file.first_row_id);
+        let mut parts = Vec::new();
+        for (file, stored) in self.files {
+            let Some(range) = file.row_range().filter(|range| rows.overlaps(*range)) else {
+                continue;
+            };
+            let (positions, storage, directory, column) = (
+                Arc::new(rows.positions_in(range)),
+                Arc::clone(&self.storage),
+                self.directory.clone(),
+                column.clone(),
+            );
+            rows -= &RowIds::from_iter([range]);
+            parts.push(async move {
+                let file = OpenFile::open(&storage, &file, &directory).await?;
+                Ok::<_, Error>(read_columns(
+                    &file,
+                    vec![(stored, column)],
+                    &positions,
+                    Nanos::Timestamp,
+                    (workers, 1),
+                ))
+            });
+        }
+        match rows.first_from(0) {
+            Some(id) => stream::iter([Err::<RecordBatch, _>(Error::corrupt(format!(
+                "no vector file holds `{}` of row id {id}",
+                column.name
+            )))])
+            .boxed(),
+            None => stream::iter(parts).buffered(1).try_flatten().boxed(),
+        }
+    }
+}
+
+impl Cursor {
+    /// `None` if it has no say on `row_id`, which is past any that it was asked for before.
+    fn value_of(&mut self, row_id: i64) -> Option<Option<Vec<u8>>> {
+        let skipped = usize::try_from(row_id - self.next).ok()?;
+        self.next = row_id + 1;
+        match self.slots.nth(skipped)? {
+            Slot::Payload(bytes) => Some(Some(
+                BlobDescriptor::new(
+                    self.location.as_str(),
+                    bytes.start,
+                    Some(bytes.end - bytes.start),
+                )
+                .to_bytes(),
+            )),
+            Slot::Null => Some(None),
+            Slot::Placeholder => None,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Builds one file of a global index.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use futures::TryStreamExt;
+use rowsmith_compute::datums::datum_at;
+use rowsmith_compute::keyed::with_key_order;
+use rowsmith_compute::last_numbers;
+use rowsmith_compute::sort::Sorter;
+use rowsmith_compute::vectors::each_vector;
+use rowsmith_domain::index::{IndexFile, IndexKind, IndexShard};
+use rowsmith_domain::location::Location;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_format::index::btree::BtreeEncoder;
+use rowsmith_format::index::{TextIndexer, build_vector_index};
+use rowsmith_ports::{Batches, Job, ReadRequest};
+
+use crate::Workers;
+use crate::keyed::{room, without_last};
+
+/// Stages the file of `shard`, unless it has only null vectors.
+pub async fn build_index(
+    job: &Job,
+    shard: &IndexShard,
+    workers: Workers,
+) -> Result<Option<IndexFile>> {
+    let (mut job, mut request, kind) =
+        (job.clone(), ReadRequest::default(), IndexKind::of(&shard.index_type)?);
+    job.plan = Arc::new(shard.plan.clone());
+    request.columns = vec![shard.column.clone(), Field::row_id()];
+    request.rows = Some(job.plan.route(&RowIds::from_iter([shard.range]))?);
+    let name = format!(
+        "{}{}-global-index-{}.index",
+        if kind == IndexKind::Vector { "vector-" } else { "" },
+        shard.index_type,
+        job.ids.next()
+    );
+    let file = job
+        .settings
+        .indexes
+        .external_path
+        .clone()
+        .unwrap_or(job.plan.table.root().join("index"))
+        .join(&name);
+    let mut build =
+        Build { batches: crate::read(&job, request, workers)?, shard, rows: 0, workers };
+    let (content, meta) = match kind {
+        IndexKind::Btree => return build.btree(&job, file).await.map(Some),
+        IndexKind::FullText => (
+            Some(build.text().await?),
+            serde_json::to_vec(&shard.options).map_err(Error::internal)?,
+        ),
+        IndexKind::Vector => (build.vectors().await?, b"{}".to_vec()),
+    };
+    let Some(content) = content else { return Ok(None) };
+    let built = shard.built(file, content.len() as u64, build.rows, meta);
+    job.storage.write(&built.file, content.into()).await.map(|()| Some(built))
+}
+
+struct Build<'a> {
+    batches: Batches,
+    shard: &'a IndexShard,
+    rows: u64,
+    workers: Workers,
+}
+
+impl Build<'_> {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.batches.try_next().await?;
+        self.rows += batch.as_ref().map_or(0, RecordBatch::num_rows) as u64;
+        Ok(batch)
+    }
+
+    async fn btree(mut self, job: &Job, file: Location) -> Result<IndexFile> {
+        let (shard, mut sorter) = (self.shard, Sorter::new(&room(job, 10)));
+        while let Some(batch) = self.next().await? {
+            sorter.push(with_key_order(&batch)?)?;
+        }
+        let (mut encoder, mut upload, mut size) =
+            (BtreeEncoder::new(shard.column.kind().clone()), job.storage.upload(&file).await?, 0);
+        for batch in self.workers.start(move || sorter.finish()).await?.all() {
+            let batch = without_last(&batch?);
+            for (row, row_id) in last_numbers(&batch).iter().enumerate() {
+                encoder
+                    .push(&datum_at(batch.column(0), row)?, row_id.abs_diff(shard.range.first))?;
+            }
+            let ready = encoder.take_ready();
+            size += ready.len() as u64;
+            upload.append(vec![ready.into()]).await?;
+        }
+        let (tail, meta) = encoder.finish()?;
+        let built = shard.built(file, size + tail.len() as u64, self.rows, meta);
+        upload.append(vec![tail.into()]).await?;
+        upload.finish().await.map(|()| built)
+    }
+
+    async fn text(&mut self) -> Result<Vec<u8>> {
+        let mut indexer = TextIndexer::new(&self.shard.options)?;
+        while let Some(batch) = self.next().await? {
+            add_texts(&mut indexer, &batch, self.shard.range.first)?;
+        }
+        self.workers.start(move || indexer.finish()).await
+    }
+
+    async fn vectors(&mut self) -> Result<Option<Vec<u8>>> {
+        let IndexShard { column, index_type, options, range, .. } = self.shard.clone();
+        let (mut dimension, mut positions, mut vectors) = (
+            options.get("dimension").and_then(|text| text.trim().parse().ok()),
+            Vec::new(),
+            Vec::new(),
+        );
+        while let Some(batch) = self.next().await? {
+            each_vector(&batch, &column, &mut dimension, |row_id, vector| {
+                if positions.is_empty() {
+                    vectors.reserve(vector.len() * usize::try_from(range.count).unwrap_or(0));
+                }
+                positions.push(row_id - range.first);
+                vectors.extend_from_slice(vector);
+            })?;
+        }
+        let threads = (self.workers.depth() - 1).max(1);
+        self.workers
+            .start(move || {
+                (!positions.is_empty())
+                    .then(|| {
+                        build_vector_index(&index_type, &options, &positions, vectors, threads)
+                    })
+                    .transpose()
+            })
+            .await
+    }
+}
+
+/// Gives `indexer` the texts of `batch`, which has them and `_ROW_ID`, counted from `first`.
+pub fn add_texts(indexer: &mut TextIndexer, batch: &RecordBatch, first: i64) -> Result<()> {
+    let mut texts = batch.column(0).as_string::<i32>().iter().zip(last_numbers(batch));
+    texts.try_for_each(|(text, row_id)| {
+        text.map_or(Ok(()), |text| indexer.add(row_id - first, text))
+    })
+}
