@@ -21,7 +21,7 @@ const LAYERS: &[(&str, &str)] = &[
 ];
 /// Each front, and the crates of the workspace that it may name.
 const FRONTS: &[(&str, &str)] = &[("cli", "rowsmith"), ("python", "rowsmith cli")];
-const UNRESTRICTED: [&str; 4] = ["testkit", "tests", "facade-test", "xtask"];
+const UNRESTRICTED: [&str; 5] = ["fuzz", "testkit", "tests", "facade-test", "xtask"];
 
 struct Graph {
     members: BTreeSet<String>,

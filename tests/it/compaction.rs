@@ -171,10 +171,10 @@ fn a_read_from_a_position_gives_each_added_row_once() {
         );
         table.upsert(batch("x INT", json!([[2], [4]])), ["x"]).await.unwrap();
         table.overwrite(batch("x INT", json!([[5]])), Overwrite::Table).await.unwrap();
-        assert_eq!((after(2).await, after(7).await), (json!([[4], [5]]), json!([])));
+        assert_eq!((after(2).await, after(8).await), (json!([[4], [5]]), json!([])));
         assert_eq!(
-            table.scan().after(SnapshotId(7)).await.unwrap().snapshot(),
-            Some(SnapshotId(7))
+            table.scan().after(SnapshotId(8)).await.unwrap().snapshot(),
+            Some(SnapshotId(8))
         );
 
         assert_eq!(table.position("job").await, Ok(None));
@@ -194,9 +194,9 @@ fn a_read_from_a_position_gives_each_added_row_once() {
             "snapshot 2 has expired",
         );
         refused(
-            table.scan().after(SnapshotId(8)).await.map(drop),
+            table.scan().after(SnapshotId(9)).await.map(drop),
             ErrorKind::NotFound,
-            "the last one is 7",
+            "the last one is 8",
         );
     });
 }

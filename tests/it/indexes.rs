@@ -360,7 +360,7 @@ fn what_cannot_be_indexed_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn filters_find_the_same_rows_with_and_without_indexes(

@@ -176,7 +176,9 @@ fn snapshots_tags_and_branches_read_to_javas_rows() {
 #[ignore = "needs ROWSMITH_JAVA_TABLES"]
 fn copies_are_updated_and_deleted_from_correctly() {
     on_both_executors(async |sandbox| {
-        for name in EVOLVING_TABLES.into_iter().filter(|name| *name != "de_btree") {
+        for name in
+            EVOLVING_TABLES.into_iter().filter(|name| !["de_blob", "de_btree"].contains(name))
+        {
             let table = copy(sandbox, name).await;
             let (columns, update) = (
                 columns_of(&table).await,

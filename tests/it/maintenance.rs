@@ -246,7 +246,7 @@ fn cleaning_deletes_no_live_file_when_its_only_snapshot_expires_at_any_moment() 
             let ((storage, cleaner), mut calls) = (through_faults(sandbox, &table).await, 0);
             let writer = table.clone();
             let mut rival = Some(Fault::After(Box::pin(async move {
-                tokio::time::sleep(Duration::from_millis(20)).await;
+                std::thread::sleep(Duration::from_millis(20));
                 writer.append(batch("x INT", json!([[1]]))).await.unwrap();
                 writer.expire(latest_only()).await.unwrap();
             })));

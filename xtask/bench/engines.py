@@ -16,6 +16,7 @@ ROW_CHANGES = {
     "data-evolution.enabled": "true",
     "deletion-vectors.enabled": "true",
 }
+LISTS, PROBES = 256, 16
 PYTHON_WRITES = {"write.native.enabled": "false"}
 
 
@@ -26,8 +27,8 @@ class Engine(abc.ABC):
     def load(self, data: pa.Table) -> None: ...
 
     @abc.abstractmethod
-    def update(self, rows: pa.Table) -> None:
-        """Sets `caption`. `rows` are whole, for an engine that replaces rows."""
+    def update(self, rows: pa.Table, column: str) -> None:
+        """Sets `column`. `rows` are whole, for an engine that replaces rows."""
 
     @abc.abstractmethod
     def delete(self, ids: pa.Array) -> None: ...
@@ -51,6 +52,14 @@ class Engine(abc.ABC):
         """Writes a table with the primary key `id`, to real buckets."""
         raise NotImplementedError
 
+    def index(self) -> None:
+        """Builds an IVF index of whole vectors on `v`, by Euclidean distance."""
+        raise NotImplementedError
+
+    def nearest(self, query: Any) -> list[int]:
+        """The `id` of the ten nearest rows by that index."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def scan(self) -> pa.Table: ...
 
@@ -58,8 +67,8 @@ class Engine(abc.ABC):
     def take(self, ids: pa.Array) -> pa.Table: ...
 
 
-def by_row_id(rows: pa.Table) -> pa.Table:
-    return pa.table({"_ROW_ID": rows["id"], "caption": rows["caption"]})
+def by_row_id(rows: pa.Table, column: str) -> pa.Table:
+    return pa.table({"_ROW_ID": rows["id"], column: rows[column]})
 
 
 def lengths(rows: Any) -> Any:
@@ -79,8 +88,8 @@ class Rowsmith(Engine):
     def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
         self.write(data, primary_key="id", options=options)
 
-    def update(self, rows: pa.Table) -> None:
-        self.open().update(by_row_id(rows))
+    def update(self, rows: pa.Table, column: str) -> None:
+        self.open().update(by_row_id(rows, column))
 
     def delete(self, ids: pa.Array) -> None:
         self.open().delete(ids)
@@ -100,6 +109,12 @@ class Rowsmith(Engine):
 
     def backfill(self) -> None:
         self.open().backfill("score", lengths, read_columns="caption", job="lengths")
+
+    def index(self) -> None:
+        self.open().build_index("v", "ivf-flat", metric="l2", options={"nlist": LISTS})
+
+    def nearest(self, query: Any) -> list[int]:
+        return list(self.open().search("v", query, columns="id", width=PROBES)["id"].to_pylist())
 
     def scan(self) -> pa.Table:
         return self.open().scan().to_arrow()
@@ -143,8 +158,8 @@ class PyPaimon(Engine):
         builder.new_commit().commit(writer.prepare_commit())
         writer.close()
 
-    def update(self, rows: pa.Table) -> None:
-        self.change(lambda update: update.update_by_arrow_with_row_id(by_row_id(rows)))
+    def update(self, rows: pa.Table, column: str) -> None:
+        self.change(lambda update: update.update_by_arrow_with_row_id(by_row_id(rows, column)))
 
     def delete(self, ids: pa.Array) -> None:
         self.change(lambda update: update.delete_by_row_id(ids.to_numpy().tolist()))
@@ -175,6 +190,15 @@ class PyPaimon(Engine):
         builder = (table.copy(options) if options else table).new_batch_write_builder()
         builder.new_commit().commit(stage(builder.new_update()))
 
+    def index(self) -> None:
+        options = {"ivf-flat.metric": "l2", "ivf-flat.nlist": str(LISTS)}
+        self.catalog.get_table("db.t").create_global_index("v", "ivf-flat", options=options)
+
+    def nearest(self, query: Any) -> list[int]:
+        search = self.catalog.get_table("db.t").new_vector_search_builder().with_vector_column("v")
+        search.with_query_vector(query.tolist()).with_option("ivf.nprobe", str(PROBES))
+        return list(search.with_limit(10).execute_local().results())
+
     def scan(self) -> pa.Table:
         builder = self.catalog.get_table("db.t").new_read_builder()
         return builder.new_read().to_arrow(builder.new_scan().plan().splits())
@@ -194,7 +218,7 @@ class Lance(Engine):
     def load(self, data: pa.Table) -> None:
         self.lance.write_dataset(data, self.path)
 
-    def update(self, rows: pa.Table) -> None:
+    def update(self, rows: pa.Table, column: str) -> None:
         self.lance.dataset(self.path).merge_insert("id").when_matched_update_all().execute(rows)
 
     def delete(self, ids: pa.Array) -> None:
@@ -212,6 +236,14 @@ class Lance(Engine):
         table.drop_columns(["score"])
         table.add_columns(lambda rows: pa.record_batch({"score": lengths(rows)}), ["caption"])
 
+    def index(self) -> None:
+        self.lance.dataset(self.path).create_index("v", "IVF_FLAT", num_partitions=LISTS)
+
+    def nearest(self, query: Any) -> list[int]:
+        search = {"column": "v", "q": query, "k": 10, "nprobes": PROBES}
+        found = self.lance.dataset(self.path).to_table(["id", "_distance"], nearest=search)
+        return list(found["id"].to_pylist())
+
     def scan(self) -> pa.Table:
         return self.lance.dataset(self.path).to_table()
 
@@ -228,9 +260,9 @@ class Delta(Engine):
     def load(self, data: pa.Table) -> None:
         self.delta.write_deltalake(self.path, data)
 
-    def update(self, rows: pa.Table) -> None:
-        self.matched(rows.select(["id", "caption"])).when_matched_update(
-            {"caption": "s.caption"}
+    def update(self, rows: pa.Table, column: str) -> None:
+        self.matched(rows.select(["id", column])).when_matched_update(
+            {column: f"s.{column}"}
         ).execute()
 
     def delete(self, ids: pa.Array) -> None:

@@ -10,16 +10,27 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from cluster import cluster_costs
 from engines import CANNOT, OURS, PEERS
 from history import commit_times
 from remote import remote_costs
+from vectors import vector_costs
 from workloads import ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
 
-COMMITS = "commits"
-S3 = "s3"
+Study = Callable[[argparse.Namespace], Iterator[str]]
+STUDIES: dict[str, Study] = {
+    "commits": lambda args: commit_times(args.folder / "table"),
+    "s3": lambda args: remote_costs(sample(args.folder, args.rows), args.runs),
+    "vectors": lambda args: vector_costs(args.folder / "table", args.engines, args.runs),
+    "ray": lambda args: cluster_costs(
+        sample(args.folder, args.rows), args.folder / "table", args.engines, args.runs
+    ),
+}
+"""Measurements with a form of their own."""
+
 MEBIBYTE = 2**20
 USUAL_ROWS = 4_000_000
 PEER_TIME_LIMIT = 90
@@ -70,15 +81,14 @@ def synced_copy(folder: Path, size: int) -> float:
     return seconds
 
 
-def measure(
-    workload: str, engines: list[str], folder: Path, rows: int, runs: int
-) -> dict[str, Figures]:
+def measure(workload: str, engines: list[str], args: argparse.Namespace) -> dict[str, Figures]:
     """Medians by engine. The engines take turns, so that noise meets them alike."""
     trials: dict[str, list[Figures]] = {engine: [] for engine in engines}
-    for run in range(runs):
+    for run in range(args.runs):
+        check = run == 0 and not args.unchecked
         for engine in list(trials):
             try:
-                trials[engine].append(trial(engine, workload, folder, rows, run == 0))
+                trials[engine].append(trial(engine, workload, args.folder, args.rows, check))
             except subprocess.TimeoutExpired as stopped:
                 print(f"| {workload} | {engine} | stopped after {stopped.timeout:.0f} | | | |")
                 del trials[engine]
@@ -131,12 +141,13 @@ def main() -> None:
         "--peers", action="store_true", help="also run PyPaimon, Lance and delta-rs"
     )
     parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
-    every = [*WORKLOADS, COMMITS, S3]
+    every = [*WORKLOADS, *STUDIES]
     parser.add_argument("--workloads", nargs="+", choices=every, default=every)
     parser.add_argument("--rows", type=int, default=USUAL_ROWS)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--unchecked", action="store_true", help="do not compare the rows")
     args = parser.parse_args()
-    engines = args.engines or list(OURS | PEERS if args.peers else OURS)
+    args.engines = args.engines or list(OURS | PEERS if args.peers else OURS)
 
     args.folder.mkdir(parents=True, exist_ok=True)
     for stale in args.folder.glob("loaded-*"):
@@ -146,18 +157,16 @@ def main() -> None:
     print("| Workload | Engine | Seconds | Times native | Peak MiB | Written MiB |")
     print("|---|---|---|---|---|---|")
     lines: list[str] = []
-    for workload in args.workloads:
-        if workload == COMMITS:
-            lines += commit_times(args.folder / "table")
-            continue
-        if workload == S3:
-            lines += remote_costs(sample(args.folder, args.rows), args.runs)
-            continue
-        able = [engine for engine in engines if (engine, workload) not in CANNOT]
-        results = measure(workload, able, args.folder, args.rows, args.runs)
+    for workload in filter(WORKLOADS.__contains__, args.workloads):
+        able = [engine for engine in args.engines if (engine, workload) not in CANNOT]
+        results = measure(workload, able, args)
         report(workload, results)
         lines += verdicts(workload, results, args.folder, args.runs)
-    print("", *lines, sep="\n")
+    print("", *lines, sep="\n", flush=True)
+    for study in filter(STUDIES.__contains__, args.workloads):
+        print()
+        for line in STUDIES[study](args):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import json
 import re
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,17 +24,23 @@ def size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
+def measured(run: Callable[[], pa.Table | None]) -> tuple[float, int, pa.Table | None]:
+    """The seconds that `run` takes, its peak memory apart from its output, and that output."""
+    pa.default_memory_pool().release_unused()
+    Path("/proc/self/clear_refs").write_text("5")
+    before, start = memory("VmRSS"), time.perf_counter()
+    output = run()
+    seconds = time.perf_counter() - start
+    return seconds, memory("VmHWM") - before - (0 if output is None else output.nbytes), output
+
+
 def main(engine_name: str, workload: str, table: str, rows: str, check: str) -> None:
     folder = Path(table)
     engine = (OURS | PEERS)[engine_name](folder)
     trial = WORKLOADS[workload](engine, sample(folder.parent, int(rows)))
 
-    pa.default_memory_pool().release_unused()
-    Path("/proc/self/clear_refs").write_text("5")
-    memory_before, size_before, start = memory("VmRSS"), size(folder), time.perf_counter()
-    output = trial.run()
-    seconds = time.perf_counter() - start
-    peak = memory("VmHWM") - memory_before - (0 if output is None else output.nbytes)
+    size_before = size(folder)
+    seconds, peak, output = measured(trial.run)
 
     if check == "check":
         expected, found = trial.expected(), engine.scan() if output is None else output

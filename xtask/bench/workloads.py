@@ -73,7 +73,9 @@ def picked(data: pa.Table, ids: pa.Array) -> pa.Table:
 
 def update(engine: Engine, data: pa.Table, ids: pa.Array) -> Trial:
     new = picked(data, ids).set_column(3, "caption", captions(len(ids), 1)).combine_chunks()
-    return Trial(lambda: engine.update(new), lambda: pa.concat_tables([without(data, ids), new]))
+    return Trial(
+        lambda: engine.update(new, "caption"), lambda: pa.concat_tables([without(data, ids), new])
+    )
 
 
 def delete(engine: Engine, data: pa.Table) -> Trial:

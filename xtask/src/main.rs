@@ -1,6 +1,8 @@
 //! Rowsmith's development commands. Each installs what it needs below the target folder.
 
 mod demo;
+mod dist;
+mod fuzz;
 mod minio;
 mod process;
 mod python;
@@ -15,6 +17,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   test [--large]    run every test; --large adds the cases of gigabytes
   sim [FIRST..END]  run the simulation for these seeds, or for 20,000
+  fuzz [PARSER…]    fuzz these parsers, or all, for two minutes each
+  dist-check        install the last commit as users would, and run the main job
   lint              run rustfmt, clippy, ruff and mypy
   demo              load, correct and delete rows of a small table
   bench [--peers]   run the benchmark; see `cargo xtask bench --help`";
@@ -22,7 +26,16 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 /// The suite runs again in a zone far from UTC, since stored bytes must not depend on it.
 const ZONES: [&str; 2] = ["UTC", "Asia/Shanghai"];
 
-const S3_ENDPOINT: &str = "ROWSMITH_S3_ENDPOINT";
+/// Slow tests that store no date or time, and so run in the first zone only.
+const WITHOUT_TIMES: [&str; 7] = [
+    "simulation::",
+    "indexes::filters_find",
+    "rebasing::",
+    "keyed::",
+    "forgeries::",
+    "surface::",
+    "troubles::",
+];
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -31,6 +44,8 @@ fn main() -> Result<()> {
         ["test", "--large"] => test().and_then(|()| test_large()),
         ["sim"] => simulate("0..20000"),
         ["sim", seeds] => simulate(seeds),
+        ["fuzz", ref parsers @ ..] => fuzz::run(parsers),
+        ["dist-check"] => dist::check(),
         ["lint"] => lint(),
         ["demo"] => demo::run(),
         ["bench", ref options @ ..] => bench(options),
@@ -43,17 +58,16 @@ fn test() -> Result<()> {
         (Minio::start()?, std::env::var_os("ROWSMITH_JAVA_TABLES").is_some());
     let server =
         ("ROWSMITH_REST_SERVER", target_directory().join("debug/rest_server").into_os_string());
-    let variables = Vec::from_iter(
-        minio.iter().map(|minio| (S3_ENDPOINT, minio.endpoint.clone().into())).chain([server]),
-    );
+    let variables = Vec::from_iter(minio.iter().flat_map(Minio::variables).chain([server]));
     let skipped = [("large::", true), ("java::", !has_java_tables), ("s3::", minio.is_none())];
     let skipped = Vec::from_iter(
         skipped.iter().filter(|(_, is_skipped)| *is_skipped).flat_map(|(name, _)| ["--skip", name]),
     );
     run(&mut cargo("build --locked --workspace --bins --tests"))?;
-    for zone in ZONES {
+    for (zone, more_skipped) in ZONES.into_iter().zip([&[][..], &WITHOUT_TIMES]) {
         run(cargo("test --locked --workspace -- --include-ignored")
             .args(&skipped)
+            .args(more_skipped.iter().flat_map(|name| ["--skip", name]))
             .envs(variables.clone())
             .env("TZ", zone))?;
     }
@@ -61,7 +75,7 @@ fn test() -> Result<()> {
     let (beside_pypaimon, newest) =
         (Environment::with_wheel("pypaimon", &wheel)?, Environment::with_wheel("newest", &wheel)?);
     let suites = [
-        (&beside_pypaimon, "package pypaimon", ZONES[0]),
+        (&beside_pypaimon, "package pypaimon cluster", ZONES[0]),
         (&beside_pypaimon, "package pypaimon", ZONES[1]),
         (&newest, "package frames oracle", ZONES[0]),
     ];
@@ -95,7 +109,9 @@ fn simulate(seeds: &str) -> Result<()> {
 
 fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo("clippy --locked --workspace --all-targets -- --deny warnings"))?;
+    run(&mut cargo(
+        "clippy --locked --workspace --all-targets --features rowsmith-fuzz/libfuzzer-sys -- --deny warnings",
+    ))?;
     let tools = Environment::named("tools")?;
     ["-m ruff format --check", "-m ruff check", "-m mypy"]
         .into_iter()
@@ -108,7 +124,7 @@ fn bench(options: &[&str]) -> Result<()> {
     let minio = Minio::start()?;
     run(environment
         .python("xtask/bench/run.py --folder")
-        .envs(minio.iter().map(|minio| (S3_ENDPOINT, &minio.endpoint)))
+        .envs(minio.iter().flat_map(Minio::variables))
         .arg(target_directory().join("bench"))
         .args(options))
 }

@@ -1,5 +1,6 @@
 //! A MinIO server on loopback, for the length of a command.
 
+use std::ffi::OsString;
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
@@ -12,7 +13,7 @@ use crate::process::{command, run, target_directory};
 pub(crate) struct Minio {
     server: Child,
     data: PathBuf,
-    pub(crate) endpoint: String,
+    endpoint: String,
 }
 
 impl Minio {
@@ -47,6 +48,15 @@ impl Minio {
             std::thread::sleep(Duration::from_millis(100));
         }
         bail!("MinIO does not listen on {address}")
+    }
+
+    /// Where it is. A client that lacks keys asks it for them too, not the cloud's metadata service.
+    pub(crate) fn variables(&self) -> [(&'static str, OsString); 3] {
+        [
+            ("ROWSMITH_S3_ENDPOINT", self.endpoint.clone().into()),
+            ("AWS_METADATA_ENDPOINT", self.endpoint.clone().into()),
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ]
     }
 }
 

@@ -69,7 +69,10 @@ impl Staging {
 /// Removes files that no snapshot names. One that stays wastes space and does no other harm.
 pub(crate) async fn remove(storage: &dyn Storage, files: Vec<Location>) {
     let remove = |file: Location| async move {
-        if let Err(error) = storage.delete(&file).await {
+        // Where nothing can be written, removing a file that never came to be fails too.
+        if let Err(error) = storage.delete(&file).await
+            && !storage.size(&file).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        {
             tracing::warn!("an unused file stays behind: {error}");
         }
     };

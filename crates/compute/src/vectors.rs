@@ -7,6 +7,9 @@ use rowsmith_domain::{Error, Result};
 
 use crate::last_numbers;
 
+/// Where a row's elements start, and how many there are.
+type Span<'a> = Box<dyn Fn(usize) -> (usize, usize) + 'a>;
+
 /// Calls `visit` with the row id and vector of each row of `batch`, which has `column` and
 /// `_ROW_ID`, whose vector is not null. All must have `dimension` elements, or as many as the first.
 pub fn each_vector(
@@ -16,30 +19,29 @@ pub fn each_vector(
     mut visit: impl FnMut(i64, &[f32]),
 ) -> Result<()> {
     let array = batch.column(0);
-    let (elements, span): (&ArrayRef, Box<dyn Fn(usize) -> (usize, usize)>) =
-        match array.as_fixed_size_list_opt() {
-            Some(list) => (
+    let (elements, span): (&ArrayRef, Span<'_>) = match array.as_fixed_size_list_opt() {
+        Some(list) => (
+            list.values(),
+            Box::new(|row| {
+                (
+                    row * list.value_length().cast_unsigned() as usize,
+                    list.value_length().cast_unsigned() as usize,
+                )
+            }),
+        ),
+        None => {
+            let list = array.as_list::<i32>();
+            (
                 list.values(),
                 Box::new(|row| {
                     (
-                        row * list.value_length().cast_unsigned() as usize,
-                        list.value_length().cast_unsigned() as usize,
+                        list.offsets()[row].cast_unsigned() as usize,
+                        list.value_length(row).cast_unsigned() as usize,
                     )
                 }),
-            ),
-            None => {
-                let list = array.as_list::<i32>();
-                (
-                    list.values(),
-                    Box::new(|row| {
-                        (
-                            list.offsets()[row].cast_unsigned() as usize,
-                            list.value_length(row).cast_unsigned() as usize,
-                        )
-                    }),
-                )
-            }
-        };
+            )
+        }
+    };
     for (row, row_id) in
         last_numbers(batch).iter().enumerate().filter(|(row, _)| array.is_valid(*row))
     {

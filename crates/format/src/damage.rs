@@ -34,3 +34,8 @@ pub(crate) fn check_count(what: &str, found: u64, recorded: u64) -> Result<()> {
     }
     Ok(())
 }
+
+/// Whether `bytes` have this CRC-32. A fuzzer could not guess it, and would get no further.
+pub(crate) fn has_checksum(bytes: &[u8], checksum: u32) -> bool {
+    cfg!(fuzzing) || crc32fast::hash(bytes) == checksum
+}

@@ -8,7 +8,7 @@ use rowsmith_domain::manifest::VectorSlot;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
-use crate::damage::{check_count, decoding, required};
+use crate::damage::{check_count, decoding, has_checksum, required};
 
 const VERSION: u8 = 1;
 const MAGIC_32: [u8; 4] = 1_581_511_376_u32.to_be_bytes();
@@ -58,7 +58,7 @@ fn decode(record: &[u8], slot: &VectorSlot) -> Result<RoaringBitmap> {
         Some((payload, u32::from_be_bytes(*rest.first_chunk()?)))
     };
     let (payload, checksum) = unframe().ok_or_else(|| fault("is cut short"))?;
-    if crc32fast::hash(payload) != checksum {
+    if !has_checksum(payload, checksum) {
         return Err(fault("fails its checksum"));
     }
     let (deleted, counted_frame) = match payload.split_first_chunk() {

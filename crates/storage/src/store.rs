@@ -85,10 +85,27 @@ impl ObjectStorage {
         Error::new(error.kind(), self.secrets.hidden_in(error))
     }
 
+    /// The client does not repeat a conditional put whose connection broke. But MinIO resets the
+    /// connection of each put that it refuses, and the next may already have taken it.
+    async fn put_if_absent(&self, file: &Location, content: Bytes) -> Result<()> {
+        let (path, mode) = (path(file)?, PutMode::Create);
+        let doubt = match self.store.put_opts(&path, content.clone().into(), mode.into()).await {
+            Err(error) if io_cause(&error).is_some_and(is_broken) => self.failure(file, &error),
+            written => return written.map(drop).map_err(|error| self.failure(file, &error)),
+        };
+        let Err(error) = self.put(file, content.clone().into(), PutMode::Create).await else {
+            return Ok(());
+        };
+        let is_lost = error.kind() == ErrorKind::AlreadyExists
+            && (file.name() == PROBE
+                || self.read(file).await.is_ok_and(|stored| stored != content));
+        Err(if is_lost { error } else { doubt })
+    }
+
     /// The probe stays, so that racing writers cannot disturb each other's.
     async fn prove_conditional(&self, directory: &Location) -> Result<()> {
         for _ in 0..2 {
-            match self.put(&directory.join(PROBE), PutPayload::new(), PutMode::Create).await {
+            match self.put_if_absent(&directory.join(PROBE), Bytes::new()).await {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     self.is_proven.store(true, Ordering::Relaxed);
                     return Ok(());
@@ -206,7 +223,7 @@ impl Storage for ObjectStorage {
         if !self.is_proven.load(Ordering::Relaxed) {
             self.prove_conditional(&file.parent()).await?;
         }
-        self.put(file, content.into(), PutMode::Create).await
+        self.put_if_absent(file, content).await
     }
 
     async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>> {
@@ -267,10 +284,18 @@ fn local_path(location: &Location) -> Result<PathBuf> {
         .map_err(|error| failure(location, &error))
 }
 
+fn io_cause(error: &object_store::Error) -> Option<&io::Error> {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.filter_map(|cause| cause.downcast_ref()).last()
+}
+
+fn is_broken(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe)
+}
+
 fn failure(location: &Location, error: &object_store::Error) -> Error {
     use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated};
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let kind = match (error, causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last()) {
+    let kind = match (error, io_cause(error)) {
         (NotFound { .. }, _) => return Error::not_found(format!("{location} does not exist")),
         (AlreadyExists { .. }, _) => ErrorKind::AlreadyExists,
         (PermissionDenied { .. } | Unauthenticated { .. }, _) => ErrorKind::PermissionDenied,

@@ -42,6 +42,7 @@ pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box
     }))
 }
 
+#[expect(clippy::large_enum_variant, reason = "a writer has one")]
 enum Files {
     Whole(RollingWriter),
     Spread(DedicatedWriter),

@@ -1,11 +1,11 @@
 import pickle
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from manual import run_examples
 
 import rowsmith
 from rowsmith.schema.data_types import AtomicType
@@ -138,16 +138,10 @@ assert "pandas" not in sys.modules"""
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["README.md", "docs/python.md", "docs/migrating.md", "docs/changes.md", "docs/buckets.md"],
+    "page", ["../README", "python", "migrating", "changes", "buckets", "indexes", "maintenance"]
 )
-def test_the_examples_in_the_docs_run(page, warehouse, monkeypatch):
-    examples = re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[3] / page).read_text(), re.S
-    )
-    monkeypatch.chdir(warehouse)
-    exec("\n".join(examples), {})
-    assert any(warehouse.glob("wh/*.db/*/snapshot/snapshot-1"))
+def test_the_examples_in_the_docs_run(page, warehouse):
+    run_examples(f"docs/{page}.md", warehouse)
 
 
 def test_write_is_both_a_function_and_a_package(path):

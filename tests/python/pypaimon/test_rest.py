@@ -46,13 +46,17 @@ def test_a_grant_means_the_same_to_both_packages(rest, grant, executor):
     table = pickle.loads(pickle.dumps(ours.get_table("db.t")))
     peer = pypaimon.CatalogFactory.create(rest.options).get_table("db.t")
     if grant is False:
-        pytest.raises(theirs.TableNoPermissionException, contents, peer)
-        pytest.raises(TableNoPermissionException, contents, table)
+        with pytest.raises(theirs.TableNoPermissionException):
+            contents(peer)
+        with pytest.raises(TableNoPermissionException):
+            contents(table)
     else:
         assert contents(table) == contents(peer)
     if grant is not None:
-        pytest.raises(TableNoPermissionException, TableUpdateByRowId, table, "user", 1)
-        pytest.raises(TableNoPermissionException, lambda: TableDeleteByRowId(table).delete([0]))
+        with pytest.raises(TableNoPermissionException):
+            TableUpdateByRowId(table, "user", 1)
+        with pytest.raises(TableNoPermissionException):
+            TableDeleteByRowId(table).delete([0])
     assert "s3cr3t" not in repr(vars(table)) + repr(table.table_schema.options)
 
 

@@ -18,7 +18,7 @@ use rowsmith_ports::Publication;
 
 use super::buckets::replace_hash_indexes;
 use super::vectors::VectorChanges;
-use super::{Commit, jobs};
+use super::{Commit, Subject, jobs};
 use crate::handle::Opened;
 use crate::planner::{Scope, State, retained};
 
@@ -48,8 +48,12 @@ impl<'a> Commit<'a> {
 
     pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let (table, (state, schema)) = (self.table, self.look_at(latest).await?);
-        if let Some(target) = &self.restores {
-            return Box::pin(self.attempt_restore((&state, &schema), target)).await;
+        match &self.subject {
+            Subject::Messages => {}
+            Subject::Restored(target) => {
+                return Box::pin(self.attempt_restore((&state, &schema), target)).await;
+            }
+            Subject::Manifests => return Box::pin(self.attempt_manifests(&state, &schema)).await,
         }
         let groups = self.rebase(&state, &schema).await?;
         self.fit_buckets(&state, &schema).await?;

@@ -7,6 +7,7 @@ mod buckets;
 mod examine;
 mod history;
 mod indexes;
+mod manifests;
 mod messages;
 mod rebase;
 mod restage;
@@ -27,6 +28,7 @@ use rowsmith_ports::Publish;
 
 use self::attempt::Attempt;
 use self::history::History;
+pub(crate) use self::manifests::commit_live_manifests;
 use self::messages::{check_staged, marker, staged_files};
 pub(crate) use self::messages::{discard, hand_over, message_for, messages_for};
 use self::rebase::Standing;
@@ -34,6 +36,7 @@ pub use self::restage::{Restaging, plan_restaging, restage_share};
 pub(crate) use self::restore::commit_restore;
 use crate::compact::HiddenRows;
 use crate::handle::{Handle, Opened};
+use crate::index::remember_indexes;
 use crate::planner::State;
 use crate::staging::remove;
 use crate::{Outcome, Staged};
@@ -130,6 +133,15 @@ pub(crate) async fn commit_keeping_files(
     Commit::new(table, messages, CommitOptions::default()).run().await
 }
 
+/// What a commit publishes.
+enum Subject {
+    Messages,
+    /// The files of an earlier snapshot.
+    Restored(Box<Snapshot>),
+    /// The same files, in new manifests.
+    Manifests,
+}
+
 struct Commit<'a> {
     table: &'a Opened,
     /// As last rebased.
@@ -137,8 +149,7 @@ struct Commit<'a> {
     author: Authorship,
     overwrite: Option<Overwrite>,
     replaced: Option<Replaced>,
-    /// The snapshot whose files it brings back, in place of any messages.
-    restores: Option<Snapshot>,
+    subject: Subject,
     history: History,
     /// The commits that the messages have not been checked against yet.
     interim: Vec<Interim>,
@@ -182,7 +193,7 @@ impl<'a> Commit<'a> {
             author,
             overwrite,
             replaced: None,
-            restores: None,
+            subject: Subject::Messages,
             interim: Vec::new(),
             schemas,
             handed_back: false,
@@ -239,6 +250,7 @@ impl<'a> Commit<'a> {
             let published = HashSet::<_>::from_iter(staged_files(self.table, &self.messages)?);
             self.owned.retain(|file| !published.contains(file));
             self.bytes_written += won.bytes;
+            Box::pin(remember_indexes(self.table, &self.messages)).await;
         }
         if !self.table.dry_run {
             remove(self.table.files.storage.as_ref(), self.owned).await;
@@ -258,7 +270,9 @@ impl<'a> Commit<'a> {
             )?;
             self.author.overwrites = self.replaced.is_some();
         }
-        let is_empty = self.messages.is_empty() && !self.author.overwrites;
+        let is_empty = matches!(self.subject, Subject::Messages)
+            && self.messages.is_empty()
+            && !self.author.overwrites;
         // An operation that found nothing to change leaves no snapshot, whatever the option says.
         let is_wanted = !table.settings.ignore_empty_commit && self.handed_back;
         if table.dry_run || (is_empty && !is_wanted) {

@@ -9,7 +9,7 @@ use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_ports::Publication;
 
 use super::attempt::{Attempt, NewFiles};
-use super::{Commit, CommitOptions};
+use super::{Commit, CommitOptions, Subject};
 use crate::Outcome;
 use crate::handle::Opened;
 use crate::planner::{Scope, State};
@@ -23,7 +23,7 @@ pub(crate) async fn commit_restore(
     let properties = [(restore::GUARD_PROPERTY.to_owned(), guard)].into();
     let mut commit =
         Commit::new(table, Vec::new(), CommitOptions { properties, ..CommitOptions::default() });
-    (commit.restores, commit.author.overwrites) = (Some(target), true);
+    (commit.subject, commit.author.overwrites) = (Subject::Restored(Box::new(target)), true);
     commit.run().await
 }
 

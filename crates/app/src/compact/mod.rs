@@ -21,7 +21,7 @@ use serde::Serialize;
 
 pub(crate) use self::hidden::HiddenRows;
 use crate::basis::Basis;
-use crate::commit::{commit_keeping_files, discard, messages_for};
+use crate::commit::{commit_keeping_files, commit_live_manifests, discard, messages_for};
 use crate::handle::{Handle, Opened};
 
 use crate::Outcome;
@@ -54,7 +54,7 @@ impl Compaction {
 
     /// Also rewrites the groups that have deleted rows, without those. Their other rows, and those
     /// of the groups joined with them, get new row ids, and their partitions lose their global
-    /// indexes.
+    /// indexes. A last snapshot then drops the statistics of removed files from the manifests.
     pub fn materialize_deletions(self) -> Self {
         Self { materializes: true, ..self }
     }
@@ -94,7 +94,11 @@ pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted>
         run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
         basis = Basis::open(handle).await?;
     }
-    run(basis, &Goal::Asked(request), &mut chooser, &mut total).await.map(|()| total)
+    run(basis, &Goal::Asked(request), &mut chooser, &mut total).await?;
+    if request.materializes {
+        total.outcome.absorb(commit_live_manifests(&handle.open().await?).await?);
+    }
+    Ok(total)
 }
 
 async fn run(

@@ -1,5 +1,6 @@
 //! Building and dropping global indexes. A build is a plan of shards, each staged on its own.
 
+mod memory;
 mod narrow;
 mod search;
 
@@ -15,6 +16,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 use serde::Serialize;
 
+pub(crate) use self::memory::remember_indexes;
 pub use self::search::{SCORE, Search, search};
 use crate::basis::{Basis, Replanning};
 use crate::commit::{message_for, messages_for};
@@ -40,7 +42,7 @@ pub struct Index {
 }
 
 impl Index {
-    /// The index that `column` has, or else `ivf-flat` for vectors and `btree` for the rest.
+    /// The index that `column` has or had, or else `ivf-flat` for vectors and `btree` for the rest.
     pub fn on(column: impl Into<String>) -> Self {
         Self { column: column.into(), index_type: None, options: Options::new(), partitions: None }
     }
@@ -79,7 +81,7 @@ impl Index {
     async fn shards(&self, basis: &Basis) -> Result<(Plan, Vec<IndexShard>)> {
         let ((column, plan), table) = (self.find(basis).await?, &basis.table);
         let existing = plan.indexes.first();
-        let usual = if IndexKind::Vector.check(&column).is_ok() { "ivf-flat" } else { "btree" };
+        let usual = memory::default_type(&table.schema, &column);
         let index_type = self
             .index_type
             .as_deref()

@@ -147,7 +147,9 @@ pub async fn search(handle: &Handle, request: &Search) -> Result<Reading> {
         view.job.plan.indexes.iter().find(|index| {
             index.column == column.id && IndexKind::of(&index.index_type) == Ok(kind)
         });
-    let mut options = library_options(usual, column, &table.schema.options, &given)?;
+    let known = Some(super::memory::default_type(&table.schema, column));
+    let index_type = known.filter(|known| IndexKind::of(known) == Ok(kind)).unwrap_or(usual);
+    let mut options = library_options(index_type, column, &table.schema.options, &given)?;
     let allowed = view.matching(&filter).await?;
     files.retain(|index| {
         IndexKind::of(&index.index_type) == Ok(kind) && allowed.overlaps(index.range)

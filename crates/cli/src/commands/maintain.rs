@@ -6,7 +6,7 @@ use rowsmith::{Compaction, Expiry, Freed, Result, SnapshotId};
 use super::change::costs;
 use super::{Context, counted};
 use crate::args::{Clean, Compact, Expire, Restore, Tag};
-use crate::output::printable;
+use crate::output::{note, printable};
 
 pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
     let (mut table, mut request) = (context.open(&args.named).await?, Compaction::new());
@@ -34,6 +34,14 @@ pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
             costs(&done.outcome)
         ),
     };
+    if args.materialize_deletions
+        && done.rows_removed > 0
+        && table.schema().await?.primary_keys.is_empty()
+    {
+        note(
+            "the rewritten rows have new row ids, and `index` must build their partitions' indexes again",
+        );
+    }
     context.report(&words, &done)
 }
 
@@ -43,9 +51,9 @@ pub(super) async fn expire(context: &Context, args: Expire) -> Result<()> {
     request = args.keep_at_most.into_iter().fold(request, Expiry::keep_at_most);
     let freed = context.open(&args.named).await?.expire(request).await?;
     let words = match freed.snapshots {
-  0 => "No snapshot has expired; --older-than, --keep-at-least and --keep-at-most say which do.".to_owned(),
-  count => format!("Expired {}: {}.", counted(count, "snapshot"), gain(&freed)),
- };
+        0 => "No snapshot is due; see --older-than, --keep-at-least and --keep-at-most.".to_owned(),
+        count => format!("Expired {}: {}.", counted(count, "snapshot"), gain(&freed)),
+    };
     context.report(&words, &freed)
 }
 

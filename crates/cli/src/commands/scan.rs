@@ -47,7 +47,9 @@ pub(super) async fn export(context: &Context, args: &Export, rows: Rows) -> Resu
         .prefix(".rowsmith-")
         .make_in(folder, |path| std::fs::File::create_new(path))
         .map_err(named)?;
-    let count = copy(rows, format, args.escape_formulas, draft.as_file()).await?;
+    let copied = copy(rows, format, args.escape_formulas, draft.as_file()).await;
+    let count =
+        copied.map_err(|error| error.within(format!("while writing {}", path.display())))?;
     if !context.dry_run {
         draft.persist(path).map_err(|failed| named(failed.error))?;
     }

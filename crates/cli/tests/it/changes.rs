@@ -147,7 +147,7 @@ fn a_bad_change_is_undone_and_history_is_removed() {
         (before, Some("clean: snapshot 1"))
     );
     shell.ok("tag|T|clean|--delete", "");
-    assert!(shell.ok("expire|T", "").starts_with("No snapshot has expired"));
+    assert!(shell.ok("expire|T", "").starts_with("No snapshot is due"));
     assert!(shell.ok("expire|T|--keep-at-most|1|--dry-run", "").starts_with("Expired 2 snapshots"));
     assert!(shell.ok("expire|T|--keep-at-most|1|--json", "").starts_with("{\"snapshots\":2"));
     assert_eq!(shell.ok("clean|T|--older-than|0", ""), "Cleaned: 0 files removed, 0 B freed.\n");

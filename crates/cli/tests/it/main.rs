@@ -3,6 +3,7 @@
 
 mod changes;
 mod text;
+mod troubles;
 mod verbs;
 
 use std::io::Write;

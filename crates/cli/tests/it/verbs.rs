@@ -1,7 +1,5 @@
 //! Each verb, its output and its exit codes.
 
-use std::io::Read;
-
 use serde_json::{Value, json};
 
 use crate::Shell;
@@ -121,21 +119,11 @@ fn exit_codes_follow_the_kind_of_error() {
         r#"{"error":"row id 9 does not exist","kind":"InvalidInput"}"#,
     );
     shell.fails("create|T|--columns|a INT", "", 4, "exists already");
-    shell.fails("scan|s3://bucket/t", "", 5, "local file system");
+    shell.fails("scan|unknown://bucket/t", "", 5, "there is no storage for");
     shell.save("wh/db.db/t/snapshot/snapshot-1", "{");
     shell.fails("scan|T", "", 10, "snapshot-1 is damaged");
     shell.fails("verify|T", "", 10, "has faults");
     std::fs::remove_dir_all(shell.0.path().join("wh")).unwrap();
-}
-
-#[test]
-fn a_closed_pipe_ends_a_scan_quietly() {
-    let shell = Shell::new();
-    shell.ok("write|T", format!("s\n{}", "some text\n".repeat(50_000)));
-    let mut scan = shell.start("scan|T|--format|csv");
-    scan.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
-    let output = scan.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
 
 #[test]

@@ -14,8 +14,11 @@ use rowsmith_ports::Storage;
 
 use crate::damage::{decoding, required};
 
+/// Some ranges, and where to send their bytes.
+type Request = (Vec<Range<u64>>, SyncSender<Vec<Bytes>>);
+
 /// An index file, as the library's thread sees it.
-pub(super) struct Remote(mpsc::UnboundedSender<(Vec<Range<u64>>, SyncSender<Vec<Bytes>>)>);
+pub(super) struct Remote(mpsc::UnboundedSender<Request>);
 
 impl Remote {
     /// Fills each buffer from its offset.

@@ -67,7 +67,10 @@ pub(super) async fn open(job: &Job, descriptor: &BlobDescriptor) -> Result<ByteS
         let (storage, file) = (Arc::clone(&storage), file.clone());
         async move {
             storage
-                .read_ranges(&file, &[start..range.end.min(start + PIECE_BYTES)])
+                .read_ranges(
+                    &file,
+                    std::slice::from_ref(&(start..range.end.min(start + PIECE_BYTES))),
+                )
                 .await
                 .map(|mut pieces| pieces.pop().unwrap_or_default())
         }

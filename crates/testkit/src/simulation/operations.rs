@@ -160,10 +160,10 @@ impl User<'_> {
         let complete = &history[first_rows().len() - 1..];
         let recent = complete[complete.len() - 1 - self.world.below(complete.len().min(3))].id;
         match self.pick(8) {
-            0..=3 => drop(
-                table.expire(Expiry::new().keep_at_most(1 + self.world.below(3) as u64)).await?,
-            ),
-            4 => drop(table.clean(Duration::ZERO).await?),
+            0..=3 => {
+                _ = table.expire(Expiry::new().keep_at_most(1 + self.world.below(3) as u64)).await?
+            }
+            4 => _ = table.clean(Duration::ZERO).await?,
             5 => {
                 *self.deed = Some(Deed::Tag(recent));
                 table.create_tag(&self.number.to_string(), Some(recent)).await?;

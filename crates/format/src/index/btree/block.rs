@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use rowsmith_domain::{Error, Result};
 
+use crate::damage::has_checksum;
 use crate::varint;
 
 /// The compression's number and the checksum.
@@ -54,7 +55,7 @@ impl BlockEncoder {
 pub(super) fn checked(stored: &[u8]) -> Result<&[u8]> {
     let intact = stored
         .split_last_chunk()
-        .filter(|(rest, checksum)| crc32fast::hash(rest) == u32::from_le_bytes(**checksum));
+        .filter(|(rest, checksum)| has_checksum(rest, u32::from_le_bytes(**checksum)));
     intact.map(|(rest, _)| rest).ok_or_else(|| Error::corrupt("a checksum is wrong"))
 }
 

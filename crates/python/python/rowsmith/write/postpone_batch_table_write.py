@@ -55,8 +55,8 @@ class PostponeFixedBucketBatchTableWrite(BatchTableWrite):
         self._counts = None if bucket_plan is None else bucket_plan.to_arrow(table)
         super().__init__(table, commit_user, static_partition)
 
-    def write_arrow(self, data: Any) -> None:  # type: ignore[override]
-        super().write_arrow(data)
+    def write_arrow(self, table: Any, bucket: int | None = None) -> None:
+        super().write_arrow(table, bucket)
 
     def _adjusted(self, writing: Writing) -> Writing:
         return dataclasses.replace(writing, real_buckets=True, bucket_plan=self._counts)
