@@ -213,6 +213,7 @@ impl Assigner {
             }
         }
     }
+
     /// Gives `collector` the new values of `rows`, which are live in `view`.
     pub(crate) async fn compute(
         &self,

@@ -66,6 +66,7 @@ pub fn array_of(data_type: &DataType, values: &[Datum]) -> Result<ArrayRef> {
         };
         values.iter().map(one).collect()
     }
+
     fn numbers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(
         values: &[Datum],
         unit: i128,
@@ -73,6 +74,7 @@ pub fn array_of(data_type: &DataType, values: &[Datum]) -> Result<ArrayRef> {
         let convert = |value: &Datum| T::Native::try_from(value.number()?.div_euclid(unit)).ok();
         Ok(Arc::new(collect::<_, PrimitiveArray<T>>(values, convert)?))
     }
+
     fn shared(array: impl Array + 'static) -> ArrayRef {
         Arc::new(array)
     }

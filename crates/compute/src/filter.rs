@@ -14,7 +14,6 @@ use arrow::error::ArrowError;
 use rowsmith_domain::bucket::canonical;
 use rowsmith_domain::datum::{Datum, narrow};
 use rowsmith_domain::expr::{Comparison, Predicate, Test};
-
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::Nanos;
 

@@ -203,6 +203,7 @@ impl IndexEntry {
             global: None,
         }
     }
+
     /// Whether it is a global index that has values of `column`.
     pub fn holds(&self, column: FieldId) -> bool {
         self.global.as_ref().is_some_and(|index| {

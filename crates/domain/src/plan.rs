@@ -60,6 +60,7 @@ impl Routed {
         positions.insert_range(0..u32::try_from(group.rows()).unwrap_or(u32::MAX));
         Self { group: index, positions }
     }
+
     /// Other `positions` of the same group.
     #[doc(hidden)]
     #[must_use]

@@ -5,7 +5,6 @@
 use async_trait::async_trait;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-
 use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, WriteRequest,

@@ -124,6 +124,7 @@ macro_rules! record {
         ])
     };
 }
+
 pub(crate) use record;
 
 macro_rules! integers {

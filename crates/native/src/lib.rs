@@ -13,7 +13,6 @@ use futures::{StreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::FileFormat;
-
 use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{

@@ -17,6 +17,7 @@ impl UpsertKey {
     pub fn primary() -> Self {
         Self { columns: Vec::new(), updated: None }
     }
+
     /// Sets just these columns of a row that is found. A new row still gets all.
     pub fn updating(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { updated: Some(columns.into_iter().map(Into::into).collect()), ..self }

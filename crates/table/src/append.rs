@@ -8,7 +8,6 @@ use async_trait::async_trait;
 use rowsmith_compute::{numbers, select};
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::keyed::Keyed;
-
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};

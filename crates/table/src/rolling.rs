@@ -5,13 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
-
 use futures::future::BoxFuture;
 use rowsmith_compute::sizing;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS, data_file_name};
 use rowsmith_domain::keyed::Keyed;
-
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};

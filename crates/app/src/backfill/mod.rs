@@ -100,6 +100,7 @@ impl<'a> Run<'a> {
         let (chooser, columns, done, total) = Default::default();
         Self { handle, request, chooser, columns, done, total }
     }
+
     async fn new_columns(&mut self) -> Result<Vec<Field>> {
         let (basis, Backfill { values, types, .. }) =
             (Basis::open(self.handle).await?, self.request);

@@ -10,7 +10,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::deletion::deleted_rows;
 
-use super::attempt::NewFiles;
+use super::new_files::NewFiles;
 use crate::handle::Opened;
 
 /// The progress in the file of `entry`.

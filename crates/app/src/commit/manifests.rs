@@ -4,9 +4,9 @@ use rowsmith_domain::Result;
 use rowsmith_domain::commit::next_snapshot;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::CommitKind;
-use rowsmith_ports::Publication;
 
-use super::attempt::{Attempt, NewFiles};
+use super::attempt::Attempt;
+use super::new_files::NewFiles;
 use super::{Commit, CommitOptions, Subject};
 use crate::Outcome;
 use crate::handle::Opened;
@@ -33,9 +33,6 @@ impl Commit<'_> {
         (snapshot.commit_kind, snapshot.operation) = (CommitKind::Compact, None);
         let mut files = NewFiles::of(table);
         let base = files.manifests(&state.live(table, Scope::Everything).await?)?;
-        (snapshot.base_manifest_list, snapshot.base_manifest_list_size) = files.list(&base)?;
-        (snapshot.delta_manifest_list, snapshot.delta_manifest_list_size) = files.list(&[])?;
-        snapshot.time_millis = table.ports.clock.now_millis();
-        files.store(Publication::new(snapshot, previous, Vec::new())).await
+        files.store(snapshot, previous, &base, &[]).await
     }
 }

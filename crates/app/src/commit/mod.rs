@@ -9,6 +9,7 @@ mod history;
 mod indexes;
 mod manifests;
 mod messages;
+mod new_files;
 mod rebase;
 mod restage;
 mod restore;

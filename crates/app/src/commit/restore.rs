@@ -1,14 +1,14 @@
 //! The attempt to commit an earlier snapshot's files.
 
 use rowsmith_domain::Result;
-use rowsmith_domain::commit::{PartitionChange, next_snapshot, restore};
+use rowsmith_domain::commit::{next_snapshot, restore};
 use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
-use rowsmith_ports::Publication;
 
-use super::attempt::{Attempt, NewFiles};
+use super::attempt::Attempt;
+use super::new_files::NewFiles;
 use super::{Commit, CommitOptions, Subject};
 use crate::Outcome;
 use crate::handle::Opened;
@@ -47,17 +47,8 @@ impl Commit<'_> {
         snapshot.index_manifest = files
             .index_manifest(&self.still_true(earlier.indexes, target.schema_id, schema).await?)?;
         // The base is written anew, or its old removals would hide the files that come back.
-        let (base, delta) = (files.manifests(&live)?, files.manifests(&entries)?);
-        (snapshot.base_manifest_list, snapshot.base_manifest_list_size) = files.list(&base)?;
-        (snapshot.delta_manifest_list, snapshot.delta_manifest_list_size) = files.list(&delta)?;
-        snapshot.time_millis = table.ports.clock.now_millis();
-        files
-            .store(Publication::new(
-                snapshot,
-                state.snapshot.as_ref(),
-                PartitionChange::of(&entries, &table.partitioning)?,
-            ))
-            .await
+        let base = files.manifests(&live)?;
+        files.store(snapshot, state.snapshot.as_ref(), &base, &entries).await
     }
 
     /// `indexes` without those of columns that were dropped or widened after the schema `then`.

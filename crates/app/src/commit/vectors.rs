@@ -13,7 +13,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::{VectorFile, deleted_rows, read_file};
 use rowsmith_ports::Storage;
 
-use super::attempt::NewFiles;
+use super::new_files::NewFiles;
 
 /// Deleted positions by the name of their group's anchor.
 type Vectors = BTreeMap<String, RoaringBitmap>;

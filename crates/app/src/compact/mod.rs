@@ -20,11 +20,10 @@ use rowsmith_ports::Work;
 use serde::Serialize;
 
 pub(crate) use self::hidden::HiddenRows;
+use crate::Outcome;
 use crate::basis::Basis;
 use crate::commit::{commit_keeping_files, commit_live_manifests, discard, messages_for};
 use crate::handle::{Handle, Opened};
-
-use crate::Outcome;
 use crate::planner::Scope;
 use crate::predicate::in_partitions;
 use crate::select::{Chooser, Selected};

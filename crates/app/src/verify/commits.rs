@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
-
 use rowsmith_domain::commit::restore::is_restore;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::snapshot::{CommitKind, OPERATIONS, Snapshot};

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
-
 use rowsmith_domain::group::{FileGroup, form_groups};
 use rowsmith_domain::manifest::{self, DELETION_VECTORS, EntryKind, ManifestEntry};
 use rowsmith_domain::snapshot::Snapshot;

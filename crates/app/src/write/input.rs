@@ -3,7 +3,6 @@
 use arrow::array::RecordBatch;
 use rowsmith_compute::conform::{Conformer, named_in};
 use rowsmith_compute::keyed::{take_kinds, with_kinds};
-
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
