@@ -147,6 +147,42 @@ fn it_outlasts_other_writers_and_computes_again_only_rows_whose_input_changed() 
 }
 
 #[test]
+fn a_column_that_is_computed_from_itself_is_never_changed_twice() {
+    on_both_executors(async |sandbox| {
+        for has_job in [false, true] {
+            let table = three_groups(sandbox).await;
+            let (rival, once) = (table.clone(), std::sync::atomic::AtomicBool::new(true));
+            let add_ten = move |rows: arrow::array::RecordBatch| {
+                let (x, rival) =
+                    (rows.column(0).as_primitive::<Int32Type>().clone(), rival.clone());
+                let is_due =
+                    x.value(0) == 2 && once.swap(false, std::sync::atomic::Ordering::Relaxed);
+                async move {
+                    if is_due {
+                        rival.delete([0]).await?;
+                        compact(&rival, Compaction::new().materialize_deletions()).await;
+                    }
+                    Ok(vec![Arc::new(x.unary::<_, Int32Type>(|x| x + 10)) as ArrayRef])
+                }
+            };
+            let request =
+                Backfill::new(Assignments::new().compute(["x"], ["x"], add_ten)).rows_per_commit(1);
+            if has_job {
+                table.backfill(request.job("add")).await.unwrap();
+                assert_eq!(cells(&table).await, json!([[11], [12], [13], [14], [15]]));
+            } else {
+                refused(
+                    table.backfill(request).await,
+                    ErrorKind::InvalidInput,
+                    "after 2 rows were committed",
+                );
+                assert_eq!(cells(&table).await, json!([[11], [2], [3], [4], [5]]));
+            }
+        }
+    });
+}
+
+#[test]
 fn a_new_column_gets_the_type_of_its_values() {
     on_both_executors(async |sandbox| {
         let table = three_groups(sandbox).await;

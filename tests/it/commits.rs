@@ -259,7 +259,7 @@ fn a_cancelled_change_removes_its_files() {
             if outcome.is_ok() {
                 return assert!(allowed > 4);
             }
-            refused(outcome, ErrorKind::Cancelled, "nothing was committed");
+            refused(outcome, ErrorKind::Cancelled, "was not committed");
             assert_eq!(files_below(table.location()), before, "after {allowed} checks");
         }
     });

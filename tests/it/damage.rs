@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use parquet::file::properties::WriterProperties;
 use rowsmith::{ErrorKind, Table};
 use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, refused, to_json};
 use serde_json::{Value, json};
 
-use crate::surgery::{Patient, live_files, page_ranges};
+use crate::surgery::{Patient, foreign_parquet, live_files, page_ranges};
 
 async fn table(sandbox: &Sandbox, format: &str) -> Table {
     let spec = "id INT, v STRING, l ARRAY<INT>";
@@ -160,5 +161,41 @@ fn nothing_is_built_on_a_snapshot_or_schema_that_was_lost() {
             "schema-0",
         );
         fs::remove_dir_all(table.location()).unwrap();
+    });
+}
+
+#[test]
+fn a_wrong_offset_index_never_moves_an_update_to_another_row() {
+    on_executor("native", async |sandbox| {
+        let (table, rows) = (
+            sandbox.table("v BIGINT").await,
+            batch("v BIGINT", (0..30).map(|n| json!([n])).collect()),
+        );
+        table.append(rows.clone()).await.unwrap();
+        let pages =
+            WriterProperties::builder().set_write_batch_size(10).set_data_page_row_count_limit(10);
+        let mut file = foreign_parquet(&rows, pages.set_dictionary_enabled(false));
+        // The second page's first row, 10, as Thrift spells it.
+        let at = file.windows(3).rposition(|bytes| bytes == [0x16, 20, 0]).unwrap();
+        file[at + 1] = 22;
+        Patient::of(&table).replace_data_file(&file).await;
+        let update = table.update(batch("_ROW_ID BIGINT, v BIGINT", json!([[15, 0]]))).await;
+        refused(update, ErrorKind::Corrupt, "rows in a page");
+    });
+}
+
+#[test]
+fn verify_finds_a_flipped_byte_in_a_blob() {
+    on_executor("auto", async |sandbox| {
+        let table = sandbox.table("id INT, b BLOB").await;
+        table.append(batch("id INT, b BLOB", json!([[0, "616263"]]))).await.unwrap();
+        let blobs = live_files(&table).await.into_iter().find(|file| file.is_blob()).unwrap();
+        let path = Patient::of(&table).path_of(&blobs.name);
+        let whole = fs::read(&path).unwrap();
+        fs::write(&path, [&whole[..5], b"?", &whole[6..]].concat()).unwrap();
+        assert!(
+            format!("{:?}", table.verify().await.unwrap()).contains("row 0 fails its checksum")
+        );
+        fs::write(&path, whole).unwrap();
     });
 }

@@ -228,6 +228,20 @@ fn an_update_of_an_indexed_column_follows_the_action() {
 }
 
 #[test]
+fn an_index_of_unknown_age_is_not_trusted_where_updates_leave_indexes_alone() {
+    on_executor("auto", async |sandbox| {
+        let options = [("global-index.column-update-action", "IGNORE")];
+        let table = table_of(sandbox, "x INT", &options, json!([[[1], [2]]])).await;
+        table.build_index(Index::on("x")).await.unwrap();
+        Patient::of(&table)
+            .edit_indexes(|all| all[0].global.as_mut().unwrap().source_meta = None)
+            .await;
+        table.update(batch("_ROW_ID BIGINT, x INT", json!([[0, 7]]))).await.unwrap();
+        assert_eq!(matching(&table, "x = 7").await, json!([[0]]));
+    });
+}
+
+#[test]
 fn dropping_stale_indexes_is_refused_where_other_readers_would_miss_rows() {
     on_executor("auto", async |sandbox| {
         let (option, definition) =

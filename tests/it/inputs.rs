@@ -215,3 +215,56 @@ fn a_new_table_takes_types_that_hold_every_value() {
         );
     });
 }
+
+#[test]
+fn rows_are_measured_by_their_own_values_in_any_layout() {
+    use rowsmith_compute::sizing::{array_bytes, split};
+    let fixed =
+        FixedSizeBinaryArray::try_from_iter((0..1_000_u128).map(u128::to_le_bytes)).unwrap();
+    assert_eq!(split(&column(fixed), 10_000).len(), 2);
+    let long = "x".repeat(1_000);
+    let texts = StringArray::from_iter_values(
+        (0..100).map(|n| if n < 50 { long.clone() } else { n.to_string() }),
+    );
+    let runs = DataType::RunEndEncoded(
+        Field::new("run_ends", DataType::Int32, false).into(),
+        Field::new("values", DataType::Utf8, true).into(),
+    );
+    for layout in [DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into()), runs] {
+        let bytes = array_bytes(&cast(&texts, &layout).unwrap());
+        assert!((50_000..52_000).contains(&bytes), "{layout}: {bytes}");
+    }
+}
+
+#[test]
+fn avro_refuses_nesting_that_it_could_not_read_back() {
+    on_executor("auto", async |sandbox| {
+        let nested = |depth| format!("c {}INT{}", "MAP<INT, ".repeat(depth), ">".repeat(depth));
+        let table = sandbox.table_with(&nested(9), &[], &[("file.format", "avro")]).await;
+        let rows = json!([[(0..9).fold(json!(1), |inner, _| json!([[1, inner]]))]]);
+        table.append(batch(&nested(9), rows.clone())).await.unwrap();
+        assert_eq!(read(table.scan()).await, rows);
+        let deeper =
+            rowsmith::Field::new("d", rowsmith_testkit::columns(&nested(10)).remove(0).data_type);
+        refused(
+            table.alter([rowsmith::SchemaChange::AddColumn(deeper)]).await,
+            ErrorKind::Unsupported,
+            "too deep for Avro",
+        );
+    });
+}
+
+#[test]
+fn a_stored_date_is_never_read_as_a_bare_number() {
+    on_executor("auto", async |sandbox| {
+        let table = sandbox.table_with("c DATE", &[], &[("file.format", "avro")]).await;
+        table.append(batch("c DATE", json!([[1]]))).await.unwrap();
+        table.alter([rowsmith::SchemaChange::CommentTable(None)]).await.unwrap();
+        let retype =
+            |schema: &mut serde_json::Value| schema["fields"][0]["type"] = json!("TIMESTAMP(6)");
+        crate::surgery::Patient::of(&table).edit_json("schema/schema-1", retype);
+        let next_day =
+            table.scan().columns(["_ROW_ID"]).filter_sql("c = '1970-01-02 00:00:00'").unwrap();
+        assert_eq!(read(next_day).await, json!([[0]]));
+    });
+}

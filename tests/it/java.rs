@@ -161,7 +161,13 @@ fn snapshots_tags_and_branches_read_to_javas_rows() {
         );
 
         let dev = sandbox.session.clone().with_branch("dev").open(main.location()).await.unwrap();
-        dev.append(batch("id INT, v STRING", json!([[1000, "ours"]]))).await.unwrap();
+        let row = || batch("id INT, v STRING", json!([[1000, "ours"]]));
+        refused(
+            main.with_option("branch", "dev").append(row()).await,
+            ErrorKind::InvalidInput,
+            "open it on that branch",
+        );
+        sandbox.session.write(main.location(), row()).option("branch", "dev").await.unwrap();
         let dev_columns = columns_of(&dev).await;
         let on_dev =
             [expected("tag_branch.branch-dev", &dev_columns), vec![json!([1000, "ours", null])]]

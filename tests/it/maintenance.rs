@@ -3,14 +3,15 @@
 use std::fs;
 use std::time::Duration;
 
-use rowsmith::{Compaction, Conflict, ErrorKind, Expiry, Index, SnapshotId, Table};
+use rowsmith::{Compaction, Conflict, ErrorKind, Expiry, Index, SchemaChange, SnapshotId, Table};
 use rowsmith_testkit::{
     Fault, Sandbox, batch, files_below, on_both_executors, on_executor, read, refused,
 };
 use serde_json::{Value, json};
 
 use crate::support::{
-    KEYED, cells, compact, conflict, four_rows, keyed_table, stage_update, table_of, through_faults,
+    KEYED, cells, compact, conflict, four_rows, keyed_table, overtaken, stage_update, table_of,
+    through_faults,
 };
 use crate::surgery::unreferenced_files;
 
@@ -90,6 +91,48 @@ fn expiry_follows_the_retention_options() {
             "changelog.num-retained.min",
         );
         refused(rowsmith::duration("7"), ErrorKind::InvalidInput, "not a duration");
+    });
+}
+
+#[test]
+fn a_missing_snapshot_does_not_expire_those_before_it() {
+    on_executor("auto", async |sandbox| {
+        let table = overwritten(sandbox, 5, &[]).await;
+        fs::remove_file(format!("{}/snapshot/snapshot-3", table.location())).unwrap();
+        assert_eq!(table.expire(Expiry::new()).await.unwrap().snapshots, 0);
+        assert_eq!(read(table.scan().snapshot(SnapshotId(1))).await, json!([[1]]));
+        assert_eq!(table.expire(latest_only()).await.unwrap().snapshots, 3);
+    });
+}
+
+#[test]
+fn retention_limits_that_contradict_each_other_are_not_stored() {
+    on_executor("auto", async |sandbox| {
+        let (table, most) = (overwritten(sandbox, 1, &[]).await, "snapshot.num-retained.max");
+        let change = SchemaChange::SetOption(most.into(), "3".into());
+        refused(
+            table.alter([change]).await,
+            ErrorKind::InvalidInput,
+            "at least 10 snapshots and at most 3",
+        );
+        assert_eq!(table.with_option(most, "3").info().await.unwrap().expirable_snapshots, 0);
+    });
+}
+
+#[test]
+fn a_first_commit_is_not_acknowledged_under_an_id_that_has_expired() {
+    on_executor("auto", async |sandbox| {
+        let table = overwritten(sandbox, 0, &[]).await;
+        let (rival, row) = (table.clone(), |n| batch("n BIGINT", json!([[n]])));
+        let race = async move {
+            rival.append(row(1)).await?;
+            rival.append(row(2)).await?;
+            rival.expire(latest_only()).await
+        };
+        let late = overtaken(sandbox, &table, race).await.append(row(3)).await;
+        assert_eq!(late.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
+        table.append(row(4)).await.unwrap();
+        assert_eq!(cells(&table).await, json!([[1], [2], [4]]));
     });
 }
 

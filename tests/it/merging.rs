@@ -357,6 +357,13 @@ fn a_reinsert_rewrites_no_column_and_collides_with_other_changes_in_either_order
         };
         let (first, second, third) = (stage(1).await, stage(2).await, stage(3).await);
         let earlier = [stage_update(&table, "z", 0, 9).await, stage_delete(&table, 0).await];
+        for (other, cause) in earlier.iter().zip(["two updates", "both reinsert row id 0"]) {
+            refused(
+                commit(&table, &[&first[..], other].concat()).await,
+                ErrorKind::InvalidInput,
+                cause,
+            );
+        }
         commit(&table, &first).await.unwrap();
         assert!(live_files(&table).await.iter().all(|file| file.write_columns.is_none()));
         assert_eq!(
@@ -470,5 +477,16 @@ fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
         let wrong =
             "v <> CASE WHEN _ROW_ID < 50000 THEN 0 ELSE c * 700 + CAST(b AS INT) * 7 + a END";
         assert_eq!(read(plain.scan().filter_sql(wrong).unwrap()).await, json!([]));
+    });
+}
+
+#[test]
+fn one_key_with_more_source_rows_than_memory_holds_still_pairs_each() {
+    on_executor("auto", async |sandbox| {
+        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0]]])).await;
+        let rows = batch("x INT, y INT", (1..=100_000).map(|y| json!([1, y])).collect());
+        let request = merge_sql("MERGE INTO t USING s ON t.x = s.x WHEN MATCHED AND s.y = 7 THEN UPDATE SET y = s.y WHEN NOT MATCHED THEN INSERT *").unwrap();
+        table.with_option("rowsmith.memory-limit", "4 mb").merge(rows, request).await.unwrap();
+        assert_eq!(cells(&table).await, json!([[1, 7]]));
     });
 }

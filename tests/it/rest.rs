@@ -47,6 +47,7 @@ fn a_commit_gives_one_snapshot_whatever_becomes_of_its_reply() {
         let table = session.open("db.t").await.unwrap();
         let faults = [
             RestFault::CutReply,
+            RestFault::Page,
             RestFault::Replay,
             RestFault::FailAfter(500),
             RestFault::FailAfter(503),
@@ -67,7 +68,7 @@ fn a_commit_gives_one_snapshot_whatever_becomes_of_its_reply() {
         }
         assert_eq!(
             (table.history(None).await.unwrap().len(), table.info().await.unwrap().rows),
-            (7, 7)
+            (8, 8)
         );
         let sent: Value = server
             .take_log()
@@ -81,6 +82,9 @@ fn a_commit_gives_one_snapshot_whatever_becomes_of_its_reply() {
             (&sent["statistics"][0]["spec"], &sent["statistics"][0]["recordCount"]),
             (&json!({"p": "a/b"}), &json!(1))
         );
+
+        server.script(|script| script.faults = [("/snapshot".into(), RestFault::Page)].into());
+        refused(table.scan().await.map(drop), ErrorKind::Transport, "cannot be read");
 
         let before = files_below(table.location());
         server.script(|script| script.faults = [("/commit".into(), RestFault::Refuse(403))].into());

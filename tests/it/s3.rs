@@ -33,6 +33,22 @@ fn a_warehouse_does_a_catalogs_duties() {
     block_on(catalogs::check(&session().with_warehouse(&minio::fresh_directory()).unwrap()));
 }
 
+#[test]
+#[ignore = "needs ROWSMITH_S3_ENDPOINT"]
+fn scattered_ranges_are_read_across_gaps_of_any_size() {
+    block_on(async {
+        let (storage, root) = storage().await;
+        let (file, content) = (root.join("file"), Vec::from_iter((0..=250).cycle().take(50 << 20)));
+        storage.write(&file, content.clone().into()).await.unwrap();
+        for gap in [1 << 10, 2 << 20, 9 << 20] {
+            let ranges = Vec::from_iter((0..6).map(|n| n * gap..n * gap + 100));
+            let wanted =
+                ranges.iter().map(|range| &content[usize::try_from(range.start).unwrap()..][..100]);
+            assert_eq!(storage.read_ranges(&file, &ranges).await.unwrap(), Vec::from_iter(wanted));
+        }
+    });
+}
+
 /// Hard case 4.
 #[test]
 #[ignore = "needs ROWSMITH_S3_ENDPOINT"]

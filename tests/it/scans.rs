@@ -64,6 +64,24 @@ fn conditions_have_sqls_meaning() {
 }
 
 #[test]
+fn constants_and_local_times_are_read_as_the_column_beside_them() {
+    on_both_executors(async |sandbox| {
+        let spec = "score FLOAT, at TIMESTAMP(3)";
+        let table = sandbox.table_with(spec, &[], &[]).await;
+        table.append(batch(spec, json!([[0.1, "0"]]))).await.unwrap();
+        for condition in [
+            "score = 0.1",
+            "score <= 0.1 AND 0.1 >= score",
+            "score IN (0.1, 0.2)",
+            "score < 1e300",
+            "date_diff('hour', at, CAST(at AS TIMESTAMP WITH TIME ZONE)) = 0",
+        ] {
+            assert_eq!(ids_where(&table, condition).await, [0], "{condition}");
+        }
+    });
+}
+
+#[test]
 fn bad_conditions_name_the_cause() {
     on_executor("auto", async |sandbox| {
         let table = sandbox.table("n INT, s STRING, l ARRAY<INT>").await;
@@ -155,4 +173,14 @@ fn a_filter_goes_by_the_newest_file_of_a_column() {
         assert_eq!(ids_where(&table, "a = 100 AND b = 1").await, [0]);
         assert_eq!(ids_where(&table, "a = 1").await, [0; 0]);
     });
+}
+
+#[test]
+fn constants_in_a_list_do_not_count_as_terms() {
+    for constant in ["DATE '2026-01-01'", "X'00'", "NULL", "TRUE", "-1"] {
+        assert!(
+            rowsmith::sql(&format!("c IN ({})", [constant; 6_000].join(", "))).is_ok(),
+            "{constant}"
+        );
+    }
 }

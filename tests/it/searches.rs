@@ -127,6 +127,20 @@ fn a_search_filters_leaves_out_deleted_rows_and_covers_unindexed_ones() {
 }
 
 #[test]
+fn shards_are_cut_to_the_memory_limit_whether_or_not_the_length_is_declared() {
+    on_executor("auto", async |sandbox| {
+        let rows = Value::from_iter((0..4_000).map(|row| {
+            json!([Vec::from_iter((0..256).map(|at| f64::from(row * 256 + at).sin()))])
+        }));
+        for spec in ["v VECTOR<FLOAT, 256>", "v ARRAY<FLOAT>"] {
+            let table = table_of(sandbox, spec, &[], json!([rows])).await;
+            let limited = table.with_option("rowsmith.memory-limit", "8 mb");
+            assert_eq!(limited.plan_index(Index::on("v")).await.unwrap().len(), 2, "{spec}");
+        }
+    });
+}
+
+#[test]
 fn a_bad_vector_is_named_by_its_row_id() {
     on_both_executors(async |sandbox| {
         for (bad, words) in [

@@ -90,7 +90,9 @@ pub(crate) async fn publish_first(table: &Opened, schema: &Schema) -> Result<boo
 /// Refuses a schema whose new `columns` or options could not be written.
 fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
     schema.check_writable(columns)?;
-    Encoding::new(columns, &schema.settings()?).map(drop)
+    let settings = schema.settings()?;
+    settings.retention.check()?;
+    Encoding::new(columns, &settings).map(drop)
 }
 
 /// Whether `schema`, which `changes` made, got its id.

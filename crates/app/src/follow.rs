@@ -22,7 +22,9 @@ struct Consumer {
 
 /// The last snapshot that the consumer `name` has read, if it has saved one.
 pub async fn position(handle: &Handle, name: &str) -> Result<Option<SnapshotId>> {
-    Ok(next_of(&handle.open().await?, name).await?.map(SnapshotId::previous))
+    let table = handle.open().await?;
+    require_followable(&table)?;
+    Ok(next_of(&table, name).await?.map(SnapshotId::previous))
 }
 
 /// The first snapshot that some consumer has yet to read.
@@ -32,6 +34,16 @@ pub(crate) async fn next_needed(table: &Opened) -> Result<Option<SnapshotId>> {
         positions.extend(next_of(table, &name).await?);
     }
     Ok(positions.into_iter().min())
+}
+
+/// A position that no read can move would hold back expiry for ever.
+fn require_followable(table: &Opened) -> Result<()> {
+    if table.schema.primary_keys.is_empty() {
+        return Ok(());
+    }
+    Err(Error::unsupported(
+        "reading on from a position is not supported on a table with a primary key",
+    ))
 }
 
 async fn next_of(table: &Opened, name: &str) -> Result<Option<SnapshotId>> {
@@ -45,6 +57,7 @@ async fn next_of(table: &Opened, name: &str) -> Result<Option<SnapshotId>> {
 /// Notes that the consumer `name` has read up to `snapshot`. Expiry keeps those after it.
 pub async fn save_position(handle: &Handle, name: &str, snapshot: SnapshotId) -> Result<()> {
     let (table, file) = (handle.open().await?, handle.table.consumer_file(name)?);
+    require_followable(&table)?;
     let content = to_json(&Consumer { next_snapshot: snapshot.next() })?;
     if table.dry_run { Ok(()) } else { table.files.storage.write(&file, content).await }
 }
@@ -55,6 +68,7 @@ pub(crate) async fn added_after(
     start: SnapshotId,
     end: Option<&Snapshot>,
 ) -> Result<Vec<FileGroup>> {
+    require_followable(table)?;
     let end = end.map_or(SnapshotId(0), |end| end.id);
     if start > end || start < SnapshotId(0) {
         return Err(Error::not_found(format!(

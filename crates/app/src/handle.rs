@@ -108,6 +108,13 @@ impl Handle {
     }
 
     pub(crate) async fn open_as(&self, stored: Schema) -> Result<Opened> {
+        if let Some(name) = self.overrides.get("branch").filter(|name| *name != self.table.branch())
+        {
+            return Err(Error::invalid(format!(
+                "the option `branch` names `{name}`, but the table was opened on `{}`; open it on that branch instead",
+                self.table.branch()
+            )));
+        }
         let schema = stored.with_overrides(&self.overrides)?;
         // A table's own options must not decide where the caller's keys are sent.
         let own =

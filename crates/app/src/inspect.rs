@@ -114,7 +114,10 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
         files: sizes.len() as u64,
         bytes: sizes.iter().sum(),
         compactable_files: compactable(&table, groups),
-        expirable_snapshots: expirable(&table, &Expiry::new()).await?.1 as u64,
+        expirable_snapshots: match table.settings.retention.check() {
+            Ok(()) => expirable(&table, &Expiry::new()).await?.1 as u64,
+            Err(_) => 0,
+        },
         indexes: indexes(&plan)?,
         tags: table.files.tags().await?,
         branches: table.files.branches().await?,

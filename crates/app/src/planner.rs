@@ -6,10 +6,11 @@ use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::{FileGroup, form_groups};
-use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::index::IndexFile;
 use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::manifest::{self, IndexEntry, ManifestEntry, ManifestMeta};
+use rowsmith_domain::options::OnUpdate;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::Snapshot;
@@ -143,6 +144,12 @@ impl State {
         plan.hash_indexes = self.hash_indexes(table)?;
         for entry in self.indexes.iter().filter(|_| table.settings.data_evolution) {
             plan.indexes.extend(IndexFile::of(entry, &table.partitioning)?);
+        }
+        if table.settings.indexes.on_update == OnUpdate::Ignore {
+            // Updates leave such a table's indexes alone, so one of unknown age may be outdated.
+            for index in &mut plan.indexes {
+                index.source.get_or_insert(SnapshotId(0));
+            }
         }
         plan.groups = groups;
         plan.file_schemas.insert(table.schema.clone());

@@ -12,7 +12,7 @@ use rowsmith_ports::Work;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use crate::basis::Basis;
-use crate::commit::{message_for, messages_for};
+use crate::commit::{add_message, messages_for};
 use crate::handle::Opened;
 use crate::inspect::deleted_count;
 use crate::mutation::{Collector, Mutation, require_whole_rows};
@@ -84,8 +84,8 @@ pub(crate) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) 
         places.insert(table.partitioning.canonical(&group.partition)?, group.place());
     }
     for (partition, place) in places {
-        message_for(&view, &mut staged.messages, BucketRef { partition, ..place })
-            .drops_partition = true;
+        let added = add_message(&view, &mut staged.messages, BucketRef { partition, ..place });
+        staged.messages[added].drops_partition = true;
     }
     let rows = groups.iter().map(FileGroup::rows).sum::<u64>();
     Ok(staged.counting(0, 0, rows.saturating_sub(deleted_count(table, &groups).await?)))

@@ -81,7 +81,10 @@ pub(crate) async fn remove(storage: &dyn Storage, files: Vec<Location>) {
 
 pub(crate) fn check_cancelled(progress: &dyn Progress) -> Result<()> {
     if progress.is_cancelled() {
-        return Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed"));
+        return Err(Error::new(
+            ErrorKind::Cancelled,
+            "cancelled; the change under way was not committed",
+        ));
     }
     Ok(())
 }

@@ -125,23 +125,25 @@ impl Catalog for FileCatalog {
         table: &TableRef,
         Publication { snapshot, .. }: &Publication,
     ) -> Result<Publish> {
-        // If its predecessor has expired, a free id is one that was used and has expired too.
-        let previous = table.snapshot_file(snapshot.id.previous());
-        let has_predecessor = async || {
-            Ok::<_, Error>(
-                snapshot.id == SnapshotId::FIRST
-                    || if_found(storage.size(&previous).await)?.is_some(),
-            )
+        // After an expiry, a free id may be one that was used before.
+        let follows_on = async || -> Result<bool> {
+            if snapshot.id == SnapshotId::FIRST {
+                let ids = Metadata::new(storage, table).snapshot_ids().await?;
+                return Ok(ids.last() <= Some(&snapshot.id));
+            }
+            let previous = table.snapshot_file(snapshot.id.previous());
+            Ok(if_found(storage.size(&previous).await)?.is_some())
         };
-        if !has_predecessor().await? {
+        if !follows_on().await? {
             return Ok(Publish::Lost);
         }
         let published =
             outcome(storage.create(&table.snapshot_file(snapshot.id), to_json(snapshot)?).await)?;
         if published == Publish::Won {
-            if has_predecessor().await != Ok(true) {
+            if follows_on().await != Ok(true) {
                 return Ok(Publish::Unknown(Error::not_found(format!(
-                    "{previous} cannot be found any more"
+                    "an expiry may have freed the id of snapshot {}",
+                    snapshot.id
                 ))));
             }
             // The commit stands without its hint, and readers get past a stale one.

@@ -44,7 +44,7 @@ impl Watch {
                 done.map_err(|_| Error::invalid("the input is damaged"))?
             }
             _ = tokio::signal::ctrl_c() => {
-                Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed"))
+                Err(Error::new(ErrorKind::Cancelled, "cancelled; the change under way was not committed"))
             }
         }
     }

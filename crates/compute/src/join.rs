@@ -120,11 +120,19 @@ impl Join {
                 .map_err(Error::internal)?;
             let step = HASHES / parts + 1;
             for hashes in (0..parts).map(|part| part * step..(part + 1) * step) {
+                let probe = |table: &Table, found: &mut Found| {
+                    target.range(hashes.clone()).try_for_each(|keys| table.probe(&keys?, found))
+                };
                 let mut table = Table::default();
                 for keys in source.range(hashes.clone()) {
                     table.insert(&keys?, self.matching.last_wins, &mut self.found)?;
+                    // No hash spreads the rows of one key, so they take turns.
+                    let is_full = table.entries.len() * ENTRY_BYTES > 2 * self.room.bytes;
+                    if is_full && !self.matching.last_wins {
+                        probe(&std::mem::take(&mut table), &mut self.found)?;
+                    }
                 }
-                target.range(hashes).try_for_each(|keys| table.probe(&keys?, &mut self.found))?;
+                probe(&table, &mut self.found)?;
             }
         }
         Ok(Matches { pairs: self.found.pairs.finish()?, superseded: self.found.superseded })
@@ -148,7 +156,8 @@ impl Join {
     }
 }
 
-/// A hash of each row of `keys` that is the same on every machine, and for keys that are equal in SQL.
+/// A hash of each row of `keys` that is the same wherever this build runs, and for keys that are
+/// equal in SQL.
 pub fn portable_hashes(keys: &[ArrayRef]) -> Result<Vec<u64>> {
     let keys = as_bytes(&Vec::from_iter(keys.iter().map(comparable)))?;
     Ok((0..keys.len())

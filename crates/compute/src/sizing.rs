@@ -4,7 +4,10 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, GenericListViewArray, OffsetSizeTrait, RecordBatch,
+    downcast_dictionary_array, downcast_run_array, new_null_array,
+};
 use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{DataType, Schema};
 use rowsmith_domain::{Error, Result};
@@ -33,8 +36,12 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
     fn span<O: OffsetSizeTrait>(offsets: &[O], rows: &Range<usize>) -> Range<usize> {
         offsets[rows.start].as_usize()..offsets[rows.end].as_usize()
     }
+    fn viewed<O: OffsetSizeTrait>(list: &GenericListViewArray<O>, rows: Range<usize>) -> usize {
+        let span = |row| (list.value_offset(row).as_usize(), list.value_size(row).as_usize());
+        rows.map(span).map(|(start, size)| bytes_in(list.values(), start..start + size)).sum()
+    }
     let count = rows.len();
-    let average = |values: &dyn Array| array_bytes(values) / values.len().max(1);
+    let entry = |values: &ArrayRef, at: usize| bytes_in(values, at..at + 1);
     let views = |views: &[u128]| views.iter().map(|view| (view & 0xffff_ffff) as usize).sum();
     if let Some(width) = array.data_type().primitive_width() {
         return width * count;
@@ -64,8 +71,17 @@ fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
         DataType::Struct(_) => {
             array.as_struct().columns().iter().map(|child| bytes_in(child, rows.clone())).sum()
         }
-        DataType::Dictionary(..) => average(array.as_any_dictionary().values()) * count,
-        DataType::RunEndEncoded(..) => average(array.as_any_ree().values()) * count,
+        DataType::ListView(_) => viewed(array.as_list_view::<i32>(), rows),
+        DataType::LargeListView(_) => viewed(array.as_list_view::<i64>(), rows),
+        DataType::FixedSizeBinary(width) => width.cast_unsigned() as usize * count,
+        DataType::Dictionary(..) => downcast_dictionary_array!(
+            array => rows.filter_map(|row| array.key(row)).map(|key| entry(array.values(), key)).sum(),
+            _ => 0
+        ),
+        DataType::RunEndEncoded(..) => downcast_run_array!(
+            array => rows.map(|row| entry(array.values(), array.get_physical_index(row))).sum(),
+            _ => 0
+        ),
         DataType::Boolean | DataType::Null => return count,
         _ => array.get_buffer_memory_size() / array.len().max(1) * count,
     };

@@ -126,7 +126,7 @@ fn failure(place: &str, error: &std::io::Error) -> Error {
     Error::new(
         ErrorKind::Transport,
         format!(
-            "rows beyond `rowsmith.memory-limit` cannot be kept in {place}: {error}; nothing was committed"
+            "rows beyond `rowsmith.memory-limit` cannot be kept in {place}: {error}; the change under way was not committed"
         ),
     )
 }

@@ -31,7 +31,7 @@ pub enum ErrorKind {
     Transport,
     /// A file of the table is damaged or missing.
     Corrupt,
-    /// The caller cancelled the operation, which committed nothing.
+    /// The caller cancelled the operation. The change under way was not committed.
     Cancelled,
     /// Live state was used on the other side of a `fork`.
     ForkSafety,

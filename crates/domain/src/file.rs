@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// The most rows in a file that Rowsmith writes: what a 32-bit deletion vector can address.
 pub const MAX_FILE_ROWS: u64 = i32::MAX as u64;
 /// The `_FILE_SOURCE` of a file that a writer made.
-pub const SOURCE_APPEND: i32 = 0;
+const SOURCE_APPEND: i32 = 0;
 /// The `_FILE_SOURCE` of a file that a compaction made.
 pub const SOURCE_COMPACTION: i32 = 1;
 

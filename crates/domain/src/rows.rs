@@ -139,7 +139,7 @@ impl RowIds {
 }
 
 /// The error for a row id that the table does not have.
-pub fn unknown_row(id: i64) -> Error {
+pub(crate) fn unknown_row(id: i64) -> Error {
     Error::invalid(format!("row id {id} does not exist"))
 }
 

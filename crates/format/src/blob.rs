@@ -16,6 +16,9 @@ const VERSION: u8 = 1;
 /// The mark before a payload, and the length and checksum after it.
 const FRAME_BYTES: u64 = 16;
 const FOOTER_BYTES: u64 = 5;
+/// The CRC-32 of any bytes that end in their own.
+const CRC_RESIDUE: u32 = 0x2144_df1c;
+const FETCH_BYTES: u64 = 8 << 20;
 
 /// What a file has for one row.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -128,6 +131,38 @@ impl BlobIndex {
         check_count("rows", count, rows)?;
         check_count("bytes", end.saturating_add(index.0.len() as u64 + FOOTER_BYTES), size)
             .map(|()| index)
+    }
+
+    /// Reads the file, which has `size` bytes, and holds each record against its checksum.
+    pub async fn check_records(
+        &self,
+        storage: &dyn Storage,
+        location: &Location,
+        size: u64,
+    ) -> Result<()> {
+        let (mut unread, mut fetched) = (Bytes::new(), 0);
+        for (row, slot) in self.slots().enumerate() {
+            let Slot::Payload(payload) = slot else { continue };
+            let (mut left, mut checksum) =
+                (payload.end - payload.start + FRAME_BYTES, crc32fast::Hasher::new());
+            while left > 0 {
+                if unread.is_empty() {
+                    let range = fetched..size.min(fetched + FETCH_BYTES);
+                    fetched = range.end;
+                    unread = storage.read_ranges(location, &[range]).await?.concat().into();
+                }
+                let piece =
+                    unread.split_to(unread.len().min(left.try_into().unwrap_or(usize::MAX)));
+                checksum.update(&piece);
+                left -= piece.len() as u64;
+            }
+            if checksum.finalize() != CRC_RESIDUE {
+                return decoding(location, || {
+                    Err(Error::corrupt(format!("the blob of its row {row} fails its checksum")))
+                });
+            }
+        }
+        Ok(())
     }
 
     /// One per row. They end early where the index is damaged.

@@ -59,9 +59,19 @@ impl Metadata {
         self.numbered(&self.table.snapshot_directory(), "snapshot-", SnapshotId).await
     }
 
-    /// The id in the `LATEST` hint. An unreadable hint is as good as none.
+    /// The id in the `LATEST` hint.
     pub async fn latest_hint(&self) -> Result<Option<SnapshotId>> {
-        let hint = if_found(self.storage.read(&self.table.latest_hint()).await)?;
+        self.hint(&self.table.latest_hint()).await
+    }
+
+    /// The id in the `EARLIEST` hint, which an expiry writes.
+    pub async fn earliest_hint(&self) -> Result<Option<SnapshotId>> {
+        self.hint(&self.table.earliest_hint()).await
+    }
+
+    /// An unreadable hint is as good as none.
+    async fn hint(&self, file: &Location) -> Result<Option<SnapshotId>> {
+        let hint = if_found(self.storage.read(file).await)?;
         Ok(hint.and_then(|text| str::from_utf8(&text).ok()?.trim().parse().ok().map(SnapshotId)))
     }
 

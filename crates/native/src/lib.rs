@@ -9,7 +9,8 @@ mod update;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::FileFormat;
@@ -106,9 +107,15 @@ impl Executor for NativeExecutor {
                 .into_iter()
                 .map(|cells| update::stage(job, cells, &encoding, self.workers))
                 .collect();
-            // Every update runs to its end, so that none finishes a file after the clean-up.
-            let staged: Vec<Result<Output>> =
-                stream::iter(updates).buffered(at_once).collect().await;
+            // Those under way run to their end, so that none finishes a file after the clean-up.
+            let (mut waiting, mut running) = (updates.into_iter(), FuturesOrdered::new());
+            running.extend(waiting.by_ref().take(at_once));
+            let (mut staged, mut has_failed) = (Vec::new(), false);
+            while let Some(result) = running.next().await {
+                has_failed |= result.is_err();
+                staged.push(result);
+                running.extend(waiting.next().filter(|_| !has_failed));
+            }
             outputs.extend(staged.into_iter().collect::<Result<Vec<_>>>()?);
         }
         Ok(outputs)

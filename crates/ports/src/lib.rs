@@ -1,8 +1,7 @@
 //! The traits between Rowsmith's use cases and the world.
 //!
 //! Each trait's documentation lists the implementer's duties. All are dyn-compatible and are
-//! called per file or per batch, never per row. With the `mocks` feature, each has a
-//! `mockall` mock.
+//! called per file or per batch, never per row. The `mocks` feature adds `mockall` mocks.
 
 pub mod arrow_types;
 

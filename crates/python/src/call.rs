@@ -76,7 +76,12 @@ impl Watch {
             ));
         }
         let value = result.map_err(|error| raise(py, &error))?;
-        self.report(py).map(|()| value)
+        // The work is committed. A caller that saw an exception now would do it again.
+        if let Err(raised) = self.report(py) {
+            raised
+                .write_unraisable(py, self.on_progress.as_ref().map(|callback| callback.bind(py)));
+        }
+        Ok(value)
     }
 
     /// Keeps `raised` for the caller, and returns the error that stops the work.

@@ -220,9 +220,11 @@ impl Table {
         py: Python<'_>,
         partitions: Json<Option<Vec<rowsmith::PartitionSpec>>>,
     ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(None);
+        let table = self.0.with_progress(watch.clone());
         match partitions.0 {
-            Some(partitions) => run(py, self.0.truncate_partitions(partitions)),
-            None => run(py, self.0.truncate()),
+            Some(partitions) => watch.run(py, table.truncate_partitions(partitions)),
+            None => watch.run(py, table.truncate()),
         }
         .map(Json)
     }

@@ -8,7 +8,8 @@ use crate::{Field, Outcome, Overwrite, Result, Rows, Rowsmith, TableDefinition};
 ///
 /// A new table gets its columns from the rows. It has row tracking, data evolution and deletion
 /// vectors on, unless it has buckets or an option says otherwise.
-/// If the write fails, no table is created.
+/// If the write fails, no table is created, except in a REST catalog, which must give the table a
+/// directory before any row is written.
 #[must_use = "a write does nothing until it is awaited"]
 pub struct Load {
     session: Rowsmith,
@@ -46,10 +47,10 @@ impl Load {
     }
 
     /// Stores an option in a new table. On an existing table it holds for this write alone,
-    /// as does one that says how to reach a store.
+    /// as does `branch`, and one that says how to reach a store.
     pub fn option(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         match key.into() {
-            key if crate::is_connection_option(&key) => {
+            key if key == "branch" || crate::is_connection_option(&key) => {
                 Self { session: self.session.with_option(key, value), ..self }
             }
             key => Self { definition: self.definition.option(key, value), ..self },

@@ -58,8 +58,8 @@ impl Scan {
     }
 
     /// Reads just the rows that commits after this snapshot added, as they were written; after
-    /// snapshot 0, all that were ever added. There may be none. Updates, deletes and compactions
-    /// give no rows.
+    /// snapshot 0, all that were ever added. There may be none. Deletes and compactions give
+    /// no rows, and nor do updates, unless they reinsert theirs.
     ///
     /// [`Rows::snapshot`] is the position for the next call.
     pub fn after(mut self, position: SnapshotId) -> Self {

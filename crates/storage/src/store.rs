@@ -129,6 +129,8 @@ impl ObjectStorage {
             try_join_all(spans.iter().map(|span| self.store.get_range(&path, span.clone())))
                 .await
                 .map_err(failure)?;
+        let bytes = |ranges: &[Range<u64>]| ranges.iter().map(|r| r.end - r.start).sum::<u64>();
+        let is_mostly_gaps = bytes(&spans) / 2 > bytes(ranges);
         let piece = |range: &Range<u64>| {
             let index = spans.partition_point(|span| span.start <= range.start) - 1;
             let within = |at: u64| {
@@ -136,7 +138,9 @@ impl ObjectStorage {
                     .unwrap_or(usize::MAX)
                     .min(fetched[index].len())
             };
-            fetched[index].slice(within(range.start)..within(range.end))
+            let piece = fetched[index].slice(within(range.start)..within(range.end));
+            // A slice would keep the gaps in memory too.
+            if is_mostly_gaps { Bytes::copy_from_slice(&piece) } else { piece }
         };
         Ok(ranges.iter().map(piece).collect())
     }

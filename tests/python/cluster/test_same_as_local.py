@@ -1,5 +1,7 @@
 """Each function leaves the table that its local form does."""
 
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -157,3 +159,13 @@ def test_ranges_are_whole_groups(on_ray, warehouse, path):
     on_ray.process_row_id_ranges("db.t", options, rows_per_commit=35, processor=runs.append)
     assert [[each.from_ for each in run] for run in runs] == [[0, 10, 20, 30], [40, 50]]
     assert runs[-1][-1] == on_ray.Range(50, 59)
+
+
+def test_catalog_options_that_name_a_branch_or_snapshot_hold(ray, on_ray, path, warehouse):
+    rowsmith.write(path, ROWS[:2])
+    shutil.copytree(path / "schema", path / "branch/branch-dev/schema")
+    options = {"warehouse": str(warehouse)}
+    on_ray.write_paimon(in_blocks(ray, SOURCE), "db.t", options | {"branch": "dev"})
+    assert len(rows_of(rowsmith.open(path, branch="dev"))) == len(SOURCE)
+    assert rowsmith.write(path, SOURCE).snapshot == 2
+    assert on_ray.read_paimon("db.t", options | {"scan.snapshot-id": 1}).count() == 2

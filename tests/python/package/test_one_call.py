@@ -149,3 +149,49 @@ def test_write_is_both_a_function_and_a_package(path):
 
     assert rowsmith.write.table_write.BatchTableWrite is module.BatchTableWrite
     assert rowsmith.write(path, {"id": [1]}).rows == 1
+
+
+def test_every_reading_of_a_scan_gives_the_rows_of_its_snapshot(table):
+    whole, later = table.scan(), table.scan(after=1)
+    table.append({"id": [3]})
+    for _ in range(2):
+        assert (len(whole.to_arrow()), len(later.to_arrow()), later.snapshot) == (3, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.delete("12"),
+        lambda table: table.delete(keys={"label": "cat"}),
+        lambda table: table.append({"label": "cat"}),
+        lambda table: table.append([{"label": "cat"}]),
+        lambda table: table.append({"id": [1]}, overwrite=[{"id": 1}]),
+        lambda table: table.update(set={"label": object()}, where="true"),
+        lambda table: table.update(set={"label": rowsmith.lit("dog")}, where="true"),
+    ],
+)
+def test_a_value_of_the_wrong_shape_changes_nothing(table, change):
+    with pytest.raises(rowsmith.InvalidInputError):
+        change(table)
+    assert len(table.history()) == 1
+
+
+def test_a_merge_from_an_earlier_version_reads_that_version(table, path):
+    earlier = rowsmith.open(path, options={"scan.snapshot-id": 1})
+    table.update({"_ROW_ID": [0], "label": ["lost"]})
+    table.merge(earlier, on="_ROW_ID", when_matched=[rowsmith.WhenMatched.update("*")])
+    assert table.take([0])["label"].to_pylist() == ["cat"]
+
+
+def test_a_callback_that_fails_after_the_commit_does_not_hide_it(table, monkeypatch):
+    def fail_once_committed(rows, written):
+        assert len(table.history()) == 1
+
+    unraised = []
+    monkeypatch.setattr(sys, "unraisablehook", unraised.append)
+    assert table.append({"id": [3]}, progress=fail_once_committed).snapshot == 2
+    assert len(unraised) == 1
+
+
+def test_write_pickles():
+    assert pickle.loads(pickle.dumps(rowsmith.write)) is rowsmith.write

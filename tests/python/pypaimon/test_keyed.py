@@ -81,6 +81,9 @@ def test_a_stream_writes_rows_with_kinds_and_frames(warehouse, executor):
     committer.commit(first, 1)
     committer.commit(second, 2)
     assert contents(opened("pypaimon", warehouse)) == {"id": [2], "label": ["b"]}
+    writer.write_pandas(rows([2, 3], "c").to_pandas().assign(_VALUE_KIND=[3, 0]))
+    committer.commit(writer.prepare_commit(3), 3)
+    assert contents(opened("pypaimon", warehouse)) == {"id": [3], "label": ["c"]}
 
 
 def test_a_bucket_plan_goes_by_position_and_by_javas_arithmetic(warehouse):

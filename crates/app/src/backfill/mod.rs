@@ -2,6 +2,8 @@
 
 mod shares;
 
+use std::collections::HashSet;
+
 use futures::TryStreamExt;
 use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_domain::ids::FieldId;
@@ -81,8 +83,13 @@ pub async fn backfill(handle: &Handle, request: &Backfill) -> Result<Outcome> {
     // A second pass takes the rows that came during the first. More follow only while rows get
     // new ids, or a steady writer would keep it running forever.
     let mut has_passed = false;
-    while run.pass().await? || !std::mem::replace(&mut has_passed, true) {}
-    Ok(run.total)
+    loop {
+        match run.pass().await {
+            Ok(lost_rows) if !lost_rows && has_passed => return Ok(run.total),
+            Ok(lost_rows) => has_passed |= !lost_rows,
+            Err(error) => return Err(run.with_progress(error)),
+        }
+    }
 }
 
 struct Run<'a> {
@@ -99,6 +106,17 @@ impl<'a> Run<'a> {
     fn new(handle: &'a Handle, request: &'a Backfill) -> Self {
         let (chooser, columns, done, total) = Default::default();
         Self { handle, request, chooser, columns, done, total }
+    }
+
+    /// `error`, which also says what was committed before it.
+    fn with_progress(&self, error: Error) -> Error {
+        match self.total.snapshot {
+            Some(snapshot) => error.within(format!(
+                "after {} rows were committed, up to snapshot {snapshot}",
+                self.total.rows
+            )),
+            None => error,
+        }
     }
 
     async fn new_columns(&mut self) -> Result<Vec<Field>> {
@@ -163,6 +181,7 @@ impl<'a> Run<'a> {
         if open.is_empty() {
             return basis.commit(Staged::default()).await.map(|_| false);
         }
+        self.check_repeatable(&basis).await?;
         let ranges = view.job.plan.groups.iter().filter_map(|group| group.row_range());
         let mut ranges =
             Vec::from_iter(ranges.filter(|range| open.overlaps(*range))).into_iter().peekable();
@@ -176,6 +195,22 @@ impl<'a> Run<'a> {
             }
         }
         Ok(lost_rows)
+    }
+
+    /// Refuses to take finished rows with new ids for open ones, where that would change them twice.
+    async fn check_repeatable(&self, basis: &Basis) -> Result<()> {
+        let Assigner { inputs, columns, .. } = self.request.values.bind(&basis.table)?;
+        let reads_own_results = inputs.iter().any(|input| columns.contains(input));
+        if !reads_own_results || self.request.job.is_some() || self.done.is_empty() {
+            return Ok(());
+        }
+        let present = basis.plan(Scope::Holding(&self.done)).await?.row_ids();
+        if (&self.done - &present).is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "finished rows got new row ids meanwhile, and would be computed again from their own results; a backfill with a job name follows such rows",
+        ))
     }
 
     /// Computes and commits `chunk`. Says whether some of its row ids have vanished.
@@ -262,9 +297,8 @@ impl<'a> Run<'a> {
         let id_of =
             |name: &String| basis.table.schema.column(name).map_or(FieldId(-1), |column| column.id);
         let job = JobProgress::new(name, self.request.values.names().map(id_of).collect())?;
-        let partitions = std::collections::HashSet::<_>::from_iter(
-            view.job.plan.groups.iter().map(|group| &group.partition),
-        );
+        let partitions =
+            HashSet::<_>::from_iter(view.job.plan.groups.iter().map(|group| &group.partition));
         let mut stored = job.clone();
         for entry in basis
             .indexes()

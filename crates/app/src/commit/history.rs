@@ -78,6 +78,14 @@ impl History {
     }
 }
 
+/// Whether `id` may have been free only because an earlier snapshot of that id had expired.
+async fn took_expired_id(table: &Opened, id: SnapshotId) -> Result<bool> {
+    if id == SnapshotId::FIRST {
+        return Ok(table.files.earliest_hint().await? > Some(id));
+    }
+    Ok(table.files.snapshot(id.previous()).await?.is_none())
+}
+
 impl Commit<'_> {
     /// Reads the history up to `latest`. Returns the snapshot that completed this commit, if any.
     pub(super) async fn catch_up(
@@ -86,14 +94,12 @@ impl Commit<'_> {
     ) -> Result<Option<SnapshotId>> {
         while let Some(snapshot) = self.history.advance(self.table, latest).await? {
             if snapshot.uuid == Some(self.author.uuid.to_string()) {
-                // Its id may have been free only because an earlier snapshot of that id had expired.
-                let (previous, is_latest) =
-                    (snapshot.id.previous(), latest.is_some_and(|latest| latest.id == snapshot.id));
-                if !is_latest
-                    && snapshot.id > SnapshotId::FIRST
-                    && self.table.files.snapshot(previous).await?.is_none()
-                {
-                    return Err(Conflict::baseline_expired(previous).into());
+                let is_latest = latest.is_some_and(|latest| latest.id == snapshot.id);
+                if !is_latest && took_expired_id(self.table, snapshot.id).await? {
+                    return Err(Conflict::baseline_expired(
+                        snapshot.id.previous().max(SnapshotId::FIRST),
+                    )
+                    .into());
                 }
                 return Ok(Some(snapshot.id));
             }
@@ -113,9 +119,10 @@ impl Commit<'_> {
             if self.messages.len() < before && self.messages.is_empty() {
                 return Ok(Some(snapshot.id));
             }
-            if self.messages.len() < before && self.replaced.is_some() {
+            // An overwrite's messages, and those that a rebase joined, stand or fall together.
+            if self.messages.len() < before && (self.replaced.is_some() || self.bytes_written > 0) {
                 return Err(Error::invalid(format!(
-                    "snapshot {} committed some of this overwrite's messages",
+                    "snapshot {} committed some of these messages without the others",
                     snapshot.id
                 )));
             }

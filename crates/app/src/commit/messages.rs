@@ -57,7 +57,12 @@ pub(crate) fn message_for<'a>(
     &mut messages[number]
 }
 
-fn add_message(selected: &Selected, messages: &mut Vec<CommitMessage>, place: BucketRef) -> usize {
+/// Adds a message for `place`, and returns its position.
+pub(crate) fn add_message(
+    selected: &Selected,
+    messages: &mut Vec<CommitMessage>,
+    place: BucketRef,
+) -> usize {
     let mut message = selected.message(place);
     message.operation = messages.first().map_or(message.id, |first| first.operation);
     messages.push(message);

@@ -15,7 +15,7 @@ mod restage;
 mod restore;
 mod vectors;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rowsmith_domain::commit::{
     Authorship, CommitMessage, Conflict, Interim, Overwrite, Replaced, rules,
@@ -30,8 +30,8 @@ use rowsmith_ports::Publish;
 use self::attempt::Attempt;
 use self::history::History;
 pub(crate) use self::manifests::commit_live_manifests;
+pub(crate) use self::messages::{add_message, discard, hand_over, message_for, messages_for};
 use self::messages::{check_staged, marker, staged_files};
-pub(crate) use self::messages::{discard, hand_over, message_for, messages_for};
 use self::rebase::Standing;
 pub use self::restage::{Restaging, plan_restaging, restage_share};
 pub(crate) use self::restore::commit_restore;
@@ -81,9 +81,7 @@ pub async fn commit(
 pub async fn check(handle: &Handle, messages: Vec<CommitMessage>) -> Result<Vec<RowRange>> {
     let table = handle.open().await?;
     let (.., Standing { stale, .. }) = Commit::examined(&table, messages).await?;
-    Ok(Vec::from_iter(
-        stale.into_iter().map(|(_, range)| range).collect::<std::collections::BTreeSet<_>>(),
-    ))
+    Ok(Vec::from_iter(stale.into_iter().map(|(_, range)| range).collect::<BTreeSet<_>>()))
 }
 
 /// Removes the files of `messages`, unless a snapshot may hold them.

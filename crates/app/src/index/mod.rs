@@ -7,6 +7,8 @@ mod search;
 use futures::{StreamExt, stream};
 use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::expr::Expr;
+use rowsmith_domain::file::DataFile;
+use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::index::{IndexKind, IndexShard, library_options, shards};
 use rowsmith_domain::options::Options;
 use rowsmith_domain::plan::Plan;
@@ -102,9 +104,9 @@ impl Index {
         }
         let size = match kind {
             IndexKind::Btree => limits.sorted_rows,
-            _ => {
-                limits.shard_rows.min(table.settings.memory_limit / row_bytes(&column).unwrap_or(1))
-            }
+            _ => limits
+                .shard_rows
+                .min(table.settings.memory_limit / row_bytes(&plan, &column).unwrap_or(1)),
         };
         let shards =
             shards(&plan, &column, (index_type, &options), size.clamp(1, u32::MAX.into()))?;
@@ -123,12 +125,22 @@ pub struct Indexed {
     pub files: u64,
 }
 
-fn row_bytes(column: &Field) -> Option<u64> {
-    if let TypeKind::Vector { length, .. } = column.kind() {
-        Some(u64::from(*length) * 4 * VECTOR_COPIES)
-    } else {
-        None
-    }
+/// The memory that a build takes for each row of `column`, if that holds vectors.
+fn row_bytes(plan: &Plan, column: &Field) -> Option<u64> {
+    let holds_column = |file: &&DataFile| {
+        let columns = plan.file_schemas.columns_of(file);
+        columns.is_ok_and(|columns| columns.iter().any(|held| held.id == column.id))
+    };
+    let bytes = match column.kind() {
+        TypeKind::Vector { length, .. } => u64::from(*length) * 4,
+        // An array has no declared length. Floats hardly compress, so their files give a bound.
+        TypeKind::Array(_) => {
+            let files = plan.groups.iter().flat_map(FileGroup::files).filter(holds_column);
+            files.map(|file| file.size.div_ceil(file.rows.max(1))).max()?
+        }
+        _ => return None,
+    };
+    Some(bytes.max(1) * VECTOR_COPIES)
 }
 
 fn require_row_ids(table: &Opened) -> Result<()> {
@@ -174,7 +186,9 @@ pub async fn build_index(handle: &Handle, index: &Index) -> Result<Indexed> {
 
 async fn stage(table: &Opened, view: &Selected, shards: &[IndexShard]) -> Result<Staged> {
     let bytes = |shard: &IndexShard| {
-        row_bytes(&shard.column).map_or(SHARD_BYTES, |each| each * shard.range.count).max(1 << 20)
+        row_bytes(&shard.plan, &shard.column)
+            .map_or(SHARD_BYTES, |each| each * shard.range.count)
+            .max(1 << 20)
     };
     let at_once =
         usize::try_from(table.settings.memory_limit / shards.iter().map(bytes).max().unwrap_or(1))

@@ -56,13 +56,25 @@ impl Expiry {
 pub(crate) async fn expirable(table: &Opened, request: &Expiry) -> Result<(Vec<Snapshot>, usize)> {
     let mut snapshots = newest_snapshots(table, usize::MAX).await?;
     snapshots.reverse();
-    // Those before a gap are left over from an expiry, and lead to no later one.
-    let start =
-        snapshots.array_windows().rposition(|[a, b]| a.id.next() != b.id).map_or(0, |gap| gap + 1);
+    let start = left_over(table, &snapshots).await?;
     let (retention, now_millis) =
         (request.over(&table.settings.retention), table.ports.clock.now_millis());
     let count = retention.expired(&snapshots[start..], next_needed(table).await?, now_millis)?;
     Ok((snapshots, start + count))
+}
+
+/// How many of the oldest `snapshots` an earlier expiry has left behind without their files.
+async fn left_over(table: &Opened, snapshots: &[Snapshot]) -> Result<usize> {
+    let last_gap = snapshots.array_windows().rposition(|[a, b]| a.id.next() != b.id);
+    for (position, snapshot) in
+        snapshots[..last_gap.map_or(0, |gap| gap + 1)].iter().enumerate().rev()
+    {
+        match files_of(table, snapshot, None).await {
+            Err(error) if error.kind() == ErrorKind::Corrupt => return Ok(position + 1),
+            named => drop(named?),
+        }
+    }
+    Ok(0)
 }
 
 /// Removes the snapshots that `request` picks. Tags, branches and consumers keep what they need.

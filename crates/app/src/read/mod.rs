@@ -80,11 +80,6 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
         .as_ref()
         .map_or(request.filter.clone(), |lens| Some(lens.hint(request.filter.as_ref())));
     let mut plan = match query.after {
-        Some(_) if table.keyed.is_some() => {
-            return Err(Error::unsupported(
-                "reading on from a position is not supported on a table with a primary key",
-            ));
-        }
         Some(start) => {
             state
                 .plan_of(

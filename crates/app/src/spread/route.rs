@@ -1,5 +1,6 @@
 //! Says which share each row belongs to, so that a file group or bucket has one writer.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use arrow::array::{AsArray, RecordBatch};
@@ -217,10 +218,8 @@ impl KeyRouter {
                 numbers(std::iter::repeat_n(share, batch.num_rows())),
             )?)?;
         }
-        let (index, mut routes) = (
-            |number: &i64| usize::try_from(*number).unwrap_or(0),
-            std::collections::BTreeSet::new(),
-        );
+        let (index, mut routes) =
+            (|number: &i64| usize::try_from(*number).unwrap_or(0), BTreeSet::new());
         for pairs in join.finish()?.pairs.all() {
             let pairs = pairs?;
             routes.extend(

@@ -145,8 +145,9 @@ impl Checker {
         let only_adds_rows = removed.is_empty()
             && !delta.is_empty()
             && snapshot.operation.as_deref() == Some("WRITE");
+        let kept: HashMap<_, _> = after.indexes.iter().map(|index| (&index.name, index)).collect();
         let is_lost =
-            |index: &&IndexEntry| index.global.is_some() && !after.indexes.contains(index);
+            |index: &&IndexEntry| index.global.is_some() && kept.get(&index.name) != Some(index);
         if let Some(index) = before.indexes.iter().find(is_lost).filter(|_| only_adds_rows) {
             self.fault(
                 "carried-forward",

@@ -28,7 +28,8 @@ impl Checker {
         let directory = self.table.partitioning.bucket_directory(&entry.partition, entry.bucket)?;
         let location = data.location(&directory);
         if data.is_blob() {
-            BlobIndex::read(storage.as_ref(), data, &location).await?;
+            let index = BlobIndex::read(storage.as_ref(), data, &location).await?;
+            index.check_records(storage.as_ref(), &location, data.size).await?;
         }
         if data.format().is_err() {
             let size = storage.size(&location).await?;

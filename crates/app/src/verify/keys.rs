@@ -7,7 +7,7 @@ use rowsmith_compute::datums::datum_at;
 use rowsmith_domain::bucket::{BucketCount, BucketFunction};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::ids::BucketId;
-use rowsmith_domain::keyed::compare_keys;
+use rowsmith_domain::keyed::{VALUE_KIND, compare_keys};
 use rowsmith_domain::manifest::ManifestEntry;
 use rowsmith_domain::schema::find_column;
 use rowsmith_domain::types::{Field, TypeKind};
@@ -69,7 +69,7 @@ impl KeyCheck {
             last_key: None,
             problems: BTreeSet::new(),
         };
-        columns.extend(check.kind_column.map(|_| Field::new("_VALUE_KIND", TypeKind::TinyInt)));
+        columns.extend(check.kind_column.map(|_| Field::new(VALUE_KIND, TypeKind::TinyInt)));
         if is_pending && postpone_writer(&entry.file.name).is_none() {
             check.problems.insert(("postpone-name", "Java cannot tell its writer from its name"));
         }

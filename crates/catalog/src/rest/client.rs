@@ -114,7 +114,7 @@ impl Client {
             {
                 Ok(None)
             }
-            reply => Ok(Some(self.accepted(reply)?)),
+            reply => self.parsed(self.accepted(reply)?).map(Some),
         }
     }
 
@@ -141,8 +141,10 @@ impl Client {
     }
 
     fn parsed<T: DeserializeOwned>(&self, body: Value) -> Result<T> {
-        // The parser's own message may quote a token.
-        serde_json::from_value(body).map_err(|_| self.unreadable("it is not of the expected form"))
+        // A proxy's page must not pass for an empty answer. The parser's message may quote a token.
+        let parsed =
+            Some(body).filter(Value::is_object).and_then(|body| serde_json::from_value(body).ok());
+        parsed.ok_or_else(|| self.unreadable("it is not of the expected form"))
     }
 
     async fn call(
@@ -177,7 +179,8 @@ impl Client {
                 }
                 Err(error) => is_repeatable || error.is_connect(),
             };
-            let pause = sent.as_ref().ok().and_then(|reply| reply.retry_after).unwrap_or(wait);
+            let pause =
+                wait.max(sent.as_ref().ok().and_then(|reply| reply.retry_after).unwrap_or(wait));
             let waited = Duration::from_millis(self.clock.now_millis().abs_diff(started));
             if !may_repeat || waited.saturating_add(pause) > self.deadline {
                 return sent.map_err(|error| self.unreachable(request, error));

@@ -30,7 +30,7 @@ pub(crate) struct Scan {
     #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
     pub(crate) tag: Option<String>,
     /// Show just the rows that commits after this snapshot added
-    #[arg(long, value_name = "ID", conflicts_with = "row_ids")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["row_ids", "limit"])]
     pub(crate) after: Option<i64>,
     /// Go on from the position saved under this name, and save the new one
     #[arg(long, value_name = "NAME", conflicts_with_all = ["after", "row_ids", "limit", "plan"])]

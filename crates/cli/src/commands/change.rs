@@ -77,7 +77,7 @@ pub(super) async fn delete(context: &Context, args: Delete) -> Result<()> {
     let (table, mut row_ids) = (context.open_at(&args.named, &args.captured).await?, args.row_ids);
     let schema = table.schema().await?;
     let key = if args.on.is_empty() { schema.primary_keys.clone() } else { args.on };
-    if !args.from.is_empty() && !key.is_empty() {
+    if !args.from.is_empty() && !key.is_empty() && row_ids.is_empty() {
         let columns =
             key.iter().map(|name| schema.column(name.trim()).cloned()).collect::<Result<_>>()?;
         let input = open(context, args.from, args.text, Purpose::DeleteKeys(columns)).await?;

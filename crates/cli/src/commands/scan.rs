@@ -1,5 +1,6 @@
 //! The verb that reads rows.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
@@ -39,20 +40,28 @@ pub(super) async fn export(context: &Context, args: &Export, rows: Rows) -> Resu
         context.watch.clear();
         return copy(rows, format, args.escape_formulas, std::io::stdout()).await.map(drop);
     };
-    // The file appears only when it is whole.
     let named = |error: std::io::Error| output::failure(&error).within(path.display());
-    let folder =
-        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new()
-        .prefix(".rowsmith-")
-        .make_in(folder, |path| std::fs::File::create_new(path))
-        .map_err(named)?;
-    let copied = copy(rows, format, args.escape_formulas, draft.as_file()).await;
-    let count =
-        copied.map_err(|error| error.within(format!("while writing {}", path.display())))?;
-    if !context.dry_run {
-        draft.persist(path).map_err(|failed| named(failed.error))?;
-    }
+    let write = async |file: &File| {
+        let copied = copy(rows, format, args.escape_formulas, file).await;
+        copied.map_err(|error| error.within(format!("while writing {}", path.display())))
+    };
+    // A link is followed, and a pipe or device is written to, where a rename would replace them.
+    let target = path.canonicalize().unwrap_or_else(|_| path.clone());
+    let count = if target.exists() && !target.is_file() && !context.dry_run {
+        write(&File::create(&target).map_err(named)?).await?
+    } else {
+        // The file appears only when it is whole.
+        let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let draft = tempfile::Builder::new()
+            .prefix(".rowsmith-")
+            .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
+            .map_err(named)?;
+        let count = write(draft.as_file()).await?;
+        if !context.dry_run {
+            draft.persist(&target).map_err(|failed| named(failed.error))?;
+        }
+        count
+    };
     context.report(
         &format!("Wrote {} to {}.", counted(count, "row"), path.display()),
         &serde_json::json!({"rows": count}),

@@ -167,3 +167,11 @@ fn a_bad_value_is_found_by_its_line_and_changes_nothing() {
     assert_eq!(shell.csv(), "id,note\n1,a\n2,b\n");
     assert_eq!(std::fs::read_dir(shell.0.path().join("wh/db.db/t/bucket-0")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_json_number_has_a_point_whatever_the_flag_says() {
+    let shell = Shell::new();
+    shell.ok("write|T", "n\n0.5\n");
+    shell.ok("write|T|--decimal|comma", "{\"n\": 1.234}\n");
+    assert_eq!(shell.csv(), "n\n0.5\n1.234\n");
+}

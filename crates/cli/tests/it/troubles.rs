@@ -56,3 +56,28 @@ fn ctrl_c_commits_nothing_and_removes_what_was_staged() {
     assert_eq!(output.status.code(), Some(130), "{output:?}");
     assert_eq!((shell.csv().as_str(), data_files(&shell)), ("s\nkept\n", 1));
 }
+
+#[test]
+fn output_goes_through_a_link_or_a_pipe_and_replaces_neither() {
+    let shell = Shell::new();
+    shell.ok("write|T", "s\nkept\n");
+    shell.save("real.csv", "");
+    let place = |name: &str| shell.0.path().join(name);
+    std::os::unix::fs::symlink("real.csv", place("link.csv")).unwrap();
+    shell.ok("scan|T|--output|link.csv", "");
+    assert_eq!(std::fs::read_to_string(place("real.csv")).unwrap(), "s\nkept\n");
+
+    assert!(Command::new("mkfifo").arg(place("pipe.csv")).status().unwrap().success());
+    let mut scan = shell.start("scan|T|--output|pipe.csv");
+    assert_eq!(std::fs::read_to_string(place("pipe.csv")).unwrap(), "s\nkept\n");
+    assert!(scan.wait().unwrap().success() && !place("pipe.csv").is_file());
+}
+
+#[test]
+fn a_position_that_would_skip_rows_or_never_move_is_refused() {
+    let shell = Shell::new();
+    shell.ok("write|T|--primary-key|k", "k,s\n1,a\n");
+    shell.fails("scan|T|--after|0|--limit|1", "", 2, "cannot be used with");
+    assert!(!shell.run("scan|T|--consumer|nightly", b"").status.success());
+    assert!(!shell.has(&format!("{TABLE}/consumer")));
+}

@@ -11,6 +11,7 @@ use rowsmith_domain::datum::Datum;
 use rowsmith_domain::text::{self, excerpt};
 use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::zone::Zone;
+use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::{Converted, Refusal, temporal};
 use crate::datums::array_of;
@@ -58,7 +59,10 @@ pub(super) fn stored(
         {
             temporal::stored_timestamps(array, *precision, target)
         }
-        (TypeKind::Time(_) | TypeKind::Date, DataType::Int32) => Ok(cast(array, target)?),
+        (TypeKind::Time(_) | TypeKind::Date, DataType::Int32) => {
+            let meant = cast(array, &arrow_types::data_type(then, Nanos::Timestamp))?;
+            stored(&meant, then, kind, target)
+        }
         _ => exactly(array, kind, target, &Zone::unknown()),
     }
 }

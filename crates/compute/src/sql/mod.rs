@@ -8,6 +8,7 @@ use rowsmith_domain::merge::Merge;
 use rowsmith_domain::text::excerpt;
 use rowsmith_domain::{Error, Result};
 use sqlparser::dialect::GenericDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
@@ -19,6 +20,15 @@ pub const MAX_SQL_BYTES: usize = 16 << 20;
 ///
 /// The parser's tree is as deep as a chain of operators is long, and is dropped by recursion.
 pub const MAX_SQL_TERMS: usize = 5_000;
+
+const STARTS_OF_CONSTANTS: [Keyword; 6] = [
+    Keyword::DATE,
+    Keyword::TIME,
+    Keyword::TIMESTAMP,
+    Keyword::NULL,
+    Keyword::TRUE,
+    Keyword::FALSE,
+];
 
 /// Parses an expression such as `label IN ('cat', 'dog') AND score * 2 > 1`.
 ///
@@ -57,7 +67,10 @@ fn syntax_tree<T>(
     let previous = std::iter::once(&Token::Comma).chain(significant.clone());
     let is_term = |(before, token): &(&Token, &Token)| match token {
         Token::Number(..) | Token::SingleQuotedString(_) | Token::Comma => false,
-        Token::Minus => **before != Token::Comma,
+        Token::Minus | Token::HexStringLiteral(_) => **before != Token::Comma,
+        Token::Word(word) => {
+            **before != Token::Comma || !STARTS_OF_CONSTANTS.contains(&word.keyword)
+        }
         _ => true,
     };
     if previous.zip(significant).filter(is_term).count() > MAX_SQL_TERMS {

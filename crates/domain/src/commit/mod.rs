@@ -16,7 +16,7 @@ mod statistics;
 pub use buckets::{Buckets, check_buckets_read};
 pub use conflict::Conflict;
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
-pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
+pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};
 pub use review::{Interim, Review, footprint};

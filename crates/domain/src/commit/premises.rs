@@ -66,7 +66,7 @@ impl Premises {
     }
 
     /// The rows that must stay under their ids, or a later change to them would go unseen.
-    pub fn pinned_rows(&self) -> RowIds {
+    pub(super) fn pinned_rows(&self) -> RowIds {
         let mut rows = self.live.clone();
         self.cells.iter().filter(|cells| !cells.are_keys).for_each(|cells| rows |= &cells.rows);
         rows

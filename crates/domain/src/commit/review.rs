@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{CommitMessage, Conflict, Update, reinserted_rows};
+use super::next::reinserted_rows;
+use super::{CommitMessage, Conflict, Update};
 use crate::binary_row::BinaryRow;
 use crate::file::DataFile;
 use crate::group::FileGroup;

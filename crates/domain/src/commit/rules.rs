@@ -53,6 +53,16 @@ pub fn check_together(
     for premises in messages.iter().map(|message| &message.premises).filter(|p| p.reinserts) {
         replaced |= &premises.live;
     }
+    let mut deleted = RowIds::default();
+    for deletion in messages.iter().flat_map(|message| &message.deletions) {
+        // A reinsert deletes its rows once. A second deletion would miss their new copies.
+        if let Some(row_id) = (&(&deletion.rows & &deleted) & &replaced).first_from(0) {
+            return Err(Error::invalid(format!(
+                "one commit cannot both reinsert row id {row_id} and change it otherwise"
+            )));
+        }
+        deleted |= &deletion.rows;
+    }
     let mut assigned = HashMap::<_, RowIds>::new();
     for update in messages.iter().flat_map(CommitMessage::updates) {
         let rows = update.rows();

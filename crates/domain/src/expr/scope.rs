@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether the source has a column `name`.
-    pub fn source_has(&self, name: &str) -> bool {
+    pub(crate) fn source_has(&self, name: &str) -> bool {
         self.source_column(name).is_ok()
     }
 

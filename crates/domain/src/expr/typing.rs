@@ -129,6 +129,7 @@ impl Scope<'_> {
     }
 
     fn cast(&self, value: &Expr, to: &TypeKind, step: Step, depth: usize) -> Result<Formula> {
+        to.validate()?;
         let value = match value {
             Expr::Literal(Literal::Null) => Formula::constant(to.clone(), Datum::Null),
             _ => self.typed(value, depth)?,
@@ -156,7 +157,16 @@ impl Scope<'_> {
     }
 
     fn comparable(&self, exprs: &[&Expr], depth: usize) -> Result<Vec<Formula>> {
-        let operands = self.unified(exprs, depth)?;
+        let is_float = |expr: &&Expr| {
+            self.column(expr)
+                .is_some_and(|column| column.is_ok_and(|c| *c.kind() == TypeKind::Float))
+        };
+        let operands = if exprs.iter().any(is_float) {
+            let narrowed = Vec::from_iter(exprs.iter().copied().map(as_float));
+            self.unified(&Vec::from_iter(&narrowed), depth)?
+        } else {
+            self.unified(exprs, depth)?
+        };
         match operands.iter().find(|operand| !operand.kind.is_ordered()) {
             Some(operand) => {
                 Err(Error::invalid(format!("cannot compare values of type {}", operand.kind)))
@@ -270,6 +280,16 @@ impl Scope<'_> {
                 self.coerced(Formula::new(local(&kind), Step::Call(function), operands), &kind)
             );
         }
+        // A local reading beside an instant is one too, or the zone's offset would count as time.
+        if operands.iter().any(|operand| matches!(operand.kind, TypeKind::TimestampLtz(_))) {
+            let instant = |operand: Formula| match operand.kind {
+                TypeKind::Timestamp(precision) => {
+                    self.coerced(operand, &TypeKind::TimestampLtz(precision))
+                }
+                _ => operand,
+            };
+            operands = operands.into_iter().map(instant).collect();
+        }
         Ok(Formula::new(kind, Step::Call(function), operands))
     }
 
@@ -308,6 +328,17 @@ impl Scope<'_> {
         };
         let operands = vec![self.coerced(left, &left_kind), self.coerced(right, &right_kind)];
         Ok(Formula::new(kind, Step::Arithmetic(operator), operands))
+    }
+}
+
+/// A number as a FLOAT column would hold it, so that `score = 0.1` finds what was written as 0.1.
+fn as_float(expr: &Expr) -> Expr {
+    let Expr::Literal(Literal::Number(number)) = expr else { return expr.clone() };
+    match number.parse::<f32>() {
+        Ok(float) if float.is_finite() => {
+            Expr::Literal(Literal::Number(format!("{:e}", f64::from(float))))
+        }
+        _ => expr.clone(),
     }
 }
 

@@ -139,7 +139,7 @@ impl Engine {
     }
 
     /// Refuses a retraction on which every later read of its key would fail.
-    pub fn check_retraction(&self, kind: RowKind) -> Result<()> {
+    pub(crate) fn check_retraction(&self, kind: RowKind) -> Result<()> {
         let Self::ByColumn { rules, groups, aggregates, removes_on_delete } = self else {
             return self.check_removal();
         };

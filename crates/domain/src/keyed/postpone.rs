@@ -64,7 +64,7 @@ impl BucketMetadata {
         Ok(metadata)
     }
 
-    /// The counts for a batch write of `input`: the known one, or else [`count_for_batch`].
+    /// The counts for a batch write of `input`: the known one, or else one that fits its volume.
     pub fn plan(
         &self,
         input: &BTreeMap<BinaryRow, Volume>,
@@ -95,7 +95,7 @@ impl BucketMetadata {
 
 /// The count for a partition that has none: the default, or else what `input` and `pending_rows`
 /// like it need, up to a power of two and at most the maximum.
-pub fn count_for_batch(input: Volume, pending_rows: u64, settings: &BucketSettings) -> BucketCount {
+fn count_for_batch(input: Volume, pending_rows: u64, settings: &BucketSettings) -> BucketCount {
     let rows = input.rows.saturating_add(pending_rows);
     let bytes = (u128::from(input.bytes) * u128::from(rows)).div_ceil(input.rows.max(1).into());
     let needed = needed(Volume { rows, bytes: bytes.try_into().unwrap_or(u64::MAX) }, settings);

@@ -1,4 +1,5 @@
-//! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`.
+//! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`,
+//! apart from the defaults of `commit.max-retries` and `sorted-index.records-per-range`.
 
 mod buckets;
 mod connection;

@@ -34,7 +34,18 @@ impl Retention {
         })
     }
 
-    /// How many of `snapshots`, which are consecutive and end with the latest, expire. None does
+    /// Refuses limits that contradict each other.
+    pub fn check(&self) -> Result<()> {
+        if self.fewest == 0 || self.most < self.fewest {
+            return Err(Error::invalid(format!(
+                "cannot keep at least {} snapshots and at most {}; the latest always stays",
+                self.fewest, self.most
+            )));
+        }
+        Ok(())
+    }
+
+    /// How many of `snapshots`, which are in order and end with the latest, expire. None does
     /// from `needed` on. A snapshot's age counts from its successor's commit.
     pub fn expired(
         &self,
@@ -42,12 +53,7 @@ impl Retention {
         needed: Option<SnapshotId>,
         now_millis: i64,
     ) -> Result<usize> {
-        if self.fewest == 0 || self.most < self.fewest {
-            return Err(Error::invalid(format!(
-                "cannot keep at least {} snapshots and at most {}; the latest always stays",
-                self.fewest, self.most
-            )));
-        }
+        self.check()?;
         let goes = |([snapshot, next], before): &(&[Snapshot; 2], u64)| {
             let (newer, age) = (
                 snapshots.len() as u64 - before - 1,

@@ -135,7 +135,7 @@ pub(crate) fn check_writable(options: &Options) -> Result<()> {
 
 /// Refuses to give `key` the value `new` if stored rows would then be missed or misread.
 pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -> Result<()> {
-    let flag = |value: Option<&String>| value?.to_lowercase().parse::<bool>().ok();
+    let flag = |value: Option<&String>| value?.trim().to_lowercase().parse::<bool>().ok();
     if options.get(key) == new || (flag(new).is_some() && flag(new) == flag(options.get(key))) {
         return Ok(());
     }
@@ -152,7 +152,7 @@ pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -
 /// The same for one caller. Other readers would ignore vectors that only this caller turned on.
 pub(crate) fn check_override(options: &Options, key: &str, new: &String) -> Result<()> {
     let stored = options.get(key).map_or("false", |stored| stored);
-    if key == DELETION_VECTORS && !stored.eq_ignore_ascii_case(new) {
+    if key == DELETION_VECTORS && !stored.trim().eq_ignore_ascii_case(new.trim()) {
         return Err(Error::invalid(format!(
             "option `{key}` cannot be overridden; alter the table"
         )));

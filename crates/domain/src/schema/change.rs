@@ -71,8 +71,9 @@ impl Schema {
             SchemaChange::AddColumn(column) => self.add(column.clone())?,
             SchemaChange::RenameColumn(from, to) => self.rename(from, to)?,
             SchemaChange::DropColumn(name) => {
-                self.fields.remove(self.ordinary_column(name, "dropped")?);
-                self.options.retain(|key, _| options::column_setting(key, name).is_none());
+                let index = self.ordinary_column(name, "dropped")?;
+                self.take_settings(name);
+                self.fields.remove(index);
             }
             SchemaChange::WidenColumn(name, wider) => self.widen(name, &wider.kind)?,
             SchemaChange::SetNullable(name, nullable) => {
@@ -124,13 +125,27 @@ impl Schema {
             return Err(Error::invalid(format!("BLOB column `{from}` cannot be renamed")));
         }
         self.check_unused(to)?;
+        for (setting, value) in self.take_settings(from) {
+            self.options.insert(format!("fields.{to}.{setting}"), value);
+        }
         to.clone_into(&mut self.fields[index].name);
-        let rekey = |(key, value): (String, String)| match options::column_setting(&key, from) {
-            Some(setting) => (format!("fields.{to}.{setting}"), value),
-            None => (key, value),
-        };
-        self.options = std::mem::take(&mut self.options).into_iter().map(rekey).collect();
         Ok(())
+    }
+
+    /// Removes the options `fields.<column>.<setting>`, and returns each setting with its value.
+    fn take_settings(&mut self, column: &str) -> Vec<(String, String)> {
+        // A name may hold a dot, so a key belongs to the longest name that fits it.
+        let owner = |key: &str| {
+            let names = self.fields.iter().map(|field| field.name.as_str());
+            names
+                .filter(|name| options::column_setting(key, name).is_some())
+                .max_by_key(|name| name.len())
+        };
+        let taken = self.options.extract_if(.., |key, _| owner(key) == Some(column));
+        let setting = |(key, value): (String, _)| {
+            Some((options::column_setting(&key, column)?.to_owned(), value))
+        };
+        taken.filter_map(setting).collect()
     }
 
     fn widen(&mut self, name: &str, wider: &TypeKind) -> Result<()> {
@@ -171,6 +186,16 @@ impl Schema {
         let keys = self.partition_keys.iter().chain(&self.primary_keys).map(String::as_str);
         if keys.chain(listed.flat_map(|names| names.split(','))).any(|key| key == name) {
             return Err(Error::invalid(format!("key column `{name}` cannot be {action}")));
+        }
+        let is_named = |names: &str| names.split(',').any(|named| named == name);
+        for (key, members) in &self.options {
+            let orders =
+                key.strip_prefix("fields.").and_then(|key| key.strip_suffix(".sequence-group"));
+            if orders.is_some_and(|orders| is_named(orders) || is_named(members)) {
+                return Err(Error::invalid(format!(
+                    "column `{name}` cannot be {action}: option `{key}` names it"
+                )));
+            }
         }
         find_column(&self.fields, name)
     }

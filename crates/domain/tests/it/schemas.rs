@@ -151,3 +151,24 @@ fn sizes_and_durations_take_javas_units() {
         (2 << 20, 180, 250)
     );
 }
+
+#[test]
+fn options_follow_their_own_column_and_a_sequence_group_keeps_its_columns() {
+    let table = definition("k INT, a INT, `a.b` INT, version INT, v INT")
+        .primary_key(["k"])
+        .option("bucket", "1")
+        .option("merge-engine", "partial-update")
+        .option("fields.version.sequence-group", "v")
+        .option("fields.a.stats-mode", "none")
+        .option("fields.a.b.stats-mode", "counts");
+    let table = Schema::create(table, 0).unwrap();
+    let renamed = table.altered(&[SchemaChange::RenameColumn("a".into(), "c".into())], 0).unwrap();
+    assert_eq!(renamed.options["fields.c.stats-mode"], "none");
+    assert_eq!(renamed.options["fields.a.b.stats-mode"], "counts");
+    for name in ["version", "v"] {
+        assert_refused(
+            table.altered(&[SchemaChange::DropColumn(name.into())], 0),
+            "sequence-group",
+        );
+    }
+}

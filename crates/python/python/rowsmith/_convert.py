@@ -7,6 +7,7 @@ import decimal
 import itertools
 import numbers
 import sys
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -27,7 +28,7 @@ def source(data: Any) -> Any:
     if isinstance(data, pa.RecordBatchReader):
         return data.schema, iter(data)
     if isinstance(data, Mapping):
-        return pa.table(dict(data))
+        return pa.table({name: _many(values, f"column `{name}`") for name, values in data.items()})
     if hasattr(data, "__arrow_c_stream__"):
         return data
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
@@ -56,13 +57,20 @@ def _chained(parts: Iterable[Any]) -> tuple[pa.Schema, Any]:
     return first.schema, itertools.chain(first, itertools.chain.from_iterable(readers))
 
 
+def _many(values: Any, what: str) -> Any:
+    """pyarrow would take a string for a list of its characters."""
+    if isinstance(values, str | bytes):
+        raise InvalidInputError(f"{what} must be a list of values, not one {type(values).__name__}")
+    return values
+
+
 def row_ids(ids: Any) -> pa.Array:
     """`ids` as one array of 64-bit integers."""
     try:
         if hasattr(ids, "__arrow_c_stream__") and not hasattr(ids, "iloc"):
             array = pa.chunked_array(ids).combine_chunks()
         else:
-            array = pa.array(ids)
+            array = pa.array(_many(ids, "row ids"))
         if not pa.types.is_boolean(array.type):
             return array.cast(pa.int64())
     except (pa.ArrowException, OverflowError) as error:
@@ -87,7 +95,8 @@ def literal(value: Any) -> Any:
     """A constant in a condition or partition."""
     if isinstance(value, pa.Scalar):
         value = value.as_py()
-    if value is None:
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
         return "Null"
     if isinstance(value, bool):
         return {"Bool": value}
@@ -97,7 +106,11 @@ def literal(value: Any) -> Any:
         return {"Text": value.isoformat()}
     if isinstance(value, bytes | bytearray):
         return {"Bytes": list(value)}
-    return {"Text": str(value)}
+    if isinstance(value, str | uuid.UUID):
+        return {"Text": str(value)}
+    if type(value).__module__ == "numpy":
+        return literal(pa.array([value])[0])
+    raise InvalidInputError(f"a {type(value).__name__} cannot be a constant")
 
 
 def partition(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,11 @@ class Handle:
         """Those that override the table's, and say nothing of how to reach it."""
         return {k: v for k, v in self.options.items() if not _native.is_connection_option(k)}
 
+    @property
+    def version(self) -> dict[str, str]:
+        """The options that make it read another state than the latest."""
+        return {key: value for key, value in self.options.items() if key.startswith("scan.")}
+
     def with_plan(self, plan: Plan) -> Handle:
         return dataclasses.replace(self, native=self.native.with_plan(plan._native), plan=plan)
 

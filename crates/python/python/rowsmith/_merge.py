@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from rowsmith import _convert, _native, _values
+from rowsmith import _convert, _values
 from rowsmith._handle import Handle
 from rowsmith._scan import Scan
 from rowsmith.errors import InvalidInputError
@@ -114,12 +114,12 @@ def rows_of(source: Any, target: Handle, merge: Mapping[str, Any]) -> Any:
     if not isinstance(handle, Handle):
         return _convert.source(source)
     keys = [(key["target"], key["source"]) for key in merge["keys"]]
-    if keys == [("_ROW_ID", "_ROW_ID")] and _place(handle.native) == _place(target.native):
+    if keys == [("_ROW_ID", "_ROW_ID")] and _state(handle) == _state(target):
         return None
     columns = [field["name"] for field in handle.native.schema()["fields"]]
     columns += {source for _, source in keys} & {"_ROW_ID"}
     return _convert.source(Scan(lambda: handle.native.read({"columns": columns}, None)).to_reader())
 
 
-def _place(table: _native.Table) -> tuple[str, str]:
-    return table.location(), table.branch()
+def _state(handle: Handle) -> tuple[Any, ...]:
+    return handle.native.location(), handle.native.branch(), handle.plan, handle.version

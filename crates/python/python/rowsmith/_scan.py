@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Scan:
     """The result of `Table.scan`: an Arrow C stream that pyarrow, Polars and DuckDB can read.
 
-    It can be read any number of times. Each reading after the first plans the scan anew.
+    It can be read any number of times. Every reading gives the rows of the same snapshot.
     """
 
     def __init__(self, start: Callable[[], _native.Stream]) -> None:
@@ -28,7 +28,7 @@ class Scan:
         self.schema: pa.Schema = pa.schema(first.schema())
         self.executor: str = first.executor()["name"]
         self.snapshot: int | None = first.snapshot()
-        """The snapshot of the first reading: the position for `scan(after=...)`."""
+        """The snapshot that it reads: the position for `scan(after=...)`."""
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         return self._stream().export(requested_schema)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
@@ -60,7 +59,9 @@ def write(
     """
     spelled = _convert.options(options)
     connection = {
-        key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)
+        key: spelled.pop(key)
+        for key in list(spelled)
+        if _native.is_connection_option(key) or key == "rowsmith.retry-timeout"
     }
     session = _native.Session(connection | _overrides(None, executor))
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
@@ -287,7 +288,18 @@ class Table(Indexes, Upkeep):
         """
         query = _query(columns, snapshot, tag)
         query.update(sql=where, limit=limit, after=after, wide_timestamps=wide_timestamps)
-        return Scan(functools.partial(self._handle.native.read, query, None))
+        handle = self._handle
+        is_latest = snapshot is None and tag is None and handle.plan is None and not handle.version
+
+        def read() -> _native.Stream:
+            rows = handle.native.read(query, None)
+            # Every reading must give the rows of `Scan.snapshot`, and DuckDB starts three.
+            if is_latest:
+                found = rows.snapshot()
+                query.update({"snapshot": found, "latest_schema": True} if found else {"limit": 0})
+            return rows
+
+        return Scan(read)
 
     def take(
         self,
@@ -326,6 +338,8 @@ def _overrides(branch: str | None, executor: Executor | None) -> dict[str, str]:
 def _replaced(overwrite: Overwrite) -> Any:
     if isinstance(overwrite, Mapping):
         return {"Partitions": [_convert.partition(overwrite)]}
+    if overwrite not in (True, False, None):
+        raise InvalidInputError("`overwrite` is True, False or the values of one partition")
     return "Auto" if overwrite else None
 
 

@@ -40,6 +40,8 @@ pub enum RestFault {
     Replay,
     /// It has its effect, and its reply is cut short.
     CutReply,
+    /// It has its effect, and gets a success that is no answer, as from a proxy's sign-in page.
+    Page,
 }
 
 /// One request.
@@ -159,6 +161,7 @@ fn serve(state: &mut State, mut request: tiny_http::Request) {
     match fault {
         Some(RestFault::FailAfter(status)) => reply = (status, json!({"message": "injected"})),
         Some(RestFault::Replay) => reply = (200, json!({"success": false})),
+        Some(RestFault::Page) => reply = (200, json!("<html>")),
         Some(RestFault::CutReply) => {
             return drop(
                 request.into_writer().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"),

@@ -95,7 +95,7 @@ impl Guess {
         }
         self.seen.0 |= match value {
             _ if value.is_null() => 0,
-            Value::Plain(text) => {
+            Value::Plain(text) | Value::Bare(text) => {
                 self.number(text, line).or_else(|| self.moment(text, line)).unwrap_or(Seen::TEXT)
             }
             Value::Text(text) if numbers::is_not_finite(text) => Seen::NOT_FINITE,

@@ -133,6 +133,9 @@ impl Spelling {
             return Ok(None);
         };
         let respelled = match &of.kind {
+            kind if kind.is_number() && matches!(value, Value::Bare(_)) => {
+                numbers::plain(text, DecimalMark::Point)
+            }
             kind if kind.is_number() => numbers::plain(text, self.decimal),
             TypeKind::Time(_) => {
                 dates::time(text).map(|(time, offset)| format!("{time}{offset}").into())

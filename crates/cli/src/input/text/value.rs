@@ -13,8 +13,10 @@ pub(super) enum Value {
     Absent,
     /// An empty cell, or JSON's null.
     Empty,
-    /// A cell, or a JSON number or boolean. Its text decides its type.
+    /// A cell. Its text decides its type.
     Plain(String),
+    /// A JSON number or boolean, which has one spelling.
+    Bare(String),
     /// A JSON string: text, though it may spell a date.
     Text(String),
     /// A JSON array or object, not taken apart yet.
@@ -25,7 +27,9 @@ impl Value {
     pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Absent | Self::Empty => None,
-            Self::Plain(text) | Self::Text(text) | Self::Nested(text) => Some(text),
+            Self::Plain(text) | Self::Bare(text) | Self::Text(text) | Self::Nested(text) => {
+                Some(text)
+            }
         }
     }
 
@@ -43,7 +47,7 @@ impl Value {
             Some(b'n') => Self::Empty,
             Some(b'"') => Self::Text(serde_json::from_str(json.get()).map_err(invalid)?),
             Some(b'[' | b'{') => Self::Nested(json.get().to_owned()),
-            _ => Self::Plain(json.get().to_owned()),
+            _ => Self::Bare(json.get().to_owned()),
         })
     }
 }

@@ -44,6 +44,7 @@ pub(in crate::data) async fn parts(
             let blocks = blocks_from(&source, offset).await?;
             let bytes: usize = blocks.iter().map(|(_, block)| block.len()).sum();
             let end_row = blocks.iter().fold(first_row, |row, (rows, _)| row.saturating_add(*rows));
+            source.decoding(|| check_count("rows", end_row.max(source.rows), source.rows))?;
             let kept = wanted.range_cardinality(positions(&(first_row..end_row)));
             let decoder = source.decoder(kept, move || {
                 let blocks = blocks.into_iter().filter(move |_| kept > 0);

@@ -17,6 +17,8 @@ use crate::container::{codec, optional};
 use crate::data::{Block, Layout, wrong_block};
 
 const BLOCK_BYTES: usize = 256 << 10;
+/// The decoder stops at 32 levels of its own, and one of ours can take three.
+const MAX_DEPTH: usize = 10;
 
 pub(in crate::data) struct AvroLayout {
     columns: Vec<Field>,
@@ -26,8 +28,18 @@ pub(in crate::data) struct AvroLayout {
     marker: Option<[u8; 16]>,
 }
 
+fn depth(kind: &TypeKind) -> usize {
+    1 + kind.children().iter().map(|child| depth(&child.kind)).max().unwrap_or(0)
+}
+
 impl AvroLayout {
     pub(in crate::data) fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
+        if let Some(column) = columns.iter().find(|column| depth(column.kind()) > MAX_DEPTH) {
+            return Err(Error::unsupported(format!(
+                "column `{}` is nested more than {MAX_DEPTH} deep, which is too deep for Avro",
+                column.name
+            )));
+        }
         let schema = Schema::parse(record_schema(ROOT, columns)).map_err(|error| {
             Error::unsupported(format!("Avro cannot hold these columns: {error}"))
         })?;

@@ -57,6 +57,10 @@ impl Chunk {
                 pages.iter_mut().zip(page_rows(offsets, footer.rows)).enumerate()
             {
                 page.rows = rows.end.saturating_sub(rows.start);
+                // The offset index has no checksum, and a splice places values by it.
+                if leaf.max_rep_level() == 0 {
+                    check_count("rows in a page", page.header.values, page.rows)?;
+                }
                 page.value_bytes = lengths.get(number).copied();
             }
         }

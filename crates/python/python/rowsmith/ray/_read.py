@@ -53,6 +53,7 @@ def read_paimon(
     if isinstance(projection, Mapping):
         raise InvalidInputError("`projection` is a list of columns")
     pins = {"scan.snapshot-id": snapshot_id, "scan.tag-name": tag_name}
+    pins = {key: value for key, value in pins.items() if value is not None}
     table = open_table(table_identifier, catalog_options).copy({**pins, **(dynamic_options or {})})
     driver = Driver(table, Workers(ray_remote_args, concurrency), override_num_blocks)
     query: dict[str, Any] = {"columns": projection, "limit": limit}

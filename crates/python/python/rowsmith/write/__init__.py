@@ -1,5 +1,6 @@
 """PyPaimon's `pypaimon.write`. Calling this module is the one-call `rowsmith.write`."""
 
+import importlib
 import sys
 import types
 
@@ -10,6 +11,9 @@ class _Callable(types.ModuleType):
     """The function and the package have one name, and `rowsmith.write.table_write` must resolve."""
 
     __call__ = staticmethod(_table.write)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return importlib.import_module, (self.__name__,)
 
 
 sys.modules[__name__].__class__ = _Callable

@@ -88,7 +88,9 @@ class TableUpdate:
 
     def _upsert_rows(self, rows: Any, keys: Sequence[str], identifier: int) -> list[CommitMessage]:
         listed = [rows] if isinstance(rows, GenericRow) else list(rows)
-        names = listed[0].to_dict() if listed else self.table.field_names
+        names = {name for row in listed for name in row.to_dict()} or {*self.table.field_names}
+        if unknown := names.difference(self.table.field_names):
+            raise InvalidInputError(f"the table has no column `{min(unknown)}`")
         return self._upsert(_batch(listed, self._schema(names)), keys, identifier)
 
     def _update_where(

@@ -93,7 +93,11 @@ class TableWrite:
         self._accepting().write(data)
 
     def write_pandas(self, dataframe: pandas.DataFrame) -> None:
-        self.write_arrow(pa.Table.from_pandas(dataframe, schema=self._written_schema))
+        """As in PyPaimon, other columns than the written ones and `_VALUE_KIND` are left out."""
+        rows = pa.Table.from_pandas(dataframe, schema=self._written_schema)
+        if "_VALUE_KIND" in dataframe.columns:
+            rows = rows.append_column("_VALUE_KIND", pa.array(dataframe["_VALUE_KIND"]))
+        self.write_arrow(rows)
 
     def write_row(self, row: GenericRow) -> None:
         self._accepting().write(_batch([row], self._written_schema, bool(self.table.primary_keys)))
