@@ -169,14 +169,14 @@ fn a_column_that_is_computed_from_itself_is_never_changed_twice() {
                 Backfill::new(Assignments::new().compute(["x"], ["x"], add_ten)).rows_per_commit(1);
             if has_job {
                 table.backfill(request.job("add")).await.unwrap();
-                assert_eq!(cells(&table).await, json!([[11], [12], [13], [14], [15]]));
+                assert_eq!(read(table.scan()).await, json!([[11], [12], [13], [14], [15]]));
             } else {
                 refused(
                     table.backfill(request).await,
                     ErrorKind::InvalidInput,
                     "after 2 rows were committed",
                 );
-                assert_eq!(cells(&table).await, json!([[11], [2], [3], [4], [5]]));
+                assert_eq!(read(table.scan()).await, json!([[11], [2], [3], [4], [5]]));
             }
         }
     });

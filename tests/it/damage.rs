@@ -4,7 +4,7 @@ use std::fs;
 
 use parquet::file::properties::WriterProperties;
 use rowsmith::{ErrorKind, Table};
-use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, refused, to_json};
+use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, read, refused, to_json};
 use serde_json::{Value, json};
 
 use crate::surgery::{Patient, foreign_parquet, live_files, page_ranges};
@@ -174,6 +174,8 @@ fn a_wrong_offset_index_never_moves_an_update_to_another_row() {
         table.append(rows.clone()).await.unwrap();
         let pages =
             WriterProperties::builder().set_write_batch_size(10).set_data_page_row_count_limit(10);
+        // Only pages in the table's own codec are copied.
+        let pages = pages.set_compression(parquet::basic::Compression::ZSTD(Default::default()));
         let mut file = foreign_parquet(&rows, pages.set_dictionary_enabled(false));
         // The second page's first row, 10, as Thrift spells it.
         let at = file.windows(3).rposition(|bytes| bytes == [0x16, 20, 0]).unwrap();
@@ -181,6 +183,9 @@ fn a_wrong_offset_index_never_moves_an_update_to_another_row() {
         Patient::of(&table).replace_data_file(&file).await;
         let update = table.update(batch("_ROW_ID BIGINT, v BIGINT", json!([[15, 0]]))).await;
         refused(update, ErrorKind::Corrupt, "rows in a page");
+        file[at + 1] = 20;
+        Patient::of(&table).replace_data_file(&file).await;
+        assert_eq!(read(table.scan()).await, to_json(&[rows]));
     });
 }
 

@@ -132,7 +132,7 @@ fn a_first_commit_is_not_acknowledged_under_an_id_that_has_expired() {
         let late = overtaken(sandbox, &table, race).await.append(row(3)).await;
         assert_eq!(late.unwrap_err().kind(), ErrorKind::OutcomeUnknown);
         table.append(row(4)).await.unwrap();
-        assert_eq!(cells(&table).await, json!([[1], [2], [4]]));
+        assert_eq!(read(table.scan()).await, json!([[1], [2], [4]]));
     });
 }
 

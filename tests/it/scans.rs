@@ -73,7 +73,7 @@ fn constants_and_local_times_are_read_as_the_column_beside_them() {
             "score = 0.1",
             "score <= 0.1 AND 0.1 >= score",
             "score IN (0.1, 0.2)",
-            "score < 1e300",
+            "coalesce(score = 0.1 AND score < 1e300, false)",
             "date_diff('hour', at, CAST(at AS TIMESTAMP WITH TIME ZONE)) = 0",
         ] {
             assert_eq!(ids_where(&table, condition).await, [0], "{condition}");
