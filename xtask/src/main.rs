@@ -75,7 +75,9 @@ fn test() -> Result<()> {
     let (beside_pypaimon, newest) =
         (Environment::with_wheel("pypaimon", &wheel)?, Environment::with_wheel("newest", &wheel)?);
     let suites = [
-        (&beside_pypaimon, "package pypaimon cluster", ZONES[0]),
+        (&beside_pypaimon, "package pypaimon", ZONES[0]),
+        // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
+        (&beside_pypaimon, "cluster", ZONES[0]),
         (&beside_pypaimon, "package pypaimon", ZONES[1]),
         (&newest, "package frames oracle", ZONES[0]),
     ];

@@ -69,7 +69,8 @@ def test_a_child_works_and_the_parent_goes_on(table):
     table.append({"id": [3]})
     assert in_child(lambda: table.append({"id": [4]}).snapshot) == 3
     assert in_child(lambda: rowsmith.open(table.location).delete([0]).snapshot) == 4
-    assert in_child(lambda: scan.to_arrow()["id"].to_pylist()) == [1, 2, 3, 4]
+    assert in_child(lambda: scan.to_arrow()["id"].to_pylist()) == [0, 1, 2]
+    assert in_child(lambda: table.scan().to_arrow()["id"].to_pylist()) == [1, 2, 3, 4]
     assert table.append({"id": [5]}).snapshot == 5
 
 
