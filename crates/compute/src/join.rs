@@ -6,9 +6,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanBufferBuilder, Int64Array, RecordBatch,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
 use arrow::buffer::NullBuffer;
 use arrow::row::{RowConverter, SortField};
 use foldhash::fast::FixedState;
@@ -192,13 +190,38 @@ fn hashes_of(keys: &RecordBatch) -> impl Iterator<Item = u64> {
     last_numbers(keys).iter().map(|hash| hash.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
 
-/// A sieve of this many bits stays in the processor's cache.
-const SIEVE_BITS: usize = 1 << 21;
+/// Two bits per key. Most target rows match nothing, and this tells them so at a tenth of the cost
+/// of a lookup.
+struct Sieve(Vec<u64>);
 
+impl Default for Sieve {
+    fn default() -> Self {
+        Self(vec![0; Self::WORDS])
+    }
+}
+
+impl Sieve {
+    /// So many stay in the processor's cache.
+    const WORDS: usize = 1 << 15;
+
+    fn word_and_bits(hash: u64) -> (usize, u64) {
+        ((hash >> 32) as usize % Self::WORDS, 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
+    }
+
+    fn insert(&mut self, hash: u64) {
+        let (word, bits) = Self::word_and_bits(hash);
+        self.0[word] |= bits;
+    }
+
+    fn may_have(&self, hash: u64) -> bool {
+        let (word, bits) = Self::word_and_bits(hash);
+        self.0[word] & bits == bits
+    }
+}
+
+#[derive(Default)]
 struct Table {
-    /// One bit per key. Most target rows match nothing, and this tells them so at a tenth of the
-    /// cost of a lookup.
-    sieve: BooleanBufferBuilder,
+    sieve: Sieve,
     /// The latest entry of each key, after its hash.
     latest: HashTable<(u64, usize)>,
     entries: Vec<Entry>,
@@ -212,18 +235,6 @@ struct Entry {
     twin: Option<usize>,
 }
 
-impl Default for Table {
-    fn default() -> Self {
-        let mut sieve = BooleanBufferBuilder::new(SIEVE_BITS);
-        sieve.append_n(SIEVE_BITS, false);
-        Self { sieve, latest: HashTable::new(), entries: Vec::new(), keys: Vec::new() }
-    }
-}
-
-fn sieve_bit(hash: u64) -> usize {
-    (hash >> 32) as usize % SIEVE_BITS
-}
-
 impl Table {
     fn key(&self, entry: &Entry) -> &[u8] {
         &self.keys[entry.key.clone()]
@@ -232,9 +243,11 @@ impl Table {
     fn insert(&mut self, batch: &RecordBatch, last_wins: bool, found: &mut Found) -> Result<()> {
         let Self { sieve, latest, entries, keys } = self;
         let (bytes, row_numbers) = parts_of(batch);
+        latest.reserve(batch.num_rows(), |(hash, _)| *hash);
+        entries.reserve(batch.num_rows());
         for (row, hash) in hashes_of(batch).enumerate() {
             let (key, number) = (bytes.value(row), row_numbers.value(row));
-            sieve.set_bit(sieve_bit(hash), true);
+            sieve.insert(hash);
             match latest.find_mut(hash, |(_, entry)| keys[entries[*entry].key.clone()] == *key) {
                 Some((_, entry)) if last_wins => {
                     let kept = &mut entries[*entry].number;
@@ -272,7 +285,7 @@ impl Table {
         };
         let (bytes, row_numbers) = parts_of(batch);
         for (row, hash) in
-            hashes_of(batch).enumerate().filter(|(_, hash)| self.sieve.get_bit(sieve_bit(*hash)))
+            hashes_of(batch).enumerate().filter(|(_, hash)| self.sieve.may_have(*hash))
         {
             let (key, number) = (bytes.value(row), row_numbers.value(row));
             let is_it = |(known, entry): &(u64, usize)| {

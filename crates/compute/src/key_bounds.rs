@@ -1,11 +1,12 @@
 //! What a source's keys say about where their matches can be.
 
 use arrow::array::ArrayRef;
-use rowsmith_domain::Result;
+use arrow::compute::sort;
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::expr::{Comparison, Predicate, Test};
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
 
 use crate::datums::{datum_at, observe};
 
@@ -31,6 +32,8 @@ impl KeyBounds {
     pub fn add(&mut self, array: &ArrayRef) -> Result<()> {
         self.bounds.absorb(observe(array)?);
         let Some(values) = &mut self.values else { return Ok(()) };
+        // Repeats come together, and the final sort has only to merge.
+        let array = &sort(array, None).map_err(Error::internal)?;
         for row in (0..array.len()).filter(|row| array.is_valid(*row)) {
             let value = datum_at(array, row)?;
             if values.last() == Some(&value) {

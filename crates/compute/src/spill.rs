@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
-use arrow::buffer::{Buffer, MutableBuffer};
+use arrow::buffer::Buffer;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -102,12 +102,14 @@ impl Shelved {
             Place::Memory(batch) => return Ok(batch.clone()),
             Place::File { file, offset, length } => (file, *offset, *length),
         };
-        let mut bytes = MutableBuffer::from_len_zeroed(length);
+        // To zero a large buffer, the allocator would give its pages back to the system.
+        let mut bytes = Vec::with_capacity(length);
         file.with(|file| {
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes))
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(length as u64).read_to_end(&mut bytes)
         })?;
         let batch =
-            StreamDecoder::new().decode(&mut Buffer::from(bytes)).map_err(Error::internal)?;
+            StreamDecoder::new().decode(&mut Buffer::from_vec(bytes)).map_err(Error::internal)?;
         batch.ok_or_else(|| Error::internal("a spilled batch is missing"))
     }
 }

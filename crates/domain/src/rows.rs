@@ -40,6 +40,10 @@ impl RowIds {
 
     /// Adds `ids`, and returns the index of the first that was there already.
     pub fn extend(&mut self, ids: &[i64]) -> Result<Option<usize>> {
+        if let Some(new) = Self::shuffled(ids).filter(|new| new.0.is_disjoint(&self.0)) {
+            *self |= &new;
+            return Ok(None);
+        }
         let (mut repeated, mut done) = (None, 0);
         for run in ids.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {
             let (first, range) = (run[0], RowRange { first: run[0], count: run.len() as u64 });
@@ -57,6 +61,17 @@ impl RowIds {
             done += run.len();
         }
         Ok(repeated)
+    }
+
+    /// The set of `ids`, if they are valid and distinct, and sorting beats inserting one by one.
+    fn shuffled(ids: &[i64]) -> Option<Self> {
+        const WORTH_SORTING: usize = 4096;
+        if ids.len() < WORTH_SORTING || ids.is_sorted() {
+            return None;
+        }
+        let mut ids = ids.iter().map(|id| u64::try_from(*id).ok()).collect::<Option<Vec<_>>>()?;
+        ids.sort_unstable();
+        RoaringTreemap::from_sorted_iter(ids).ok().map(Self)
     }
 
     /// Adds all of `range`.

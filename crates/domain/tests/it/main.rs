@@ -3,6 +3,7 @@
 
 mod buckets;
 mod partitions;
+mod rows;
 mod schemas;
 mod values;
 
