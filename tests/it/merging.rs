@@ -270,6 +270,17 @@ fn a_merge_takes_another_table_renamed_keys_and_new_columns_in_one_snapshot() {
 }
 
 #[test]
+fn a_row_that_fails_the_targets_condition_matches_nothing() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, PAIR, &[], json!([[[1, "open"], [2, "closed"]]])).await;
+        let request = merge("WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *")
+            .target_where(col("v").equals("open"));
+        table.merge(batch(PAIR, json!([[1, "x"], [2, "y"]])), request).await.unwrap();
+        assert_eq!(read(table.scan()).await, json!([[1, "x"], [2, "closed"], [2, "y"]]));
+    });
+}
+
+#[test]
 fn a_merge_that_cannot_be_meant_is_refused_by_name() {
     on_executor("auto", async |sandbox| {
         let table = table_of(sandbox, PAIR, &[], json!([[[1, "a"]]])).await;

@@ -19,7 +19,7 @@ fn conditions_have_sqls_meaning() {
         [null, null, null, null, null, null, null, null],
         [127, 3, 2.5, "it's", true, 2, "3", ""],
     ]);
-    let cases: [(&str, &[i64]); 24] = [
+    let cases: [(&str, &[i64]); 27] = [
         ("n > 1", &[1, 3]),
         ("NOT n > 1", &[0]),
         ("1.5 > n", &[0]),
@@ -42,6 +42,9 @@ fn conditions_have_sqls_meaning() {
         ("NOT ok", &[1]),
         ("day > DATE '1970-01-01' AND day < '1970-01-02 12:00'", &[1]),
         ("at < '9999-12-31' AND at > '1970-01-01 00:00:00.000000002'", &[3]),
+        ("at > CAST('1970-01-01 00:00:00.000000002' AS TIMESTAMP(3))", &[0, 1, 3]),
+        ("day = CAST('1970-01-02 00:00:00.5' AS TIMESTAMP(0))", &[1]),
+        ("CAST('1970-01-02 12:00' AS DATE) = day", &[1]),
         ("b > X'00'", &[1]),
         ("_ROW_ID >= 3 OR _ROW_ID IN (0, 99)", &[0, 3]),
     ];

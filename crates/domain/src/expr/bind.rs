@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::scope::check_depth;
-use super::{Comparison, Expr, Formula, Literal, Predicate, Scope, Step, Test};
+use super::{Comparison, Expr, Formula, Literal, Predicate, Scope, Step, Test, cast};
 use crate::datum::{Datum, stored_tick};
 use crate::text::{self, Placed};
 use crate::types::{Field, TypeKind};
@@ -42,12 +42,14 @@ impl Scope<'_> {
     fn test(&self, expr: &Expr, negated: bool) -> Option<Result<Predicate>> {
         let signed = |op: Comparison| if negated { op.negated() } else { op };
         Some(match expr {
-            Expr::Compare(left, op, right) => match (constant(left), constant(right)) {
-                (_, Some(literal)) => self.compare(self.column(left)?, signed(*op), literal),
-                (literal, None) => {
-                    self.compare(self.column(right)?, signed(op.mirrored()), literal?)
+            Expr::Compare(left, op, right) => {
+                match (self.constant(left, right), self.constant(right, left)) {
+                    (_, Some(literal)) => self.compare(self.column(left)?, signed(*op), literal),
+                    (literal, None) => {
+                        self.compare(self.column(right)?, signed(op.mirrored()), literal?)
+                    }
                 }
-            },
+            }
             Expr::IsNull(value) => {
                 self.column(value)?.map(|c| Predicate::Test(c, Test::Null { negated }))
             }
@@ -62,6 +64,22 @@ impl Scope<'_> {
             }),
             _ => self.compare(self.column(expr)?, signed(Comparison::Equal), &true.into()),
         })
+    }
+
+    /// The literal that `expr` is, also where it has a cast that changes nothing beside `other`,
+    /// as in `day = DATE '2026-01-01'`.
+    fn constant<'e>(&self, expr: &'e Expr, other: &Expr) -> Option<&'e Literal> {
+        match expr {
+            Expr::Literal(literal) => Some(literal),
+            Expr::Cast(value, to) if to.kind.is_moment() => {
+                let Expr::Literal(literal @ Literal::Text(text)) = &**value else { return None };
+                let column = self.column(other)?.ok().filter(|column| column.kind().is_moment())?;
+                let is_exact = cast::from_text(text, &to.kind, &self.zone).ok()?
+                    == text::parse(&to.kind, text, &self.zone).ok()?;
+                (is_exact && self.locate(&column, literal).is_ok()).then_some(literal)
+            }
+            _ => None,
+        }
     }
 
     fn compare(
@@ -127,18 +145,6 @@ impl Scope<'_> {
             Ordering::Less => Spot::Beside(Ordering::Less, value),
             _ => Spot::Beside(Ordering::Greater, value),
         })
-    }
-}
-
-fn constant(expr: &Expr) -> Option<&Literal> {
-    match expr {
-        Expr::Literal(literal) => Some(literal),
-        // `DATE '2026-01-01'`, which a column of dates or times reads just as well as text.
-        Expr::Cast(value, to) if to.kind.is_timestamp() || to.kind == TypeKind::Date => {
-            let has_time = |text: &str| to.kind == TypeKind::Date && text.contains(':');
-            constant(value).filter(|text| matches!(text, Literal::Text(text) if !has_time(text)))
-        }
-        _ => None,
     }
 }
 

@@ -9,12 +9,11 @@ use crate::{Error, Result, text};
 /// Whether values of the type `from` can be cast to the type `to`.
 pub(super) fn is_possible(from: &TypeKind, to: &TypeKind) -> bool {
     let is_numeric = |kind: &TypeKind| kind.is_number() || *kind == TypeKind::Boolean;
-    let is_moment = |kind: &TypeKind| kind.is_timestamp() || *kind == TypeKind::Date;
     let is_time = |kind: &TypeKind| matches!(kind, TypeKind::Time(_));
     from == to
         || (from.is_ordered() && to.is_ordered() && (from.is_text() || to.is_text()))
         || (is_numeric(from) && is_numeric(to))
-        || (is_moment(from) && is_moment(to))
+        || (from.is_moment() && to.is_moment())
         || (is_time(to) && (is_time(from) || from.is_timestamp()))
         || (from.is_binary() && to.is_binary())
 }
@@ -44,7 +43,7 @@ pub fn apply(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Resu
     }
 }
 
-fn from_text(text: &str, to: &TypeKind, zone: &Zone) -> Result<Datum> {
+pub(super) fn from_text(text: &str, to: &TypeKind, zone: &Zone) -> Result<Datum> {
     // One digit more than is kept decides the rounding; a date may be given with a time.
     let finer = match to {
         TypeKind::Date | TypeKind::Timestamp(_) => TypeKind::Timestamp(9),

@@ -183,6 +183,11 @@ impl TypeKind {
         matches!(self, Self::Timestamp(_) | Self::TimestampLtz(_))
     }
 
+    /// Whether it is a date or a timestamp.
+    pub(crate) fn is_moment(&self) -> bool {
+        self.is_timestamp() || *self == Self::Date
+    }
+
     /// Whether this is `CHAR`, `VARCHAR` or `STRING`.
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Char(_) | Self::VarChar(_))
