@@ -9,7 +9,7 @@ mod source;
 mod text;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::SchemaRef;
@@ -46,6 +46,17 @@ pub(crate) enum Purpose {
 pub(crate) struct Input {
     files: Vec<File>,
     columns: Arc<[Field]>,
+    pass: Pass,
+}
+
+/// The reading under way. The library reads ahead on another thread, also just after a failure.
+#[derive(Clone, Default)]
+struct Pass(Arc<Mutex<Option<Batches>>>);
+
+impl Pass {
+    fn batches(&self) -> MutexGuard<'_, Option<Batches>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[derive(Clone)]
@@ -80,7 +91,7 @@ impl Input {
                 text.check_unambiguous(&columns).map_err(|error| error.within(text.source()))?;
             }
         }
-        Ok(Self { files, columns })
+        Ok(Self { files, columns, pass: Pass::default() })
     }
 
     /// The table's columns: as they are, or as inferred for a new one.
@@ -92,14 +103,18 @@ impl Input {
     pub(crate) fn rows(&self) -> Rows {
         let columns = Arc::clone(&self.columns);
         let batches = self.files.clone().into_iter().flat_map(move |file| file.batches(&columns));
-        let batches =
-            batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
+        let pass = self.pass.clone();
+        *pass.batches() = Some(Box::new(batches));
+        let batches = std::iter::from_fn(move || pass.batches().as_mut()?.next())
+            .map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
         Rows::from_reader(RecordBatchIterator::new(batches, self.files[0].schema(&self.columns)))
     }
 
     /// Replaces the row number in `error` with the file and line that the user can look up.
     pub(crate) fn locate(&self, error: Error) -> Error {
         let Some(cell) = error.cell() else { return error };
+        // Standard input's copy takes one reader at a time.
+        *self.pass.batches() = None;
         let mut row = cell.row;
         for file in &self.files {
             match file.place_of(row, &self.columns) {

@@ -37,6 +37,13 @@ fn upsert_reads_files_as_people_save_them() {
 }
 
 #[test]
+fn a_bad_line_of_standard_input_is_named_while_later_ones_are_being_read() {
+    let line = |id| format!("{id},{}\n", if id == 8_000 { "1.005" } else { "1" });
+    let input = format!("id,price\n{}", String::from_iter((1..40_000).map(line)));
+    pets().fails("upsert|T|--on|id", input, 2, "line 8001, column `price`");
+}
+
+#[test]
 fn merge_takes_a_statement_and_a_file_or_a_table() {
     let shell = pets();
     let merge = "merge|T|merge into pets p using daily d on p.id = d.pet \
