@@ -10,7 +10,7 @@ mod python;
 use anyhow::{Result, bail};
 
 use crate::minio::Minio;
-use crate::process::{cargo, run, target_directory};
+use crate::process::{cargo, run, run_side_by_side, target_directory};
 use crate::python::Environment;
 
 const USAGE: &str = "usage: cargo xtask COMMAND
@@ -74,21 +74,21 @@ fn test() -> Result<()> {
     let wheel = python::build_wheel()?;
     let (beside_pypaimon, newest) =
         (Environment::with_wheel("pypaimon", &wheel)?, Environment::with_wheel("newest", &wheel)?);
-    let suites = [
-        (&beside_pypaimon, "package pypaimon", ZONES[0]),
-        // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
-        (&beside_pypaimon, "cluster", ZONES[0]),
-        (&beside_pypaimon, "package pypaimon", ZONES[1]),
-        (&newest, "package frames oracle", ZONES[0]),
-    ];
-    for (environment, folders, zone) in suites {
+    let suite = |environment: &Environment, folders: &str, zone| {
         let mut tests = environment.python("-m pytest -q");
         tests.args(folders.split(' ').map(|folder| format!("tests/python/{folder}")));
-        run(tests
-            .args(["-m", if minio.is_some() { "" } else { "not s3" }])
-            .envs(variables.clone())
-            .env("TZ", zone))?;
-    }
+        tests.args(["-m", if minio.is_some() { "" } else { "not s3" }]);
+        tests.envs(variables.clone()).env("TZ", zone);
+        tests
+    };
+    run_side_by_side([
+        ZONES.map(|zone| suite(&beside_pypaimon, "package pypaimon", zone)),
+        [
+            // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
+            suite(&beside_pypaimon, "cluster", ZONES[0]),
+            suite(&newest, "package frames oracle", ZONES[0]),
+        ],
+    ])?;
     if !has_java_tables {
         eprintln!(
             "skipped: the tests of tables written by Java, since ROWSMITH_JAVA_TABLES is not set"

@@ -1,8 +1,10 @@
 //! Runs programs from the workspace's root.
 
 use std::ffi::OsStr;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
@@ -41,4 +43,12 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start `{words}`"))?;
     ensure!(status.success(), "`{words}` failed: {status}");
     Ok(())
+}
+
+/// Runs the lanes at the same time, and the commands of each in turn.
+pub(crate) fn run_side_by_side(lanes: [[Command; 2]; 2]) -> Result<()> {
+    thread::scope(|scope| {
+        let lanes = lanes.map(|mut lane| scope.spawn(move || lane.iter_mut().try_for_each(run)));
+        lanes.into_iter().try_for_each(|lane| lane.join().unwrap_or_else(|why| resume_unwind(why)))
+    })
 }
