@@ -10,6 +10,7 @@ mod commits;
 mod compaction;
 mod compatibility;
 mod damage;
+mod disk;
 mod forgeries;
 mod grants;
 mod indexes;

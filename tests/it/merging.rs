@@ -1,11 +1,8 @@
 //! Changes by condition and by key. `tests/python/oracle` checks generated ones against DuckDB.
 
-use std::io::{Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, Int32Array};
-use rowsmith::ports::{Scratch, ScratchFile};
 use rowsmith::{
     Assignments, Clause, Conflict, ErrorKind, Key, Merge, Outcome, SchemaChange, Table, col,
     merge_sql, source, sql, target,
@@ -15,6 +12,7 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
+use crate::disk::Disk;
 use crate::support::*;
 use crate::surgery::{live_files, unreferenced_files};
 
@@ -404,50 +402,6 @@ fn a_reinsert_rewrites_no_column_and_collides_with_other_changes_in_either_order
     });
 }
 
-/// Scratch files in memory, which count themselves and share a disk of limited size.
-#[derive(Clone)]
-struct Disk {
-    free_bytes: Arc<AtomicUsize>,
-    open: Arc<()>,
-}
-
-struct DiskFile(Cursor<Vec<u8>>, Disk);
-
-impl Scratch for Disk {
-    fn place(&self) -> String {
-        "the test's disk".to_owned()
-    }
-
-    fn file(&self) -> std::io::Result<Box<dyn ScratchFile>> {
-        Ok(Box::new(DiskFile(Cursor::default(), self.clone())))
-    }
-}
-
-impl Write for DiskFile {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let taken = self.1.free_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| {
-            free.checked_sub(bytes.len())
-        });
-        taken.map_err(|_| std::io::ErrorKind::StorageFull.into()).and_then(|_| self.0.write(bytes))
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Read for DiskFile {
-    fn read(&mut self, bytes: &mut [u8]) -> std::io::Result<usize> {
-        self.0.read(bytes)
-    }
-}
-
-impl Seek for DiskFile {
-    fn seek(&mut self, to: SeekFrom) -> std::io::Result<u64> {
-        self.0.seek(to)
-    }
-}
-
 #[test]
 fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
     on_executor("native", async |sandbox| {
@@ -465,19 +419,12 @@ fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
         let source = batch(spec, shuffled.map(|n| row(n, n)).collect());
         let before = files_below(plain.location());
         for bytes in [0, 4 << 20, usize::MAX] {
-            let disk = Disk { free_bytes: Arc::new(bytes.into()), open: Arc::default() };
-            let session = sandbox
-                .session
-                .clone()
-                .with_scratch(Arc::new(disk.clone()))
-                .with_option("rowsmith.memory-limit", "4 mb");
-            let outcome = session
-                .open(plain.location())
-                .await
-                .unwrap()
+            let disk = Disk::with_room_for(bytes);
+            let outcome = (disk.serving(sandbox, &plain).await)
+                .with_option("rowsmith.memory-limit", "4 mb")
                 .upsert(source.clone(), ["a", "b", "c"])
                 .await;
-            assert_eq!(Arc::strong_count(&disk.open), 2, "a scratch file is still open");
+            assert_eq!(disk.open_files(), 0);
             if bytes < usize::MAX {
                 refused(outcome, ErrorKind::Transport, "cannot be kept in the test's disk");
                 assert_eq!(files_below(plain.location()), before);

@@ -1,9 +1,10 @@
 //! Vector and full-text searches.
 
 use rowsmith::{Assignments, Backfill, ErrorKind, Index, Search, Table, sql};
-use rowsmith_testkit::{batch, on_both_executors, on_executor, refused, to_json};
+use rowsmith_testkit::{batch, files_below, on_both_executors, on_executor, refused, to_json};
 use serde_json::{Value, json};
 
+use crate::disk::Disk;
 use crate::indexes::ranges;
 use crate::support::table_of;
 
@@ -136,6 +137,37 @@ fn shards_are_cut_to_the_memory_limit_whether_or_not_the_length_is_declared() {
             let table = table_of(sandbox, spec, &[], json!([rows])).await;
             let limited = table.with_option("rowsmith.memory-limit", "8 mb");
             assert_eq!(limited.plan_index(Index::on("v")).await.unwrap().len(), 2, "{spec}");
+        }
+    });
+}
+
+#[test]
+fn a_build_spills_its_vectors_and_its_file_and_a_full_disk_changes_nothing() {
+    on_both_executors(async |sandbox| {
+        let wide = |row: u16| vector(row).repeat(32);
+        let rows = Value::from_iter((0..1_000).map(|row| json!([wide(row)])));
+        let table = table_of(sandbox, "v VECTOR<FLOAT, 256>", &[], json!([rows])).await;
+        let before = files_below(table.location());
+        // The vectors take a megabyte, and their index another.
+        for bytes in [0, 3 << 19, usize::MAX] {
+            let disk = Disk::with_room_for(bytes);
+            let built = (disk.serving(sandbox, &table).await)
+                .with_option("rowsmith.memory-limit", "4 mb")
+                .build_index(Index::on("v").option("metric", "l2").option("nlist", "2"))
+                .await;
+            assert_eq!(disk.open_files(), 0);
+            if bytes < usize::MAX {
+                refused(built, ErrorKind::Transport, "cannot be kept in the test's disk");
+                assert_eq!(files_below(table.location()), before);
+            } else {
+                assert_eq!(built.unwrap().files, 1);
+            }
+        }
+        for row in [0, 537, 999] {
+            assert_eq!(
+                ids(&table, Search::nearest("v", wide(row)).limit(1)).await,
+                [i64::from(row)]
+            );
         }
     });
 }

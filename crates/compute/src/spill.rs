@@ -1,10 +1,11 @@
 //! Batches that wait for a later step: in memory up to a budget, and in a scratch file beyond it.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt8Array};
+use arrow::buffer::{Buffer, ScalarBuffer};
+use arrow::datatypes::UInt8Type;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -44,6 +45,13 @@ pub struct Shelved(Place);
 enum Place {
     Memory(RecordBatch),
     File { file: Arc<Spill>, offset: u64, length: usize },
+}
+
+/// The bytes of a file on a shelf, for a library that cannot wait for an upload. Each write makes
+/// one piece, and an error in it holds an [`Error`].
+pub struct Spool {
+    shelf: Shelf,
+    pieces: Vec<Shelved>,
 }
 
 struct Spill {
@@ -111,6 +119,33 @@ impl Shelved {
         let batch =
             StreamDecoder::new().decode(&mut Buffer::from_vec(bytes)).map_err(Error::internal)?;
         batch.ok_or_else(|| Error::internal("a spilled batch is missing"))
+    }
+}
+
+impl Spool {
+    /// An empty one.
+    pub fn new(room: &Room) -> Self {
+        Self { shelf: Shelf::new(room), pieces: Vec::new() }
+    }
+
+    /// What was written, piece by piece.
+    pub fn into_pieces(self) -> impl Iterator<Item = Result<ScalarBuffer<u8>>> {
+        let bytes = |piece: RecordBatch| piece.column(0).as_primitive::<UInt8Type>().clone();
+        self.pieces.into_iter().map(move |piece| Ok(bytes(piece.get()?).into_parts().1))
+    }
+}
+
+impl Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let column: ArrayRef = Arc::new(UInt8Array::from(bytes.to_vec()));
+        let piece = RecordBatch::try_from_iter([("bytes", column)]).map_err(Error::internal);
+        let shelved = piece.and_then(|piece| self.shelf.put(piece));
+        self.pieces.push(shelved.map_err(std::io::Error::other)?);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }
 

@@ -1,13 +1,16 @@
 //! Builds one file of a global index.
 
+use std::io::{BufWriter, IntoInnerError};
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
+use bytes::Bytes;
 use futures::TryStreamExt;
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::keyed::with_key_order;
 use rowsmith_compute::last_numbers;
 use rowsmith_compute::sort::Sorter;
+use rowsmith_compute::spill::{Shelf, Shelved, Spool};
 use rowsmith_compute::vectors::each_vector;
 use rowsmith_domain::index::{IndexFile, IndexKind, IndexShard};
 use rowsmith_domain::location::Location;
@@ -15,11 +18,13 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::index::btree::BtreeEncoder;
-use rowsmith_format::index::{TextIndexer, build_vector_index};
+use rowsmith_format::index::{TextIndexer, VectorBatch, Vectors, build_vector_index};
 use rowsmith_ports::{Batches, Job, ReadRequest};
 
 use crate::Workers;
 use crate::keyed::{room, without_last};
+
+const PIECE_BYTES: usize = 2 << 20;
 
 /// Stages the file of `shard`, unless it has only null vectors.
 pub async fn build_index(
@@ -45,19 +50,12 @@ pub async fn build_index(
         .clone()
         .unwrap_or(job.plan.table.root().join("index"))
         .join(&name);
-    let mut build =
-        Build { batches: crate::read(&job, request, workers)?, shard, rows: 0, workers };
-    let (content, meta) = match kind {
-        IndexKind::Btree => return build.btree(&job, file).await.map(Some),
-        IndexKind::FullText => (
-            Some(build.text().await?),
-            serde_json::to_vec(&shard.options).map_err(Error::internal)?,
-        ),
-        IndexKind::Vector => (build.vectors().await?, b"{}".to_vec()),
-    };
-    let Some(content) = content else { return Ok(None) };
-    let built = shard.built(file, content.len() as u64, build.rows, meta);
-    job.storage.write(&built.file, content.into()).await.map(|()| Some(built))
+    let build = Build { batches: crate::read(&job, request, workers)?, shard, rows: 0, workers };
+    match kind {
+        IndexKind::Btree => build.btree(&job, file).await.map(Some),
+        IndexKind::FullText => build.text(&job, file).await.map(Some),
+        IndexKind::Vector => build.vectors(&job, file).await,
+    }
 }
 
 struct Build<'a> {
@@ -97,41 +95,60 @@ impl Build<'_> {
         upload.finish().await.map(|()| built)
     }
 
-    async fn text(&mut self) -> Result<Vec<u8>> {
+    async fn text(mut self, job: &Job, file: Location) -> Result<IndexFile> {
         let mut indexer = TextIndexer::new(&self.shard.options)?;
         while let Some(batch) = self.next().await? {
             add_texts(&mut indexer, &batch, self.shard.range.first)?;
         }
-        self.workers.start(move || indexer.finish()).await
+        let content = self.workers.start(move || indexer.finish()).await?;
+        let meta = serde_json::to_vec(&self.shard.options).map_err(Error::internal)?;
+        let built = self.shard.built(file, content.len() as u64, self.rows, meta);
+        job.storage.write(&built.file, content.into()).await.map(|()| built)
     }
 
-    async fn vectors(&mut self) -> Result<Option<Vec<u8>>> {
+    async fn vectors(mut self, job: &Job, file: Location) -> Result<Option<IndexFile>> {
         let IndexShard { column, index_type, options, range, .. } = self.shard.clone();
-        let (mut dimension, mut positions, mut vectors) = (
-            options.get("dimension").and_then(|text| text.trim().parse().ok()),
-            Vec::new(),
-            Vec::new(),
-        );
+        let mut dimension = options.get("dimension").and_then(|text| text.trim().parse().ok());
+        let room = room(job, 32);
+        let (mut shelf, mut shelved, mut count) = (Shelf::new(&room), Vec::new(), 0);
         while let Some(batch) = self.next().await? {
-            each_vector(&batch, &column, &mut dimension, |row_id, vector| {
-                if positions.is_empty() {
-                    vectors.reserve(vector.len() * usize::try_from(range.count).unwrap_or(0));
-                }
-                positions.push(row_id - range.first);
-                vectors.extend_from_slice(vector);
-            })?;
+            let before = count;
+            each_vector(&batch, &column, &mut dimension, |_, _| count += 1)?;
+            if count > before {
+                shelved.push(shelf.put(batch)?);
+            }
         }
+        let Some(dimension) = dimension.filter(|_| count > 0) else { return Ok(None) };
+
         let threads = (self.workers.depth() - 1).max(1);
-        self.workers
-            .start(move || {
-                (!positions.is_empty())
-                    .then(|| {
-                        build_vector_index(&index_type, &options, &positions, vectors, threads)
-                    })
-                    .transpose()
-            })
-            .await
+        let build = move || {
+            let flat = |batch: &Shelved| flattened(&batch.get()?, &column, range.first);
+            let vectors = Vectors { count, dimension, batches: shelved.iter().map(flat) };
+            let mut content = BufWriter::with_capacity(PIECE_BYTES, Spool::new(&room));
+            build_vector_index(&index_type, &options, vectors, threads, &mut content)?;
+            let last_piece = content.into_inner().map_err(IntoInnerError::into_error);
+            last_piece.map_err(|error| error.downcast().unwrap_or_else(Error::internal))
+        };
+        let content = self.workers.start(build).await?;
+        let (mut upload, mut size) = (job.storage.upload(&file).await?, 0);
+        for piece in content.into_pieces() {
+            let piece = Bytes::from_owner(piece?);
+            size += piece.len() as u64;
+            upload.append(vec![piece]).await?;
+        }
+        upload.finish().await?;
+        Ok(Some(self.shard.built(file, size, self.rows, b"{}".to_vec())))
     }
+}
+
+/// The vectors of `batch`, which has `column` and `_ROW_ID`, at their positions from `first`.
+fn flattened(batch: &RecordBatch, column: &Field, first: i64) -> Result<VectorBatch> {
+    let (mut positions, mut elements) = (Vec::new(), Vec::new());
+    each_vector(batch, column, &mut None, |row_id, vector| {
+        positions.push(row_id - first);
+        elements.extend_from_slice(vector);
+    })?;
+    Ok((positions, elements))
 }
 
 /// Gives `indexer` the texts of `batch`, which has them and `_ROW_ID`, counted from `first`.

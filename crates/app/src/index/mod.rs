@@ -28,8 +28,12 @@ use crate::predicate::in_partitions;
 use crate::select::{Chooser, Selected, select};
 use crate::{Outcome, Staged};
 
-/// A vector shard is in memory as input, as index and as file.
-const VECTOR_COPIES: u64 = 3;
+/// The library trains on so many vectors of a shard, unless it has over a thousand lists.
+const TRAINING_ROWS: u64 = 65_536;
+/// It holds them as its sample, normalised, and once more for k-means.
+const TRAINING_COPIES: u64 = 3;
+/// Afterwards it holds all vectors, in lists that grow by doubling.
+const INDEX_COPIES: u64 = 2;
 /// What a sorter, a text indexer or a shard of arrays is taken to hold.
 const SHARD_BYTES: u64 = 100 << 20;
 
@@ -104,9 +108,10 @@ impl Index {
         }
         let size = match kind {
             IndexKind::Btree => limits.sorted_rows,
-            _ => limits
-                .shard_rows
-                .min(table.settings.memory_limit / row_bytes(&plan, &column).unwrap_or(1)),
+            _ => {
+                let row_bytes = vector_bytes(&plan, &column).unwrap_or(1) * TRAINING_COPIES;
+                limits.shard_rows.min(table.settings.memory_limit / row_bytes)
+            }
         };
         let shards =
             shards(&plan, &column, (index_type, &options), size.clamp(1, u32::MAX.into()))?;
@@ -125,8 +130,8 @@ pub struct Indexed {
     pub files: u64,
 }
 
-/// The memory that a build takes for each row of `column`, if that holds vectors.
-fn row_bytes(plan: &Plan, column: &Field) -> Option<u64> {
+/// The size of a value of `column`, if that holds vectors.
+fn vector_bytes(plan: &Plan, column: &Field) -> Option<u64> {
     let holds_column = |file: &&DataFile| {
         let columns = plan.file_schemas.columns_of(file);
         columns.is_ok_and(|columns| columns.iter().any(|held| held.id == column.id))
@@ -140,7 +145,7 @@ fn row_bytes(plan: &Plan, column: &Field) -> Option<u64> {
         }
         _ => return None,
     };
-    Some(bytes.max(1) * VECTOR_COPIES)
+    Some(bytes.max(1))
 }
 
 fn require_row_ids(table: &Opened) -> Result<()> {
@@ -186,8 +191,10 @@ pub async fn build_index(handle: &Handle, index: &Index) -> Result<Indexed> {
 
 async fn stage(table: &Opened, view: &Selected, shards: &[IndexShard]) -> Result<Staged> {
     let bytes = |shard: &IndexShard| {
-        row_bytes(&shard.plan, &shard.column)
-            .map_or(SHARD_BYTES, |each| each * shard.range.count)
+        let rows = shard.range.count;
+        let held = (rows.min(TRAINING_ROWS) * TRAINING_COPIES).max(rows * INDEX_COPIES);
+        vector_bytes(&shard.plan, &shard.column)
+            .map_or(SHARD_BYTES, |each| each * held)
             .max(1 << 20)
     };
     let at_once =

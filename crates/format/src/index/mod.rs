@@ -18,6 +18,19 @@ pub use self::vector::{build_vector_index, search_vectors, vector_metric};
 /// Rows by their position in an index file's range, each with its score. Higher is better.
 pub type Hits = Vec<(i64, f32)>;
 
+/// The positions of one or more rows, and their vectors one after another.
+pub type VectorBatch = (Vec<i64>, Vec<f32>);
+
+/// What a vector index is built of.
+pub struct Vectors<Batches> {
+    /// How many there are.
+    pub count: usize,
+    /// How many elements each has.
+    pub dimension: usize,
+    /// They all.
+    pub batches: Batches,
+}
+
 /// One query of a vector index.
 pub struct Probe {
     /// What to be near to.

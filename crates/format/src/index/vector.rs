@@ -15,33 +15,36 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
 use super::bridge::{Remote, reading, serialized};
-use super::{Hits, Metric, Probe};
+use super::{Hits, Metric, Probe, VectorBatch, Vectors};
 
-/// The index of the `vectors`, one after another, of the rows at `positions`.
+/// Writes the index of `vectors` to `file`. It goes through them twice, to train and to add, and so
+/// never holds them beside their index.
 pub fn build_vector_index(
     index_type: &str,
     options: &Options,
-    positions: &[i64],
-    vectors: Vec<f32>,
+    vectors: Vectors<impl Iterator<Item = Result<VectorBatch>> + Clone + Send>,
     threads: usize,
-) -> Result<Vec<u8>> {
+    file: impl io::Write + Send,
+) -> Result<()> {
     let mut options = HashMap::from_iter(options.clone());
     options.insert("index.type".to_owned(), index_type.replace('-', "_"));
-    options.insert("dimension".to_owned(), (vectors.len() / positions.len().max(1)).to_string());
-    options.entry("expected-vector-count".to_owned()).or_insert(positions.len().to_string());
+    options.insert("dimension".to_owned(), vectors.dimension.to_string());
+    options.entry("expected-vector-count".to_owned()).or_insert(vectors.count.to_string());
     let build = || {
-        let training = VectorIndexTrainer::train(
-            VectorIndexConfig::from_options(&options)?,
-            &vectors,
-            positions.len(),
-        )?;
-        let (mut writer, mut file) = (VectorIndexWriter::new(training), Vec::new());
-        writer.add_vectors(positions, &vectors, positions.len())?;
-        drop(vectors);
-        writer.write(&mut PosWriter::new(&mut file)).map(|()| file)
+        let mut trainer = VectorIndexTrainer::new(VectorIndexConfig::from_options(&options)?)?;
+        for batch in vectors.batches.clone() {
+            let (positions, elements) = batch.map_err(io::Error::other)?;
+            trainer.add_training_vectors_mut(&elements, positions.len())?;
+        }
+        let mut writer = VectorIndexWriter::new(trainer.finish()?);
+        for batch in vectors.batches {
+            let (positions, elements) = batch.map_err(io::Error::other)?;
+            writer.add_vectors(&positions, &elements, positions.len())?;
+        }
+        writer.write(&mut PosWriter::new(file))
     };
-    on_own_pool(threads, build)?
-        .map_err(|error| Error::invalid(error).within(format!("a {index_type} index")))
+    let refused = |why| Error::invalid(why).within(format!("a {index_type} index"));
+    on_own_pool(threads, build)?.map_err(|error| error.downcast().unwrap_or_else(refused))
 }
 
 /// The metric that `index` was built for.

@@ -6,7 +6,7 @@ use rowsmith_domain::options::Options;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
-use super::{Hits, Metric, Probe};
+use super::{Hits, Metric, Probe, VectorBatch, Vectors};
 
 fn refusal() -> Error {
     Error::unsupported("vector indexes need Rowsmith's `vector` feature")
@@ -16,10 +16,10 @@ fn refusal() -> Error {
 pub fn build_vector_index(
     _: &str,
     _: &Options,
-    _: &[i64],
-    _: Vec<f32>,
+    _: Vectors<impl Iterator<Item = Result<VectorBatch>>>,
     _: usize,
-) -> Result<Vec<u8>> {
+    _: impl std::io::Write,
+) -> Result<()> {
     Err(refusal())
 }
 
