@@ -76,6 +76,9 @@ fn combine(
         (Step::Call(function), _) => {
             return each_row(&|values| function.apply(values, from.scale()));
         }
+        (Step::CallIn(function, zone), _) => {
+            return each_row(&|values| function.apply_in(zone, values));
+        }
         (Step::Arithmetic(operator), [left, right]) => {
             return arithmetic(*operator, left, right, target);
         }

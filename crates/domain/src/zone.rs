@@ -1,6 +1,6 @@
 //! The user's time zone, as a value.
 
-use chrono::{DateTime, LocalResult, NaiveDateTime, TimeZone};
+use chrono::{DateTime, Days, LocalResult, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
 use crate::{Error, Result};
@@ -31,6 +31,23 @@ impl Zone {
             LocalResult::None => "does not exist",
         };
         Err(Error::invalid(format!("{local} {fault} in {zone}; add an offset such as +01:00")))
+    }
+
+    /// The same for a `local` time that was computed from the instant `origin`. Of two instants it
+    /// takes the one with that offset, else the first; a skipped time moves on by the gap.
+    pub(crate) fn to_utc_from(
+        &self,
+        local: NaiveDateTime,
+        origin: NaiveDateTime,
+    ) -> Result<Option<NaiveDateTime>> {
+        let zone = self.rules()?;
+        let offset_at = |utc: NaiveDateTime| zone.offset_from_utc_datetime(&utc).fix();
+        let offset = match zone.offset_from_local_datetime(&local).map(|offset| offset.fix()) {
+            LocalResult::Ambiguous(_, later) if later == offset_at(origin) => Some(later),
+            LocalResult::Single(offset) | LocalResult::Ambiguous(offset, _) => Some(offset),
+            LocalResult::None => local.checked_sub_days(Days::new(1)).map(offset_at),
+        };
+        Ok(offset.and_then(|offset| local.checked_sub_offset(offset)))
     }
 
     /// What the zone's clocks show at the instant `utc`.

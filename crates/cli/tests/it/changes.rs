@@ -23,6 +23,30 @@ fn update_and_delete_take_conditions() {
 }
 
 #[test]
+fn an_instant_moves_through_a_change_of_the_clocks() {
+    let hour = "date_trunc('hour', at)";
+    for (zone, given, formula, expected) in [
+        ("Europe/Oslo", "2026-10-25 02:30+02:00", hour, "2026-10-25 02:00+02:00"),
+        ("Europe/Oslo", "2026-10-25 02:30+01:00", hour, "2026-10-25 02:00+01:00"),
+        ("Europe/Oslo", "2026-10-24 02:30+02:00", "at + INTERVAL 1 DAY", "2026-10-25 02:30+02:00"),
+        ("Europe/Oslo", "2026-03-28 02:30+01:00", "at + INTERVAL 1 DAY", "2026-03-29 03:30+02:00"),
+        (
+            "Africa/Cairo",
+            "2026-04-24 12:00+03:00",
+            "date_trunc('day', at)",
+            "2026-04-24 01:00+03:00",
+        ),
+    ] {
+        let shell = Shell::new();
+        shell.ok("write|T|--type|at=TIMESTAMP_LTZ(6)", format!("id,at\n1,{given}\n2,\n"));
+        let mut scan = shell
+            .command(&format!("scan|T|--columns|id|--format|csv|--where|{formula} = '{expected}'"));
+        let found = scan.env("TZ", zone).output().unwrap();
+        assert_eq!(found.stdout, b"id\n1\n", "{formula} of {given}: {found:?}");
+    }
+}
+
+#[test]
 fn upsert_reads_files_as_people_save_them() {
     let shell = pets();
     let said = shell.ok("upsert|T|--on|id", "Label;ID\ndog;2\n\nowl;4\n");

@@ -29,11 +29,16 @@ impl Shell {
 
     /// Starts `line`, in which `T` is the table and `|` parts the arguments.
     fn start(&self, line: &str) -> Child {
+        self.command(line).spawn().unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowsmith"));
         command
             .args(line.split('|').map(|arg| if arg == "T" { TABLE } else { arg }))
             .current_dir(self.0.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
     }
 
     fn run(&self, line: &str, input: &[u8]) -> Output {

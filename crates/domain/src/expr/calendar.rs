@@ -4,6 +4,7 @@ use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, Timelike};
 
 use super::Function;
 use crate::datum::{Datum, NANOS_PER_DAY, NANOS_PER_SECOND, from_civil, to_civil};
+use crate::zone::Zone;
 use crate::{Error, Result};
 
 /// A unit of time.
@@ -84,7 +85,25 @@ pub(super) fn apply(function: Function, values: &[Datum]) -> Result<Datum> {
         }
         _ => return Err(function.misapplied()),
     };
-    result.ok_or_else(|| Error::invalid("the result is outside the calendar"))
+    result.ok_or_else(outside_calendar)
+}
+
+impl Function {
+    /// Its result on the calendar of `zone`, where that and the last of `values` are instants.
+    pub fn apply_in(self, zone: &Zone, values: &[Datum]) -> Result<Datum> {
+        let [others @ .., Datum::Timestamp(at)] = values else { return Ok(Datum::Null) };
+        let origin = to_civil(*at)?;
+        let local = Datum::Timestamp(from_civil(zone.to_local(origin)?));
+        let Datum::Timestamp(moved) = self.apply(&[others, &[local]].concat(), 0)? else {
+            return Ok(Datum::Null);
+        };
+        let instant = zone.to_utc_from(to_civil(moved)?, origin)?;
+        instant.map(|at| Datum::Timestamp(from_civil(at))).ok_or_else(outside_calendar)
+    }
+}
+
+fn outside_calendar() -> Error {
+    Error::invalid("the result is outside the calendar")
 }
 
 fn part(unit: Unit, at: NaiveDateTime) -> i64 {

@@ -53,6 +53,8 @@ pub enum Step {
     Coalesce,
     /// A function.
     Call(Function),
+    /// A function that moves an instant on the calendar of this zone.
+    CallIn(Function, Zone),
 }
 
 impl Formula {

@@ -266,19 +266,18 @@ impl Scope<'_> {
         let mut operands = operands.collect::<Result<Vec<_>>>()?;
         let kind = function.result(&operands);
         // The calendar of an instant is the local one.
-        let local = |kind: &TypeKind| match kind {
-            TypeKind::TimestampLtz(precision) => TypeKind::Timestamp(*precision),
-            other => other.clone(),
-        };
         if !function.counts_elapsed_time() {
-            operands = operands
-                .into_iter()
-                .map(|o| (local(&o.kind), o))
-                .map(|(kind, o)| self.coerced(o, &kind))
-                .collect();
-            return Ok(
-                self.coerced(Formula::new(local(&kind), Step::Call(function), operands), &kind)
-            );
+            if matches!(kind, TypeKind::TimestampLtz(_)) {
+                return Ok(Formula::new(kind, Step::CallIn(function, self.zone.clone()), operands));
+            }
+            let local = |operand: Formula| match operand.kind {
+                TypeKind::TimestampLtz(precision) => {
+                    self.coerced(operand, &TypeKind::Timestamp(precision))
+                }
+                _ => operand,
+            };
+            let operands = operands.into_iter().map(local).collect();
+            return Ok(Formula::new(kind, Step::Call(function), operands));
         }
         // A local reading beside an instant is one too, or the zone's offset would count as time.
         if operands.iter().any(|operand| matches!(operand.kind, TypeKind::TimestampLtz(_))) {
