@@ -23,7 +23,6 @@ pub(crate) struct Basis {
     grant: Option<Grant>,
     state: State,
     given: Option<Arc<Plan>>,
-    is_share: bool,
     /// The schema that `table` is opened with, while it is not stored yet.
     unpublished: Option<(Schema, Vec<SchemaChange>)>,
 }
@@ -73,14 +72,7 @@ impl Basis {
         if let Some((next, _)) = &unpublished {
             table = handle.open_as(next.clone()).await?;
         }
-        Ok(Self {
-            table,
-            grant,
-            state,
-            given: handle.plan.clone(),
-            is_share: handle.is_share,
-            unpublished,
-        })
+        Ok(Self { table, grant, state, given: handle.plan.clone(), unpublished })
     }
 
     async fn writable(handle: &Handle, stored: &Schema) -> Result<Opened> {
@@ -130,7 +122,7 @@ impl Basis {
 
     /// Refuses an `action` that must see the whole table as it is now.
     pub(crate) fn require_whole(&self, action: &str) -> Result<()> {
-        if self.is_captured() && !self.is_share {
+        if self.is_captured() && !self.table.is_share {
             return Err(Error::invalid(format!("{action} cannot run from a captured plan")));
         }
         Ok(())

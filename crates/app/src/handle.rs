@@ -137,6 +137,7 @@ impl Handle {
             schema,
             overrides: self.overrides.clone(),
             dry_run: self.dry_run,
+            is_share: self.is_share,
         })
     }
 }
@@ -153,6 +154,8 @@ pub(crate) struct Opened {
     overrides: Options,
     pub(crate) partitioning: Partitioning,
     pub(crate) dry_run: bool,
+    /// Whether the operation is one share of a distributed change.
+    pub(crate) is_share: bool,
 }
 
 impl Opened {

@@ -86,6 +86,19 @@ def test_a_compaction_in_mid_job_loses_nothing(on_ray, catalog, table, tmp_path,
     assert column(table, "n") == [1] * 59
 
 
+def test_a_task_without_changes_guards_what_it_read(on_ray, catalog, table, path, tmp_path):
+    mark = tmp_path / "mark"
+
+    def doubled_after_the_first_group(rows):
+        if 55 in rows["_ROW_ID"].to_pylist() and not mark.exists():
+            mark.touch()
+            rowsmith.open(path).update({"_ROW_ID": [55], "n": [7]})
+        return pc.if_else(pc.less(rows["_ROW_ID"], 10), 1, pc.multiply(rows["n"], 2))
+
+    merge_with_itself(on_ray, catalog, doubled_after_the_first_group, num_partitions=6)
+    assert column(table, "n") == [1] * 10 + [0] * 45 + [14] + [0] * 4
+
+
 def test_a_conflict_has_its_type_and_fields(ray, on_ray, catalog, table):
     def after_an_overwrite(rows):
         table.append(ROWS, overwrite=True)

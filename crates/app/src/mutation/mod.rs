@@ -24,7 +24,7 @@ use rowsmith_ports::{ChangeSet, Item, Output, WriteRequest};
 pub(crate) use self::keyed::require_whole_rows;
 pub(crate) use self::values::{Collector, NewValues};
 use crate::Staged;
-use crate::commit::messages_for;
+use crate::commit::{add_message, messages_for};
 use crate::handle::Opened;
 use crate::select::Selected;
 use crate::view::differences;
@@ -139,6 +139,14 @@ impl<'a> Mutation<'a> {
         for message in &mut staged.messages {
             let names = message.new_files.iter().map(|file| &file.name);
             message.assigned = names.filter_map(|name| self.assigned.remove_entry(name)).collect();
+        }
+        // Other shares may change rows, and must not commit over a change to what this one read.
+        if self.table.is_share
+            && staged.messages.is_empty()
+            && self.premises != Premises::default()
+            && let Some(group) = job.plan.groups.first()
+        {
+            add_message(self.view, &mut staged.messages, group.place());
         }
         if let Some(first) = staged.messages.first_mut() {
             first.premises = self.premises;

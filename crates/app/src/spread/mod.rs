@@ -21,11 +21,14 @@ pub async fn plan_change(handle: &Handle) -> Result<Plan> {
     Ok(plan)
 }
 
-/// The `messages` of all shares of `plan` as those of one operation. A share that staged nothing
-/// was still searched for the keys.
-pub fn as_one(mut messages: Vec<CommitMessage>, plan: &Plan) -> Vec<CommitMessage> {
+/// The `messages` of all shares of `plan` as those of one operation, or none if no share changed a
+/// row. A share that got no rows of the source was still searched for the keys.
+pub fn as_one(messages: Vec<CommitMessage>, plan: &Plan) -> Vec<CommitMessage> {
+    let (mut idle, mut messages): (Vec<_>, Vec<_>) = messages
+        .into_iter()
+        .partition(|message| message.new_files.is_empty() && message.deletions.is_empty());
     let Some((first, others)) = messages.split_first_mut() else { return messages };
-    for message in others {
+    for message in others.iter_mut().chain(&mut idle) {
         message.operation = first.operation;
         first.premises.absorb(std::mem::take(&mut message.premises));
     }

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -91,16 +91,21 @@ def _run(driver: Driver, keys: _Keys, source: Any, change: Callable[..., Any]) -
         shares = [share.to_json() for share in plan.shares(driver.most_shares)]
         parts = _match(driver, keys, blocks(), shares)
         tasks = [(share, change, part) for share, part in zip(shares, parts, strict=True) if part]
-        staged = driver.stage(_stage, tasks)
-        staged.messages = _native.Spread.as_one(staged.messages, plan)
-        return driver.commit(staged)
+        return _commit_as_one(driver, plan, tasks)
 
     return retrying(attempt)
 
 
 def _run_on_all(driver: Driver, change: Callable[..., Any]) -> Result:
-    shares = driver.spread.plan_change().shares(driver.most_shares)
-    return driver.commit(driver.stage(_stage, ((each.to_json(), change, None) for each in shares)))
+    plan = driver.spread.plan_change()
+    tasks = ((share.to_json(), change, None) for share in plan.shares(driver.most_shares))
+    return _commit_as_one(driver, plan, tasks)
+
+
+def _commit_as_one(driver: Driver, plan: _native.Plan, tasks: Iterable[Sequence[Any]]) -> Result:
+    staged = driver.stage(_stage, tasks)
+    staged.messages = _native.Spread.as_one(staged.messages, plan)
+    return driver.commit(staged)
 
 
 def _match(
