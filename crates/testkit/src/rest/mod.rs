@@ -162,16 +162,12 @@ fn serve(state: &mut State, mut request: tiny_http::Request) {
         Some(RestFault::FailAfter(status)) => reply = (status, json!({"message": "injected"})),
         Some(RestFault::Replay) => reply = (200, json!({"success": false})),
         Some(RestFault::Page) => reply = (200, json!("<html>")),
-        Some(RestFault::CutReply) => {
-            return drop(
-                request.into_writer().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"),
-            );
-        }
         _ => {}
     }
-    drop(
-        request.respond(
-            tiny_http::Response::from_string(reply.1.to_string()).with_status_code(reply.0),
-        ),
-    );
+    let (status, body) = (reply.0, reply.1.to_string());
+    let sent = if matches!(fault, Some(RestFault::CutReply)) { &body[..1] } else { &body };
+    // Written out, since `tiny_http` closes without saying so, and a client may reuse the socket.
+    let head = format!("HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: {}", body.len());
+    let mut writer = request.into_writer();
+    drop(write!(writer, "{head}\r\n\r\n{sent}").and_then(|()| writer.flush()));
 }
