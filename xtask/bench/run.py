@@ -92,6 +92,12 @@ def measure(workload: str, engines: list[str], args: argparse.Namespace) -> dict
             except subprocess.TimeoutExpired as stopped:
                 print(f"| {workload} | {engine} | stopped after {stopped.timeout:.0f} | | | |")
                 del trials[engine]
+            except subprocess.CalledProcessError as failed:
+                # On large tables a peer may run out of memory.
+                if engine in OURS:
+                    raise
+                print(f"| {workload} | {engine} | failed with {failed.returncode} | | | |")
+                del trials[engine]
     return {
         engine: {key: statistics.median(each[key] for each in done) for key in done[0]}
         for engine, done in trials.items()

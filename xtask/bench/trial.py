@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 import time
@@ -51,11 +52,11 @@ def main(engine_name: str, workload: str, table: str, rows: str, check: str) -> 
             .equals(expected.sort_by("id"))
         ):
             sys.exit(f"{engine_name} gave wrong rows for {workload}")
-    print(
-        json.dumps(
-            {"seconds": seconds, "memory": max(peak, 0), "written": size(folder) - size_before}
-        )
-    )
+    figures = {"seconds": seconds, "memory": max(peak, 0), "written": size(folder) - size_before}
+    print(json.dumps(figures), flush=True)
+    if engine_name in PEERS:
+        # delta-rs sometimes aborts while the interpreter shuts down.
+        os._exit(0)
 
 
 if __name__ == "__main__":
