@@ -439,6 +439,24 @@ fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
 }
 
 #[test]
+fn a_source_that_spills_does_not_take_the_table_s_other_keys_to_disk() {
+    on_executor("native", async |sandbox| {
+        let rows = |step: usize, v: i32| {
+            batch("k INT, v INT", (0..200_000).step_by(step).map(|k| json!([k, v])).collect())
+        };
+        let plain = sandbox.table("k INT, v INT").await;
+        plain.append(rows(1, 0)).await.unwrap();
+        let table = Disk::with_room_for(3 << 20).serving(sandbox, &plain).await;
+        let table = table.with_option("rowsmith.memory-limit", "4 mb");
+        assert_eq!(counts(&table.upsert(rows(10, 1), ["k"]).await.unwrap()), [0, 20_000, 0]);
+        assert_eq!(
+            read(plain.scan().filter_sql("(v = 1) <> (k % 10 = 0)").unwrap()).await,
+            json!([])
+        );
+    });
+}
+
+#[test]
 fn one_key_with_more_source_rows_than_memory_holds_still_pairs_each() {
     on_executor("auto", async |sandbox| {
         let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0]]])).await;

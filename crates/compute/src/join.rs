@@ -1,13 +1,14 @@
 //! Finds the pairs of source and target rows with equal keys, in bounded memory.
 //!
 //! Only keys and row numbers pass through here. If the source's keys fit in memory, the target
-//! streams past them. Otherwise both sides are spilled by hash, and joined part by part.
+//! streams past them. Otherwise they are spilled by hash, as are the target's keys that pass a
+//! sieve of them, and the two are joined part by part.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::row::{RowConverter, SortField};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -16,6 +17,7 @@ use rowsmith_domain::{Error, Result};
 
 use crate::filter::comparable;
 use crate::keyed::with_one_nan;
+use crate::sieve::Sieve;
 use crate::sizing::batch_bytes;
 use crate::sort::{Sorted, Sorter};
 use crate::spill::Room;
@@ -48,7 +50,29 @@ pub struct Join {
 
 enum Side {
     Held { table: Table, bytes: usize },
-    Spilled { keys: Sorter, bytes: usize },
+    Spilled { keys: SpilledKeys, bytes: usize },
+}
+
+struct SpilledKeys {
+    by_hash: Sorter,
+    sieve: Sieve,
+}
+
+impl SpilledKeys {
+    fn new(room: &Room) -> Self {
+        Self { by_hash: Sorter::new(&room.shared_by(2)), sieve: Sieve::of_bytes(room.bytes / 4) }
+    }
+
+    fn push(&mut self, keys: RecordBatch) -> Result<()> {
+        hashes_of(&keys).for_each(|hash| self.sieve.insert(hash));
+        self.by_hash.push(keys)
+    }
+
+    /// Those of `keys` that may equal one of these.
+    fn candidates(&self, keys: &RecordBatch) -> Result<RecordBatch> {
+        let passes: BooleanBuffer = hashes_of(keys).map(|hash| self.sieve.may_have(hash)).collect();
+        rows_where(keys, &passes)
+    }
 }
 
 struct Found {
@@ -85,7 +109,7 @@ impl Join {
         if let Side::Held { table, bytes } = &self.source
             && *bytes > 2 * self.room.bytes
         {
-            let mut spilled = Sorter::new(&self.room.shared_by(2));
+            let mut spilled = SpilledKeys::new(&self.room);
             for entries in table.entries.chunks(PAIRS_PER_BATCH) {
                 let keys =
                     BinaryArray::from_iter_values(entries.iter().map(|entry| table.key(entry)));
@@ -106,14 +130,14 @@ impl Join {
         let keys = self.encode(batch)?;
         match &self.source {
             Side::Held { table, .. } => table.probe(&keys, &mut self.found),
-            Side::Spilled { .. } => self.target.push(keys),
+            Side::Spilled { keys: spilled, .. } => self.target.push(spilled.candidates(&keys)?),
         }
     }
 
     /// The pairs.
     pub fn finish(mut self) -> Result<Matches> {
         if let Side::Spilled { keys, bytes } = self.source {
-            let (source, target) = (keys.finish()?, self.target.finish()?);
+            let (source, target) = (keys.by_hash.finish()?, self.target.finish()?);
             let parts = i64::try_from(bytes.div_ceil(self.room.bytes.max(1 << 10)))
                 .map_err(Error::internal)?;
             let step = HASHES / parts + 1;
@@ -188,35 +212,6 @@ fn parts_of(keys: &RecordBatch) -> (&BinaryArray, &Int64Array) {
 /// Its hashes, mixed again: their high bits are alike within a part, and a table goes by those too.
 fn hashes_of(keys: &RecordBatch) -> impl Iterator<Item = u64> {
     last_numbers(keys).iter().map(|hash| hash.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15))
-}
-
-/// Two bits per key. Most target rows match nothing, and this tells them so at a tenth of the cost
-/// of a lookup.
-struct Sieve(Vec<u64>);
-
-impl Default for Sieve {
-    fn default() -> Self {
-        Self(vec![0; Self::WORDS])
-    }
-}
-
-impl Sieve {
-    /// So many stay in the processor's cache.
-    const WORDS: usize = 1 << 15;
-
-    fn word_and_bits(hash: u64) -> (usize, u64) {
-        ((hash >> 32) as usize % Self::WORDS, 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
-    }
-
-    fn insert(&mut self, hash: u64) {
-        let (word, bits) = Self::word_and_bits(hash);
-        self.0[word] |= bits;
-    }
-
-    fn may_have(&self, hash: u64) -> bool {
-        let (word, bits) = Self::word_and_bits(hash);
-        self.0[word] & bits == bits
-    }
 }
 
 #[derive(Default)]
