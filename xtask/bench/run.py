@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+
 from cluster import cluster_costs
 from engines import CANNOT, OURS, PEERS
 from history import commit_times
@@ -159,6 +161,7 @@ def main() -> None:
     for stale in args.folder.glob("loaded-*"):
         shutil.rmtree(stale)
     sample(args.folder, args.rows)
+    pa.default_memory_pool().release_unused()
     print(f"{args.rows:,} rows, {os.cpu_count()} cores, medians of {args.runs}\n")
     print("| Workload | Engine | Seconds | Times native | Peak MiB | Written MiB |")
     print("|---|---|---|---|---|---|")
