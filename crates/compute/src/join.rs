@@ -70,8 +70,11 @@ impl SpilledKeys {
 
     /// Those of `keys` that may equal one of these.
     fn candidates(&self, keys: &RecordBatch) -> Result<RecordBatch> {
-        let passes: BooleanBuffer = hashes_of(keys).map(|hash| self.sieve.may_have(hash)).collect();
-        rows_where(keys, &passes)
+        let hashes = Vec::from_iter(hashes_of(keys));
+        rows_where(
+            keys,
+            &BooleanBuffer::collect_bool(hashes.len(), |row| self.sieve.may_have(hashes[row])),
+        )
     }
 }
 
