@@ -1,4 +1,4 @@
-//! Damaged input for each parser: seeded changes, and those that the fuzzer has found.
+//! Damaged input for each parser, by seeded changes.
 
 use rowsmith_fuzz::Parser;
 
