@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -95,10 +96,10 @@ def measure(workload: str, engines: list[str], args: argparse.Namespace) -> dict
                 print(f"| {workload} | {engine} | stopped after {stopped.timeout:.0f} | | | |")
                 del trials[engine]
             except subprocess.CalledProcessError as failed:
-                # On large tables a peer may run out of memory.
-                if engine in OURS:
+                # On large tables the kernel may kill a peer that runs out of memory.
+                if engine in OURS or failed.returncode != -signal.SIGKILL:
                     raise
-                print(f"| {workload} | {engine} | failed with {failed.returncode} | | | |")
+                print(f"| {workload} | {engine} | killed | | | |")
                 del trials[engine]
     return {
         engine: {key: statistics.median(each[key] for each in done) for key in done[0]}
