@@ -2,9 +2,11 @@
 
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
-use rowsmith::Table;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::serialized_reader::ReadOptionsBuilder;
 use rowsmith::ports::Datum;
-use rowsmith_testkit::{batch, on_executor, read};
+use rowsmith::{ErrorKind, Table};
+use rowsmith_testkit::{batch, on_executor, read, refused};
 use serde_json::{Value, json};
 
 use crate::surgery::{Patient, foreign_parquet, live_files, page_ranges};
@@ -20,6 +22,12 @@ async fn pages(table: &Table) -> Vec<Vec<Vec<u8>>> {
             page_ranges(&content).into_iter().map(|page| content[page].to_vec()).collect()
         })
         .collect()
+}
+
+async fn newest_file(table: &Table) -> SerializedFileReader<std::fs::File> {
+    let path = Patient::of(table).path_of(&live_files(table).await.pop().unwrap().name);
+    let options = ReadOptionsBuilder::new().with_page_index().build();
+    SerializedFileReader::new_with_options(std::fs::File::open(path).unwrap(), options).unwrap()
 }
 
 fn numbered(value: impl Fn(i64) -> Value) -> Vec<Value> {
@@ -69,6 +77,92 @@ fn bounds_shrink_when_the_extreme_value_is_replaced() {
             (stats.min, stats.max, stats.nulls),
             (Some(Datum::Int(1)), Some(Datum::Int(998)), Some(1))
         );
+    });
+}
+
+#[test]
+fn edited_pages_have_the_values_and_statistics_of_pages_written_afresh() {
+    let kinds: [(&str, fn(i32) -> Value); 8] = [
+        ("INT", |n| json!(n - 9)),
+        ("BIGINT", |n| json!(i64::from(n) << 40)),
+        ("FLOAT", |n| json!(f64::from(n) / -4.0)),
+        ("DOUBLE", |n| if n == 41 { json!("NaN") } else { json!(f64::from(n) / 8.0) }),
+        ("DOUBLE NOT NULL", |n| json!(f64::from(n))),
+        ("STRING", |n| json!("é".repeat(n.unsigned_abs() as usize % 30))),
+        ("STRING NOT NULL", |n| json!(format!("{}", n * 7919))),
+        ("DATE", |n| json!((n - 9) * 365)),
+    ];
+    on_executor("native", async |sandbox| {
+        for ((of, value), dictionary) in kinds.iter().flat_map(|k| [(k, "true"), (k, "false")]) {
+            let (spec, has_nulls) = (format!("v {of}"), !of.ends_with("NOT NULL"));
+            let cell = |n: i32| if has_nulls && n % 5 == 4 { Value::Null } else { value(n) };
+            let options = [
+                ("parquet.page.row.count.limit", "100"),
+                ("parquet.enable.dictionary", dictionary),
+            ];
+            let mut rows = Vec::from_iter((0..1000).map(|row| json!([cell(row / 11 % 20)])));
+            let table = sandbox.table_with(&spec, &[], &options).await;
+            table.append(batch(&spec, json!(rows))).await.unwrap();
+            // A page's two ends, a page of nulls, every row of a value, and some rows of every page.
+            for (ids, n) in [
+                (vec![0, 99, 100, 999], 37),
+                ((300..400).collect(), 4),
+                ((0..1000).filter(|row| row / 11 % 20 == 1).collect(), -3),
+                ((0..1000).step_by(37).collect(), 41),
+            ] {
+                let changes = Vec::from_iter(ids.iter().map(|id| json!([id, cell(n)])));
+                let update = batch(&format!("_ROW_ID BIGINT, {spec}"), json!(changes));
+                table.update(update).await.unwrap();
+                ids.into_iter().for_each(|id: usize| rows[id] = json!([cell(n)]));
+                let fresh = sandbox.table_with(&spec, &[], &options).await;
+                fresh.append(batch(&spec, json!(rows))).await.unwrap();
+                let case = format!("{of}, dictionary {dictionary}, value {n}");
+                assert_eq!(read(table.scan()).await, read(fresh.scan()).await, "{case}");
+                let described =
+                    [newest_file(&table).await, newest_file(&fresh).await].map(|file| {
+                        let (footer, chunk) =
+                            (file.metadata(), file.metadata().row_group(0).column(0));
+                        let sizes = chunk.unencoded_byte_array_data_bytes();
+                        let overall = chunk.statistics().map(|all| {
+                            (all.min_bytes_opt(), all.max_bytes_opt(), all.null_count_opt())
+                        });
+                        format!("{:?}", (footer.column_index(), overall, sizes))
+                    });
+                assert_eq!(described[0], described[1], "{case}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_replaced_value_does_not_stay_in_the_dictionary() {
+    on_executor("native", async |sandbox| {
+        let table = sandbox.table("v STRING").await;
+        let rows = numbered(|n| json!(if n == 7 { "secret" } else { "a" }));
+        table.append(batch("v STRING", json!(rows))).await.unwrap();
+        table.update(batch("_ROW_ID BIGINT, v STRING", json!([[7, "b"]]))).await.unwrap();
+        let file = newest_file(&table).await;
+        let mut pages = file.get_row_group(0).unwrap().get_column_page_reader(0).unwrap();
+        assert_eq!(&pages.next().unwrap().unwrap().buffer()[..], b"\x01\0\0\0a\x01\0\0\0b");
+    });
+}
+
+#[test]
+fn a_damaged_page_is_refused_and_gets_no_new_checksum() {
+    on_executor("native", async |sandbox| {
+        let table =
+            sandbox.table_with("v BIGINT", &[], &[("parquet.enable.dictionary", "false")]).await;
+        // These do not compress, so a flipped bit is another value, which only the checksum shows.
+        let rows = numbered(|n| json!((n + 1).wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_pow(3)));
+        table.append(batch("v BIGINT", json!(rows))).await.unwrap();
+        let path = Patient::of(&table).path_of(&live_files(&table).await[0].name);
+        let whole = std::fs::read(&path).unwrap();
+        let mut damaged = whole.clone();
+        damaged[page_ranges(&whole)[0].end - 100] ^= 1;
+        std::fs::write(&path, damaged).unwrap();
+        let update = table.update(batch("_ROW_ID BIGINT, v BIGINT", json!([[0, 1]]))).await;
+        refused(update, ErrorKind::Corrupt, "checksum");
+        std::fs::write(&path, whole).unwrap();
     });
 }
 

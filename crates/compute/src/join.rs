@@ -1,14 +1,14 @@
 //! Finds the pairs of source and target rows with equal keys, in bounded memory.
 //!
-//! Only keys and row numbers pass through here. If the source's keys fit in memory, the target
-//! streams past them. Otherwise they are spilled by hash, as are the target's keys that pass a
-//! sieve of them, and the two are joined part by part.
+//! Only keys and row numbers pass through here, and of the target's only those that pass a sieve
+//! of the source's. If the source's keys fit in memory, the target streams past them. Otherwise
+//! both are spilled by hash, and joined part by part.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::NullBuffer;
 use arrow::row::{RowConverter, SortField};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -21,7 +21,7 @@ use crate::sieve::Sieve;
 use crate::sizing::batch_bytes;
 use crate::sort::{Sorted, Sorter};
 use crate::spill::Room;
-use crate::{last_numbers, numbers, rows_where};
+use crate::{batch_of, last_numbers, numbers, rows_where};
 
 /// What an entry of the table takes besides its key, with room for vectors that double.
 const ENTRY_BYTES: usize = 64;
@@ -43,39 +43,16 @@ pub struct Matching {
 pub struct Join {
     matching: Matching,
     room: Room,
+    sieve: Sieve,
     source: Side,
+    source_bytes: usize,
     target: Sorter,
     found: Found,
 }
 
 enum Side {
-    Held { table: Table, bytes: usize },
-    Spilled { keys: SpilledKeys, bytes: usize },
-}
-
-struct SpilledKeys {
-    by_hash: Sorter,
-    sieve: Sieve,
-}
-
-impl SpilledKeys {
-    fn new(room: &Room) -> Self {
-        Self { by_hash: Sorter::new(&room.shared_by(2)), sieve: Sieve::of_bytes(room.bytes / 4) }
-    }
-
-    fn push(&mut self, keys: RecordBatch) -> Result<()> {
-        hashes_of(&keys).for_each(|hash| self.sieve.insert(hash));
-        self.by_hash.push(keys)
-    }
-
-    /// Those of `keys` that may equal one of these.
-    fn candidates(&self, keys: &RecordBatch) -> Result<RecordBatch> {
-        let hashes = Vec::from_iter(hashes_of(keys));
-        rows_where(
-            keys,
-            &BooleanBuffer::collect_bool(hashes.len(), |row| self.sieve.may_have(hashes[row])),
-        )
-    }
+    Held(Table),
+    Spilled(Sorter),
 }
 
 struct Found {
@@ -98,7 +75,9 @@ impl Join {
         Self {
             matching,
             room: room.clone(),
-            source: Side::Held { table: Table::default(), bytes: 0 },
+            sieve: Sieve::within(room.bytes / 4),
+            source: Side::Held(Table::default()),
+            source_bytes: 0,
             target: Sorter::new(&half),
             found: Found { pairs: Sorter::new(&half), superseded: RowIds::default() },
         }
@@ -106,42 +85,42 @@ impl Join {
 
     /// Takes more of the source's keys. All must come before the target's.
     pub fn add_source(&mut self, batch: &RecordBatch) -> Result<()> {
-        let keys = self.encode(batch)?;
-        let (Side::Held { bytes, .. } | Side::Spilled { bytes, .. }) = &mut self.source;
-        *bytes += batch_bytes(&keys) + ENTRY_BYTES * keys.num_rows();
-        if let Side::Held { table, bytes } = &self.source
-            && *bytes > 2 * self.room.bytes
+        let batch = self.matchable(batch)?;
+        self.sieve.insert(keys_of(&batch));
+        let keys = encoded(&batch)?;
+        self.source_bytes += batch_bytes(&keys) + ENTRY_BYTES * keys.num_rows();
+        if let Side::Held(table) = &self.source
+            && self.source_bytes > 2 * self.room.bytes
         {
-            let mut spilled = SpilledKeys::new(&self.room);
+            let mut spilled = Sorter::new(&self.room.shared_by(2));
             for entries in table.entries.chunks(PAIRS_PER_BATCH) {
                 let keys =
                     BinaryArray::from_iter_values(entries.iter().map(|entry| table.key(entry)));
                 spilled.push(hashed(keys, numbers(entries.iter().map(|entry| entry.number)))?)?;
             }
-            self.source = Side::Spilled { keys: spilled, bytes: *bytes };
+            self.source = Side::Spilled(spilled);
         }
         match &mut self.source {
-            Side::Held { table, .. } => {
-                table.insert(&keys, self.matching.last_wins, &mut self.found)
-            }
-            Side::Spilled { keys: spilled, .. } => spilled.push(keys),
+            Side::Held(table) => table.insert(&keys, self.matching.last_wins, &mut self.found),
+            Side::Spilled(spilled) => spilled.push(keys),
         }
     }
 
     /// Takes more of the target's keys.
     pub fn add_target(&mut self, batch: &RecordBatch) -> Result<()> {
-        let keys = self.encode(batch)?;
+        let batch = self.matchable(batch)?;
+        let keys = encoded(&rows_where(&batch, &self.sieve.may_have(keys_of(&batch)))?)?;
         match &self.source {
-            Side::Held { table, .. } => table.probe(&keys, &mut self.found),
-            Side::Spilled { keys: spilled, .. } => self.target.push(spilled.candidates(&keys)?),
+            Side::Held(table) => table.probe(&keys, &mut self.found),
+            Side::Spilled(_) => self.target.push(keys),
         }
     }
 
     /// The pairs.
     pub fn finish(mut self) -> Result<Matches> {
-        if let Side::Spilled { keys, bytes } = self.source {
-            let (source, target) = (keys.by_hash.finish()?, self.target.finish()?);
-            let parts = i64::try_from(bytes.div_ceil(self.room.bytes.max(1 << 10)))
+        if let Side::Spilled(keys) = self.source {
+            let (source, target) = (keys.finish()?, self.target.finish()?);
+            let parts = i64::try_from(self.source_bytes.div_ceil(self.room.bytes.max(1 << 10)))
                 .map_err(Error::internal)?;
             let step = HASHES / parts + 1;
             for hashes in (0..parts).map(|part| part * step..(part + 1) * step) {
@@ -163,8 +142,8 @@ impl Join {
         Ok(Matches { pairs: self.found.pairs.finish()?, superseded: self.found.superseded })
     }
 
-    /// The keys that can match as bytes, their rows' numbers, and their hashes.
-    fn encode(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// The rows whose keys can match, with one spelling for keys that are equal.
+    fn matchable(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let keyed = batch.columns().iter().zip(&self.matching.nulls_match);
         let strict = keyed.filter(|(_, nulls_match)| !**nulls_match);
         let present = strict.fold(None, |all: Option<NullBuffer>, (key, _)| {
@@ -172,13 +151,20 @@ impl Join {
         });
         let batch = present
             .map_or_else(|| Ok(batch.clone()), |present| rows_where(batch, present.inner()))?;
-        let (keys, rest) = batch.columns().split_at(self.matching.nulls_match.len());
-        let keys: Vec<_> = keys
-            .iter()
-            .map(if self.matching.zeros_differ { with_one_nan } else { comparable })
-            .collect();
-        hashed(as_bytes(&keys)?, Arc::clone(&rest[0]))
+        let (schema, columns, rows) = batch.into_parts();
+        let spelled =
+            columns.iter().map(if self.matching.zeros_differ { with_one_nan } else { comparable });
+        batch_of(&schema, spelled.collect(), rows)
     }
+}
+
+/// The keys of `batch` as bytes, their rows' numbers, and their hashes.
+fn encoded(batch: &RecordBatch) -> Result<RecordBatch> {
+    hashed(as_bytes(keys_of(batch))?, Arc::clone(batch.column(batch.num_columns() - 1)))
+}
+
+fn keys_of(batch: &RecordBatch) -> &[ArrayRef] {
+    &batch.columns()[..batch.num_columns() - 1]
 }
 
 /// A hash of each row of `keys` that is the same wherever this build runs, and for keys that are
@@ -219,7 +205,6 @@ fn hashes_of(keys: &RecordBatch) -> impl Iterator<Item = u64> {
 
 #[derive(Default)]
 struct Table {
-    sieve: Sieve,
     /// The latest entry of each key, after its hash.
     latest: HashTable<(u64, usize)>,
     entries: Vec<Entry>,
@@ -239,13 +224,12 @@ impl Table {
     }
 
     fn insert(&mut self, batch: &RecordBatch, last_wins: bool, found: &mut Found) -> Result<()> {
-        let Self { sieve, latest, entries, keys } = self;
+        let Self { latest, entries, keys } = self;
         let (bytes, row_numbers) = parts_of(batch);
         latest.reserve(batch.num_rows(), |(hash, _)| *hash);
         entries.reserve(batch.num_rows());
         for (row, hash) in hashes_of(batch).enumerate() {
             let (key, number) = (bytes.value(row), row_numbers.value(row));
-            sieve.insert(hash);
             match latest.find_mut(hash, |(_, entry)| keys[entries[*entry].key.clone()] == *key) {
                 Some((_, entry)) if last_wins => {
                     let kept = &mut entries[*entry].number;
@@ -282,9 +266,7 @@ impl Table {
             found.pairs.push(RecordBatch::try_from_iter(columns).map_err(Error::internal)?)
         };
         let (bytes, row_numbers) = parts_of(batch);
-        for (row, hash) in
-            hashes_of(batch).enumerate().filter(|(_, hash)| self.sieve.may_have(*hash))
-        {
+        for (row, hash) in hashes_of(batch).enumerate() {
             let (key, number) = (bytes.value(row), row_numbers.value(row));
             let is_it = |(known, entry): &(u64, usize)| {
                 *known == hash && self.key(&self.entries[*entry]) == key

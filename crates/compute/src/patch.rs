@@ -85,11 +85,21 @@ impl Patch {
         (self.rank(rows.end) - self.rank(rows.start)) as u64
     }
 
+    /// The positions that it changes.
+    pub fn positions(&self) -> impl Iterator<Item = u64> {
+        self.positions.iter().map(|position| u64::from(*position))
+    }
+
+    /// Their values.
+    pub fn values(&self) -> impl Iterator<Item = &RecordBatch> {
+        self.values.iter().map(|(_, batch)| batch)
+    }
+
     /// Its values, if it has one for each of `rows` and so needs no old ones.
     pub fn replacing(&self, rows: &std::ops::Range<u64>) -> Option<Vec<RecordBatch>> {
         let count = rows.end - rows.start;
         (self.positions.len() as u64 == count && self.count(rows) == count)
-            .then(|| self.values.iter().map(|(_, batch)| batch.clone()).collect())
+            .then(|| self.values().cloned().collect())
     }
 
     /// The rows of `old`, which start at position `start`, with the new values in place.

@@ -1,34 +1,94 @@
-//! A Bloom filter that sets two bits of one word for each hash.
+//! A Bloom filter of keys, which sets two bits of one word for each.
 
-/// Tells most absent hashes from those it was given, at a tenth of the cost of a lookup.
-pub(crate) struct Sieve(Vec<u64>);
+use std::hash::{BuildHasher, Hash};
 
-impl Default for Sieve {
-    /// One that stays in the processor's cache.
-    fn default() -> Self {
-        Self::of_bytes(256 << 10)
-    }
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
+use foldhash::quality::FixedState;
+
+/// With so many keys to a word, about one absent key in 200 passes.
+const KEYS_PER_WORD: usize = 2;
+
+/// Tells most absent keys from those it was given, at a tenth of the cost of a lookup.
+///
+/// It stays as small as its keys allow, for it is quickest while it fits the processor's cache.
+pub(crate) struct Sieve {
+    most_words: usize,
+    /// Those that wait until the size is settled.
+    hashes: Vec<u64>,
+    words: Vec<u64>,
 }
 
 impl Sieve {
-    pub(crate) fn of_bytes(bytes: usize) -> Self {
-        Self(vec![0; (bytes / size_of::<u64>()).clamp(1, u32::MAX as usize)])
+    /// One that takes about `bytes` at most.
+    pub(crate) fn within(bytes: usize) -> Self {
+        let most_words = (bytes / size_of::<u64>()).clamp(1, u32::MAX as usize);
+        Self { most_words, hashes: Vec::new(), words: Vec::new() }
     }
 
-    pub(crate) fn insert(&mut self, hash: u64) {
-        let (word, bits) = self.word_and_bits(hash);
-        self.0[word] |= bits;
+    /// Takes the keys that these columns make up.
+    pub(crate) fn insert(&mut self, keys: &[ArrayRef]) {
+        self.hashes.extend(hashes(keys));
+        if self.hashes.len() > self.most_words || !self.words.is_empty() {
+            self.settle(self.most_words);
+        }
     }
 
-    pub(crate) fn may_have(&self, hash: u64) -> bool {
-        let (word, bits) = self.word_and_bits(hash);
-        self.0[word] & bits == bits
+    /// For each of `keys`, whether it may be one of those, of the same types, inserted so far.
+    pub(crate) fn may_have(&mut self, keys: &[ArrayRef]) -> BooleanBuffer {
+        self.settle((self.hashes.len() / KEYS_PER_WORD).max(1));
+        let hashes = hashes(keys);
+        BooleanBuffer::collect_bool(hashes.len(), |row| {
+            let (word, bits) = self.word_and_bits(hashes[row]);
+            self.words[word] & bits == bits
+        })
+    }
+
+    /// Takes in the waiting hashes. The first call sets the number of `words`.
+    fn settle(&mut self, words: usize) {
+        if self.words.is_empty() {
+            self.words = vec![0; words];
+        }
+        for hash in std::mem::take(&mut self.hashes) {
+            let (word, bits) = self.word_and_bits(hash);
+            self.words[word] |= bits;
+        }
     }
 
     /// The hash's top twelve bits choose the two, and the 32 below them the word.
     fn word_and_bits(&self, hash: u64) -> (usize, u64) {
         let fraction = hash >> 20 & u64::from(u32::MAX);
-        let word = ((fraction * self.0.len() as u64) >> 32) as usize;
+        let word = ((fraction * self.words.len() as u64) >> 32) as usize;
         (word, 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
+    }
+}
+
+/// A hash of each key's stored bytes. A column of any other layout has no say, and lets more pass.
+fn hashes(keys: &[ArrayRef]) -> Vec<u64> {
+    let mut hashes = vec![0; keys.first().map_or(0, Array::len)];
+    for key in keys {
+        let (data, hashes) = (key.to_data(), &mut hashes);
+        match (key.data_type(), key.data_type().primitive_width()) {
+            (DataType::Utf8, _) => mix(hashes, key, key.as_string::<i32>().iter()),
+            (DataType::Binary, _) => mix(hashes, key, key.as_binary::<i32>().iter()),
+            (_, Some(1)) => mix(hashes, key, data.buffer::<u8>(0)),
+            (_, Some(2)) => mix(hashes, key, data.buffer::<u16>(0)),
+            (_, Some(4)) => mix(hashes, key, data.buffer::<u32>(0)),
+            (_, Some(8)) => mix(hashes, key, data.buffer::<u64>(0)),
+            (DataType::Decimal128(..), _) => mix(hashes, key, data.buffer::<i128>(0)),
+            _ => {}
+        }
+    }
+    hashes
+}
+
+fn mix(hashes: &mut [u64], key: &ArrayRef, values: impl IntoIterator<Item = impl Hash>) {
+    let nulls = key.nulls();
+    for (row, (hash, value)) in hashes.iter_mut().zip(values).enumerate() {
+        // Anything may lie under a null.
+        if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+            *hash = FixedState::default().hash_one((*hash, value));
+        }
     }
 }

@@ -40,7 +40,7 @@ impl RowIds {
 
     /// Adds `ids`, and returns the index of the first that was there already.
     pub fn extend(&mut self, ids: &[i64]) -> Result<Option<usize>> {
-        if let Some(new) = Self::shuffled(ids).filter(|new| new.0.is_disjoint(&self.0)) {
+        if let Some(new) = Self::scattered(ids).filter(|new| new.0.is_disjoint(&self.0)) {
             *self |= &new;
             return Ok(None);
         }
@@ -63,10 +63,11 @@ impl RowIds {
         Ok(repeated)
     }
 
-    /// The set of `ids`, if they are valid and distinct, and sorting beats inserting one by one.
-    fn shuffled(ids: &[i64]) -> Option<Self> {
-        const WORTH_SORTING: usize = 4096;
-        if ids.len() < WORTH_SORTING || ids.is_sorted() {
+    /// The set of `ids`, if they are valid and distinct, and sorting beats inserting run by run.
+    fn scattered(ids: &[i64]) -> Option<Self> {
+        const WORTH_SORTING: usize = 512;
+        let span = ids.last()?.abs_diff(ids[0]);
+        if ids.len() < WORTH_SORTING || (ids.is_sorted() && !is_sparse(ids.len() as u64, span)) {
             return None;
         }
         let mut ids = ids.iter().map(|id| u64::try_from(*id).ok()).collect::<Option<Vec<_>>>()?;
@@ -136,6 +137,9 @@ impl RowIds {
     pub fn positions_in(&self, range: RowRange) -> RoaringBitmap {
         let position =
             |id: i64| u32::try_from(id.min(range.end()) - range.first).unwrap_or(u32::MAX);
+        if let Some(positions) = self.sparse_positions_in(range) {
+            return positions;
+        }
         let mut positions = RoaringBitmap::new();
         for run in self.runs_from(range.first).take_while(|run| run.first < range.end()) {
             match run.count {
@@ -146,11 +150,28 @@ impl RowIds {
         positions
     }
 
+    /// The same, if there are so few that looking for runs would be slower.
+    fn sparse_positions_in(&self, range: RowRange) -> Option<RoaringBitmap> {
+        let first = u64::try_from(range.first).ok()?;
+        let (_, bitmap) = self.0.bitmaps().find(|(high, _)| u64::from(*high) == first >> 32)?;
+        let start = u32::try_from(first % (1 << 32)).ok()?;
+        let within = start..start.checked_add(range.count.try_into().ok()?)?;
+        if !is_sparse(bitmap.range_cardinality(within.clone()), range.count) {
+            return None;
+        }
+        RoaringBitmap::from_sorted_iter(bitmap.range(within).map(|id| id - start)).ok()
+    }
+
     /// Those ids that lie in `range`.
     #[must_use]
     pub fn within(&self, range: RowRange) -> Self {
         self & &Self::from_iter([range])
     }
+}
+
+/// Whether `count` ids among `span` take little room even if none of them is kept as a run.
+fn is_sparse(count: u64, span: u64) -> bool {
+    count < span / 16
 }
 
 /// The error for a row id that the table does not have.

@@ -40,6 +40,13 @@ impl Splice {
         if chunks.iter().any(Chunk::has_only_overall_bounds) {
             return Ok(None);
         }
+        let changed = self.patch.positions().map(|position| position - rows.start);
+        let values = self.patch.values().map(|batch| Arc::clone(batch.column(0)));
+        if let [chunk] = &chunks[..]
+            && let Some(edited) = chunk.edited(changed, values, encoder)
+        {
+            return Ok(Some(vec![edited]));
+        }
         let plan = |(index, chunk)| Leaf::new(index, chunk, rows.start, &self.patch);
         let mut leaves: Vec<Leaf> = chunks.into_iter().enumerate().map(plan).collect();
         self.encode_runs(&mut leaves, encoder)?;

@@ -22,6 +22,8 @@ use crate::{FileSink, Workers};
 const MAX_OPEN_FILES: usize = 64;
 /// The least and most decoded bytes of a row group, unless an option says otherwise.
 const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
+/// The first row groups are this many times smaller, so that a short write too uses every core.
+const FIRST_BLOCKS_SHRINK: u64 = 4;
 /// Batches below this size are joined, or their bookkeeping would outweigh their values.
 const SMALL_BATCH_BYTES: u64 = 16 << 10;
 const SMALL_BATCHES_TO_JOIN: usize = 32;
@@ -49,13 +51,21 @@ struct Limits {
     file_bytes: u64,
     file_rows: u64,
     block_bytes: u64,
+    /// How many more row groups are cut short.
+    small_blocks: usize,
     buffered_bytes: u64,
     encodings: usize,
 }
 
+impl Limits {
+    /// The decoded bytes at which the next row group ends.
+    fn next_block(&self) -> u64 {
+        self.block_bytes / if self.small_blocks > 0 { FIRST_BLOCKS_SHRINK } else { 1 }
+    }
+}
+
 struct Bucket {
     place: BucketRef,
-
     buffer: Vec<RecordBatch>,
     /// How many batches at the end of the buffer are small.
     small_batches: usize,
@@ -82,6 +92,11 @@ impl RollingWriter {
             file_bytes: settings.file_bytes,
             file_rows: settings.file_rows.min(MAX_FILE_ROWS),
             block_bytes,
+            small_blocks: if block_bytes == BLOCK_BYTES.1 && settings.block_bytes.is_none() {
+                workers.depth() - 1
+            } else {
+                0
+            },
             buffered_bytes: block_bytes.max(budget / 2),
             encodings: workers.depth_within(budget, block_bytes),
         };
@@ -139,7 +154,7 @@ impl RollingWriter {
     pub(crate) async fn write_to(&mut self, place: &BucketRef, batch: &RecordBatch) -> Result<()> {
         let number = self.number_of(place);
         for mut piece in
-            sizing::split(batch, usize::try_from(self.limits.block_bytes).unwrap_or(usize::MAX))
+            sizing::split(batch, usize::try_from(self.limits.next_block()).unwrap_or(usize::MAX))
         {
             while piece.num_rows() > 0 {
                 let room =
@@ -154,7 +169,7 @@ impl RollingWriter {
                 self.buffered_bytes += self.buckets[number].push(taken, span)?;
                 piece = piece.slice(rows, piece.num_rows() - rows);
                 if rows as u64 == room
-                    || self.buckets[number].buffered_bytes >= self.limits.block_bytes
+                    || self.buckets[number].buffered_bytes >= self.limits.next_block()
                 {
                     self.encode(number).await?;
                 }
@@ -234,6 +249,7 @@ impl RollingWriter {
         self.buffered_bytes -= std::mem::take(&mut bucket.buffered_bytes);
         bucket.small_batches = 0;
         if !batches.is_empty() {
+            self.limits.small_blocks = self.limits.small_blocks.saturating_sub(1);
             let block = self.workers.start(move || encoding.block(batches));
             self.encodings.push_back((number, bucket.spans.0.take(), block));
         }

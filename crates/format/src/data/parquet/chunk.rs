@@ -130,7 +130,11 @@ impl Chunk {
         Ok(Self::from_pages(first.leaf, first.dictionary, first.pages))
     }
 
-    fn from_pages(leaf: ColumnDescPtr, dictionary: Option<Page>, pages: Vec<Page>) -> Self {
+    pub(super) fn from_pages(
+        leaf: ColumnDescPtr,
+        dictionary: Option<Page>,
+        pages: Vec<Page>,
+    ) -> Self {
         let nulls = pages.iter().map(|page| page.nulls).sum();
         let value_bytes = pages.iter().map(|page| page.value_bytes).sum();
         let mut chunk = Self { leaf, dictionary, pages, bounds: None, nulls, value_bytes };

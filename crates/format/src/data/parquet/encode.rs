@@ -26,7 +26,7 @@ use super::page::Page;
 use super::schema;
 
 /// The longest text or binary bound in a footer, unless a manifest needs more.
-const BOUND_BYTES: usize = 64;
+pub(super) const BOUND_BYTES: usize = 64;
 
 /// Encodes the columns of one kind of file.
 pub struct Encoder {
@@ -100,7 +100,7 @@ pub struct ColumnEncoder {
     pub(super) message: TypePtr,
     pub(super) compression: Compression,
     arrow: SchemaRef,
-    plain: WriterPropertiesPtr,
+    pub(super) plain: WriterPropertiesPtr,
     with_dictionary: WriterPropertiesPtr,
 }
 
@@ -154,7 +154,20 @@ impl ColumnEncoder {
 
     /// A fresh writer for each of the column's leaves.
     pub fn leaf_writers(&self, dictionary: bool) -> Result<Vec<LeafWriter>> {
-        let properties = if dictionary { &self.with_dictionary } else { &self.plain };
+        self.writers(if dictionary { &self.with_dictionary } else { &self.plain })
+    }
+
+    /// The plain pages of `arrays` of a flat column, neither compressed nor described.
+    pub(super) fn uncompressed(&self, arrays: impl Iterator<Item = ArrayRef>) -> Result<Chunk> {
+        let properties = WriterProperties::builder()
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None);
+        let mut writer = ColumnWriter(self.writers(&Arc::new(properties.build()))?);
+        arrays.into_iter().try_for_each(|array| writer.write(self, &array))?;
+        Chunk::join(writer.finish()?)
+    }
+
+    fn writers(&self, properties: &WriterPropertiesPtr) -> Result<Vec<LeafWriter>> {
         let stores = Arc::new(Stores::default());
         let writers =
             SerializedFileWriter::new(std::io::sink(), self.message.clone(), properties.clone())

@@ -1,11 +1,12 @@
 //! Parquet, down to its pages.
 //!
-//! Every file is assembled from [`Chunk`]s, whose pages were either just encoded or copied from
-//! another file. That one path keeps footers, indexes and statistics true for both.
+//! Every file is assembled from [`Chunk`]s, whose pages were just encoded, or copied or edited from
+//! another file. That one path keeps footers, indexes and statistics true for all of them.
 
 mod assemble;
 mod bounds;
 mod chunk;
+mod edit;
 mod encode;
 mod file;
 mod page;

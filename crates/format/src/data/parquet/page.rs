@@ -54,6 +54,23 @@ impl Page {
         Ok(Self::new([sealed.into(), body], header))
     }
 
+    /// A data page of a flat column, whose compressed `body` had `size` bytes.
+    pub(super) fn of_data(
+        rows: u64,
+        encoding: Encoding,
+        size: usize,
+        body: Vec<u8>,
+    ) -> Result<Self> {
+        let fields = [rows.into(), encoding as i128, Encoding::RLE as i128, Encoding::RLE as i128];
+        Self::sealed(&header((DATA_PAGE, 5), [size, body.len()], &fields), body.into())
+    }
+
+    /// The same for a dictionary of `count` values.
+    pub(super) fn of_dictionary(count: u64, size: usize, body: Vec<u8>) -> Result<Self> {
+        let fields = [count.into(), Encoding::PLAIN as i128];
+        Self::sealed(&header((DICTIONARY_PAGE, 7), [size, body.len()], &fields), body.into())
+    }
+
     fn new(bytes: [Bytes; 2], header: Header) -> Self {
         let rows = header.values;
         Self { bytes, header, rows, nulls: None, bounds: None, value_bytes: None }
@@ -77,6 +94,17 @@ impl Page {
         )
     }
 
+    pub(super) fn body(&self) -> &[u8] {
+        let [first, second] = &self.bytes;
+        if second.is_empty() { &first[self.header.length..] } else { second }
+    }
+
+    /// False if it has a checksum that its body does not give.
+    pub(super) fn matches_checksum(&self) -> bool {
+        let actual = || i64::from(crc32fast::hash(self.body()).cast_signed());
+        self.header.checksum.is_none_or(|checksum| checksum == actual())
+    }
+
     pub(super) fn is_dictionary(&self) -> bool {
         self.header.page_type == DICTIONARY_PAGE
     }
@@ -98,6 +126,7 @@ pub(super) struct Header {
     pub(super) encodings: [Option<Encoding>; 3],
     page_type: i64,
     body: usize,
+    checksum: Option<i64>,
     /// Where the fields in front of the checksum end.
     sizes_end: usize,
 }
@@ -113,6 +142,7 @@ impl Header {
                 [3] => {
                     (header.body, header.sizes_end) = (value.try_into().ok()?, bytes.len() - left)
                 }
+                [4] => header.checksum = Some(value),
                 [5 | 7 | 8, 1] => header.values = value.try_into().ok()?,
                 [5 | 7, 2] | [8, 4] => header.encodings[0] = encoding(value),
                 [5, 3] => header.encodings[1] = encoding(value),
@@ -124,6 +154,22 @@ impl Header {
         header.length = bytes.len() - rest.len();
         parsed.map(|()| header).ok_or_else(|| Error::corrupt("a page header is unreadable"))
     }
+}
+
+/// The header of a page of `page_type`, whose own `fields` are in the struct with the id `field`.
+fn header((page_type, field): (i64, u8), sizes: [usize; 2], fields: &[i128]) -> Vec<u8> {
+    fn put(header: &mut Vec<u8>, consecutive: &[i128]) {
+        for value in consecutive {
+            header.push(1 << 4 | I32);
+            varint::put_signed(header, *value);
+        }
+    }
+    let mut header = Vec::new();
+    put(&mut header, &[page_type.into(), sizes[0] as i128, sizes[1] as i128]);
+    header.push((field - 3) << 4 | STRUCT);
+    put(&mut header, fields);
+    header.extend([0, 0]);
+    header
 }
 
 fn encoding(number: i64) -> Option<Encoding> {
