@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, FixedSizeListArray};
-use arrow::datatypes::{Float32Type, Int32Type};
+use arrow::datatypes::{Float32Type, Float64Type, Int32Type};
 use futures::future::BoxFuture;
 use rowsmith::{Assignments, Backfill, Compaction, Error, ErrorKind, Table, TypeKind, sql};
 use rowsmith_testkit::{Sandbox, batch, on_both_executors, read, refused};
@@ -204,6 +204,34 @@ fn a_new_column_gets_the_type_of_its_values() {
             table.schema().await.unwrap().fields[1].data_type.to_string(),
             "VECTOR<FLOAT, 2>"
         );
+    });
+}
+
+#[test]
+fn computed_doubles_are_rounded_to_floats_unless_they_are_out_of_range() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, "d ARRAY<DOUBLE>", &[], json!([[[[0.1, 2]], [null]]])).await;
+        let fill = async |element: f64| {
+            let embed = move |_| async move {
+                let vectors = [Some([Some(0.5)]), Some([Some(element)])];
+                let vectors =
+                    FixedSizeListArray::from_iter_primitive::<Float64Type, _, _>(vectors, 1);
+                Ok(vec![Arc::new(vectors) as ArrayRef])
+            };
+            let values = Assignments::new().compute(["v"], ["d"], embed);
+            let values = values.set_sql("a = CAST(d AS ARRAY<FLOAT>)").unwrap();
+            let of: rowsmith::DataType = "VECTOR<FLOAT, 1>".parse().unwrap();
+            table.backfill(Backfill::new(values).column_type("v", of)).await
+        };
+        refused(fill(1e39).await, ErrorKind::InvalidInput, "row id 1: 1e39 does not fit FLOAT");
+        fill(0.1).await.unwrap();
+        let tenth = f64::from(0.1_f32);
+        assert_eq!(
+            read(table.scan().columns(["v", "a"])).await,
+            json!([[[0.5], [tenth, 2.0]], [[tenth], null]])
+        );
+        let index = table.build_index(rowsmith::Index::on("d")).await;
+        refused(index, ErrorKind::InvalidInput, "CAST(d AS ARRAY<FLOAT>)");
     });
 }
 

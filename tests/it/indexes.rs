@@ -195,7 +195,7 @@ fn an_update_of_an_indexed_column_follows_the_action() {
         refused(
             update(&indexed(sandbox, &[("rowsmith.drop-stale-indexes", "false")]).await).await,
             ErrorKind::Unsupported,
-            "column `v` has a ivf-flat index",
+            "column `v` has an index of the type ivf-flat",
         );
         let cases = [
             (vec![(action, "DROP_PARTITION_INDEX")], vec![(4, 4)], 2),
@@ -309,7 +309,7 @@ fn no_race_publishes_an_old_value() {
         refused(
             commit(&strict, &messages).await,
             ErrorKind::Unsupported,
-            "column `y` has a btree index",
+            "column `y` has an index of the type btree",
         );
         commit(&table, &messages).await.unwrap();
         assert_eq!(matching(&table, "y = 5").await, json!([[2]]));

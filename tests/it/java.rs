@@ -258,7 +258,7 @@ fn an_index_is_kept_until_it_would_go_stale() {
         refused(
             table.update(batch("_ROW_ID BIGINT, k STRING", json!([[0, "x"]]))).await,
             ErrorKind::Unsupported,
-            "column `k` has a btree index",
+            "column `k` has an index of the type btree",
         );
         refused(
             table.alter([SchemaChange::DropColumn("k".into())]).await,

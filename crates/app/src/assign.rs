@@ -64,7 +64,7 @@ impl Assignments {
     /// Sets `columns` to what `callback` returns: one array for each, with a value for each row.
     ///
     /// It gets batches of `inputs` and `_ROW_ID`, in row id order and one at a time. After a
-    /// conflict it may get a row again.
+    /// conflict it may get a row again. Doubles are rounded where a column has floats.
     pub fn compute<F>(
         mut self,
         columns: impl IntoIterator<Item = impl Into<String>>,
@@ -236,7 +236,7 @@ impl Assigner {
         let (mut batches, mut done) = (view.rows(&self.inputs, rows).await?, 0);
         while let Some(batch) = batches.try_next().await? {
             for piece in sizing::slices(&batch, self.batch_rows) {
-                let arrays = self.arrays(&piece, done).await?;
+                let arrays = self.arrays(table, &piece, done).await?;
                 let values = in_column_types(table, &self.columns, &arrays, &piece)
                     .map_err(|error| by_row_id(error, &piece))?;
                 sizing::split(&values, sizing::BATCH_BYTES)
@@ -249,8 +249,13 @@ impl Assigner {
         Ok(())
     }
 
-    async fn arrays(&self, rows: &RecordBatch, rows_before: usize) -> Result<Vec<ArrayRef>> {
-        let mut arrays = Vec::new();
+    async fn arrays(
+        &self,
+        table: &Opened,
+        rows: &RecordBatch,
+        rows_before: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let (mut arrays, zone) = (Vec::new(), table.ports.clock.zone());
         for (width, source) in &self.sources {
             match source {
                 Source::Expression(formula) => {
@@ -259,7 +264,11 @@ impl Assigner {
                 Source::Array(values) => arrays.push(values.slice(rows_before, rows.num_rows())),
                 Source::Callback(inputs, callback) => {
                     let batch = select(rows, &[&inputs[..], &[Field::row_id()]].concat())?;
-                    arrays.extend(call(callback, batch, *width).await?);
+                    for values in call(callback, batch, *width).await? {
+                        let rounded =
+                            convert::computed(&values, &self.columns[arrays.len()], &zone);
+                        arrays.push(rounded.map_err(|error| by_row_id(error, rows))?);
+                    }
                 }
             }
         }

@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Decimal128Type};
 use arrow::error::ArrowError;
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::expr::{Formula, Step, cast};
-use rowsmith_domain::types::TypeKind;
+use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
@@ -66,6 +66,10 @@ fn combine(
             if from.widens_to(to) || is_rounded_alike(from, to) =>
         {
             return exact_cast(value, target);
+        }
+        (Step::Cast(zone), [lists]) if cast::is_of_float_lists(from, to) => {
+            return convert::computed(lists, &Field::new("", to.clone()), zone)
+                .map_err(|error| Error::new(error.kind(), error.reason()));
         }
         (Step::Cast(zone), _) => return each_row(&|value| cast::apply(&value[0], from, to, zone)),
         (Step::TryCast(zone), _) => {

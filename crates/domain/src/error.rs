@@ -89,6 +89,22 @@ impl Error {
         Self::new(ErrorKind::Internal, reason)
     }
 
+    /// For a column `name` that is not among the `known`. Of many, it lists the most similar.
+    #[doc(hidden)]
+    pub fn unknown_column<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        const MOST_LISTED: usize = 12;
+        // A name may be a whole line of a file, and comparing takes the product of two lengths.
+        let start = |name: &str| String::from_iter(name.chars().take(64)).to_lowercase();
+        let (wanted, mut known) = (start(name), Vec::from_iter(known));
+        let mut heading = "there are".to_owned();
+        if known.len() > MOST_LISTED {
+            heading = format!("the most similar of {} are", known.len());
+            known.sort_by_cached_key(|known| strsim::osa_distance(&wanted, &start(known)));
+            known.truncate(MOST_LISTED);
+        }
+        Self::invalid(format!("there is no column `{name}`; {heading}: {}", known.join(", ")))
+    }
+
     /// Puts `place` in front of the reason.
     #[must_use]
     pub fn within(mut self, place: impl fmt::Display) -> Self {

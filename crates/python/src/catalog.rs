@@ -19,6 +19,10 @@ impl Session {
         Rowsmith::new().with_catalog_options(options).map(Self).map_err(|error| raise(py, &error))
     }
 
+    fn with_dry_run(&self, dry_run: bool) -> Self {
+        Self(self.0.clone().with_dry_run(dry_run))
+    }
+
     fn open(&self, py: Python<'_>, table: &str) -> PyResult<Table> {
         run(py, self.0.open(table)).map(Table)
     }

@@ -27,8 +27,8 @@ impl Upkeep {
 #[pymethods]
 impl Upkeep {
     #[new]
-    fn new(table: &Table, dry_run: bool) -> Self {
-        Self(if dry_run { table.0.dry_run() } else { table.0.clone() })
+    fn new(table: &Table) -> Self {
+        Self(table.0.clone())
     }
 
     fn expire(

@@ -2,8 +2,10 @@
 
 import asyncio
 import datetime
+import inspect
 import pickle
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -33,6 +35,51 @@ def test_update_and_delete_by_condition(table):
     ]:
         with pytest.raises(rowsmith.InvalidInputError):
             wrong()
+
+
+def test_a_dry_run_counts_and_stores_nothing(table, path):
+    table.append({"id": [3]})
+    table.build_index("id")
+    files, row = sorted(path.parent.rglob("*")), {"id": [1], "label": ["dog"]}
+    for result, rows in [
+        (rowsmith.write(path.with_name("new"), row, dry_run=True), 1),
+        (table.append(row, dry_run=True), 1),
+        (table.update({"_ROW_ID": [1], "label": ["dog"]}, dry_run=True), 1),
+        (table.update(set={"label": "x"}, dry_run=True), 4),
+        (table.delete([0, 1], dry_run=True), 2),
+        (table.delete(where="id > 0", dry_run=True), 3),
+        (table.upsert(row, "id", dry_run=True), 1),
+        (table.merge(row, on="id", when_matched=[WhenMatched.delete()], dry_run=True), 1),
+        (table.backfill("n", "id + 1", dry_run=True), 4),
+        (table.build_index("label", dry_run=True), 4),
+        (table.drop_index("id", dry_run=True), 4),
+    ]:
+        assert (result.rows, result.snapshot) == (rows, None)
+    assert table.compact(min_files=2, dry_run=True).files_removed == 2
+    assert table.truncate(dry_run=True).snapshot is None
+    assert sorted(path.parent.rglob("*")) == files
+
+
+def test_a_matrix_is_a_column_of_vectors(table):
+    matrix = np.full((3, 2), 0.1)
+    table.backfill("v", lambda rows: matrix, type="VECTOR<FLOAT, 2>")
+    table.append({"id": [3], "v": matrix[:1].astype(np.float32)})
+    assert columns(table, "v") == {"v": [[float(np.float32(0.1))] * 2] * 4}
+    with pytest.raises(rowsmith.InvalidInputError, match="cast it to 32-bit floats"):
+        table.append({"v": matrix})
+
+
+def test_a_slip_is_answered_with_what_to_do(table):
+    for slip, words in [
+        (lambda: table.restore("good"), "tag='good'"),
+        (lambda: table.delete(2), "a list of values"),
+        (lambda: table.append([{"id": 1}]), "by column, not by row"),
+        (lambda: table.search("label", [[1.0, 2.0]]), "one flat list"),
+    ]:
+        with pytest.raises(rowsmith.InvalidInputError, match=words):
+            slip()
+    assert list(inspect.signature(rowsmith.write).parameters)[:2] == ["path", "data"]
+    assert "creating it if it is missing" in rowsmith.write.__doc__
 
 
 def test_constants_of_any_type_are_set(path):

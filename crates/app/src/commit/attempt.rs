@@ -69,7 +69,8 @@ impl<'a> Commit<'a> {
             snapshot.next_row_id =
                 Some(assign_row_ids(&mut entries, snapshot.id, snapshot.next_row_id.unwrap_or(0)));
         }
-        Box::pin(self.keep_indexes((&state, &schema), snapshot.id, &mut indexes)).await?;
+        self.stale_indexes =
+            Box::pin(self.keep_indexes((&state, &schema), snapshot.id, &mut indexes)).await?;
         let mut files = NewFiles::of(table);
         vectors.apply(&mut indexes, &mut files).await?;
         jobs::record(&self.messages, &entries, &mut indexes, &mut files).await?;

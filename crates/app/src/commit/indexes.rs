@@ -17,12 +17,13 @@ use crate::planner::{Scope, State};
 
 impl Commit<'_> {
     /// Makes `indexes` those of the snapshot `next`, which follows `state` under `latest`.
+    /// Returns how many files it dropped for holding values that are now replaced.
     pub(super) async fn keep_indexes(
         &self,
         (state, latest): (&State, &Schema),
         next: SnapshotId,
         indexes: &mut Vec<IndexEntry>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let dropped = HashSet::<_>::from_iter(
             self.messages.iter().flat_map(|message| &message.dropped_indexes),
         );
@@ -30,10 +31,11 @@ impl Commit<'_> {
         if indexes.iter().all(|entry| entry.global.is_none())
             && self.messages.iter().all(|message| message.index.is_none())
         {
-            return Ok(());
+            return Ok(0);
         }
         let table = &self.table.reopen(latest).await?;
         self.add_built(state, latest, indexes).await?;
+        let before = indexes.len();
         let packs =
             self.messages.iter().flat_map(|message| &message.pack).flat_map(|pack| &pack.groups);
         let mut rewritten: RowIds = packs.filter_map(|group| group.row_range()).collect();
@@ -67,8 +69,9 @@ impl Commit<'_> {
             .filter(|entry| is_rewritten(entry))
             .filter_map(IndexEntry::row_range)
             .collect();
+        let stale = before - indexes.len();
         if covered.is_empty() {
-            return Ok(());
+            return Ok(stale);
         }
         let plan = state.plan(table, Scope::Holding(&covered), Grant::Unrestricted).await?;
         for entry in indexes.iter_mut().filter(|entry| is_rewritten(entry)) {
@@ -83,7 +86,7 @@ impl Commit<'_> {
                 global.source_meta = Some(source_meta(next));
             }
         }
-        Ok(())
+        Ok(stale)
     }
 
     /// Refuses a file whose rows are gone or indexed already, or whose column has another type.

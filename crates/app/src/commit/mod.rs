@@ -163,6 +163,8 @@ struct Commit<'a> {
     owned: Vec<Location>,
     /// The size of the files that rebasing wrote.
     bytes_written: u64,
+    /// How many index files the last attempt dropped because it changed their column.
+    stale_indexes: usize,
     /// The attempt that was sent, until the history shows who got its id.
     unsettled: Option<Attempt>,
 }
@@ -200,6 +202,7 @@ impl<'a> Commit<'a> {
             may_reroute: false,
             owned: Vec::new(),
             bytes_written: 0,
+            stale_indexes: 0,
             unsettled: None,
         }
     }
@@ -250,6 +253,9 @@ impl<'a> Commit<'a> {
             self.owned.retain(|file| !published.contains(file));
             self.bytes_written += won.bytes;
             Box::pin(remember_indexes(self.table, &self.messages)).await;
+            if let files @ 1.. = self.stale_indexes {
+                tracing::info!("{files} of the index files had old values, and went; build again");
+            }
         }
         if !self.table.dry_run {
             remove(self.table.files.storage.as_ref(), self.owned).await;

@@ -18,7 +18,7 @@ fn type_option(column: &Field) -> String {
 
 /// The type of an index of `column` that has no file, and for which none is asked for.
 pub(super) fn default_type<'a>(schema: &'a Schema, column: &Field) -> &'a str {
-    let usual = if IndexKind::Vector.check(column).is_ok() { "ivf-flat" } else { "btree" };
+    let usual = if column.kind().float_element().is_some() { "ivf-flat" } else { "btree" };
     schema.options.get(&type_option(column)).map_or(usual, String::as_str)
 }
 

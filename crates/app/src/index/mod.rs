@@ -97,7 +97,7 @@ impl Index {
         kind.check(&column)?;
         if let Some(other) = plan.indexes.iter().find(|index| index.index_type != index_type) {
             return Err(Error::invalid(format!(
-                "column `{}` has a {} index; drop that first",
+                "column `{}` has an index of the type {}; drop that first",
                 column.name, other.index_type
             )));
         }

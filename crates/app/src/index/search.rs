@@ -46,6 +46,27 @@ enum Target {
     Json(String),
 }
 
+impl Target {
+    fn check(&self, column: &Field) -> Result<()> {
+        let Self::Vector(query) = self else { return Ok(()) };
+        if query.is_empty() || !query.iter().all(|element| element.is_finite()) {
+            return Err(Error::invalid(
+                "the query vector is empty, or has an element that is not finite",
+            ));
+        }
+        match column.kind() {
+            TypeKind::Vector { length, .. } if *length as usize != query.len() => {
+                Err(Error::invalid(format!(
+                    "the query has {} elements, and the vectors of `{}` have {length}",
+                    query.len(),
+                    column.name
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Search {
     /// The ten rows whose vectors in `column` are nearest to `vector`.
     pub fn nearest(column: impl Into<String>, vector: impl Into<Vec<f32>>) -> Self {
@@ -135,7 +156,10 @@ pub async fn search(handle: &Handle, request: &Search) -> Result<Reading> {
     let (column, filter) =
         (table.schema.column(&request.column)?, table.condition(request.filter.as_ref())?);
     kind.check(column)?;
-    let columns = crate::read::columns(table, request.columns.as_deref())?;
+    request.target.check(column)?;
+    let mut names = request.columns.clone();
+    names.iter_mut().for_each(|names| names.retain(|name| name != SCORE));
+    let columns = crate::read::columns(table, names.as_deref())?;
     let view =
         select(table, Work::Read, readable.plan(handle, Scope::Matching(&filter)).await?).await?;
 
@@ -206,7 +230,7 @@ impl Searcher<'_> {
                 search_vectors(
                     storage,
                     index,
-                    Probe { vector: finite(vector)?.to_vec(), limit: *limit, width: *width },
+                    Probe { vector: vector.clone(), limit: *limit, width: *width },
                     allowed,
                 )
                 .await?
@@ -227,7 +251,7 @@ impl Searcher<'_> {
         );
         match &self.request.target {
             Target::Vector(query) => {
-                let (query, metric) = (finite(query)?, Metric::named(&self.options["metric"])?);
+                let metric = Metric::named(&self.options["metric"])?;
                 while let Some(batch) = batches.try_next().await? {
                     each_vector(&batch, self.column, &mut Some(query.len()), |row_id, vector| {
                         hits.push((row_id, metric.score(metric.distance(query, vector))))
@@ -256,13 +280,4 @@ impl Searcher<'_> {
         }
         Ok(hits)
     }
-}
-
-fn finite(query: &[f32]) -> Result<&[f32]> {
-    if query.is_empty() || !query.iter().all(|element| element.is_finite()) {
-        return Err(Error::invalid(
-            "the query vector is empty, or has an element that is not finite",
-        ));
-    }
-    Ok(query)
 }

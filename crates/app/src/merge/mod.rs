@@ -29,7 +29,9 @@ use crate::select::Chooser;
 pub(crate) fn upsert_keys(schema: &Schema, names: &[String]) -> Result<Vec<Key>> {
     let names = if names.is_empty() { &schema.primary_keys } else { names };
     if names.is_empty() {
-        return Err(Error::invalid("an upsert needs a key column"));
+        return Err(Error::invalid(
+            "an upsert needs a key column, and the table has no primary key; say what to match `on`",
+        ));
     }
     let partition = schema.partition_keys.iter().filter(|key| !names.contains(key));
     Ok(names

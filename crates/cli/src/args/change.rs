@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use rowsmith::DataType;
 
 use super::values::{pair, row_id, typed_column};
@@ -34,11 +34,12 @@ pub(crate) struct Write {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("values").args(["from", "set"]).required(true))]
 pub(crate) struct Update {
     #[command(flatten)]
     pub(crate) named: Named,
     /// A file with _ROW_ID and the columns to set; - for standard input
-    #[arg(long, value_name = "FILE", required_unless_present = "set", num_args = 1)]
+    #[arg(long, value_name = "FILE", num_args = 1)]
     pub(crate) from: Vec<PathBuf>,
     /// A new value in SQL, such as "price = price * 1.1"
     #[arg(long, value_name = "COLUMN = VALUE", conflicts_with = "from")]
@@ -58,11 +59,12 @@ pub(crate) struct Update {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("rows").args(["row_ids", "condition", "from"]).required(true).multiple(true))]
 pub(crate) struct Delete {
     #[command(flatten)]
     pub(crate) named: Named,
     /// The ids of the rows
-    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = row_id, required_unless_present_any = ["from", "condition"])]
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = row_id)]
     pub(crate) row_ids: Vec<i64>,
     /// A SQL condition, such as "label = 'spam'"
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true, conflicts_with_all = ["from", "row_ids"])]

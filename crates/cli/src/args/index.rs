@@ -48,7 +48,7 @@ pub(crate) struct Search {
     /// Probe this many lists of an IVF index, or keep this many candidates in a DiskANN graph
     #[arg(long, value_name = "COUNT")]
     pub(crate) width: Option<usize>,
-    /// l2, cosine or inner_product, for a column without an index
+    /// l2, cosine or inner_product, for a column without an index [default: inner_product]
     #[arg(long)]
     pub(crate) metric: Option<String>,
     #[command(flatten)]

@@ -11,6 +11,7 @@ use crate::args::{self, Target};
 
 pub(super) async fn index(context: &Context, args: args::Index) -> Result<()> {
     let table = context.open(&args.named).await?;
+    let has_options = !args.with.is_empty();
     let mut index = args.index_type.into_iter().fold(Index::on(&args.column), Index::of_type);
     for (key, value) in args.with.into_iter().chain(args.metric.map(|name| ("metric".into(), name)))
     {
@@ -29,6 +30,9 @@ pub(super) async fn index(context: &Context, args: args::Index) -> Result<()> {
     let words = match (args.drop, done.files) {
         (true, 0) => format!("`{}` has no such index.", args.column),
         (true, _) => format!("Dropped {files}: {costs}."),
+        (false, 0) if has_options => {
+            "No row needs indexing. Options apply to new index files only; --drop the index to use them for all.".to_owned()
+        }
         (false, 0) => "No row needs indexing.".to_owned(),
         (false, _) => format!("Indexed {rows} in {files}: {costs}."),
     };

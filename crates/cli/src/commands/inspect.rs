@@ -1,5 +1,7 @@
 //! The verbs that describe a table.
 
+use std::collections::HashMap;
+
 use chrono::DateTime;
 use indicatif::{HumanBytes, HumanCount};
 use rowsmith::{Error, Result, Severity, Snapshot, TableInfo};
@@ -100,9 +102,14 @@ fn advice(info: &TableInfo) -> Vec<String> {
 }
 
 pub(super) async fn history(context: &Context, args: History) -> Result<()> {
-    let snapshots = context.open(&args.named).await?.history(args.limit).await?;
-    let header = ["snapshot", "time", "operation", "kind", "rows in files", "schema", "user"]
-        .map(str::to_owned);
+    let table = context.open(&args.named).await?;
+    let (snapshots, mut tags) = (table.history(args.limit).await?, HashMap::<_, Vec<_>>::new());
+    for tag in table.tags().await? {
+        tags.entry(tag.snapshot.id).or_default().push(tag.name);
+    }
+    let header =
+        ["snapshot", "time", "operation", "kind", "rows in files", "schema", "tags", "user"]
+            .map(str::to_owned);
     let cells = |snapshot: &Snapshot| {
         vec![
             snapshot.id.to_string(),
@@ -111,6 +118,7 @@ pub(super) async fn history(context: &Context, args: History) -> Result<()> {
             snapshot.commit_kind.to_string(),
             snapshot.delta_record_count.map(|rows| format!("{rows:+}")).unwrap_or_default(),
             snapshot.schema_id.to_string(),
+            tags.get(&snapshot.id).map(|names| names.join(", ")).unwrap_or_default(),
             snapshot.commit_user.clone(),
         ]
     };

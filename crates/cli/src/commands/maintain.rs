@@ -91,11 +91,12 @@ pub(super) async fn tag(context: &Context, args: Tag) -> Result<()> {
 
 pub(super) async fn restore(context: &Context, args: Restore) -> Result<()> {
     let table = context.open(&args.named).await?;
-    let outcome = match args.snapshot {
-        Some(id) => table.restore(SnapshotId(id)).await?,
-        None => table.restore_tag(&args.tag.unwrap_or_default()).await?,
+    let tag = args.tag.unwrap_or_default();
+    let (outcome, source) = match args.snapshot {
+        Some(id) => (table.restore(SnapshotId(id)).await?, format!("snapshot {id}")),
+        None => (table.restore_tag(&tag).await?, format!("the tag {}", printable(&tag))),
     };
-    context.report(&format!("Restored the rows: {}.", costs(&outcome)), &outcome)
+    context.report(&format!("Restored the rows of {source}: {}.", costs(&outcome)), &outcome)
 }
 
 fn gain(freed: &Freed) -> String {

@@ -1,11 +1,14 @@
 //! The verbs that combine a source with a table, or compute its columns.
 
+use std::path::Path;
+
 use rowsmith::{Assignments, Backfill, Error, Outcome, ROW_ID, Result, UpsertKey};
 
 use super::change::{costs, open, summary};
 use super::{Context, counted};
 use crate::args::{self, Named};
 use crate::input::Purpose;
+use crate::output::note;
 
 pub(super) async fn upsert(context: &Context, args: args::Upsert) -> Result<()> {
     let table = context.open(&args.named).await?;
@@ -19,6 +22,12 @@ pub(super) async fn upsert(context: &Context, args: args::Upsert) -> Result<()> 
 }
 
 pub(super) async fn merge(context: &Context, args: args::Merge) -> Result<()> {
+    if Path::new(&args.statement).is_file() {
+        return Err(Error::invalid(format!(
+            "a MERGE statement comes before the file {}; `upsert` needs none",
+            args.statement
+        )));
+    }
     let (table, mut merge) =
         (context.open(&args.named).await?, rowsmith::merge_sql(&args.statement)?);
     merge.adds_columns = args.add_columns;
@@ -58,11 +67,25 @@ pub(super) async fn backfill(context: &Context, args: args::Backfill) -> Result<
         .types
         .into_iter()
         .fold(request, |request, (column, of)| request.column_type(column, of));
-    request = args.job.into_iter().fold(request, Backfill::job);
+    request = args.job.iter().fold(request, Backfill::job);
     if let Some(condition) = &args.condition {
         request = request.filter(rowsmith::sql(condition)?);
     }
-    let outcome = context.open(&args.named).await?.backfill(request).await?;
+    let table = context.open(&args.named).await?;
+    let before = table.schema().await?;
+    let outcome = table.backfill(request).await?;
+    context.watch.clear();
+    for column in table.schema().await?.fields {
+        if before.column(&column.name).is_err() {
+            note(&format!(
+                "the column `{}` is new, with the type {}",
+                column.name, column.data_type
+            ));
+        }
+    }
+    if let Some(job) = args.job.filter(|_| outcome.rows == 0) {
+        note(&format!("the job `{job}` has no rows left; under another name it starts over"));
+    }
     context.report(&summary("Computed", &outcome), &outcome)
 }
 

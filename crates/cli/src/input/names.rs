@@ -84,12 +84,8 @@ impl Names {
                 Err(Error::invalid(format!("column `{}` appears twice", self.columns[column].0)))
             }
             (None, _) => {
-                let known: Vec<_> =
-                    self.columns.iter().take(50).map(|(name, _)| name.as_str()).collect();
-                Err(Error::invalid(format!(
-                    "the table has no column `{name}`; it has: {}",
-                    known.join(", ")
-                )))
+                let known = self.columns.iter().map(|(name, _)| name.as_str());
+                Err(Error::unknown_column(name, known).within("the table"))
             }
         }
     }
@@ -105,10 +101,15 @@ impl Names {
                 column.name
             )));
         }
-        let needs_ids = matches!(self.purpose, Purpose::Update(_) | Purpose::Delete);
-        if needs_ids && !targets.contains(&self.find(ROW_ID)) {
+        let by_key = match self.purpose {
+            Purpose::Update(_) => "upsert",
+            Purpose::Delete => "delete",
+            _ => return Ok(()),
+        };
+        if !targets.contains(&self.find(ROW_ID)) {
             return Err(Error::invalid(format!(
-                "it has no column `{ROW_ID}`; `rowsmith scan --columns {ROW_ID},…` shows the ids"
+                "it has no column `{ROW_ID}`; `scan --columns {ROW_ID},…` shows the ids, and \
+                 `{by_key} --on COLUMN` finds rows by a key instead"
             )));
         }
         Ok(())

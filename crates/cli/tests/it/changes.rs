@@ -153,6 +153,9 @@ fn index_and_search_find_vectors_and_words() {
         .ok("write|T|--type|v=VECTOR<FLOAT, 2>", "t,v\nred fox,\"[1, 0]\"\nblue bird,\"[0, 1]\"\n");
     assert!(shell.ok("index|T|v|--metric|l2", "").starts_with("Indexed 2 rows in 1 index file"));
     assert_eq!(shell.ok("index|T|v", ""), "No row needs indexing.\n");
+    assert!(shell.ok("index|T|v|--with|nlist=1", "").contains("new index files only"));
+    assert!(shell.ok("search|T|v|--like|0|--columns|t,_SCORE", "").contains("red fox"));
+    shell.fails("search|T|v|--vector|1", "", 2, "the vectors of `v` have 2");
     shell.ok("index|T|t|--type|full-text", "");
     let best =
         |how: &str| shell.ok(&format!("search|T|{how}|--limit|1|--columns|t|--format|csv"), "");
@@ -166,13 +169,44 @@ fn index_and_search_find_vectors_and_words() {
 }
 
 #[test]
+fn a_slip_is_answered_with_what_to_do() {
+    let (shell, wide) = (pets(), Vec::from_iter((0..60).map(|n| format!("pixel{n}"))).join(","));
+    shell.ok("write|wh/db.db/wide", format!("{wide},label\n{}\n", ["1"; 61].join(",")));
+    shell.save("new.csv", "id,label\n1,owl\n");
+    for (line, words) in [
+        ("scan|wh/db.db/wide|--columns|lable", "the most similar of 61 are: label, "),
+        ("delete|T", "--where"),
+        ("update|T", "--set"),
+        ("delete|T|--from|new.csv", "`delete --on COLUMN`"),
+        ("update|T|--from|new.csv", "`upsert --on COLUMN`"),
+        ("upsert|T|new.csv", "match `on`"),
+        ("merge|T|new.csv", "a MERGE statement comes before the file"),
+        ("index|T|id|--with|nlist=2", "no option `nlist`; there are: none"),
+    ] {
+        shell.fails(line, "", 2, words);
+    }
+}
+
+#[test]
+fn what_a_command_does_on_the_side_is_noted() {
+    let shell = pets();
+    let backfill = "backfill|T|--set|n = id + 1|--job|j";
+    shell.fails(backfill, "", 0, "the column `n` is new, with the type BIGINT");
+    shell.fails(backfill, "", 0, "the job `j` has no rows left");
+    shell.ok("index|T|n", "");
+    shell.fails("update|T|--set|n = 0", "", 0, "1 of the index files had old values");
+    shell.ok("tag|T|zeroed", "");
+    assert!(shell.ok("history|T|--limit|1", "").contains("zeroed"));
+}
+
+#[test]
 fn a_bad_change_is_undone_and_history_is_removed() {
     let shell = pets();
     let before = shell.csv();
     shell.ok("tag|T|clean", "");
     shell.ok("delete|T|--where|id > 1", "");
     assert!(shell.ok("info|T", "").contains("--materialize-deletions` would drop 2 deleted rows"));
-    shell.ok("restore|T|--tag|clean", "");
+    assert!(shell.ok("restore|T|--tag|clean", "").contains("the rows of the tag clean"));
     assert_eq!(
         (shell.csv(), shell.ok("tag|T", "").lines().next()),
         (before, Some("clean: snapshot 1"))

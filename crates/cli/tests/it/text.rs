@@ -148,7 +148,7 @@ fn a_bad_value_is_found_by_its_line_and_changes_nothing() {
         ),
         ("write|T", "id,note\n,c\n", "line 2, column `id`: null"),
         ("write|T", "id,note\n1.23457E+15,c\n", "has lost digits"),
-        ("write|T", "id,notes\n5,c\n", "line 1: the table has no column `notes`"),
+        ("write|T", "id,notes\n5,c\n", "line 1: the table: there is no column `notes`"),
         ("write|T", "0,w\nid,note\n5,c\n", "line 1 looks like a row"),
         (
             "update|T|--from|-",

@@ -22,13 +22,16 @@ use self::lists::Lists;
 
 /// A user's `array` as values of `column`, exactly. `first_row` places it in the whole input.
 pub fn input(array: &ArrayRef, column: &Field, zone: &Zone, first_row: u64) -> Result<ArrayRef> {
-    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp };
-    converter.convert(array, None, &column.data_type, None).map_err(|Refusal { row, error }| {
-        match row {
-            Some(row) => error.at_cell(&column.name, first_row + row as u64),
-            None => error.within(format!("column `{}`", column.name)),
-        }
-    })
+    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp, rounds: false };
+    let converted = converter.convert(array, None, &column.data_type, None);
+    converted.map_err(|refusal| refusal.in_column(column, first_row))
+}
+
+/// The same for values that were computed: doubles, at any depth, are rounded to a `FLOAT`.
+pub fn computed(array: &ArrayRef, column: &Field, zone: &Zone) -> Result<ArrayRef> {
+    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp, rounds: true };
+    let converted = converter.convert(array, None, &column.data_type, None);
+    converted.map_err(|refusal| refusal.in_column(column, 0))
 }
 
 /// An `array` that a file holds for a column of type `then`, as values of today's `column`.
@@ -36,8 +39,12 @@ pub fn input(array: &ArrayRef, column: &Field, zone: &Zone, first_row: u64) -> R
 /// Fields of rows are matched by id. A timestamp may come as any Arrow timestamp, as a plain
 /// integer in the unit of its precision, as wide seconds, or as the twelve bytes of an INT96.
 pub fn stored(array: &ArrayRef, then: &DataType, column: &Field, nanos: Nanos) -> Result<ArrayRef> {
-    let converted =
-        Converter { zone: None, nanos }.convert(array, Some(then), &column.data_type, None);
+    let converted = Converter { zone: None, nanos, rounds: false }.convert(
+        array,
+        Some(then),
+        &column.data_type,
+        None,
+    );
     converted.map_err(|refusal| refusal.error.within(format!("column `{}`", column.name)))
 }
 
@@ -54,6 +61,13 @@ impl Refusal {
 
     fn mismatch(array: &dyn Array, kind: &TypeKind) -> Self {
         Error::invalid(format!("Arrow's {} cannot be stored as {kind}", array.data_type())).into()
+    }
+
+    fn in_column(self, column: &Field, first_row: u64) -> Error {
+        match self.row {
+            Some(row) => self.error.at_cell(&column.name, first_row + row as u64),
+            None => self.error.within(format!("column `{}`", column.name)),
+        }
     }
 }
 
@@ -75,6 +89,7 @@ struct Converter<'a> {
     /// The user's zone. Stored values need none.
     zone: Option<&'a Zone>,
     nanos: Nanos,
+    rounds: bool,
 }
 
 impl Converter<'_> {
@@ -110,6 +125,9 @@ impl Converter<'_> {
                 self.collection(array, then, kind, &target)
             }
             (_, Some(then)) => scalars::stored(array, then, kind, &target),
+            (Arrow::Float32, None) if self.rounds && *array.data_type() == Arrow::Float64 => {
+                scalars::narrowed(array)
+            }
             (_, None) => {
                 scalars::input(array, kind, &target, self.zone.unwrap_or(&Zone::unknown()))
             }

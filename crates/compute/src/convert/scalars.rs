@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::cmp::distinct;
-use arrow::datatypes::{DataType, Decimal128Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use arrow::util::display::array_value_to_string;
-use rowsmith_domain::datum::Datum;
+use rowsmith_domain::datum::{Datum, narrow};
 use rowsmith_domain::text::{self, excerpt};
 use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::zone::Zone;
@@ -41,6 +41,16 @@ pub(super) fn input(
         _ => None,
     };
     too_large.map_or(Ok(converted), |row| Err(misfit(array, row, kind)))
+}
+
+/// Doubles as the nearest floats. Only one beyond their range is refused.
+pub(super) fn narrowed(array: &ArrayRef) -> Converted {
+    let doubles = array.as_primitive::<Float64Type>();
+    let overflows = |x: f64| x.is_finite() && !narrow(x).is_finite();
+    match doubles.iter().position(|x| x.is_some_and(overflows)) {
+        Some(row) => Err(Refusal::at(row, format!("{:?} does not fit FLOAT", doubles.value(row)))),
+        None => Ok(Arc::new(doubles.unary::<_, Float32Type>(narrow))),
+    }
 }
 
 /// A file's values for a column of type `then`.
@@ -109,5 +119,7 @@ fn parse(array: &ArrayRef, kind: &TypeKind, target: &DataType, zone: &Zone) -> C
 
 pub(super) fn misfit(array: &dyn Array, row: usize, kind: &TypeKind) -> Refusal {
     let value = array_value_to_string(array, row).unwrap_or_else(|error| error.to_string());
-    Refusal::at(row, format!("{} does not fit {kind} exactly", excerpt(&value)))
+    let is_narrowed = *array.data_type() == DataType::Float64 && *kind == TypeKind::Float;
+    let advice = if is_narrowed { "; to round it, cast it to 32-bit floats first" } else { "" };
+    Refusal::at(row, format!("{} does not fit {kind} exactly{advice}", excerpt(&value)))
 }

@@ -123,8 +123,8 @@ pub fn check_unindexed<'a>(
     for entry in indexes {
         if let Some(column) = columns.iter().find(|column| entry.holds(column.id)) {
             return Err(Error::unsupported(format!(
-                "column `{}` has a {} index, which this change would leave stale; drop the index \
-                 first",
+                "column `{}` has an index of the type {}, which this change would leave stale; \
+                 drop the index first",
                 column.name, entry.index_type
             )));
         }

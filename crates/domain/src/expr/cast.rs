@@ -18,6 +18,11 @@ pub(super) fn is_possible(from: &TypeKind, to: &TypeKind) -> bool {
         || (from.is_binary() && to.is_binary())
 }
 
+/// Whether `from` and `to` both hold runs of floats or doubles, which are cast one by one.
+pub fn is_of_float_lists(from: &TypeKind, to: &TypeKind) -> bool {
+    [from, to].iter().all(|kind| kind.float_element().is_some())
+}
+
 /// `value`, of the type `from`, as one of the type `to`. Local times are in `zone`.
 pub fn apply(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Result<Datum> {
     let converted = match value {

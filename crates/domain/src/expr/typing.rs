@@ -134,7 +134,8 @@ impl Scope<'_> {
             Expr::Literal(Literal::Null) => Formula::constant(to.clone(), Datum::Null),
             _ => self.typed(value, depth)?,
         };
-        if !cast::is_possible(&value.kind, to) {
+        let is_listwise = matches!(step, Step::Cast(_)) && cast::is_of_float_lists(&value.kind, to);
+        if !is_listwise && !cast::is_possible(&value.kind, to) {
             return Err(Error::unsupported(format!("{} cannot be cast to {to}", value.kind)));
         }
         Ok(Formula::new(to.clone(), step, vec![value]))

@@ -48,13 +48,16 @@ impl IndexKind {
 
     /// Refuses a `column` that it cannot index or search.
     pub fn check(self, column: &Field) -> Result<()> {
+        let element = column.kind().float_element();
         let (fits, wanted) = match (self, column.kind()) {
-            (Self::Vector, TypeKind::Vector { element, .. } | TypeKind::Array(element))
-                if element.kind == TypeKind::Float =>
-            {
-                return Ok(());
+            (Self::Vector, _) if element == Some(&TypeKind::Double) => {
+                return Err(Error::invalid(format!(
+                    "`{0}` has doubles, and vectors are indexed and searched as 32-bit floats; \
+                     backfill a new column with CAST({0} AS ARRAY<FLOAT>)",
+                    column.name
+                )));
             }
-            (Self::Vector, _) => (false, "VECTOR<FLOAT, n> or ARRAY<FLOAT>"),
+            (Self::Vector, _) => (element.is_some(), "VECTOR<FLOAT, n> or ARRAY<FLOAT>"),
             (Self::FullText, kind) => (kind.is_text(), "text"),
             (Self::Btree, kind) => {
                 (kind.is_ordered() && !kind.is_binary(), "numbers, text, truth values or times")

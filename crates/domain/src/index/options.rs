@@ -77,17 +77,21 @@ pub fn library_options(
             IndexKind::FullText => Some(bare(key)),
             IndexKind::Vector => vector_option(&bare(key)),
         };
-        options.insert(
-            known.ok_or_else(|| {
-                Error::invalid(format!("a {index_type} index has no option `{key}`"))
-            })?,
-            value.clone(),
-        );
+        options.insert(known.ok_or_else(|| unknown_option(index_type, key))?, value.clone());
     }
     if let TypeKind::Vector { length, .. } = column.kind() {
         options.insert("dimension".to_owned(), length.to_string());
     }
     Ok(options)
+}
+
+fn unknown_option(index_type: &str, key: &str) -> Error {
+    let known = match index_type {
+        "btree" => "none".to_owned(),
+        "diskann" => [&VECTOR[..], &DISKANN].concat().join(", "),
+        _ => VECTOR.join(", "),
+    };
+    Error::invalid(format!("the {index_type} index has no option `{key}`; there are: {known}"))
 }
 
 fn vector_option(key: &str) -> Option<String> {

@@ -277,12 +277,10 @@ impl Schema {
     }
 }
 
-/// The position of the field called `name`, or an error that lists the names there are.
+/// The position of the field called `name`, or an error that lists similar names.
 pub fn find_column(fields: &[Field], name: &str) -> Result<usize> {
-    fields.iter().position(|field| field.name == name).ok_or_else(|| {
-        let names: Vec<_> = fields.iter().take(50).map(|field| field.name.as_str()).collect();
-        Error::invalid(format!("there is no column `{name}`; there are: {}", names.join(", ")))
-    })
+    let names = || fields.iter().map(|field| field.name.as_str());
+    names().position(|known| known == name).ok_or_else(|| Error::unknown_column(name, names()))
 }
 
 fn check_storable(key: &str) -> Result<()> {

@@ -178,6 +178,13 @@ impl TypeKind {
         self.is_integer() || self.is_float() || matches!(self, Self::Decimal { .. })
     }
 
+    /// `FLOAT` or `DOUBLE`, if it is an array or a vector of that.
+    #[doc(hidden)]
+    pub fn float_element(&self) -> Option<&Self> {
+        let (Self::Array(element) | Self::Vector { element, .. }) = self else { return None };
+        Some(&element.kind).filter(|kind| matches!(kind, Self::Float | Self::Double))
+    }
+
     /// Whether it is a timestamp, with a zone or without.
     pub fn is_timestamp(&self) -> bool {
         matches!(self, Self::Timestamp(_) | Self::TimestampLtz(_))

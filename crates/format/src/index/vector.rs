@@ -43,7 +43,7 @@ pub fn build_vector_index(
         }
         writer.write(&mut PosWriter::new(file))
     };
-    let refused = |why| Error::invalid(why).within(format!("a {index_type} index"));
+    let refused = |why| Error::invalid(why).within(format!("the {index_type} index"));
     on_own_pool(threads, build)?.map_err(|error| error.downcast().unwrap_or_else(refused))
 }
 

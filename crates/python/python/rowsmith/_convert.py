@@ -28,7 +28,7 @@ def source(data: Any) -> Any:
     if isinstance(data, pa.RecordBatchReader):
         return data.schema, iter(data)
     if isinstance(data, Mapping):
-        return pa.table({name: _many(values, f"column `{name}`") for name, values in data.items()})
+        return pa.table({name: _column(name, values) for name, values in data.items()})
     if hasattr(data, "__arrow_c_stream__"):
         return data
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
@@ -57,9 +57,21 @@ def _chained(parts: Iterable[Any]) -> tuple[pa.Schema, Any]:
     return first.schema, itertools.chain(first, itertools.chain.from_iterable(readers))
 
 
+def _column(name: str, values: Any) -> Any:
+    if getattr(values, "ndim", None) == 2:
+        return vectors(values)
+    return _many(values, f"data is given by column, not by row, so `{name}`")
+
+
+def vectors(rows: Any) -> pa.Array:
+    """Each row of a matrix as a vector."""
+    matrix = rows.__array__()
+    return pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
+
+
 def _many(values: Any, what: str) -> Any:
-    """pyarrow would take a string for a list of its characters."""
-    if isinstance(values, str | bytes):
+    """Refuses a lone value. pyarrow would take a string for a list of its characters."""
+    if isinstance(values, str | bytes | numbers.Number):
         raise InvalidInputError(f"{what} must be a list of values, not one {type(values).__name__}")
     return values
 

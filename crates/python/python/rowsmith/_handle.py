@@ -44,6 +44,10 @@ class Handle:
         """The options that make it read another state than the latest."""
         return {key: value for key, value in self.options.items() if key.startswith("scan.")}
 
+    def changing(self, dry_run: bool) -> _native.Table:
+        """The table for a change, which in a dry run stores nothing."""
+        return self.native.dry_run() if dry_run else self.native
+
     def with_plan(self, plan: Plan) -> Handle:
         return dataclasses.replace(self, native=self.native.with_plan(plan._native), plan=plan)
 

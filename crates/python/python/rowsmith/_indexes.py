@@ -28,6 +28,7 @@ class Indexes:
         options: Mapping[str, Any] | None = None,
         where: str | None = None,
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Indexed:
         """Indexes the rows of `column` that its index lacks, or has old values of.
 
@@ -37,13 +38,17 @@ class Indexes:
         """
         index = describe_index(column, type, options, _values.condition(where), metric)
         with reporting(progress) as on_progress:
-            change = self._handle.native.change(True, on_progress)
+            change = self._handle.changing(dry_run).change(True, on_progress)
             return Indexed._from_native(change.build_index(index))
 
-    def drop_index(self, column: str, *, where: str | None = None) -> Indexed:
+    def drop_index(
+        self, column: str, *, where: str | None = None, dry_run: bool = False
+    ) -> Indexed:
         """Drops the index of `column`, in all partitions or in those that match."""
         index = describe_index(column, None, None, _values.condition(where))
-        return Indexed._from_native(self._handle.native.change(True, None).drop_index(index))
+        return Indexed._from_native(
+            self._handle.changing(dry_run).change(True, None).drop_index(index)
+        )
 
     def search(
         self,
@@ -88,7 +93,10 @@ def describe_index(
 
 
 def vector(query: Iterable[Any]) -> dict[str, list[float]]:
-    numbers = [float(each.as_py() if isinstance(each, pa.Scalar) else each) for each in query]
+    try:
+        numbers = [float(each.as_py() if isinstance(each, pa.Scalar) else each) for each in query]
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"a query vector is one flat list of numbers: {error}") from error
     if not all(map(math.isfinite, numbers)):
         raise InvalidInputError("the query vector has an element that is not finite")
     return {"Vector": numbers}

@@ -50,6 +50,7 @@ def write(
     overwrite: Overwrite = False,
     executor: Executor | None = None,
     progress: Progress = False,
+    dry_run: bool = False,
 ) -> Result:
     """Writes `data` to the table that `open` would find, creating it if it is missing.
 
@@ -63,7 +64,7 @@ def write(
         for key in list(spelled)
         if _native.is_connection_option(key) or key == "rowsmith.retry-timeout"
     }
-    session = _native.Session(connection | _overrides(None, executor))
+    session = _native.Session(connection | _overrides(None, executor)).with_dry_run(dry_run)
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
         rows, replaced = _convert.source(data), _replaced(overwrite)
@@ -76,7 +77,7 @@ class Table(Indexes, Upkeep):
     """A Paimon table, from `open`. Each change is one snapshot, applied whole or not at all.
 
     Calls release the GIL, and Ctrl-C stops them without committing. A table pickles, and works on
-    both sides of a fork.
+    both sides of a fork. With `dry_run`, a change does all its checks and stores nothing.
     """
 
     def __init__(self, handle: Handle) -> None:
@@ -96,7 +97,12 @@ class Table(Indexes, Upkeep):
         return pa.schema(_native.arrow_schema(self._handle.native.schema()["fields"]))
 
     def append(
-        self, data: Any, *, overwrite: Overwrite = False, progress: Progress = False
+        self,
+        data: Any,
+        *,
+        overwrite: Overwrite = False,
+        progress: Progress = False,
+        dry_run: bool = False,
     ) -> Result:
         """Adds rows. Columns are matched by name and cast exactly; a missing one is null.
 
@@ -106,7 +112,7 @@ class Table(Indexes, Upkeep):
         with reporting(progress) as on_progress:
             rows = _convert.source(data)
             return Result._from_native(
-                self._handle.native.append(rows, _replaced(overwrite), on_progress)
+                self._handle.changing(dry_run).append(rows, _replaced(overwrite), on_progress)
             )
 
     def update(
@@ -117,6 +123,7 @@ class Table(Indexes, Upkeep):
         where: str | None = None,
         read_columns: str | Iterable[str] = (),
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Result:
         """Sets the columns of `data` in the rows that its `_ROW_ID` column names, or the columns
         of `set` in the rows that match `where`.
@@ -127,7 +134,7 @@ class Table(Indexes, Upkeep):
         if (data is None) == (set is None) or (set is None and (where or read_columns)):
             raise InvalidInputError("give either rows with `_ROW_ID`, or `set` and `where`")
         with reporting(progress) as on_progress:
-            native = self._handle.native
+            native = self._handle.changing(dry_run)
             if set is None:
                 return Result._from_native(native.update(_convert.source(data), on_progress))
             values = Values.of(set, _convert.names(read_columns), self.schema)
@@ -135,7 +142,12 @@ class Table(Indexes, Upkeep):
             return Result._from_native(native.change(True, on_progress).update(matches, values))
 
     def delete(
-        self, row_ids: Iterable[int] | None = None, *, where: str | None = None, keys: Any = None
+        self,
+        row_ids: Iterable[int] | None = None,
+        *,
+        where: str | None = None,
+        keys: Any = None,
+        dry_run: bool = False,
     ) -> Result:
         """Deletes the rows with these ids, those that match a SQL condition, or those that equal
         a row of `keys` in all its columns.
@@ -144,7 +156,7 @@ class Table(Indexes, Upkeep):
         """
         if sum(given is not None for given in (row_ids, where, keys)) != 1:
             raise InvalidInputError("give either row ids, `where` or `keys`")
-        native = self._handle.native
+        native = self._handle.changing(dry_run)
         if keys is not None:
             return Result._from_native(native.change(True, None).delete_keys(_convert.source(keys)))
         if where is None:
@@ -158,6 +170,7 @@ class Table(Indexes, Upkeep):
         *,
         columns: str | Iterable[str] | None = None,
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Result:
         """Updates every row that has the key of one in `data`, and inserts the others.
 
@@ -166,7 +179,7 @@ class Table(Indexes, Upkeep):
         """
         updated = None if columns is None else _convert.names(columns)
         with reporting(progress) as on_progress:
-            change = self._handle.native.change(True, on_progress)
+            change = self._handle.changing(dry_run).change(True, on_progress)
             rows = _convert.source(data)
             return Result._from_native(change.upsert(rows, _convert.names(on), updated))
 
@@ -181,6 +194,7 @@ class Table(Indexes, Upkeep):
         when_not_matched_by_source: Sequence[_merge.WhenNotMatchedBySource] = (),
         add_columns: bool = False,
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Result:
         """Merges rows or another table in one snapshot, by a SQL `MERGE` statement or by clauses.
 
@@ -194,7 +208,7 @@ class Table(Indexes, Upkeep):
             merge = _native.parse_merge(statement)
         merge["adds_columns"] = add_columns
         with reporting(progress) as on_progress:
-            change = self._handle.native.change(True, on_progress)
+            change = self._handle.changing(dry_run).change(True, on_progress)
             rows = _merge.rows_of(source, self._handle, merge)
             return Result._from_native(change.merge(rows, merge))
 
@@ -210,6 +224,7 @@ class Table(Indexes, Upkeep):
         rows_per_commit: int | None = None,
         batch_rows: int | None = None,
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Result:
         """Computes new or existing columns for all rows, in as many commits as it takes.
 
@@ -222,7 +237,7 @@ class Table(Indexes, Upkeep):
         values = Values.using(names, using, _convert.names(read_columns), batch_rows)
         options = _values.backfill_options(names, type, where, job, rows_per_commit)
         with reporting(progress) as on_progress:
-            change = self._handle.native.change(True, on_progress)
+            change = self._handle.changing(dry_run).change(True, on_progress)
             return Result._from_native(change.backfill(values, options))
 
     def compact(
@@ -232,12 +247,13 @@ class Table(Indexes, Upkeep):
         min_files: int | None = None,
         materialize_deletions: bool = False,
         progress: Progress = False,
+        dry_run: bool = False,
     ) -> Compacted:
         """Joins runs of at least `min_files` small files or column updates into whole files.
 
         `where` picks partitions. Row ids stay, unless deleted rows are left out.
         """
-        native = self._handle.native
+        native = self._handle.changing(dry_run)
         if min_files is not None:
             native = native.with_option("compaction.min.file-num", str(min_files))
         with reporting(progress) as on_progress:
@@ -265,10 +281,12 @@ class Table(Indexes, Upkeep):
         """Saves a consumer's position in the table, where Java's expiry respects it."""
         self._handle.native.save_position(consumer, snapshot)
 
-    def truncate(self, partitions: Iterable[Mapping[str, Any]] | None = None) -> Result:
+    def truncate(
+        self, partitions: Iterable[Mapping[str, Any]] | None = None, *, dry_run: bool = False
+    ) -> Result:
         """Removes all rows, or the partitions with these values."""
         listed = None if partitions is None else [_convert.partition(each) for each in partitions]
-        return Result._from_native(self._handle.native.truncate(listed))
+        return Result._from_native(self._handle.changing(dry_run).truncate(listed))
 
     def scan(
         self,

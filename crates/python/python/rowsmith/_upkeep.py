@@ -57,6 +57,8 @@ class Upkeep:
         self, snapshot: int | None = None, *, tag: str | None = None, dry_run: bool = False
     ) -> Result:
         """Commits the rows that the table had at a snapshot or tag. Its columns stay."""
+        if isinstance(snapshot, str):
+            raise InvalidInputError(f"a snapshot is a number; for a tag, say tag={snapshot!r}")
         if snapshot is not None and tag is None:
             return Result._from_native(self._upkeep(dry_run).restore(snapshot))
         if tag is not None and snapshot is None:
@@ -64,7 +66,7 @@ class Upkeep:
         raise InvalidInputError("give either a snapshot or a tag")
 
     def _upkeep(self, dry_run: bool) -> _native.Upkeep:
-        return _native.Upkeep(self._handle.native, dry_run)
+        return _native.Upkeep(self._handle.changing(dry_run))
 
 
 def _spelled(age: Age) -> str:

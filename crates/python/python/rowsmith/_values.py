@@ -108,7 +108,14 @@ def _paimon_type(given: ColumnType) -> Any:
 
 
 def _call(function: Callable[[pa.Table], Any], columns: list[str], rows: Any) -> list[pa.Array]:
-    result = function(pa.Table.from_batches([pa.record_batch(rows)]))
+    given = pa.Table.from_batches([pa.record_batch(rows)])
+    try:
+        result = function(given)
+    except KeyError as error:
+        # Python 3.10 has no notes.
+        if hasattr(error, "add_note"):
+            error.add_note(f"The function got {given.column_names}; `read_columns` names more.")
+        raise
     has_columns = isinstance(result, Mapping | pa.Table | pa.RecordBatch)
     if len(columns) == 1 and not has_columns and not hasattr(result, "columns"):
         return [_array(result)]
@@ -122,8 +129,7 @@ def _array(values: Any) -> pa.Array:
     if isinstance(values, pa.ChunkedArray):
         return values.combine_chunks()
     if getattr(values, "ndim", None) == 2:
-        matrix = values.__array__()
-        return pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
+        return _convert.vectors(values)
     if isinstance(values, pa.Array):
         return values
     if not isinstance(values, Iterable) or isinstance(values, str | bytes):

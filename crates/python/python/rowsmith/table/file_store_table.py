@@ -136,7 +136,7 @@ class FileStoreTable:
         dry_run: bool = False,
     ) -> int:
         """Returns how many index files it dropped, or would drop."""
-        native = self._handle.native.dry_run() if dry_run else self._handle.native
+        native = self._handle.changing(dry_run)
         index = self._index(index_column, index_type, partition_filter, partitions, None)
         return int(native.change(True, None).drop_index(index)["files"])
 
