@@ -82,7 +82,8 @@ fn bounds_shrink_when_the_extreme_value_is_replaced() {
 
 #[test]
 fn edited_pages_have_the_values_and_statistics_of_pages_written_afresh() {
-    let kinds: [(&str, fn(i32) -> Value); 8] = [
+    type Numbering = fn(i32) -> Value;
+    let kinds: [(&str, Numbering); 8] = [
         ("INT", |n| json!(n - 9)),
         ("BIGINT", |n| json!(i64::from(n) << 40)),
         ("FLOAT", |n| json!(f64::from(n) / -4.0)),

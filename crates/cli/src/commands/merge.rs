@@ -75,7 +75,8 @@ pub(super) async fn backfill(context: &Context, args: args::Backfill) -> Result<
     let before = table.schema().await?;
     let outcome = table.backfill(request).await?;
     context.watch.clear();
-    for column in table.schema().await?.fields {
+    // The rows are committed, so a failure here must not seem to undo them.
+    for column in table.schema().await.map(|now| now.fields).unwrap_or_default() {
         if before.column(&column.name).is_err() {
             note(&format!(
                 "the column `{}` is new, with the type {}",
