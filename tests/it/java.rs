@@ -263,7 +263,7 @@ fn an_index_is_kept_until_it_would_go_stale() {
         refused(
             table.alter([SchemaChange::DropColumn("k".into())]).await,
             ErrorKind::Unsupported,
-            "btree index",
+            "index of the type btree",
         );
         table.update(batch("_ROW_ID BIGINT, v INT", json!([[0, -1]]))).await.unwrap();
         table
