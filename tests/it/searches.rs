@@ -190,6 +190,16 @@ fn a_bad_vector_is_named_by_its_row_id() {
 }
 
 #[test]
+fn a_query_of_another_length_is_not_put_down_to_an_index_file() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, "v ARRAY<FLOAT>", &[], json!([[[[1, 2]], [[3, 4]]]])).await;
+        table.build_index(Index::on("v")).await.unwrap();
+        let error = table.search(Search::nearest("v", [1.0, 2.0, 3.0])).await.map(drop).unwrap_err();
+        assert_eq!(error.to_string(), "the query has 3 elements, and the indexed vectors 2");
+    });
+}
+
+#[test]
 fn words_are_found_in_indexed_and_later_rows() {
     on_both_executors(async |sandbox| {
         let texts =

@@ -237,8 +237,7 @@ impl Assigner {
         while let Some(batch) = batches.try_next().await? {
             for piece in sizing::slices(&batch, self.batch_rows) {
                 let arrays = self.arrays(table, &piece, done).await?;
-                let values = in_column_types(table, &self.columns, &arrays, &piece)
-                    .map_err(|error| by_row_id(error, &piece))?;
+                let values = beside_row_ids(&self.columns, arrays, &piece)?;
                 sizing::split(&values, sizing::BATCH_BYTES)
                     .iter()
                     .try_for_each(|values| collector.push(values, 0))?;
@@ -249,6 +248,7 @@ impl Assigner {
         Ok(())
     }
 
+    /// The new values of `rows`, in the types of their columns.
     async fn arrays(
         &self,
         table: &Opened,
@@ -257,19 +257,21 @@ impl Assigner {
     ) -> Result<Vec<ArrayRef>> {
         let (mut arrays, zone) = (Vec::new(), table.ports.clock.zone());
         for (width, source) in &self.sources {
-            match source {
-                Source::Expression(formula) => {
-                    arrays.push(value_for(&self.columns[arrays.len()], formula, rows)?)
-                }
-                Source::Array(values) => arrays.push(values.slice(rows_before, rows.num_rows())),
+            let columns = &self.columns[arrays.len()..][..*width];
+            let given = match source {
+                Source::Expression(formula) => vec![value_for(&columns[0], formula, rows)?],
+                Source::Array(values) => vec![values.slice(rows_before, rows.num_rows())],
                 Source::Callback(inputs, callback) => {
                     let batch = select(rows, &[&inputs[..], &[Field::row_id()]].concat())?;
-                    for values in call(callback, batch, *width).await? {
-                        let rounded =
-                            convert::computed(&values, &self.columns[arrays.len()], &zone);
-                        arrays.push(rounded.map_err(|error| by_row_id(error, rows))?);
-                    }
+                    call(callback, batch, *width).await?
                 }
+            };
+            for (column, values) in columns.iter().zip(&given) {
+                let converted = match source {
+                    Source::Callback(..) => convert::computed(values, column, &zone),
+                    _ => convert::input(values, column, &zone, 0),
+                };
+                arrays.push(converted.map_err(|error| by_row_id(error, rows))?);
             }
         }
         Ok(arrays)
@@ -282,23 +284,15 @@ pub(crate) fn value_for(column: &Field, formula: &Formula, rows: &RecordBatch) -
         .map_err(|error| error.within(format!("the value for `{}`", column.name)))
 }
 
-/// `arrays` cast exactly to `columns`, and then the `_ROW_ID` that is the last column of `rows`.
-pub(crate) fn in_column_types(
-    table: &Opened,
+/// The `arrays` of `columns`, and then the `_ROW_ID` that is the last column of `rows`.
+pub(crate) fn beside_row_ids(
     columns: &[Field],
-    arrays: &[ArrayRef],
+    mut arrays: Vec<ArrayRef>,
     rows: &RecordBatch,
 ) -> Result<RecordBatch> {
-    let zone = table.ports.clock.zone();
-    let converted =
-        columns.iter().zip(arrays).map(|(column, values)| convert::input(values, column, &zone, 0));
-    let mut converted = converted.collect::<Result<Vec<_>>>()?;
-    converted.push(Arc::clone(rows.column(rows.num_columns() - 1)));
-    batch_of(
-        &arrow_types::schema(&[columns, &[Field::row_id()]].concat(), Nanos::Timestamp),
-        converted,
-        rows.num_rows(),
-    )
+    arrays.push(Arc::clone(rows.column(rows.num_columns() - 1)));
+    let schema = arrow_types::schema(&[columns, &[Field::row_id()]].concat(), Nanos::Timestamp);
+    batch_of(&schema, arrays, rows.num_rows())
 }
 
 /// Makes an error about one of `rows`, whose last column is `_ROW_ID`, name that id.

@@ -16,6 +16,7 @@ macro_rules! storage_contract {
                 [$(#[$attribute])?] $place;
                 reads_what_was_written,
                 reads_many_ranges,
+                keeps_what_it_evicts,
                 reports_missing_files,
                 refuses_ranges_past_the_end,
                 lets_one_racing_creator_win,
@@ -72,6 +73,18 @@ pub async fn reads_many_ranges(storage: &dyn Storage, root: &Location) {
         storage.read_ranges(&file, &wanted).await.unwrap(),
         ranges.map(|range| content.slice(range))
     );
+}
+
+/// Eviction is only a hint, whatever range or file it names.
+pub async fn keeps_what_it_evicts(storage: &dyn Storage, root: &Location) {
+    let file = root.join("kept");
+    storage.write(&file, CONTENT).await.unwrap();
+    for range in [0..10, 3..3, 5..u64::MAX] {
+        storage.evict(&file, range.clone()).await;
+        storage.evict(&root.join("absent"), range).await;
+    }
+    assert_eq!(storage.read(&file).await.unwrap(), CONTENT);
+    assert_eq!(storage.list(root).await.unwrap(), ["kept"]);
 }
 
 /// A missing file is `NotFound`, except to a listing or a removal.

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::filter::matches_among;
-use rowsmith_compute::{column_of, last_numbers, rows_where, sizing};
+use rowsmith_compute::{column_of, convert, last_numbers, rows_where, sizing};
 use rowsmith_domain::expr::{Predicate, cast, distinct_columns};
 use rowsmith_domain::merge::{Effect, Rule};
 use rowsmith_domain::rows::RowIds;
@@ -17,7 +17,7 @@ use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::source::ROW_NUMBER;
 use crate::Staged;
-use crate::assign::{in_column_types, value_for};
+use crate::assign::{beside_row_ids, value_for};
 use crate::mutation::{Collector, Mutation};
 
 /// Turns rows into a mutation, clause by clause.
@@ -117,8 +117,11 @@ impl<'a> Clauses<'a> {
                 .and_then(|()| self.mutation.deletes.extend(last_numbers(rows)).map(drop)),
             Effect::Update(_) => {
                 self.claim(rows)?;
-                let values = in_column_types(table, &columns, &values, rows);
-                self.collector.push(&values.map_err(|error| placed(error, rows))?, 0)
+                let zone = table.ports.clock.zone();
+                let convert = |(column, values)| convert::input(values, column, &zone, 0);
+                let values = columns.iter().zip(&values).map(convert).collect::<Result<_>>();
+                let values = values.map_err(|error| placed(error, rows))?;
+                self.collector.push(&beside_row_ids(&columns, values, rows)?, 0)
             }
             Effect::Insert(_) => {
                 let named = RecordBatch::try_from_iter(

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use chrono::DateTime;
 use indicatif::{HumanBytes, HumanCount};
-use rowsmith::{Error, Result, Severity, Snapshot, TableInfo};
+use rowsmith::{Error, Result, Severity, Snapshot, SnapshotId, Table, TableInfo};
 
 use super::define::column_lines;
 use super::{Context, counted};
 use crate::args::{History, Named};
-use crate::output::{Grid, printable};
+use crate::output::{Grid, note, printable};
 
 pub(super) async fn info(context: &Context, named: &Named) -> Result<()> {
     let info = context.open(named).await?.info().await?;
@@ -103,10 +103,8 @@ fn advice(info: &TableInfo) -> Vec<String> {
 
 pub(super) async fn history(context: &Context, args: History) -> Result<()> {
     let table = context.open(&args.named).await?;
-    let (snapshots, mut tags) = (table.history(args.limit).await?, HashMap::<_, Vec<_>>::new());
-    for tag in table.tags().await? {
-        tags.entry(tag.snapshot.id).or_default().push(tag.name);
-    }
+    let snapshots = table.history(args.limit).await?;
+    let tags = if context.json { HashMap::new() } else { tag_names(&table).await };
     let header =
         ["snapshot", "time", "operation", "kind", "rows in files", "schema", "tags", "user"]
             .map(str::to_owned);
@@ -127,6 +125,16 @@ pub(super) async fn history(context: &Context, args: History) -> Result<()> {
     let lines: Vec<_> =
         [grid.heading(&header)].into_iter().chain(rows.iter().map(|row| grid.line(row))).collect();
     context.report(&lines.join("\n"), &snapshots)
+}
+
+/// A damaged tag must not hide the history, which is what one looks at to repair a table.
+async fn tag_names(table: &Table) -> HashMap<SnapshotId, Vec<String>> {
+    let mut names = HashMap::<_, Vec<_>>::new();
+    let tags = table.tags().await.inspect_err(|error| note(&format!("no tag is shown: {error}")));
+    for tag in tags.unwrap_or_default() {
+        names.entry(tag.snapshot.id).or_default().push(tag.name);
+    }
+    names
 }
 
 pub(super) async fn verify(context: &Context, named: &Named) -> Result<()> {

@@ -49,7 +49,7 @@ impl Context {
                 &serde_json::to_string(json).map_err(rowsmith::Error::internal)?,
             ),
             false if self.dry_run => {
-                crate::output::print(&format!("{words}\nThis was a dry run: nothing was stored."))
+                crate::output::print(&format!("Dry run, which stores nothing. {words}"))
             }
             false => crate::output::print(words),
         }

@@ -23,6 +23,10 @@ impl Shell {
         std::fs::write(self.0.path().join(name), content).unwrap();
     }
 
+    fn remove(&self, name: &str) {
+        std::fs::remove_file(self.0.path().join(name)).unwrap();
+    }
+
     fn has(&self, path: &str) -> bool {
         self.0.path().join(path).exists()
     }

@@ -97,7 +97,8 @@ fn text_stays_text_in_a_terminal_and_a_spreadsheet() {
 #[test]
 fn a_dry_run_stores_nothing() {
     let shell = Shell::new();
-    assert!(shell.ok("write|T|--dry-run", PETS).contains("Wrote 3 rows"));
+    let said = shell.ok("write|T|--dry-run", PETS);
+    assert!(said.starts_with("Dry run, which stores nothing.") && said.contains("Wrote 3 rows"));
     assert!(!shell.has("wh"));
     shell.ok("write|T", PETS);
     shell.ok("scan|T|--output|out.csv|--dry-run", "");

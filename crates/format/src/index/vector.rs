@@ -73,11 +73,12 @@ pub async fn search_vectors(
     let search = move |file: Remote| {
         let mut reader = VectorIndexReader::open(file).map_err(Error::corrupt)?;
         if reader.dimension() != probe.vector.len() {
-            return Err(Error::invalid(format!(
+            // The inner error is the caller's, and so is not put down to the file.
+            return Ok(Err(Error::invalid(format!(
                 "the query has {} elements, and the indexed vectors {}",
                 probe.vector.len(),
                 reader.dimension()
-            )));
+            ))));
         }
         let metric = metric_of(&reader);
         let limit = probe.limit.min(usize::try_from(reader.total_vectors()).unwrap_or(1).max(1));
@@ -95,14 +96,10 @@ pub async fn search_vectors(
             None => reader.search(&probe.vector, params),
         };
         let (positions, distances) = found.map_err(Error::corrupt)?;
-        Ok(positions
-            .into_iter()
-            .zip(distances)
-            .filter(|(position, _)| *position >= 0)
-            .map(|(position, distance)| (position, metric.score(distance)))
-            .collect())
+        let hits = positions.into_iter().zip(distances).filter(|(position, _)| *position >= 0);
+        Ok(Ok(hits.map(|(position, distance)| (position, metric.score(distance))).collect()))
     };
-    reading(storage, index, |file| on_own_pool(1, || search(file))?).await
+    reading(storage, index, |file| on_own_pool(1, || search(file))?).await?
 }
 
 /// Rayon's global pool has no threads in a forked process.
