@@ -10,6 +10,7 @@ use rowsmith::{Error, ErrorKind, Result};
 use tokio::runtime::Runtime;
 
 use crate::json::Json;
+use crate::notes::Notes;
 
 /// How often the GIL is taken to look for Ctrl-C and to report progress.
 const CHECK_EVERY: Duration = Duration::from_millis(40);
@@ -68,7 +69,7 @@ impl Watch {
         work: impl Future<Output = Result<T>> + Send,
     ) -> PyResult<T> {
         let runtime = runtime(py)?;
-        let result = py.detach(|| block_on(runtime, work));
+        let result = Notes::logging(py, || block_on(runtime, work));
         let raised = lock(&self.raised).take();
         if let Some(raised) = raised {
             return Err(PyErr::from_value(

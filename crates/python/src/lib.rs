@@ -10,6 +10,7 @@ mod data;
 mod index;
 mod json;
 mod live;
+mod notes;
 mod plan;
 mod spread;
 mod staging;

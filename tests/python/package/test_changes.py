@@ -2,8 +2,11 @@
 
 import asyncio
 import datetime
+import functools
 import inspect
+import logging
 import pickle
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -70,16 +73,36 @@ def test_a_matrix_is_a_column_of_vectors(table):
 
 
 def test_a_slip_is_answered_with_what_to_do(table):
+    merge = functools.partial(table.merge, {"id": [0]}, on="id")
     for slip, words in [
         (lambda: table.restore("good"), "tag='good'"),
         (lambda: table.delete(2), "a list of values"),
         (lambda: table.append([{"id": 1}]), "by column, not by row"),
         (lambda: table.search("label", [[1.0, 2.0]]), "one flat list"),
+        (lambda: merge(when_matched=[WhenNotMatched("*")]), "a list of `WhenMatched`"),
+        (lambda: merge(when_not_matched=WhenNotMatched("*")), "a list of `WhenNotMatched`"),
     ]:
         with pytest.raises(rowsmith.InvalidInputError, match=words):
             slip()
     assert list(inspect.signature(rowsmith.write).parameters)[:2] == ["path", "data"]
     assert "creating it if it is missing" in rowsmith.write.__doc__
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 has no notes")
+def test_a_note_on_an_error_says_what_was_likely_meant(table):
+    with pytest.raises(rowsmith.InvalidInputError, match=r"give sql\('id \+ 1'\)"):
+        table.update(set={"label": "id", "id": "id + 1"})
+    with pytest.raises(KeyError, match="`read_columns` names more"):
+        table.update(set={"id": lambda rows: rows["label"]})
+
+
+def test_what_a_change_does_on_the_side_is_logged(table, caplog):
+    table.build_index("id")
+    assert caplog.record_tuples == []
+    table.update(set={"id": 7}, where="id = 0")
+    [(logger, level, words)] = caplog.record_tuples
+    assert (logger, level) == ("rowsmith", logging.WARNING)
+    assert words.startswith("1 of the index files had old values")
 
 
 def test_constants_of_any_type_are_set(path):

@@ -92,6 +92,12 @@ def _expression(value: Any) -> Any:
     return value.expression if isinstance(value, _Value) else _values.expression(value)
 
 
+def _clauses(given: object, kind: type[_OnTargetRow | WhenNotMatched]) -> list[dict[str, Any]]:
+    if not isinstance(given, Sequence) or not all(isinstance(each, kind) for each in given):
+        raise InvalidInputError(f"expected a list of `{kind.__name__}` clauses, not {given!r}")
+    return [each._clause() for each in given]
+
+
 def describe(
     on: On,
     matched: Sequence[WhenMatched],
@@ -101,9 +107,9 @@ def describe(
     pairs = on if isinstance(on, Mapping) else {name: name for name in _convert.names(on)}
     return {
         "keys": [{"target": t, "source": s, "nulls_match": False} for t, s in pairs.items()],
-        "matched": [each._clause() for each in matched],
-        "not_matched": [each._clause() for each in not_matched],
-        "not_matched_by_source": [each._clause() for each in not_matched_by_source],
+        "matched": _clauses(matched, WhenMatched),
+        "not_matched": _clauses(not_matched, WhenNotMatched),
+        "not_matched_by_source": _clauses(not_matched_by_source, WhenNotMatchedBySource),
         "adds_columns": False,
     }
 

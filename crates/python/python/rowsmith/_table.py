@@ -139,7 +139,8 @@ class Table(Indexes, Upkeep):
                 return Result._from_native(native.update(_convert.source(data), on_progress))
             values = Values.of(set, _convert.names(read_columns), self.schema)
             matches = _values.condition(where) or _values.EVERY_ROW
-            return Result._from_native(native.change(True, on_progress).update(matches, values))
+            with _values.hinting_at_sql(set):
+                return Result._from_native(native.change(True, on_progress).update(matches, values))
 
     def delete(
         self,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -85,6 +86,24 @@ class Values:
         self.callbacks.append((columns, list(inputs), functools.partial(_call, function, columns)))
 
 
+@contextlib.contextmanager
+def hinting_at_sql(given: Mapping[str, Any]) -> Iterator[None]:
+    """A string that its column refuses was most likely meant as an expression."""
+    try:
+        yield
+    except InvalidInputError as error:
+        for column, value in given.items():
+            if isinstance(value, str) and f'`{column}`: "{value}"' in str(error):
+                _note(error, f"A plain string is text. For an expression, give sql({value!r}).")
+        raise
+
+
+def _note(error: Exception, words: str) -> None:
+    # Python 3.10 has no notes.
+    if hasattr(error, "add_note"):
+        error.add_note(words)
+
+
 def backfill_options(
     columns: list[str],
     of: ColumnType | Mapping[str, ColumnType] | None,
@@ -112,9 +131,7 @@ def _call(function: Callable[[pa.Table], Any], columns: list[str], rows: Any) ->
     try:
         result = function(given)
     except KeyError as error:
-        # Python 3.10 has no notes.
-        if hasattr(error, "add_note"):
-            error.add_note(f"The function got {given.column_names}; `read_columns` names more.")
+        _note(error, f"The function got {given.column_names}; `read_columns` names more.")
         raise
     has_columns = isinstance(result, Mapping | pa.Table | pa.RecordBatch)
     if len(columns) == 1 and not has_columns and not hasattr(result, "columns"):
