@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use rowsmith::{ErrorKind, Table};
 use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, read, refused, to_json};
@@ -134,6 +135,47 @@ fn a_damaged_page_fails_its_checksum_in_a_scan_and_in_an_update() {
             fs::write(&path, whole).unwrap();
         });
     }
+}
+
+#[test]
+fn damage_in_a_page_without_a_checksum_is_named_or_changes_no_other_value() {
+    on_executor("native", async |sandbox| {
+        for dictionary in [true, false] {
+            let (spec, words) = ("v STRING", ["a", "bc", "", "défg"]);
+            let value = |n: usize| json!([(n % 5 != 4).then_some(words[n * n / 3 % 4])]);
+            let rows = batch(spec, (0..24).map(value).collect());
+            let layout = WriterProperties::builder()
+                .set_compression(Compression::ZSTD(Default::default()))
+                .set_dictionary_enabled(dictionary);
+            let whole = foreign_parquet(&rows, layout);
+            for (at, bits) in (4..page_ranges(&whole)[0].end).zip([0x01, 0x80, 0xff].iter().cycle())
+            {
+                let table = sandbox.table(spec).await;
+                table.append(rows.clone()).await.unwrap();
+                let (patient, name) =
+                    (Patient::of(&table), live_files(&table).await.remove(0).name);
+                let mut damaged = whole.clone();
+                damaged[at] ^= bits;
+                patient.replace_data_file(&damaged).await;
+                let (before, case) = (scan(&table).await, format!("{dictionary}, byte {at}"));
+                let update = batch("_ROW_ID BIGINT, v STRING", json!([[2, "new"]]));
+                match table.update(update).await {
+                    // Damage that a scan refuses stays so, or was in a part that holds no value.
+                    Ok(_) => {
+                        let (was_readable, after) = (before.is_ok(), scan(&table).await.ok());
+                        let mut wanted = before.unwrap_or(to_json(std::slice::from_ref(&rows)));
+                        wanted[2] = json!(["new"]);
+                        assert!(after.map_or(!was_readable, |after| after == wanted), "{case}");
+                    }
+                    Err(error) => assert!(
+                        error.kind() == ErrorKind::Corrupt && error.to_string().contains(&name),
+                        "{case}: {error:?}"
+                    ),
+                }
+                fs::remove_dir_all(table.location()).unwrap();
+            }
+        }
+    });
 }
 
 #[test]
