@@ -21,7 +21,8 @@ pub(crate) const STEP_BYTES: usize = 16 << 20;
 
 /// Streams the `rows` of `file`. Each of `columns` is a column as stored, and as wanted.
 ///
-/// Up to `depth` parts of the file are decoded at once.
+/// Up to `depth` parts of the file are decoded at once, or twice as many small ones in the same
+/// memory: a small part ends so soon that the cores would wait for the next.
 pub fn read_columns(
     file: &OpenFile,
     columns: Vec<(Field, Field)>,
@@ -32,8 +33,12 @@ pub fn read_columns(
     let (stored, wanted): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let parts = file.parts(&stored, rows);
     let schema = arrow_types::schema(&wanted, nanos);
-    let reader =
-        Arc::new(Reader { source: file.source().clone(), stored, wanted, schema, nanos, workers });
+    let (depth, step_bytes) = match workers != Workers::Inline && file.has_small_parts(&stored) {
+        true => (2 * depth, STEP_BYTES / 2),
+        false => (depth, STEP_BYTES),
+    };
+    let source = file.source().clone();
+    let reader = Arc::new(Reader { source, stored, wanted, schema, nanos, workers, step_bytes });
     let starter = Arc::clone(&reader);
     let first_steps = parts.map_ok(move |decoder| starter.step(decoder)).try_buffered(depth);
     first_steps.map_ok(move |first| reader.drain(first)).try_flatten().boxed()
@@ -46,6 +51,7 @@ struct Reader {
     schema: SchemaRef,
     nanos: Nanos,
     workers: Workers,
+    step_bytes: usize,
 }
 
 /// Some batches, and the decoder if it has more.
@@ -56,7 +62,7 @@ impl Reader {
         let reader = Arc::clone(self);
         self.workers.start(move || {
             let (mut batches, mut bytes) = (Vec::new(), 0);
-            while bytes < STEP_BYTES {
+            while bytes < reader.step_bytes {
                 let Some(batch) = decoder.next().transpose()? else { return Ok((batches, None)) };
                 let batch = reader.source.decoding(|| reader.convert(&batch))?;
                 bytes += sizing::batch_bytes(&batch);

@@ -146,6 +146,11 @@ impl OpenFile {
         }
     }
 
+    /// Whether the parts of `columns` are so small that twice as many may be under way.
+    pub fn has_small_parts(&self, columns: &[Field]) -> bool {
+        matches!(self, Self::Parquet(file) if file.has_small_parts(columns))
+    }
+
     /// Fetches the `rows` of `columns`, part by part and in order.
     pub fn parts(
         &self,

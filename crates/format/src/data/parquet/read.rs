@@ -27,6 +27,16 @@ const MAX_BATCH_ROWS: u64 = 32 << 10;
 const FETCH_AHEAD: usize = 2;
 
 impl ParquetFile {
+    /// Whether no row group decodes to more than half a part, as far as the footer tells.
+    pub(crate) fn has_small_parts(&self, columns: &[Field]) -> bool {
+        let leaves = Vec::from_iter(columns.iter().flat_map(|column| self.leaves(&column.name)));
+        self.row_groups().iter().enumerate().all(|(group, rows)| {
+            let row_bytes = leaves.iter().map(|leaf| self.row_bytes(group, *leaf, None));
+            let row_bytes = row_bytes.fold(0, u64::saturating_add);
+            row_bytes.saturating_mul(rows.end - rows.start) <= PART_BYTES / 2
+        })
+    }
+
     pub(crate) fn parts(
         self: &Arc<Self>,
         columns: &[Field],
@@ -59,7 +69,8 @@ impl ParquetFile {
                 Ok(file.decode(fetched, group, &leaves, &runs))
             }
         };
-        stream::iter(parts).map(fetch).buffered(FETCH_AHEAD).boxed()
+        let ahead = if self.has_small_parts(columns) { 2 * FETCH_AHEAD } else { FETCH_AHEAD };
+        stream::iter(parts).map(fetch).buffered(ahead).boxed()
     }
 
     /// Decodes the `runs` of rows, ascending and all in `row_group`, of some `leaves`.
