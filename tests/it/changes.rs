@@ -1,6 +1,7 @@
 //! Updating, deleting and reading by row id.
 
 use rowsmith::{ErrorKind, Field, Literal, SchemaChange, Table, TypeKind};
+use rowsmith_domain::rows::RowIds;
 use rowsmith_testkit::{Sandbox, batch, files_below, on_both_executors, read, refused, to_json};
 use serde_json::{Value, json};
 
@@ -36,6 +37,19 @@ fn an_update_after_a_delete_still_spans_the_deleted_row() {
             assert_eq!(with_ids(&table).await, json!([[0, "a"]]));
         }
     });
+}
+
+#[test]
+fn a_repeated_row_id_is_found_among_few_or_many_known_ones() {
+    for known in [600, 60_000] {
+        let mut ids = RowIds::given(&Vec::from_iter((0..known).map(|n| n * 40))).unwrap();
+        let new = |rest: i64| Vec::from_iter((0..600).map(|n| n * 7 % 600 * 40 + rest));
+        assert_eq!(ids.extend(&new(1)), Ok(None));
+        let mut repeating = new(2);
+        repeating[300] = 41;
+        assert_eq!(ids.extend(&repeating), Ok(Some(300)));
+        assert_eq!(ids.len(), known.cast_unsigned() + 1199);
+    }
 }
 
 #[test]

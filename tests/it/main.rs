@@ -16,6 +16,7 @@ mod grants;
 mod indexes;
 mod inputs;
 mod java;
+mod joins;
 mod keyed;
 mod large;
 mod maintenance;

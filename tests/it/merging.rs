@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array};
 use rowsmith::{
-    Assignments, Clause, Conflict, ErrorKind, Key, Merge, Outcome, SchemaChange, Table, col,
-    merge_sql, source, sql, target,
+    Assignments, Clause, Conflict, ErrorKind, Key, Merge, SchemaChange, Table, col, merge_sql,
+    source, sql, target,
 };
 use rowsmith_testkit::{
     batch, columns, files_below, on_both_executors, on_executor, read, refused,
 };
 use serde_json::{Value, json};
 
-use crate::disk::Disk;
 use crate::support::*;
 use crate::surgery::{live_files, unreferenced_files};
 
@@ -24,10 +23,6 @@ fn set(assignments: &str) -> Assignments {
 
 fn merge(clauses: &str) -> Merge {
     merge_sql(&format!("MERGE INTO t USING s ON t.k = s.k {clauses}")).unwrap()
-}
-
-fn counts(outcome: &Outcome) -> [u64; 3] {
-    [outcome.changes.inserted, outcome.changes.updated, outcome.changes.deleted]
 }
 
 fn reinserting(table: &Table) -> Table {
@@ -403,66 +398,26 @@ fn a_reinsert_rewrites_no_column_and_collides_with_other_changes_in_either_order
 }
 
 #[test]
-fn a_large_upsert_on_three_columns_spills_and_a_full_disk_changes_nothing() {
-    on_executor("native", async |sandbox| {
-        let spec = "a INT, b STRING, c BIGINT, v INT";
-        let row = |n: i32, v: i32| json!([n % 7, (n / 7 % 100).to_string(), n / 700, v]);
-        let plain = table_of(
-            sandbox,
-            spec,
-            &[],
-            json!([Value::from_iter((0..100_000).map(|n| row(n, 0)))]),
-        )
-        .await;
-        let shuffled =
-            (0..100_000_i64).map(|n| i32::try_from(n * 7919 % 100_000).unwrap() + 50_000);
-        let source = batch(spec, shuffled.map(|n| row(n, n)).collect());
-        let before = files_below(plain.location());
-        for bytes in [0, 4 << 20, usize::MAX] {
-            let disk = Disk::with_room_for(bytes);
-            let outcome = (disk.serving(sandbox, &plain).await)
-                .with_option("rowsmith.memory-limit", "4 mb")
-                .upsert(source.clone(), ["a", "b", "c"])
-                .await;
-            assert_eq!(disk.open_files(), 0);
-            if bytes < usize::MAX {
-                refused(outcome, ErrorKind::Transport, "cannot be kept in the test's disk");
-                assert_eq!(files_below(plain.location()), before);
-            } else {
-                assert_eq!(counts(&outcome.unwrap()), [50_000, 50_000, 0]);
-            }
+fn a_reinsert_keeps_unchanged_rows_unless_there_are_many_rows_and_nearly_all_are_new() {
+    on_both_executors(async |sandbox| {
+        type IsNew = fn(i32) -> bool;
+        let cases: [(i32, IsNew, usize); 5] = [
+            (1000, |k| k != 1, 1),
+            (2048, |k| k != 1, 0),
+            (2048, |k| k % 32 == 0, 1984),
+            (2048, |k| k % 8 != 1, 256),
+            (2048, |_| false, 2048),
+        ];
+        for (count, is_new, kept) in cases {
+            let rows = |is_new: IsNew| Value::from_iter((0..count).map(|k| json!([k, is_new(k)])));
+            let spec = "k INT, v BOOLEAN";
+            let table = table_of(sandbox, spec, &[], json!([rows(|_| false)])).await;
+            reinserting(&table).upsert(batch(spec, rows(is_new)), ["k"]).await.unwrap();
+            let old = table.scan().filter_sql(&format!("_ROW_ID < {count}")).unwrap();
+            assert_eq!(read(old).await.as_array().unwrap().len(), kept);
+            let mut all = read(table.scan()).await;
+            all.as_array_mut().unwrap().sort_by_key(|row| row[0].as_i64());
+            assert_eq!(all, rows(is_new));
         }
-        let wrong =
-            "v <> CASE WHEN _ROW_ID < 50000 THEN 0 ELSE c * 700 + CAST(b AS INT) * 7 + a END";
-        assert_eq!(read(plain.scan().filter_sql(wrong).unwrap()).await, json!([]));
-    });
-}
-
-#[test]
-fn a_source_that_spills_does_not_take_the_table_s_other_keys_to_disk() {
-    on_executor("native", async |sandbox| {
-        let rows = |step: usize, v: i32| {
-            batch("k INT, v INT", (0..200_000).step_by(step).map(|k| json!([k, v])).collect())
-        };
-        let plain = sandbox.table("k INT, v INT").await;
-        plain.append(rows(1, 0)).await.unwrap();
-        let table = Disk::with_room_for(3 << 20).serving(sandbox, &plain).await;
-        let table = table.with_option("rowsmith.memory-limit", "4 mb");
-        assert_eq!(counts(&table.upsert(rows(10, 1), ["k"]).await.unwrap()), [0, 20_000, 0]);
-        assert_eq!(
-            read(plain.scan().filter_sql("(v = 1) <> (k % 10 = 0)").unwrap()).await,
-            json!([])
-        );
-    });
-}
-
-#[test]
-fn one_key_with_more_source_rows_than_memory_holds_still_pairs_each() {
-    on_executor("auto", async |sandbox| {
-        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0]]])).await;
-        let rows = batch("x INT, y INT", (1..=100_000).map(|y| json!([1, y])).collect());
-        let request = merge_sql("MERGE INTO t USING s ON t.x = s.x WHEN MATCHED AND s.y = 7 THEN UPDATE SET y = s.y WHEN NOT MATCHED THEN INSERT *").unwrap();
-        table.with_option("rowsmith.memory-limit", "4 mb").merge(rows, request).await.unwrap();
-        assert_eq!(cells(&table).await, json!([[1, 7]]));
     });
 }

@@ -194,7 +194,8 @@ fn a_query_of_another_length_is_not_put_down_to_an_index_file() {
     on_both_executors(async |sandbox| {
         let table = table_of(sandbox, "v ARRAY<FLOAT>", &[], json!([[[[1, 2]], [[3, 4]]]])).await;
         table.build_index(Index::on("v")).await.unwrap();
-        let error = table.search(Search::nearest("v", [1.0, 2.0, 3.0])).await.map(drop).unwrap_err();
+        let error =
+            table.search(Search::nearest("v", [1.0, 2.0, 3.0])).await.map(drop).unwrap_err();
         assert_eq!(error.to_string(), "the query has 3 elements, and the indexed vectors 2");
     });
 }

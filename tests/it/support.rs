@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowsmith::{
-    CommitMessage, Compacted, Compaction, Conflict, SnapshotId, Table, TableDefinition,
+    CommitMessage, Compacted, Compaction, Conflict, Outcome, SnapshotId, Table, TableDefinition,
     WriteBuilder,
 };
 use rowsmith_testkit::{Fault, FaultyStorage, Sandbox, batch, columns, read};
@@ -33,6 +33,11 @@ pub(crate) async fn table_of(
         table.append(batch(spec, rows.clone())).await.unwrap();
     }
     table
+}
+
+/// The rows inserted, updated and deleted.
+pub(crate) fn counts(outcome: &Outcome) -> [u64; 3] {
+    [outcome.changes.inserted, outcome.changes.updated, outcome.changes.deleted]
 }
 
 pub(crate) async fn through_faults(

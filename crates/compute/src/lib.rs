@@ -13,7 +13,6 @@ pub mod order;
 pub mod partition;
 pub mod patch;
 pub mod route;
-mod sieve;
 pub mod sizing;
 pub mod sort;
 pub mod spill;

@@ -62,7 +62,7 @@ impl Sorter {
         Ok(Sorted(self.merge_down_to(1)?.pop().unwrap_or_default().into()))
     }
 
-    /// All rows, for a reader that wants them number by number and can do without the last merge.
+    /// All rows, for a reader that passes over them once, which spares storing the last merge.
     pub fn finish_runs(self) -> Result<Runs> {
         self.merge_down_to(FAN_IN).map(Runs::new)
     }
@@ -126,6 +126,12 @@ impl Runs {
             Some(batch.slice(0, count))
         };
         Ok(self.held.iter_mut().find_map(take))
+    }
+
+    /// The next rows of all runs, in order and in batches of about `max_bytes`, until there is none.
+    pub fn next_in_order(&mut self, max_bytes: usize) -> Result<Option<Vec<RecordBatch>>> {
+        let merge = |held| in_order(&take_ready(held), max_bytes).collect();
+        self.refill()?.then(|| merge(&mut self.held)).transpose()
     }
 
     /// Says whether any rows are left.

@@ -25,6 +25,14 @@ impl RowIds {
 
     /// The rows at `positions` of the group that starts at `first`.
     pub fn at(first: i64, positions: &RoaringBitmap) -> Self {
+        let span = positions.min().zip(positions.max()).map_or(0, |(min, max)| max - min);
+        if let Ok(first) = u64::try_from(first)
+            && is_sparse(positions.len(), span.into())
+            && let ids = positions.iter().map(|position| first + u64::from(position))
+            && let Ok(ids) = RoaringTreemap::from_sorted_iter(ids)
+        {
+            return Self(ids);
+        }
         let (mut set, mut rest) = (Self::default(), positions.iter());
         while let Some(run) = rest.next_range() {
             let count = u64::from(run.end() - run.start()) + 1;
@@ -40,7 +48,7 @@ impl RowIds {
 
     /// Adds `ids`, and returns the index of the first that was there already.
     pub fn extend(&mut self, ids: &[i64]) -> Result<Option<usize>> {
-        if let Some(new) = Self::scattered(ids).filter(|new| new.0.is_disjoint(&self.0)) {
+        if let Some(new) = self.apart(ids).filter(|new| new.0.is_disjoint(&self.0)) {
             *self |= &new;
             return Ok(None);
         }
@@ -63,11 +71,16 @@ impl RowIds {
         Ok(repeated)
     }
 
-    /// The set of `ids`, if they are valid and distinct, and sorting beats inserting run by run.
-    fn scattered(ids: &[i64]) -> Option<Self> {
+    /// The set of `ids`, if they are valid and distinct, and a union beats inserting run by run.
+    fn apart(&self, ids: &[i64]) -> Option<Self> {
         const WORTH_SORTING: usize = 512;
         let span = ids.last()?.abs_diff(ids[0]);
         if ids.len() < WORTH_SORTING || (ids.is_sorted() && !is_sparse(ids.len() as u64, span)) {
+            return None;
+        }
+        // A union passes over all known ids among the new ones, which adds up to quadratic time.
+        let known_later = self.0.len() - self.0.rank(ids.iter().min()?.cast_unsigned());
+        if is_sparse(ids.len() as u64, known_later) {
             return None;
         }
         let mut ids = ids.iter().map(|id| u64::try_from(*id).ok()).collect::<Option<Vec<_>>>()?;

@@ -12,7 +12,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::Source;
-use super::clauses::target_columns;
+use super::clauses::{columns_read_by, target_columns};
 use crate::handle::Opened;
 use crate::mutation::{Mutation, require_whole_rows};
 
@@ -115,7 +115,7 @@ impl Bound {
     ) -> Result<()> {
         let rules = || self.matched.iter().chain(&self.not_matched);
         let mut read = Vec::from_iter(
-            rules().flat_map(|rule| rule.condition.columns().into_iter().chain(rule.inputs())),
+            columns_read_by(&self.matched).chain(columns_read_by(&self.not_matched)),
         );
         read.extend(self.source_key());
         let mut set =

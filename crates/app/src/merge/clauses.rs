@@ -11,7 +11,7 @@ use rowsmith_compute::{column_of, convert, last_numbers, rows_where, sizing};
 use rowsmith_domain::expr::{Predicate, cast, distinct_columns};
 use rowsmith_domain::merge::{Effect, Rule};
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::types::Field;
+use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
@@ -34,9 +34,21 @@ pub(super) struct Clauses<'a> {
 
 /// The table's columns that `rules` read. The source's have negative ids.
 pub(super) fn target_columns(rules: &[Rule]) -> Vec<Field> {
-    let read =
-        rules.iter().flat_map(|rule| rule.condition.columns().into_iter().chain(rule.inputs()));
-    distinct_columns(read.filter(|column| column.id.0 >= 0 && !column.is_row_id()))
+    distinct_columns(
+        columns_read_by(rules).filter(|column| column.id.0 >= 0 && !column.is_row_id()),
+    )
+}
+
+/// The source's columns that `rules` read, and those that name a row in an error.
+pub(super) fn source_columns(rules: &[Rule], key: Vec<Field>) -> Vec<Field> {
+    let read = columns_read_by(rules).filter(|column| column.id.0 < 0);
+    let mut columns = distinct_columns(read.chain(key));
+    columns.push(Field::new(ROW_NUMBER, TypeKind::BigInt.not_null()));
+    columns
+}
+
+pub(super) fn columns_read_by(rules: &[Rule]) -> impl Iterator<Item = Field> {
+    rules.iter().flat_map(|rule| rule.condition.columns().into_iter().chain(rule.inputs()))
 }
 
 fn columns_set_by(rule: &Rule) -> Vec<Field> {

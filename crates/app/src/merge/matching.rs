@@ -1,16 +1,13 @@
 //! Pairs the source's rows with the table's, and brings each pair to the clauses.
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
 use rowsmith_compute::join::{Join, Matches};
 use rowsmith_compute::key_bounds::KeyBounds;
 use rowsmith_compute::sizing::{BATCH_BYTES, gather_within};
 use rowsmith_compute::sort::{Sorted, Sorter};
-use rowsmith_compute::{
-    beside, column_of, convert, last_numbers, numbered, numbers, rows_where, select,
-};
+use rowsmith_compute::{beside, column_of, convert, last_numbers, numbered, rows_where, select};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{Field, ROW_ID};
@@ -18,7 +15,7 @@ use rowsmith_domain::{Error, Result};
 
 use super::Source;
 use super::bound::Bound;
-use super::clauses::{Clauses, placed, target_columns};
+use super::clauses::{Clauses, placed, source_columns, target_columns};
 use crate::handle::Opened;
 use crate::select::Selected;
 
@@ -28,6 +25,7 @@ impl Bound {
         let (zone, mut join) =
             (table.ports.clock.zone(), Join::new(self.matching.clone(), &table.room()));
         let mut bounds = Vec::from_iter(self.keys.iter().map(|_| KeyBounds::default()));
+        join.expect_source(source.rows);
         for batch in source.batches(&self.source_schema) {
             let (batch, mut keys) = (batch?, Vec::new());
             table.advance(0)?;
@@ -65,43 +63,58 @@ impl Bound {
     }
 
     /// Applies the clauses to every source row, and returns the table's rows that one matched.
+    ///
+    /// Matched rows take their turn in the order of their ids, in which sets of ids grow cheaply.
     pub(super) async fn apply(
         &self,
         clauses: &mut Clauses<'_>,
         source: &Source,
         matches: Matches,
     ) -> Result<RowIds> {
+        let paired = self.apply_to_unpaired(clauses, source, matches).await?;
         let (needed, mut matched) = (target_columns(&self.matched), RowIds::default());
-        let mut waiting = Sorter::new(&clauses.mutation.table.room());
+        if needed.is_empty() {
+            let mut runs = paired.finish_runs()?;
+            while let Some(batches) = runs.next_in_order(BATCH_BYTES)? {
+                for pairs in batches {
+                    matched.extend(last_numbers(&pairs))?;
+                    clauses.apply(&self.matched, &pairs).await?;
+                }
+            }
+        } else {
+            let paired = paired.finish()?;
+            for pairs in paired.clone().all() {
+                matched.extend(last_numbers(&pairs?))?;
+            }
+            self.apply_beside_target(clauses, paired, &needed, &matched).await?;
+        }
+        Ok(matched)
+    }
+
+    /// Applies the clauses to the source rows that match nothing. Returns what the clauses need of
+    /// the others, once for each `_ROW_ID` that they match.
+    async fn apply_to_unpaired(
+        &self,
+        clauses: &mut Clauses<'_>,
+        source: &Source,
+        matches: Matches,
+    ) -> Result<Sorter> {
+        let carried = source_columns(&self.matched, self.source_key());
+        let mut paired = Sorter::new(&clauses.mutation.table.room());
         for batch in source.batches(&self.source_schema) {
             let batch = batch?;
-            let (row_numbers, mut is_paired) =
-                (last_numbers(&batch), vec![false; batch.num_rows()]);
-            let first = row_numbers[0];
+            let (row_numbers, values) = (last_numbers(&batch), [select(&batch, &carried)?]);
+            let (first, mut is_paired) = (row_numbers[0], vec![false; batch.num_rows()]);
             for pairs in matches.pairs.range(first..row_numbers[row_numbers.len() - 1] + 1) {
                 let pairs = pairs?;
-                let rows = Vec::from_iter(
-                    last_numbers(&pairs)
-                        .iter()
-                        .filter_map(|number| usize::try_from(number - first).ok()),
-                );
-                rows.iter().for_each(|row| is_paired[*row] = true);
-                let row_ids = pairs.column(0).as_primitive::<Int64Type>().values();
-                matched.extend(row_ids)?;
-                let mut row_ids = row_ids.iter().copied();
-                for paired in
-                    gather_within(std::slice::from_ref(&batch), rows.into_iter(), BATCH_BYTES)
-                {
-                    let paired = paired?;
-                    let paired = numbered(
-                        &paired,
-                        ROW_ID,
-                        numbers(row_ids.by_ref().take(paired.num_rows())),
-                    )?;
-                    match needed.is_empty() {
-                        true => clauses.apply(&self.matched, &paired).await?,
-                        false => waiting.push(paired)?,
-                    }
+                let row_of = |number: &i64| usize::try_from(number - first).ok();
+                let rows = last_numbers(&pairs).iter().filter_map(row_of);
+                rows.clone().for_each(|row| is_paired[row] = true);
+                let (row_ids, mut done) = (pairs.column(0), 0);
+                for rows in gather_within(&values, rows, BATCH_BYTES) {
+                    let rows = rows?;
+                    paired.push(numbered(&rows, ROW_ID, row_ids.slice(done, rows.num_rows()))?)?;
+                    done += rows.num_rows();
                 }
             }
             let is_new =
@@ -110,10 +123,7 @@ impl Bound {
                 rows_where(&batch, &BooleanBuffer::collect_bool(batch.num_rows(), is_new))?;
             clauses.apply(&self.not_matched, &unmatched).await?;
         }
-        if !needed.is_empty() {
-            self.apply_beside_target(clauses, waiting.finish()?, &needed, &matched).await?;
-        }
-        Ok(matched)
+        Ok(paired)
     }
 
     /// Reads `columns` of the `matched` rows, and applies the clauses to them and their `pairs`.

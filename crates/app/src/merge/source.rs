@@ -21,6 +21,7 @@ pub(super) const ROW_NUMBER: &str = "_KEY_source_row";
 pub(crate) struct Source {
     /// In types that hold each of the input's values.
     pub(super) columns: Vec<Field>,
+    pub(super) rows: usize,
     /// Each after the number of its first row.
     batches: Vec<(i64, Shelved)>,
 }
@@ -38,11 +39,12 @@ impl Source {
             }
             for piece in conformer.pieces(&batch)? {
                 table.advance(piece.num_rows())?;
-                batches.push((rows, shelf.put(conformer.conform(&piece)?)?));
-                rows += (piece.num_rows() as u64).cast_signed();
+                let first = (rows as u64).cast_signed();
+                batches.push((first, shelf.put(conformer.conform(&piece)?)?));
+                rows += piece.num_rows();
             }
         }
-        Ok(Self { columns, batches })
+        Ok(Self { columns, rows, batches })
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -10,25 +10,22 @@ use foldhash::quality::FixedState;
 /// With so many keys to a word, about one absent key in 200 passes.
 const KEYS_PER_WORD: usize = 2;
 
-/// Tells most absent keys from those it was given, at a tenth of the cost of a lookup.
-///
 /// It stays as small as its keys allow, for it is quickest while it fits the processor's cache.
-pub(crate) struct Sieve {
+pub(super) struct Bloom {
     most_words: usize,
     /// Those that wait until the size is settled.
     hashes: Vec<u64>,
     words: Vec<u64>,
 }
 
-impl Sieve {
-    /// One that takes about `bytes` at most.
-    pub(crate) fn within(bytes: usize) -> Self {
-        let most_words = (bytes / size_of::<u64>()).clamp(1, u32::MAX as usize);
+impl Bloom {
+    pub(super) fn within(most_words: usize) -> Self {
+        let most_words = most_words.min(u32::MAX as usize);
         Self { most_words, hashes: Vec::new(), words: Vec::new() }
     }
 
     /// Takes the keys that these columns make up.
-    pub(crate) fn insert(&mut self, keys: &[ArrayRef]) {
+    pub(super) fn insert(&mut self, keys: &[ArrayRef]) {
         self.hashes.extend(hashes(keys));
         if self.hashes.len() > self.most_words || !self.words.is_empty() {
             self.settle(self.most_words);
@@ -36,7 +33,7 @@ impl Sieve {
     }
 
     /// For each of `keys`, whether it may be one of those, of the same types, inserted so far.
-    pub(crate) fn may_have(&mut self, keys: &[ArrayRef]) -> BooleanBuffer {
+    pub(super) fn may_have(&mut self, keys: &[ArrayRef]) -> BooleanBuffer {
         self.settle((self.hashes.len() / KEYS_PER_WORD).max(1));
         let hashes = hashes(keys);
         BooleanBuffer::collect_bool(hashes.len(), |row| {
