@@ -12,6 +12,7 @@ pub mod lens;
 pub mod order;
 pub mod partition;
 pub mod patch;
+pub mod positions;
 pub mod route;
 pub mod sizing;
 pub mod sort;

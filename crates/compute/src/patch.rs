@@ -9,11 +9,12 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Values;
 
 use crate::batch_of;
+use crate::positions::Positions;
 use crate::sizing::batch_bytes;
 
 /// All new values for a file group, handed out front to back.
 pub struct Patches {
-    positions: std::iter::Peekable<roaring::bitmap::IntoIter>,
+    positions: Positions,
     values: Values,
     held: Option<RecordBatch>,
 }
@@ -21,7 +22,7 @@ pub struct Patches {
 impl Patches {
     /// `values` hold one row for each of the `positions`.
     pub fn new(positions: RoaringBitmap, values: Values) -> Self {
-        Self { positions: positions.into_iter().peekable(), values, held: None }
+        Self { positions: Positions::new(positions), values, held: None }
     }
 
     /// No new values.
@@ -32,9 +33,8 @@ impl Patches {
     /// The patch for the rows from the last call's end up to `end`, or up to an earlier position
     /// if it has reached `max_bytes` there. Returns that end too.
     pub fn until(&mut self, end: u64, max_bytes: u64) -> Result<(u64, Patch)> {
-        let is_wanted = |position: &u32| u64::from(*position) < end;
         let (mut positions, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while let Some(next) = self.positions.peek().copied().filter(is_wanted) {
+        while let Some(next) = self.positions.peek().filter(|next| u64::from(*next) < end) {
             if bytes > max_bytes {
                 return Ok((next.into(), Patch::new(&positions, &values)));
             }
@@ -42,9 +42,7 @@ impl Patches {
             let batch =
                 batch.ok_or_else(|| Error::internal("an update has fewer values than rows"))??;
             let before = positions.len();
-            positions.extend(
-                std::iter::from_fn(|| self.positions.next_if(is_wanted)).take(batch.num_rows()),
-            );
+            self.positions.take(batch.num_rows(), end).for_each(|run| positions.extend(run));
             let (count, rows) = (positions.len() - before, batch.num_rows());
             self.held = (count < rows).then(|| batch.slice(count, rows - count));
             bytes += batch_bytes(&batch.slice(0, count)) as u64;

@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use futures::future::{ready, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
+use rowsmith_compute::positions::Positions;
 use rowsmith_compute::{batch_of, datums, filter, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::file::DataFile;
@@ -199,7 +200,7 @@ impl GroupReader {
                     }
                     Origin::Constant(value) => Slot::Constant(value.clone()),
                     Origin::Position(first) => {
-                        Slot::RowIds(*first, Box::new((0..0, rows.clone().into_iter())))
+                        Slot::RowIds(*first, Box::new(Positions::new(rows.clone())))
                     }
                 },
             );
@@ -233,19 +234,13 @@ enum Slot {
     Read { file: usize, column: usize },
     Dedicated(usize),
     Constant(Datum),
-    RowIds(i64, Box<Runs>),
+    RowIds(i64, Box<Positions>),
 }
 
-/// Positions, as the rest of the current run and those after it.
-type Runs = (std::ops::Range<i64>, roaring::bitmap::IntoIter);
-
-fn row_ids(first: i64, (run, rest): &mut Runs, count: usize) -> ArrayRef {
+fn row_ids(first: i64, positions: &mut Positions, count: usize) -> ArrayRef {
     let mut ids = Vec::with_capacity(count);
-    loop {
-        ids.extend(run.by_ref().take(count - ids.len()));
-        let Some(next) = (ids.len() < count).then(|| rest.next_range()).flatten() else {
-            return Arc::new(Int64Array::from(ids));
-        };
-        *run = first + i64::from(*next.start())..first + i64::from(*next.end()) + 1;
+    for run in positions.take(count, u64::MAX) {
+        ids.extend(first + i64::from(run.start)..first + i64::from(run.end));
     }
+    Arc::new(Int64Array::from(ids))
 }
