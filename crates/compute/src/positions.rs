@@ -17,7 +17,7 @@ impl Positions {
     /// All of `positions`, which lie below `u32::MAX`.
     pub fn new(positions: RoaringBitmap) -> Self {
         let span = positions.min().zip(positions.max()).map_or(0, |(min, max)| max - min);
-        let looks_for_runs = positions.len() > u64::from(span / 2);
+        let looks_for_runs = positions.len() > u64::from(span / 16);
         let mut all = Self { run: 0..0, rest: positions.into_iter(), looks_for_runs };
         all.start_run();
         all

@@ -9,6 +9,8 @@ use arrow::datatypes::ArrowNativeType;
 use super::bloom::Bloom;
 
 const WORD_BITS: i64 = 64;
+/// Clearing more words than this for each key would cost more than the bitmap saves.
+const MAX_WORDS_PER_KEY: usize = 256;
 
 /// Exact for one column of numbers that lie close together, as ids do. Otherwise a Bloom filter.
 pub(super) struct Sieve {
@@ -20,7 +22,7 @@ impl Sieve {
     /// One that takes about `bytes` at most, and twice that while it gets its keys.
     pub(super) fn within(bytes: usize) -> Self {
         let most_words = (bytes / size_of::<u64>()).max(1);
-        let bitmap = Bitmap { most_words, first_word: 0, words: Vec::new() };
+        let bitmap = Bitmap { most_words, keys: 0, first_word: 0, words: Vec::new() };
         Self { bitmap: Some(bitmap), bloom: Bloom::within(most_words) }
     }
 
@@ -58,6 +60,7 @@ fn present<T: ArrowNativeType + Into<i64>>(key: &ArrayRef) -> Vec<i64> {
 /// One bit for each integer of a span, which grows as needed.
 struct Bitmap {
     most_words: usize,
+    keys: usize,
     first_word: i64,
     words: Vec<u64>,
 }
@@ -65,6 +68,7 @@ struct Bitmap {
 impl Bitmap {
     /// `None` if `numbers` make the span too wide.
     fn with(mut self, numbers: Vec<i64>) -> Option<Self> {
+        self.keys += numbers.len();
         if let Some((min, max)) = numbers.iter().min().zip(numbers.iter().max()) {
             self.cover(min.div_euclid(WORD_BITS)..max.div_euclid(WORD_BITS) + 1)?;
         }
@@ -80,7 +84,8 @@ impl Bitmap {
         let first = known.min(words.start);
         let before = usize::try_from(known - first).ok()?;
         let length = usize::try_from(words.end - first).ok()?.max(before + self.words.len());
-        let left = self.most_words.checked_sub(length)?;
+        let left =
+            self.most_words.min(self.keys.saturating_mul(MAX_WORDS_PER_KEY)).checked_sub(length)?;
         // Falling keys would otherwise move all words again for every batch.
         let spare = if before == 0 { 0 } else { length.min(left) / 2 };
         self.words.splice(..0, std::iter::repeat_n(0, spare + before));
