@@ -62,6 +62,30 @@ fn only_pages_with_a_changed_row_are_encoded_anew() {
 }
 
 #[test]
+fn pages_that_our_writer_let_grow_past_their_limit_are_edited_too() {
+    on_executor("native", async |sandbox| {
+        let table = sandbox.table("v STRING").await;
+        let text = |n: usize| format!("{n:0width$}", width = 60 + n * n * n % 9973 % 71);
+        table
+            .append(batch("v STRING", (0..20_000).map(|n| json!([text(n)])).collect()))
+            .await
+            .unwrap();
+        let starts = async || {
+            let file = newest_file(&table).await;
+            let pages = &file.metadata().offset_index().unwrap()[0][0].page_locations;
+            Vec::from_iter(pages.iter().map(|page| page.first_row_index))
+        };
+        let (before, file) = (starts().await, newest_file(&table).await);
+        let pages = file.get_row_group(0).unwrap().get_column_page_reader(0).unwrap();
+        assert!(pages.map(|page| page.unwrap().buffer().len()).max() > Some(2 * (64 << 10)));
+        // Encoding the rows anew would fit more of these short values on a page.
+        let changes = (0..20_000).step_by(4).map(|id| json!([id, ""])).collect();
+        table.update(batch("_ROW_ID BIGINT, v STRING", changes)).await.unwrap();
+        assert_eq!(starts().await, before);
+    });
+}
+
+#[test]
 fn bounds_shrink_when_the_extreme_value_is_replaced() {
     on_executor("native", async |sandbox| {
         let table =

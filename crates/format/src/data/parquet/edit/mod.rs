@@ -17,8 +17,9 @@ use self::dictionary::Dictionary;
 use self::plain::Plain;
 use super::{Chunk, ColumnEncoder, Page};
 
-/// Pages and dictionaries may be this many times their limits, which writers too overshoot.
-const SLACK: usize = 2;
+/// Pages and dictionaries may be this many times their limits. Our own writer gives a page of text
+/// that is just below its limit as much again, and a little more.
+const SLACK: usize = 3;
 
 impl Chunk {
     /// This copyable chunk with `values` in its ascending `rows`, if its pages can be edited.
