@@ -81,6 +81,8 @@ fn under_cap(test: &str, argument: &str, work: impl FnOnce(&str)) {
         Err(_) => {
             let mut capped = std::process::Command::new("sh");
             capped.args(["-c", &format!("ulimit -d {DATA_LIMIT_KIB} && exec \"$@\""), "sh"]);
+            // One arena, as in the CLI and the wheel. glibc would keep freed buffers per thread.
+            capped.env("MALLOC_ARENA_MAX", "1");
             capped.arg(std::env::current_exe().unwrap()).args([
                 "--ignored",
                 "--exact",
