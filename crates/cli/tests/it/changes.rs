@@ -9,11 +9,15 @@ fn pets() -> Shell {
     shell
 }
 
+fn dry(words: &str) -> String {
+    format!("Dry run, which stores nothing. {words}")
+}
+
 #[test]
 fn update_and_delete_take_conditions() {
     let shell = pets();
     let update = "update|T|--set|price = price * 1.1|--set|label = upper(label)|--where|id < 3";
-    assert!(shell.ok(&format!("{update}|--dry-run"), "").contains("Updated 2 rows"));
+    assert!(shell.ok(&format!("{update}|--dry-run"), "").starts_with(&dry("Updated 2 rows")));
     shell.ok(update, "");
     assert!(shell.ok("delete|T|--where|label = 'spam'", "").starts_with("Deleted 1 row"));
     assert_eq!(shell.csv(), "id,label,price\n1,CAT,1.16\n2,DGO,2.20\n");
@@ -91,7 +95,7 @@ fn backfill_compact_and_a_consumer() {
         "backfill|T|--set|size = length(label)|--type|size=INT|--job|sizes",
         "scan|T|--columns|id|--format|csv|--consumer|c",
     );
-    assert!(shell.ok(&format!("{backfill}|--dry-run"), "").contains("Computed 3 rows"));
+    assert!(shell.ok(&format!("{backfill}|--dry-run"), "").starts_with(&dry("Computed 3 rows")));
     assert!(shell.ok(backfill, "").starts_with("Computed 3 rows"));
     assert_eq!(shell.ok(consume, ""), "id\n1\n2\n3\n");
     shell.ok("write|T", "id,label\n4,owl\n");
@@ -217,7 +221,11 @@ fn a_bad_change_is_undone_and_history_is_removed() {
     );
     shell.ok("tag|T|clean|--delete", "");
     assert!(shell.ok("expire|T", "").starts_with("No snapshot is due"));
-    assert!(shell.ok("expire|T|--keep-at-most|1|--dry-run", "").contains("Expired 2 snapshots"));
+    assert!(
+        shell
+            .ok("expire|T|--keep-at-most|1|--dry-run", "")
+            .starts_with(&dry("Expired 2 snapshots"))
+    );
     assert!(shell.ok("expire|T|--keep-at-most|1|--json", "").starts_with("{\"snapshots\":2"));
     assert_eq!(shell.ok("clean|T|--older-than|0", ""), "Cleaned: 0 files removed, 0 B freed.\n");
     shell.fails("clean|T|--older-than|7", "", 2, "not a duration");
