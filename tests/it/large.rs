@@ -12,8 +12,8 @@ use rowsmith::{Clause, Compaction, ErrorKind, Merge, Rows};
 use rowsmith_testkit::{batch, on_both_executors, on_executor, refused};
 use serde_json::json;
 
-use crate::blobs::{SPEC, Sevens, pointing};
-use crate::surgery::live_files;
+use crate::reading::blobs::{SPEC, Sevens, pointing};
+use crate::support::surgery::live_files;
 
 #[test]
 #[ignore = "takes gigabytes"]

@@ -1,40 +1,18 @@
 //! Tests across Rowsmith's crates, in one binary so that Arrow is linked once.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
-mod architecture;
-mod backfills;
-mod blobs;
-mod buckets;
-mod changes;
-mod commits;
-mod compaction;
-mod compatibility;
-mod damage;
-mod disk;
-mod forgeries;
-mod grants;
-mod indexes;
-mod inputs;
-mod java;
-mod joins;
+mod changing;
+mod committing;
+mod deployments;
+mod integrity;
+mod interop;
 mod keyed;
 mod large;
-mod maintenance;
-mod merging;
-mod properties;
-mod rebasing;
-mod rest;
-mod s3;
-mod scans;
-mod searches;
-mod selection;
-mod simulation;
-mod splicing;
+mod project;
+mod reading;
 mod support;
-mod surface;
-mod surgery;
-mod traps;
-mod writes;
+mod upkeep;
+mod writing;
 
 use rowsmith::adapters::ObjectStorage;
 use rowsmith_testkit::contract::in_folder;

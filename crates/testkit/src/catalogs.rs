@@ -92,7 +92,6 @@ async fn alters(session: &Rowsmith) {
     assert_clean(&table).await;
 }
 
-/// Hard case 7.
 async fn lets_each_racing_commit_win_once(session: &Rowsmith) {
     let table = session
         .create("db.raced", TableDefinition::new(columns("x INT")).with_row_changes())

@@ -122,7 +122,7 @@ def test_primary_key_tables(ray, on_ray, catalog, path, bucket):
 
 
 def test_four_tasks_send_rows_for_one_bucket(ray, on_ray, catalog, path):
-    """Hard case 31. `verify` checks the sequence numbers."""
+    """`verify` checks the sequence numbers."""
     rows = pa.table({"id": [1, 10, 1, 11, 1, 12, 1, 13], "at": [3, 0, 4, 0, 1, 0, 2, 0]})
     options = {"bucket": "1", "sequence.field": "at"}
     rowsmith.write(path, rows[:0], primary_key="id", options=options)
@@ -134,7 +134,6 @@ def test_four_tasks_send_rows_for_one_bucket(ray, on_ray, catalog, path):
 
 
 def test_empty_datasets_read_no_data_and_add_no_snapshot(ray, on_ray, catalog, tmp_path_factory):
-    """Hard case 16."""
     path = tmp_path_factory.mktemp("empty") / "t"
     rowsmith.write(path, ROWS, options=SMALL_GROUPS)
     for file in path.glob("bucket-0/*"):

@@ -80,7 +80,7 @@ def append_one(table, number):
 
 @pytest.mark.s3
 def test_eight_forked_processes_append_to_s3_at_once(s3):
-    """Hard case 7. The children inherit the parent's open connections, and must not use them."""
+    """The children inherit the parent's open connections, and must not use them."""
     path = s3.directory + "/db.db/t"
     rowsmith.write(path, {"id": [8]}, options=s3.options)
     table, fork = rowsmith.open(path, options=s3.options), multiprocessing.get_context("fork")

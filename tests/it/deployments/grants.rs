@@ -13,7 +13,7 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::rest::served;
+use crate::deployments::rest::served;
 
 const SPEC: &str = "id INT NOT NULL, name STRING, day DATE, p STRING";
 

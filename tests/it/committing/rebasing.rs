@@ -10,8 +10,8 @@ use rowsmith_testkit::generate::seeded;
 use rowsmith_testkit::{Fault, Sandbox, batch, on_both_executors, on_executor, read, refused};
 use serde_json::{Value, json};
 
+use crate::support::surgery::{live_files, unreferenced_files};
 use crate::support::*;
-use crate::surgery::{live_files, unreferenced_files};
 
 /// Files with row ids 0-1 and 2-3.
 async fn two_files(sandbox: &Sandbox, options: &[(&str, &str)]) -> Table {

@@ -10,8 +10,8 @@ use rowsmith::{
 use rowsmith_testkit::{batch, files_below, on_both_executors, on_executor, read, refused};
 use serde_json::{Value, json};
 
+use crate::support::surgery::{Patient, live_files};
 use crate::support::{commit, compact, table_of};
-use crate::surgery::{Patient, live_files};
 
 pub(crate) const SPEC: &str = "id INT, b BLOB";
 const BY_ID: &str = "_ROW_ID BIGINT, b BLOB";

@@ -4,7 +4,7 @@ use rowsmith::{ErrorKind, Rows, merge_sql};
 use rowsmith_testkit::{batch, files_below, on_executor, read, refused};
 use serde_json::{Value, json};
 
-use crate::disk::Disk;
+use crate::support::disk::Disk;
 use crate::support::{cells, counts, table_of};
 
 #[test]

@@ -9,7 +9,7 @@ use rowsmith::{ErrorKind, Table};
 use rowsmith_testkit::{batch, on_executor, read, refused};
 use serde_json::{Value, json};
 
-use crate::surgery::{Patient, foreign_parquet, live_files, page_ranges};
+use crate::support::surgery::{Patient, foreign_parquet, live_files, page_ranges};
 
 /// The pages of each live file's first column.
 async fn pages(table: &Table) -> Vec<Vec<Vec<u8>>> {

@@ -49,7 +49,6 @@ fn scattered_ranges_are_read_across_gaps_of_any_size() {
     });
 }
 
-/// Hard case 4.
 #[test]
 #[ignore = "needs ROWSMITH_S3_ENDPOINT"]
 fn partition_values_are_escaped_once() {
@@ -71,7 +70,6 @@ fn partition_values_are_escaped_once() {
     });
 }
 
-/// Hard cases 8 and 32.
 #[test]
 #[ignore = "needs ROWSMITH_S3_ENDPOINT"]
 fn a_lost_reply_gives_one_snapshot_and_a_failed_upload_none() {

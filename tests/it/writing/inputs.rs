@@ -262,7 +262,7 @@ fn a_stored_date_is_never_read_as_a_bare_number() {
         table.alter([rowsmith::SchemaChange::CommentTable(None)]).await.unwrap();
         let retype =
             |schema: &mut serde_json::Value| schema["fields"][0]["type"] = json!("TIMESTAMP(6)");
-        crate::surgery::Patient::of(&table).edit_json("schema-1", retype);
+        crate::support::surgery::Patient::of(&table).edit_json("schema-1", retype);
         let next_day =
             table.scan().columns(["_ROW_ID"]).filter_sql("c = '1970-01-02 00:00:00'").unwrap();
         assert_eq!(read(next_day).await, json!([[0]]));

@@ -12,8 +12,8 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
+use crate::support::surgery::{live_files, unreferenced_files};
 use crate::support::*;
-use crate::surgery::{live_files, unreferenced_files};
 
 const PAIR: &str = "k INT, v STRING";
 

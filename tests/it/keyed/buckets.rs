@@ -97,12 +97,12 @@ proptest! {
     }
 }
 
-/// Hard cases 1 and 2, and every other key for which Java's answer is known.
+/// Every key for which Java's answer is known.
 #[test]
 fn each_key_lands_in_the_bucket_that_java_chose() {
     on_executor("native", async |sandbox| {
         let mut by_types = BTreeMap::<String, Vec<Value>>::new();
-        for case in include_str!("../../crates/domain/tests/it/bucket-vectors.jsonl")
+        for case in include_str!("../../../crates/domain/tests/it/bucket-vectors.jsonl")
             .lines()
             .map(|line| line.parse::<Value>().unwrap())
         {
@@ -127,11 +127,10 @@ fn each_key_lands_in_the_bucket_that_java_chose() {
                 .unwrap();
             let mut distinct = BTreeSet::new();
             for case in cases {
-                let row = Value::from_iter(
-                    key.iter()
-                        .zip(case["values"].as_array().unwrap())
-                        .map(|(column, java)| crate::java::respell(&column.data_type, java)),
-                );
+                let row =
+                    Value::from_iter(key.iter().zip(case["values"].as_array().unwrap()).map(
+                        |(column, java)| crate::interop::java::respell(&column.data_type, java),
+                    ));
                 // Arrow's nanoseconds end in 2262.
                 if spec.contains("(9)")
                     && row[0].as_str().is_some_and(|nanos| nanos.parse::<i64>().is_err())
@@ -252,7 +251,6 @@ fn racing_writers_of_dynamic_buckets_lose_no_index_and_duplicate_no_key() {
     });
 }
 
-/// Hard case 6.
 #[test]
 fn pending_files_are_replayed_in_the_order_of_their_writing() {
     on_both_executors(async |sandbox| {

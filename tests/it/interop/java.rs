@@ -15,7 +15,7 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
-use crate::surgery::Patient;
+use crate::support::surgery::Patient;
 
 const APPEND_TABLES: [&str; 10] = [
     "append_avro",

@@ -9,11 +9,11 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
+use crate::support::surgery::unreferenced_files;
 use crate::support::{
     KEYED, cells, compact, conflict, four_rows, keyed_table, overtaken, stage_update, table_of,
     through_faults,
 };
-use crate::surgery::unreferenced_files;
 
 fn latest_only() -> Expiry {
     Expiry::new().keep_at_most(1)

@@ -9,8 +9,8 @@ use rowsmith::{Assignments, Backfill, Compaction, Error, ErrorKind, Table, TypeK
 use rowsmith_testkit::{Sandbox, batch, on_both_executors, read, refused};
 use serde_json::json;
 
+use crate::support::surgery::unreferenced_files;
 use crate::support::*;
-use crate::surgery::unreferenced_files;
 
 /// Three groups of two rows, whose `x` is their row id.
 async fn three_groups(sandbox: &Sandbox) -> Table {

@@ -9,8 +9,8 @@ use rowsmith::{
 use rowsmith_testkit::{batch, columns, on_both_executors, on_executor, read, refused};
 use serde_json::{Value, json};
 
+use crate::support::surgery::{Patient, live_files, page_ranges, unreferenced_files};
 use crate::support::*;
-use crate::surgery::{Patient, live_files, page_ranges, unreferenced_files};
 
 async fn with_ids(table: &Table) -> Value {
     read(table.scan().columns(["_ROW_ID", "x"])).await

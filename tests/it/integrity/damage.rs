@@ -8,7 +8,7 @@ use rowsmith::{ErrorKind, Table};
 use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, read, refused, to_json};
 use serde_json::{Value, json};
 
-use crate::surgery::{Patient, foreign_parquet, live_files, page_ranges};
+use crate::support::surgery::{Patient, foreign_parquet, live_files, page_ranges};
 
 async fn table(sandbox: &Sandbox, format: &str) -> Table {
     let spec = "id INT, v STRING, l ARRAY<INT>";

@@ -14,7 +14,7 @@ use rowsmith_format::manifest::entries;
 use rowsmith_testkit::{Sandbox, assert_clean, batch, on_executor};
 use serde_json::{Value, json};
 
-use crate::surgery::{Patient, foreign_parquet, page_ranges};
+use crate::support::surgery::{Patient, foreign_parquet, page_ranges};
 
 const SPEC: &str = "id INT, v STRING, p INT";
 

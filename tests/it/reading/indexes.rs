@@ -12,11 +12,11 @@ use rowsmith_testkit::{
 };
 use serde_json::{Value, json};
 
+use crate::support::surgery::{Patient, unreferenced_files};
 use crate::support::{
     KEYED, commit, compact, four_rows, keyed_table, overtaken, stage_update, table_of,
     through_faults,
 };
-use crate::surgery::{Patient, unreferenced_files};
 
 const SHARD_ROWS: &str = "sorted-index.records-per-range";
 

@@ -4,8 +4,8 @@ use rowsmith::{Assignments, Backfill, ErrorKind, Index, Search, Table, sql};
 use rowsmith_testkit::{batch, files_below, on_both_executors, on_executor, refused, to_json};
 use serde_json::{Value, json};
 
-use crate::disk::Disk;
-use crate::indexes::ranges;
+use crate::reading::indexes::ranges;
+use crate::support::disk::Disk;
 use crate::support::table_of;
 
 async fn hits(table: &Table, search: Search) -> Vec<(i64, f64)> {

@@ -5,7 +5,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_testkit::{Sandbox, batch, files_below, on_both_executors, read, refused, to_json};
 use serde_json::{Value, json};
 
-use crate::surgery::live_files;
+use crate::support::surgery::live_files;
 
 const SET: &str = "_ROW_ID BIGINT, v STRING";
 

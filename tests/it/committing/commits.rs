@@ -7,8 +7,8 @@ use rowsmith_ports::MockProgress;
 use rowsmith_testkit::{Fault, batch, files_below, on_both_executors, on_executor, read, refused};
 use serde_json::json;
 
+use crate::support::surgery::{Patient, unreferenced_files};
 use crate::support::*;
-use crate::surgery::{Patient, unreferenced_files};
 
 async fn stage_append(table: &Table, x: i32) -> Vec<CommitMessage> {
     let mut writer = table.write_builder().writer().await.unwrap();

@@ -1,0 +1,7 @@
+//! Changing rows: by row id, by condition, by key and by backfill.
+
+mod backfills;
+mod changes;
+mod joins;
+mod merging;
+mod splicing;

@@ -1,0 +1,5 @@
+//! Commits that race, collide, lose replies or crash.
+
+mod commits;
+mod rebasing;
+mod simulation;

@@ -1,0 +1,5 @@
+//! Object stores, catalogs and grants.
+
+mod grants;
+mod rest;
+mod s3;

@@ -1,0 +1,5 @@
+//! Damaged and forged files, and what `verify` finds.
+
+mod damage;
+mod forgeries;
+mod traps;

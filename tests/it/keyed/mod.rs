@@ -1,0 +1,4 @@
+//! Tables with buckets and primary keys.
+
+mod buckets;
+mod primary_keys;

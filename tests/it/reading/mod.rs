@@ -1,0 +1,7 @@
+//! Scans, searches, and the executor that runs them.
+
+pub(crate) mod blobs;
+mod indexes;
+mod scans;
+mod searches;
+mod selection;

@@ -1,0 +1,7 @@
+//! Helpers that tests of several subjects share. There are no tests here.
+
+pub(crate) mod disk;
+mod steps;
+pub(crate) mod surgery;
+
+pub(crate) use steps::*;

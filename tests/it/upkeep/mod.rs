@@ -1,0 +1,4 @@
+//! Compaction, expiry, cleaning and versions.
+
+mod compaction;
+mod maintenance;

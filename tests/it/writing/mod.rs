@@ -1,0 +1,5 @@
+//! Creating tables, and what may be written into them.
+
+mod inputs;
+mod properties;
+mod writes;
