@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::process::{self, cargo, command, target_directory};
+use crate::process::{self, AS_IN_TESTS, cargo, command, target_directory};
 
 const FILES: [(&str, &str); 2] = [
     (
@@ -27,7 +27,7 @@ const STEPS: [&[&str]; 7] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
-    process::run(&mut cargo("build --locked --package rowsmith-cli"))?;
+    process::run(&mut cargo("build --locked --package rowsmith-cli").args(AS_IN_TESTS))?;
     let folder = target_directory().join("demo");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;

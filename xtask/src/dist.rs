@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::process::{cargo, command, root, run, target_directory};
-use crate::python::build_wheel;
+use crate::python::{Profile, build_wheel};
 
 const RUST_JOB: &str = include_str!("../../crates/rowsmith/examples/fix_labels.rs");
 const PYTHON_JOB: &str = r#"
@@ -47,7 +47,7 @@ pub(crate) fn check() -> Result<()> {
     run(library.inside(&mut cargo("run")))?;
     library.check_with(&rowsmith)?;
 
-    place("wheel")?.check_python(build_wheel()?)?;
+    place("wheel")?.check_python(build_wheel(Profile::Release)?)?;
     place("git")?.check_python(format!("git+{url}#subdirectory=crates/python"))
 }
 

@@ -4,9 +4,13 @@ use std::ffi::OsStr;
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, Result, ensure};
+
+/// Gives the command or the Python module the features of the tests, so that they share one build.
+pub(crate) const AS_IN_TESTS: [&str; 2] = ["--features", "rowsmith/mocks"];
 
 pub(crate) fn root() -> PathBuf {
     // Cargo sets this when it runs us, so a binary built in another checkout still finds this one.
@@ -45,10 +49,23 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs the lanes at the same time, and the commands of each in turn.
-pub(crate) fn run_side_by_side(lanes: [[Command; 2]; 2]) -> Result<()> {
+/// Runs `commands` in their order, two at a time. A failure does not stop the others.
+pub(crate) fn run_side_by_side(commands: Vec<Command>) -> Result<()> {
+    let waiting = Mutex::new(commands.into_iter());
+    let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let lane = || {
+        let mut outcome = Ok(());
+        while let Some(mut command) = next() {
+            outcome = outcome.and(run(&mut command));
+        }
+        outcome
+    };
     thread::scope(|scope| {
-        let lanes = lanes.map(|mut lane| scope.spawn(move || lane.iter_mut().try_for_each(run)));
-        lanes.into_iter().try_for_each(|lane| lane.join().unwrap_or_else(|why| resume_unwind(why)))
+        let other = scope.spawn(lane);
+        lane().and(joined(other))
     })
+}
+
+pub(crate) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|why| resume_unwind(why))
 }

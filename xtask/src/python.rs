@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::process::{command, run, target_directory};
+use crate::process::{AS_IN_TESTS, command, run, target_directory};
 
 pub(crate) struct Environment(PathBuf);
 
@@ -23,11 +23,9 @@ impl Environment {
         Ok(environment)
     }
 
-    /// The same, with `wheel` installed afresh.
-    pub(crate) fn with_wheel(name: &str, wheel: &Path) -> Result<Self> {
-        let environment = Self::named(name)?;
-        run(environment.python("-m pip install --quiet --force-reinstall --no-deps").arg(wheel))?;
-        Ok(environment)
+    /// Installs `wheel` afresh.
+    pub(crate) fn install(&self, wheel: &Path) -> Result<()> {
+        run(self.python("-m pip install --quiet --force-reinstall --no-deps").arg(wheel))
     }
 
     pub(crate) fn python(&self, args: &str) -> Command {
@@ -35,15 +33,24 @@ impl Environment {
     }
 }
 
-/// Builds the wheel that users would install.
-pub(crate) fn build_wheel() -> Result<PathBuf> {
+pub(crate) enum Profile {
+    /// From the crates that the Rust tests are built from.
+    Debug,
+    /// As users would install it.
+    Release,
+}
+
+pub(crate) fn build_wheel(profile: Profile) -> Result<PathBuf> {
     let folder = target_directory().join("wheel");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
     let tools = Environment::named("tools")?;
-    let mut build = tools
-        .python("-m maturin build --locked --release -m crates/python/Cargo.toml --interpreter");
-    run(build.arg(tools.0.join("bin/python")).arg("--out").arg(&folder))?;
+    let mut build = tools.python("-m maturin build --locked -m crates/python/Cargo.toml");
+    match profile {
+        Profile::Debug => build.args(AS_IN_TESTS).args(["--compression-method", "stored"]),
+        Profile::Release => build.arg("--release"),
+    };
+    run(build.arg("--interpreter").arg(tools.0.join("bin/python")).arg("--out").arg(&folder))?;
     Ok(fs::read_dir(folder)?.next().context("maturin built no wheel")??.path())
 }

@@ -1,4 +1,5 @@
-//! The project's own rules: its layers and its public API.
+//! The project's own rules: its layers, its build and its public API.
 
 mod architecture;
+mod features;
 mod surface;

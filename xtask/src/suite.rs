@@ -1,0 +1,113 @@
+//! The whole test suite, all from one debug build.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+
+use anyhow::Result;
+
+use crate::minio::Minio;
+use crate::process::{cargo, joined, run, run_side_by_side, target_directory};
+use crate::python::{Environment, Profile, build_wheel};
+use crate::zones::{self, FIRST_ZONE, SECOND_ZONE};
+
+pub(crate) fn test() -> Result<()> {
+    let Built { wheel, minio, beside_pypaimon, newest } = build()?;
+    let suite =
+        Suite { minio, has_java_tables: std::env::var_os("ROWSMITH_JAVA_TABLES").is_some() };
+
+    run(&mut suite.rust("", FIRST_ZONE))?;
+    run(suite.rust("--test it", SECOND_ZONE).args(zones::rust_filters()?))?;
+
+    beside_pypaimon.install(&wheel)?;
+    newest.install(&wheel)?;
+    // The longest come first, so that both cores finish at about the same time.
+    run_side_by_side(vec![
+        // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
+        suite.python(&beside_pypaimon, folders(&["cluster"]), FIRST_ZONE),
+        suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
+        suite.python(&newest, folders(&["package", "frames", "oracle"]), FIRST_ZONE),
+        suite.python(&beside_pypaimon, zones::python_files(&["package", "pypaimon"])?, SECOND_ZONE),
+    ])?;
+    suite.name_what_was_skipped();
+    Ok(())
+}
+
+/// What the tests need.
+struct Built {
+    wheel: PathBuf,
+    minio: Option<Minio>,
+    beside_pypaimon: Environment,
+    newest: Environment,
+}
+
+/// Installs packages while Cargo compiles, since that mostly waits for the network.
+fn build() -> Result<Built> {
+    thread::scope(|scope| {
+        let compiling = scope.spawn(|| {
+            run(&mut cargo("build --locked --workspace --bins --tests"))?;
+            build_wheel(Profile::Debug)
+        });
+        Ok(Built {
+            beside_pypaimon: Environment::named("pypaimon")?,
+            newest: Environment::named("newest")?,
+            minio: Minio::start()?,
+            wheel: joined(compiling)?,
+        })
+    })
+}
+
+struct Suite {
+    minio: Option<Minio>,
+    has_java_tables: bool,
+}
+
+impl Suite {
+    /// The Rust tests of Cargo's `targets`, or of all. Further arguments are filters.
+    fn rust(&self, targets: &str, zone: &str) -> Command {
+        let mut tests = cargo(&format!("test --locked --workspace {targets} -- --include-ignored"));
+        tests.args(["--skip", "large::"]);
+        if !self.has_java_tables {
+            tests.args(["--skip", "java::"]);
+        }
+        if self.minio.is_none() {
+            tests.args(["--skip", "s3::"]);
+        }
+        tests.envs(self.variables(zone));
+        tests
+    }
+
+    fn python(&self, environment: &Environment, paths: Vec<PathBuf>, zone: &str) -> Command {
+        let mut tests = environment.python("-m pytest -q");
+        tests.args(paths).envs(self.variables(zone));
+        if self.minio.is_none() {
+            tests.args(["-m", "not s3"]);
+        }
+        tests
+    }
+
+    fn variables(&self, zone: &str) -> Vec<(&'static str, OsString)> {
+        let rest_server = target_directory().join("debug/rest_server");
+        let mut variables = vec![("TZ", zone.into()), ("ROWSMITH_REST_SERVER", rest_server.into())];
+        variables.extend(self.minio.iter().flat_map(Minio::variables));
+        variables
+    }
+
+    fn name_what_was_skipped(&self) {
+        if !self.has_java_tables {
+            eprintln!(
+                "skipped: the tests of tables written by Java, since ROWSMITH_JAVA_TABLES is not set"
+            );
+        }
+        if self.minio.is_none() {
+            eprintln!(
+                "skipped: the tests on S3, since there is no micromamba to install MinIO with"
+            );
+        }
+    }
+}
+
+fn folders(names: &[&str]) -> Vec<PathBuf> {
+    names.iter().map(|name| Path::new("tests/python").join(name)).collect()
+}
