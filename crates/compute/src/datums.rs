@@ -115,7 +115,7 @@ pub fn array_of(data_type: &DataType, values: &[Datum]) -> Result<ArrayRef> {
 /// The same buffers under another type of the same layout.
 pub fn retype(array: &dyn Array, data_type: &DataType) -> Result<ArrayRef> {
     let data = array.to_data().into_builder().data_type(data_type.clone()).build();
-    data.map(make_array).map_err(Error::internal)
+    data.map(make_array).map_err(Error::internal_from)
 }
 
 /// `rows` copies of `value`.
@@ -124,13 +124,14 @@ pub fn repeated(data_type: &DataType, value: &Datum, rows: usize) -> Result<Arra
         return Ok(new_null_array(data_type, rows));
     }
     let one = array_of(data_type, std::slice::from_ref(value))?;
-    take(&one, &UInt32Array::from_value(0, rows), None).map_err(Error::internal)
+    take(&one, &UInt32Array::from_value(0, rows), None).map_err(Error::internal_from)
 }
 
 /// The exact bounds and null count of an array of an ordered type. NaN is the greatest float.
 pub fn observe(array: &ArrayRef) -> Result<ColumnStats> {
     let array = crate::filter::comparable(array);
-    let order = make_comparator(&array, &array, SortOptions::default()).map_err(Error::internal)?;
+    let order =
+        make_comparator(&array, &array, SortOptions::default()).map_err(Error::internal_from)?;
     let valid = || (0..array.len()).filter(|row| array.is_valid(*row));
     let value = |row: Option<usize>| row.map(|row| datum_at(&array, row)).transpose();
     Ok(ColumnStats {

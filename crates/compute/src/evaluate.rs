@@ -69,7 +69,7 @@ fn combine(
         }
         (Step::Cast(zone), [lists]) if cast::is_of_float_lists(from, to) => {
             return convert::computed(lists, &Field::new("", to.clone()), zone)
-                .map_err(|error| Error::new(error.kind(), error.reason()));
+                .map_err(|error| error.restated(error.kind(), error.reason()));
         }
         (Step::Cast(zone), _) => return each_row(&|value| cast::apply(&value[0], from, to, zone)),
         (Step::TryCast(zone), _) => {
@@ -103,7 +103,7 @@ fn combine(
         (Step::Or, _) => fold(false, boolean::or_kleene),
         (step, _) => return Err(Error::internal(format!("{step:?} has the wrong operands"))),
     };
-    Ok(Arc::new(truth.map_err(Error::invalid)?))
+    Ok(Arc::new(truth.map_err(Error::invalid_from)?))
 }
 
 /// Whether Arrow's kernel rounds as SQL does, although the cast may lose digits.
@@ -113,7 +113,7 @@ fn is_rounded_alike(from: &TypeKind, to: &TypeKind) -> bool {
 
 fn exact_cast(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(array, target, &strictly).map_err(Error::invalid)
+    cast_with_options(array, target, &strictly).map_err(Error::invalid_from)
 }
 
 fn arithmetic(
@@ -133,10 +133,10 @@ fn arithmetic(
         '/' => numeric::div,
         _ => numeric::rem,
     };
-    let result = kernel(&as_number(left)?, &as_number(right)?).map_err(Error::invalid)?;
+    let result = kernel(&as_number(left)?, &as_number(right)?).map_err(Error::invalid_from)?;
     match (target, result.as_primitive_opt::<Decimal128Type>()) {
         (DataType::Decimal128(precision, _), Some(digits)) => {
-            digits.validate_decimal_precision(*precision).map_err(Error::invalid)?;
+            digits.validate_decimal_precision(*precision).map_err(Error::invalid_from)?;
             retype(digits, target)
         }
         _ => exact_cast(&result, target),
@@ -162,8 +162,9 @@ fn first_taken(formula: &Formula, batch: &RecordBatch) -> Result<ArrayRef> {
             }
             _ => {
                 let values = evaluate(&branch[0], &rest)?;
-                let present = boolean::is_not_null(&values).map_err(Error::internal)?;
-                let values = arrow::compute::filter(&values, &present).map_err(Error::internal)?;
+                let present = boolean::is_not_null(&values).map_err(Error::internal_from)?;
+                let values =
+                    arrow::compute::filter(&values, &present).map_err(Error::internal_from)?;
                 (present.into_parts().0, values)
             }
         };
@@ -177,5 +178,5 @@ fn first_taken(formula: &Formula, batch: &RecordBatch) -> Result<ArrayRef> {
         results.push(values);
     }
     interleave(&Vec::from_iter(results.iter().map(|values| values.as_ref())), &picks)
-        .map_err(Error::invalid)
+        .map_err(Error::invalid_from)
 }

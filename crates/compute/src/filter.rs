@@ -72,7 +72,7 @@ pub fn differing(old: &ArrayRef, new: &ArrayRef) -> Result<BooleanBuffer> {
     if !old.data_type().is_nested() {
         return known_true(cmp::distinct(old, new));
     }
-    let order = make_comparator(old, new, SortOptions::default()).map_err(Error::internal)?;
+    let order = make_comparator(old, new, SortOptions::default()).map_err(Error::internal_from)?;
     Ok(BooleanBuffer::collect_bool(old.len(), |row| order(row, row).is_ne()))
 }
 
@@ -116,7 +116,7 @@ pub(crate) fn compare(
 }
 
 pub(crate) fn known_true(result: Result<BooleanArray, ArrowError>) -> Result<BooleanBuffer> {
-    let (values, nulls) = result.map_err(Error::invalid)?.into_parts();
+    let (values, nulls) = result.map_err(Error::invalid_from)?.into_parts();
     Ok(nulls.map_or_else(|| values.clone(), |nulls| &values & nulls.inner()))
 }
 

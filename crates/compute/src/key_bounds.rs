@@ -33,7 +33,7 @@ impl KeyBounds {
         self.bounds.absorb(observe(array)?);
         let Some(values) = &mut self.values else { return Ok(()) };
         // Repeats come together, and the final sort has only to merge.
-        let array = &sort(array, None).map_err(Error::internal)?;
+        let array = &sort(array, None).map_err(Error::internal_from)?;
         for row in (0..array.len()).filter(|row| array.is_valid(*row)) {
             let value = datum_at(array, row)?;
             if values.last() == Some(&value) {

@@ -31,7 +31,8 @@ use rowsmith_domain::{Error, Result};
 /// A batch of `rows` rows, which may have no columns.
 pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(Error::internal)
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+        .map_err(Error::internal_from)
 }
 
 /// The values of `column`, which `batch` must have.
@@ -46,13 +47,13 @@ pub fn select(batch: &RecordBatch, columns: &[Field]) -> Result<RecordBatch> {
     indexes
         .collect::<Result<Vec<_>, _>>()
         .and_then(|all| batch.project(&all))
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
 }
 
 /// The rows of `batch` that `mask` marks.
 pub fn rows_where(batch: &RecordBatch, mask: &BooleanBuffer) -> Result<RecordBatch> {
     arrow::compute::filter_record_batch(batch, &BooleanArray::from(mask.clone()))
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
 }
 
 /// The columns of `left`, then those of `right`, which has as many rows.

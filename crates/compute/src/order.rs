@@ -77,7 +77,7 @@ pub fn grouped(batch: &RecordBatch) -> Result<RecordBatch> {
     if order.is_sorted() {
         Ok(batch.clone())
     } else {
-        take_record_batch(batch, &UInt64Array::from(order)).map_err(Error::internal)
+        take_record_batch(batch, &UInt64Array::from(order)).map_err(Error::internal_from)
     }
 }
 

@@ -27,7 +27,7 @@ pub fn members(batch: &RecordBatch, keys: &[Field]) -> Result<Vec<(BinaryRow, Ve
     let columns = keys.iter().map(column).collect::<Result<Vec<ArrayRef>>>()?;
     let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
     let encoded = RowConverter::new(fields).and_then(|encoder| encoder.convert_columns(&columns));
-    let encoded = encoded.map_err(Error::internal)?;
+    let encoded = encoded.map_err(Error::internal_from)?;
 
     let mut numbers = HashMap::new();
     let mut members: Vec<Vec<usize>> = Vec::new();

@@ -72,7 +72,7 @@ impl Patch {
     /// The patch of one of the columns.
     pub fn column(&self, index: usize) -> Result<Self> {
         let project = |(first, batch): &(usize, RecordBatch)| {
-            Ok((*first, batch.project(&[index]).map_err(Error::internal)?))
+            Ok((*first, batch.project(&[index]).map_err(Error::internal_from)?))
         };
         let values = self.values.iter().map(project).collect::<Result<_>>()?;
         Ok(Self { positions: self.positions.clone(), values })
@@ -142,7 +142,8 @@ fn replace(old: &ArrayRef, rows: &[usize], new: &ArrayRef) -> Result<ArrayRef> {
     // Left to grow by doubling, the bytes would be copied twice more and fragment the heap.
     let capacity = match old.data_type() {
         DataType::Utf8 | DataType::Binary => {
-            let bytes = |data: &ArrayData| data.get_slice_memory_size().map_err(Error::internal);
+            let bytes =
+                |data: &ArrayData| data.get_slice_memory_size().map_err(Error::internal_from);
             Capacities::Binary(old.len(), Some(bytes(&old_data)? + bytes(&new_data)?))
         }
         _ => Capacities::Array(old.len()),
@@ -150,10 +151,10 @@ fn replace(old: &ArrayRef, rows: &[usize], new: &ArrayRef) -> Result<ArrayRef> {
     let mut merged = MutableArrayData::with_capacities(vec![&old_data, &new_data], false, capacity);
     let (mut copied, mut taken) = (0, 0);
     for run in rows.chunk_by(|a, b| a + 1 == *b) {
-        merged.try_extend(OLD, copied, run[0]).map_err(Error::internal)?;
-        merged.try_extend(NEW, taken, taken + run.len()).map_err(Error::internal)?;
+        merged.try_extend(OLD, copied, run[0]).map_err(Error::internal_from)?;
+        merged.try_extend(NEW, taken, taken + run.len()).map_err(Error::internal_from)?;
         (copied, taken) = (run[0] + run.len(), taken + run.len());
     }
-    merged.try_extend(OLD, copied, old.len()).map_err(Error::internal)?;
+    merged.try_extend(OLD, copied, old.len()).map_err(Error::internal_from)?;
     Ok(make_array(merged.freeze()))
 }

@@ -82,7 +82,7 @@ fn encode(kind: &TypeKind, array: &ArrayRef) -> Result<Encoded> {
     // The bits of a value of any fixed width, without sign extension.
     let unsigned = |as_type: DataType| {
         let widened =
-            cast(&retype(array, &as_type)?, &DataType::UInt64).map_err(Error::internal)?;
+            cast(&retype(array, &as_type)?, &DataType::UInt64).map_err(Error::internal_from)?;
         Ok(Encoded::Slots(widened.as_primitive::<arrow::datatypes::UInt64Type>().values().to_vec()))
     };
     let decimals = || array.as_primitive::<Decimal128Type>().values().iter();
@@ -106,7 +106,7 @@ fn encode(kind: &TypeKind, array: &ArrayRef) -> Result<Encoded> {
         (_, Some(4)) => unsigned(DataType::UInt32),
         (_, Some(8)) => unsigned(DataType::UInt64),
         _ => Ok(Encoded::Bytes(
-            cast(array, &DataType::Binary).map_err(Error::internal)?.as_binary().clone(),
+            cast(array, &DataType::Binary).map_err(Error::internal_from)?.as_binary().clone(),
         )),
     }
 }

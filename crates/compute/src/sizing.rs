@@ -157,6 +157,6 @@ pub fn gather_within<'a>(
             bytes += if are_alike { average } else { rows_bytes(&batches[batch], row..row + 1) };
         }
         (!pending.is_empty())
-            .then(|| interleave_record_batch(&sources, &pending).map_err(Error::internal))
+            .then(|| interleave_record_batch(&sources, &pending).map_err(Error::internal_from))
     })
 }

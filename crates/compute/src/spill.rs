@@ -81,7 +81,7 @@ impl Shelf {
             None => {
                 let place = self.room.scratch.place();
                 let file =
-                    Mutex::new(self.room.scratch.file().map_err(|error| failure(&place, &error))?);
+                    Mutex::new(self.room.scratch.file().map_err(|error| failure(&place, error))?);
                 Arc::clone(self.file.insert(Arc::new(Spill { file, place })))
             }
         };
@@ -116,8 +116,9 @@ impl Shelved {
             file.seek(SeekFrom::Start(offset))?;
             file.take(length as u64).read_to_end(&mut bytes)
         })?;
-        let batch =
-            StreamDecoder::new().decode(&mut Buffer::from_vec(bytes)).map_err(Error::internal)?;
+        let batch = StreamDecoder::new()
+            .decode(&mut Buffer::from_vec(bytes))
+            .map_err(Error::internal_from)?;
         batch.ok_or_else(|| Error::internal("a spilled batch is missing"))
     }
 }
@@ -138,7 +139,7 @@ impl Spool {
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let column: ArrayRef = Arc::new(UInt8Array::from(bytes.to_vec()));
-        let piece = RecordBatch::try_from_iter([("bytes", column)]).map_err(Error::internal);
+        let piece = RecordBatch::try_from_iter([("bytes", column)]).map_err(Error::internal_from);
         let shelved = piece.and_then(|piece| self.shelf.put(piece));
         self.pieces.push(shelved.map_err(std::io::Error::other)?);
         Ok(bytes.len())
@@ -155,15 +156,16 @@ impl Spill {
         work: impl FnOnce(&mut Box<dyn ScratchFile>) -> std::io::Result<T>,
     ) -> Result<T> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&mut file).map_err(|error| failure(&self.place, &error))
+        work(&mut file).map_err(|error| failure(&self.place, error))
     }
 }
 
-fn failure(place: &str, error: &std::io::Error) -> Error {
+fn failure(place: &str, error: std::io::Error) -> Error {
     Error::new(
         ErrorKind::Transport,
         format!(
             "rows beyond `rowsmith.memory-limit` cannot be kept in {place}: {error}; the change under way was not committed"
         ),
     )
+    .with_source(error)
 }

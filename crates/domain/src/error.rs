@@ -1,6 +1,9 @@
 //! The one error type. Its [`ErrorKind`] tells the caller what to do next.
 
+use std::error::Error as StdError;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,19 +52,62 @@ pub struct Cell {
     pub row: u64,
 }
 
-/// An error that names its cause and its place. It is plain data, so it can cross processes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+/// An error that names its cause and its place.
+///
+/// Its message is complete: print it alone. The I/O, HTTP or format error behind it is its
+/// [`source`](StdError::source), for code that needs that error's type or fields. Comparisons leave
+/// the source out, and so does serialization, by which an error crosses processes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
     reason: String,
     cell: Option<Box<Cell>>,
     conflict: Option<Box<Conflict>>,
+    #[serde(skip)]
+    source: Source,
+}
+
+type AnyError = dyn StdError + Send + Sync;
+
+/// The error that ours was made from. It is only ever read, so a panic cannot leave it half changed.
+#[derive(Default)]
+struct Source(AssertUnwindSafe<Option<Arc<AnyError>>>);
+
+impl Clone for Source {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(self.0.clone()))
+    }
+}
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Source {
+    /// The reason holds the source's words already.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "Some(..)" } else { "None" })
+    }
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {
-        Self { kind, reason: reason.to_string(), cell: None, conflict: None }
+        Self {
+            kind,
+            reason: reason.to_string(),
+            cell: None,
+            conflict: None,
+            source: Source::default(),
+        }
+    }
+
+    /// An error of the given kind with the words of `source`, which it keeps.
+    pub fn caused_by(kind: ErrorKind, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        let source = source.into();
+        Self::new(kind, &source).with_source(source)
     }
 
     /// An [`ErrorKind::InvalidInput`] error.
@@ -89,6 +135,24 @@ impl Error {
         Self::new(ErrorKind::Internal, reason)
     }
 
+    /// An [`ErrorKind::InvalidInput`] error that is [caused by](Self::caused_by) `source`.
+    #[doc(hidden)]
+    pub fn invalid_from(source: impl Into<Box<AnyError>>) -> Self {
+        Self::caused_by(ErrorKind::InvalidInput, source)
+    }
+
+    /// An [`ErrorKind::Corrupt`] error that is [caused by](Self::caused_by) `source`.
+    #[doc(hidden)]
+    pub fn corrupt_from(source: impl Into<Box<AnyError>>) -> Self {
+        Self::caused_by(ErrorKind::Corrupt, source)
+    }
+
+    /// An [`ErrorKind::Internal`] error that is [caused by](Self::caused_by) `source`.
+    #[doc(hidden)]
+    pub fn internal_from(source: impl Into<Box<AnyError>>) -> Self {
+        Self::caused_by(ErrorKind::Internal, source)
+    }
+
     /// For a column `name` that is not among the `known`. Of many, it lists the most similar.
     #[doc(hidden)]
     pub fn unknown_column<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
@@ -110,6 +174,20 @@ impl Error {
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.reason = format!("{place}: {}", self.reason);
         self
+    }
+
+    /// Keeps `source` as the error behind this one. The message stays as it is.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        self.source = Source(AssertUnwindSafe(Some(source.into().into())));
+        self
+    }
+
+    /// An error with another kind and reason and no cell, which keeps this one's source.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn restated(&self, kind: ErrorKind, reason: impl fmt::Display) -> Self {
+        Self { source: self.source.clone(), ..Self::new(kind, reason) }
     }
 
     /// Names the input value that was refused.
@@ -146,6 +224,12 @@ impl fmt::Display for Error {
             write!(f, "column `{}`, row {}: ", cell.column, cell.row)?;
         }
         f.write_str(&self.reason)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.source.0.as_deref()?)
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) fn from_json<T: DeserializeOwned>(what: &str, newest: u64, json: &[u8
     struct Versioned {
         version: u64,
     }
-    let unreadable = |error| Error::invalid(format!("not a {what}: {error}"));
+    let unreadable = |error| Error::invalid_from(error).within(format!("not a {what}"));
     let Versioned { version } = serde_json::from_slice(json).map_err(unreadable)?;
     if version > newest {
         return Err(Error::unsupported(format!(

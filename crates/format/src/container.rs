@@ -28,7 +28,8 @@ pub(crate) fn write(
     compression: &str,
     records: impl Iterator<Item = Value>,
 ) -> Result<Bytes> {
-    let (schema, codec) = (Schema::parse(schema).map_err(Error::internal)?, codec(compression)?);
+    let (schema, codec) =
+        (Schema::parse(schema).map_err(Error::internal_from)?, codec(compression)?);
     let write = || {
         let mut writer = Writer::with_codec(&schema, Vec::new(), codec)?;
         writer.add_user_metadata(CHECKSUM_KEY.to_owned(), UNSEALED)?;
@@ -37,7 +38,7 @@ pub(crate) fn write(
         }
         writer.into_inner()
     };
-    let mut file = write().map_err(Error::internal)?;
+    let mut file = write().map_err(Error::internal_from)?;
     let (place, checksum) =
         checksum(&file).ok_or_else(|| Error::internal("a header lost its checksum"))?;
     file[place].copy_from_slice(checksum.as_bytes());
@@ -59,13 +60,13 @@ fn checksum(file: &[u8]) -> Option<(std::ops::Range<usize>, String)> {
 
 /// Decodes each record of a container file with `parse`.
 pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> Result<Vec<T>> {
-    let reader = Reader::new(bytes).map_err(Error::corrupt)?;
+    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
     let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
     if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
         return Err(Error::corrupt("it fails its checksum"));
     }
     let records = reader.map(|value| {
-        let value = value.map_err(Error::corrupt)?;
+        let value = value.map_err(Error::corrupt_from)?;
         parse(Record::from_value(&value).ok_or_else(|| Error::corrupt("it holds no records"))?)
     });
     records.collect()
@@ -73,8 +74,8 @@ pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> 
 
 /// The schema that a container file was written with, as JSON.
 pub fn schema_of(bytes: &[u8]) -> Result<serde_json::Value> {
-    let reader = Reader::new(bytes).map_err(Error::corrupt)?;
-    serde_json::to_value(reader.writer_schema()).map_err(Error::internal)
+    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
+    serde_json::to_value(reader.writer_schema()).map_err(Error::internal_from)
 }
 
 /// The value inside any unions.

@@ -20,9 +20,12 @@ pub(crate) fn decoding<T>(file: &Location, decode: impl FnOnce() -> Result<T>) -
 /// A file that the table's metadata names must exist.
 pub(crate) fn required<T>(file: &Location, read: Result<T>) -> Result<T> {
     read.map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Error::corrupt(format!(
-            "{file} is part of the table but is missing, unless its snapshot has just expired"
-        )),
+        ErrorKind::NotFound => error.restated(
+            ErrorKind::Corrupt,
+            format!(
+                "{file} is part of the table but is missing, unless its snapshot has just expired"
+            ),
+        ),
         _ => error,
     })
 }

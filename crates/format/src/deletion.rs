@@ -111,7 +111,7 @@ impl VectorFile {
             true => RoaringTreemap::from_bitmaps([(0, deleted)]).serialize_into(&mut payload),
             false => deleted.serialize_into(&mut payload),
         };
-        written.map_err(Error::internal)?;
+        written.map_err(Error::internal_from)?;
         let as_int = |n: usize| i32::try_from(n).map(i32::cast_unsigned).map_err(Error::internal);
         let (offset, size) = (as_int(self.bytes.len())?, as_int(payload.len())?);
         let checksum = crc32fast::hash(&payload);

@@ -23,7 +23,7 @@ pub const CONCURRENT_FILES: usize = 16;
 
 /// A schema or snapshot as its file holds it.
 pub fn to_json(value: &impl Serialize) -> Result<Bytes> {
-    serde_json::to_vec_pretty(value).map(Bytes::from).map_err(Error::internal)
+    serde_json::to_vec_pretty(value).map(Bytes::from).map_err(Error::internal_from)
 }
 
 /// `None` in place of a `NotFound` error.
@@ -194,7 +194,7 @@ impl Metadata {
 
     async fn json<T: DeserializeOwned>(&self, file: &Location) -> Result<T> {
         let bytes = self.storage.read(file).await?;
-        decoding(file, || serde_json::from_slice(&bytes).map_err(Error::corrupt))
+        decoding(file, || serde_json::from_slice(&bytes).map_err(Error::corrupt_from))
     }
 
     async fn named(&self, directory: &Location, prefix: &str) -> Result<Vec<String>> {

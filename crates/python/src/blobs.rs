@@ -25,6 +25,7 @@ impl BlobSource for Reader {
         let uri = descriptor.uri.clone();
         let failed = move |raised: PyErr| {
             Error::new(ErrorKind::Transport, format!("the reader of {uri} raised {raised}"))
+                .with_source(raised)
         };
         let pieces = Python::attach(|py| {
             self.0.bind(py).call1(parts(descriptor.clone()))?.try_iter().map(Bound::unbind)

@@ -1,5 +1,6 @@
 //! Runs Rust's work without the GIL, while Python can still interrupt and watch it.
 
+use std::error::Error as _;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -33,12 +34,16 @@ pub(crate) fn runtime(_gil: Python<'_>) -> PyResult<&'static Runtime> {
     Ok(slot.insert((process, Box::leak(Box::new(runtime)))).1)
 }
 
-/// `error` as the Python exception for its kind.
+/// `error` as the Python exception for its kind. If Python code caused it, that is its `__cause__`.
 pub(crate) fn raise(py: Python<'_>, error: &Error) -> PyErr {
     let made = py
         .import("rowsmith.errors")
         .and_then(|errors| errors.call_method1("_from_native", (error.to_string(), Json(error))));
-    made.map_or_else(|failure| failure, PyErr::from_value)
+    let exception = made.map_or_else(|failure| failure, PyErr::from_value);
+    if let Some(cause) = error.source().and_then(|source| source.downcast_ref::<PyErr>()) {
+        exception.set_cause(py, Some(cause.clone_ref(py)));
+    }
+    exception
 }
 
 /// Stands between an operation and the Python code that runs during it.

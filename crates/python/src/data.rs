@@ -30,7 +30,8 @@ impl Source {
         Ok(match self {
             Self::Exported(reader) => {
                 let reader = reader.into_reader()?;
-                let unreadable = |error| Error::invalid(error).within("the input cannot be read");
+                let unreadable =
+                    |error| Error::invalid_from(error).within("the input cannot be read");
                 Rows::from_stream(reader.schema(), stream::iter(reader).map_err(unreadable))
             }
             Self::Iterated(schema, batches) => {

@@ -14,7 +14,8 @@ pub(crate) fn resolve(text: &str) -> Result<Location> {
     let unusable = |why: &dyn std::fmt::Display| {
         Error::invalid(format!("{text:?} is not a usable path: {why}"))
     };
-    let absolute = std::path::absolute(local.unwrap_or(text)).map_err(|error| unusable(&error))?;
+    let absolute = std::path::absolute(local.unwrap_or(text))
+        .map_err(|error| unusable(&error).with_source(error))?;
     let real = absolute
         .ancestors()
         .find_map(|existing| real_path(&absolute, existing))

@@ -89,7 +89,7 @@ fn input_error(error: ArrowError) -> Error {
         ArrowError::ExternalError(cause) => cause.downcast_ref().cloned(),
         _ => None,
     }
-    .unwrap_or_else(|| Error::invalid(error).within("the input cannot be read"))
+    .unwrap_or_else(|| Error::invalid_from(error).within("the input cannot be read"))
 }
 
 impl From<RecordBatch> for Rows {

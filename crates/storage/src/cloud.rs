@@ -72,7 +72,9 @@ pub(crate) fn connect(
             }),
     );
     let secrets = Secrets::of(&given);
-    let store = store.map_err(|error| Error::invalid(secrets.hidden_in(error)).within(origin))?;
+    let store = store.map_err(|error| {
+        secrets.with_source(Error::invalid(secrets.hidden_in(&error)).within(origin), error)
+    })?;
     Ok(ObjectStorage::remote(store, settings.unconditional_put).hiding(secrets))
 }
 

@@ -128,5 +128,7 @@ fn write_all(mut file: &File, pieces: &[Bytes]) -> io::Result<()> {
 
 /// The result of a file operation on the blocking pool.
 pub(crate) async fn ended<T>(location: &Location, step: JoinHandle<io::Result<T>>) -> Result<T> {
-    step.await.map_err(Error::internal)?.map_err(|error| io_failure(location, &error))
+    step.await
+        .map_err(Error::internal_from)?
+        .map_err(|error| io_failure(location, &error).with_source(error))
 }

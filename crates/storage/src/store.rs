@@ -77,12 +77,12 @@ impl ObjectStorage {
         mode: PutMode,
     ) -> Result<()> {
         let written = self.store.put_opts(&path(file)?, content, mode.into()).await;
-        written.map(drop).map_err(|error| self.failure(file, &error))
+        written.map(drop).map_err(|error| self.failure(file, error))
     }
 
-    pub(crate) fn failure(&self, location: &Location, error: &object_store::Error) -> Error {
-        let error = failure(location, error);
-        Error::new(error.kind(), self.secrets.hidden_in(error))
+    pub(crate) fn failure(&self, location: &Location, source: object_store::Error) -> Error {
+        let error = failure(location, &source);
+        self.secrets.with_source(Error::new(error.kind(), self.secrets.hidden_in(error)), source)
     }
 
     /// The client does not repeat a conditional put whose connection broke. But MinIO resets the
@@ -90,8 +90,8 @@ impl ObjectStorage {
     async fn put_if_absent(&self, file: &Location, content: Bytes) -> Result<()> {
         let (path, mode) = (path(file)?, PutMode::Create);
         let doubt = match self.store.put_opts(&path, content.clone().into(), mode.into()).await {
-            Err(error) if io_cause(&error).is_some_and(is_broken) => self.failure(file, &error),
-            written => return written.map(drop).map_err(|error| self.failure(file, &error)),
+            Err(error) if io_cause(&error).is_some_and(is_broken) => self.failure(file, error),
+            written => return written.map(drop).map_err(|error| self.failure(file, error)),
         };
         let Err(error) = self.put(file, content.clone().into(), PutMode::Create).await else {
             return Ok(());
@@ -120,7 +120,7 @@ impl ObjectStorage {
     }
 
     async fn fetch(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let (path, failure) = (path(file)?, |error| self.failure(file, &error));
+        let (path, failure) = (path(file)?, |error| self.failure(file, error));
         if self.local_sync.is_some() {
             return self.store.get_ranges(&path, ranges).await.map_err(failure);
         }
@@ -150,8 +150,8 @@ impl ObjectStorage {
 impl Storage for ObjectStorage {
     async fn read(&self, file: &Location) -> Result<Bytes> {
         let found =
-            self.store.get(&path(file)?).await.map_err(|error| self.failure(file, &error))?;
-        found.bytes().await.map_err(|error| self.failure(file, &error))
+            self.store.get(&path(file)?).await.map_err(|error| self.failure(file, error))?;
+        found.bytes().await.map_err(|error| self.failure(file, error))
     }
 
     async fn read_ranges(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -180,12 +180,12 @@ impl Storage for ObjectStorage {
     }
 
     async fn size(&self, file: &Location) -> Result<u64> {
-        Ok(self.store.head(&path(file)?).await.map_err(|error| self.failure(file, &error))?.size)
+        Ok(self.store.head(&path(file)?).await.map_err(|error| self.failure(file, error))?.size)
     }
 
     async fn list(&self, directory: &Location) -> Result<Vec<String>> {
         let listed = self.store.list_with_delimiter(Some(&path(directory)?)).await;
-        let listed = listed.map_err(|error| self.failure(directory, &error))?;
+        let listed = listed.map_err(|error| self.failure(directory, error))?;
         let paths =
             listed.common_prefixes.iter().chain(listed.objects.iter().map(|file| &file.location));
         Ok(paths
@@ -212,7 +212,7 @@ impl Storage for ObjectStorage {
             .map_ok(file)
             .try_collect()
             .await
-            .map_err(|error| self.failure(directory, &error))
+            .map_err(|error| self.failure(directory, error))
     }
 
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
@@ -252,7 +252,7 @@ impl Storage for ObjectStorage {
     }
 
     async fn delete(&self, file: &Location) -> Result<()> {
-        match self.store.delete(&path(file)?).await.map_err(|error| self.failure(file, &error)) {
+        match self.store.delete(&path(file)?).await.map_err(|error| self.failure(file, error)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             other => other,
         }
@@ -277,7 +277,7 @@ impl Storage for ObjectStorage {
             .map_ok(drop)
             .try_collect()
             .await
-            .map_err(|error| self.failure(directory, &error))
+            .map_err(|error| self.failure(directory, error))
     }
 }
 
@@ -286,13 +286,13 @@ pub(crate) fn path(location: &Location) -> Result<Path> {
     if location.origin().is_none() && !location.path().starts_with('/') {
         return Err(Error::invalid(format!("{location} is neither a URL nor an absolute path")));
     }
-    Path::parse(location.path()).map_err(|error| Error::invalid(error).within(location))
+    Path::parse(location.path()).map_err(|error| Error::invalid_from(error).within(location))
 }
 
 fn local_path(location: &Location) -> Result<PathBuf> {
     LocalFileSystem::new()
         .path_to_filesystem(&path(location)?)
-        .map_err(|error| failure(location, &error))
+        .map_err(|error| failure(location, &error).with_source(error))
 }
 
 fn io_cause(error: &object_store::Error) -> Option<&io::Error> {

@@ -29,7 +29,7 @@ impl PartUpload {
 #[async_trait]
 impl Upload for PartUpload {
     async fn append(&mut self, pieces: Vec<Bytes>) -> Result<()> {
-        let failure = |error| self.storage.failure(&self.file, &error);
+        let failure = |error| self.storage.failure(&self.file, error);
         self.held.extend(pieces);
         if self.parts.is_none() && self.held.iter().map(Bytes::len).sum::<usize>() > PART_BYTES {
             let upload =
@@ -50,7 +50,7 @@ impl Upload for PartUpload {
                 .finish()
                 .await
                 .map(drop)
-                .map_err(|error| self.storage.failure(&self.file, &error)),
+                .map_err(|error| self.storage.failure(&self.file, error)),
             None => {
                 self.storage
                     .put(&self.file, PutPayload::from_iter(self.held.drain(..)), PutMode::Overwrite)

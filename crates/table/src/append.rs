@@ -85,8 +85,8 @@ impl RowWriter for AppendWriter {
             .zip(0..)
             .for_each(|(place, row)| by_place.entry(place).or_default().push(row));
         for (place, rows) in by_place {
-            let rows =
-                take_record_batch(&batch, &UInt64Array::from(rows)).map_err(Error::internal)?;
+            let rows = take_record_batch(&batch, &UInt64Array::from(rows))
+                .map_err(Error::internal_from)?;
             self.files.write_to(&self.placer.places[place], &rows).await?;
         }
         Ok(())

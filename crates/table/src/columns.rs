@@ -94,9 +94,9 @@ impl Reader {
             convert::stored(array, &stored.data_type, wanted, self.nanos).map_err(|error| {
                 match error.kind() {
                     ErrorKind::InvalidInput if stored.data_type == wanted.data_type => {
-                        Error::corrupt(error)
+                        error.restated(ErrorKind::Corrupt, &error)
                     }
-                    ErrorKind::InvalidInput => Error::unsupported(error),
+                    ErrorKind::InvalidInput => error.restated(ErrorKind::Unsupported, &error),
                     _ => error,
                 }
             })

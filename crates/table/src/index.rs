@@ -101,7 +101,7 @@ impl Build<'_> {
             add_texts(&mut indexer, &batch, self.shard.range.first)?;
         }
         let content = self.workers.start(move || indexer.finish()).await?;
-        let meta = serde_json::to_vec(&self.shard.options).map_err(Error::internal)?;
+        let meta = serde_json::to_vec(&self.shard.options).map_err(Error::internal_from)?;
         let built = self.shard.built(file, content.len() as u64, self.rows, meta);
         job.storage.write(&built.file, content.into()).await.map(|()| built)
     }
@@ -127,7 +127,7 @@ impl Build<'_> {
             let mut content = BufWriter::with_capacity(PIECE_BYTES, Spool::new(&room));
             build_vector_index(&index_type, &options, vectors, threads, &mut content)?;
             let last_piece = content.into_inner().map_err(IntoInnerError::into_error);
-            last_piece.map_err(|error| error.downcast().unwrap_or_else(Error::internal))
+            last_piece.map_err(|error| error.downcast().unwrap_or_else(Error::internal_from))
         };
         let content = self.workers.start(build).await?;
         let (mut upload, mut size) = (job.storage.upload(&file).await?, 0);

@@ -100,7 +100,7 @@ pub(crate) async fn started(batches: Batches, group: &FileGroup) -> Batches {
 /// The matching rows of `batch`, without the columns that only the filter reads.
 fn select(batch: &RecordBatch, request: &ReadRequest) -> Result<RecordBatch> {
     let wanted =
-        batch.project(&Vec::from_iter(0..request.columns.len())).map_err(Error::internal)?;
+        batch.project(&Vec::from_iter(0..request.columns.len())).map_err(Error::internal_from)?;
     let Some(predicate) = &request.filter else { return Ok(wanted) };
     rows_where(&wanted, &filter::matches(predicate, batch)?)
 }

@@ -35,7 +35,7 @@ impl Workers {
         match self {
             Self::Inline => future::ready(job()).boxed(),
             Self::Cores(_) => tokio::task::spawn_blocking(job)
-                .map(|ended| ended.map_err(Error::internal)?)
+                .map(|ended| ended.map_err(Error::internal_from)?)
                 .boxed(),
         }
     }

@@ -2,4 +2,5 @@
 
 mod damage;
 mod forgeries;
+mod sources;
 mod traps;

@@ -133,6 +133,10 @@ impl Client {
         self.accepted(self.call(method, path, &[], body, false).await?)
     }
 
+    pub(super) fn unparsed(&self, source: serde_json::Error) -> Error {
+        self.secrets.with_source(self.unreadable(&source), source)
+    }
+
     pub(super) fn unreadable(&self, cause: impl ToString) -> Error {
         Error::new(
             ErrorKind::Transport,
@@ -201,7 +205,7 @@ impl Client {
         let http = self
             .http
             .with(|http| http.clone().map_or_else(|| new().map(|new| http.insert(new).clone()), Ok))
-            .map_err(Error::internal)?;
+            .map_err(Error::internal_from)?;
         let url =
             format!("{}{}", base_url(options)?.as_str().trim_end_matches('/'), request.target());
         let mut headers = reqwest::header::HeaderMap::new();
@@ -229,10 +233,8 @@ impl Client {
             request.path,
             self.secrets.hidden_in(cause.unwrap_or_default())
         );
-        (if was_sent { Failure::Unanswered } else { Failure::Refused })(Error::new(
-            ErrorKind::Transport,
-            reason,
-        ))
+        let error = self.secrets.with_source(Error::new(ErrorKind::Transport, reason), error);
+        if was_sent { Failure::Unanswered(error) } else { Failure::Refused(error) }
     }
 
     fn accepted(&self, Reply { status, body, .. }: Reply) -> Result<Value, Failure> {
@@ -275,5 +277,5 @@ fn base_url(options: &Options) -> Result<Url> {
         .get("uri")
         .ok_or_else(|| Error::invalid("a REST catalog needs the option `uri`"))?;
     let url = Url::parse(&if uri.contains("://") { uri.clone() } else { format!("http://{uri}") });
-    url.map_err(|error| Error::invalid(error).within("option `uri`"))
+    url.map_err(|error| Error::invalid_from(error).within("option `uri`"))
 }

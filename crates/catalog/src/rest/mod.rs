@@ -67,7 +67,7 @@ impl RestCatalog {
             let mut page: Value =
                 self.client.get(&path, &query[..usize::from(!token.is_empty())]).await?;
             let listed: Option<Vec<String>> = serde_json::from_value(page[key].take())
-                .map_err(|error| self.client.unreadable(error))?;
+                .map_err(|error| self.client.unparsed(error))?;
             let (next, count) = (page["nextPageToken"].as_str().unwrap_or_default(), names.len());
             names.extend(listed.into_iter().flatten());
             if next.is_empty() || next == token || names.len() == count {
@@ -157,7 +157,7 @@ impl Catalog for RestCatalog {
         reply
             .map(|reply| {
                 changes::schema_from(reply.schema_id, reply.schema)
-                    .map_err(|error| self.client.unreadable(error))
+                    .map_err(|error| self.client.unparsed(error))
             })
             .transpose()
     }
@@ -210,7 +210,7 @@ impl Catalog for RestCatalog {
             .await?
             .unwrap_or_default();
         let snapshot = reply.pointer_mut("/snapshot/snapshot").map(Value::take).unwrap_or_default();
-        serde_json::from_value(snapshot).map_err(|error| self.client.unreadable(error))
+        serde_json::from_value(snapshot).map_err(|error| self.client.unparsed(error))
     }
 
     async fn publish_snapshot(

@@ -79,7 +79,7 @@ impl From<Error> for Refusal {
 
 impl From<ArrowError> for Refusal {
     fn from(error: ArrowError) -> Self {
-        Error::invalid(error).into()
+        Error::invalid_from(error).into()
     }
 }
 

@@ -184,5 +184,5 @@ fn as_bytes(keys: &[ArrayRef]) -> Result<BinaryArray> {
     let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
     RowConverter::new(fields)
         .and_then(|converter| converter.convert_columns(keys)?.try_into_binary())
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
 }

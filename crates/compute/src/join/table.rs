@@ -25,7 +25,7 @@ pub(super) fn hashed(keys: BinaryArray, row_numbers: ArrayRef) -> Result<RecordB
     let hash = |row| (FixedState::default().hash_one(keys.value(row)) >> 2).cast_signed();
     let hashes = numbers((0..keys.len()).map(hash));
     let columns = [("key", Arc::new(keys) as ArrayRef), ("number", row_numbers), ("hash", hashes)];
-    RecordBatch::try_from_iter(columns).map_err(Error::internal)
+    RecordBatch::try_from_iter(columns).map_err(Error::internal_from)
 }
 
 /// The key, the number and the low bits of the hash of each row. The high bits choose the part of
@@ -116,7 +116,7 @@ impl Table {
         let mut flush = |pairs: &mut Vec<(i64, i64)>| {
             let (target, source): (Vec<_>, Vec<_>) = pairs.drain(..).unzip();
             let columns = [("target", numbers(target)), ("source", numbers(source))];
-            found.push(RecordBatch::try_from_iter(columns).map_err(Error::internal)?)
+            found.push(RecordBatch::try_from_iter(columns).map_err(Error::internal_from)?)
         };
         for (key, number, hash) in rows_of(batch) {
             let is_it = |at: &u32| self.entries.has(*at, hash, key);

@@ -13,7 +13,7 @@ use rowsmith_domain::keyed::{
 };
 use rowsmith_domain::schema::find_column;
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, ErrorKind, Result};
 
 use super::kinds;
 use crate::batch_of;
@@ -85,8 +85,9 @@ pub(super) fn merge(
         Vec::from_iter(keys.iter().map(|rows| Cell::Row(rows.end - 1))).iter(),
     )?);
     arrays.push(Arc::new(Int8Array::from_iter_values(merged.iter().map(|(_, kind)| *kind))));
-    batch_of(batch.schema_ref(), arrays, keys.len())
-        .map_err(|error| Error::invalid(error.reason()).within("merging the rows of a key"))
+    batch_of(batch.schema_ref(), arrays, keys.len()).map_err(|error| {
+        error.restated(ErrorKind::InvalidInput, error.reason()).within("merging the rows of a key")
+    })
 }
 
 fn assemble<'a>(values: &ArrayRef, cells: impl Iterator<Item = &'a Cell>) -> Result<ArrayRef> {
@@ -105,7 +106,7 @@ fn assemble<'a>(values: &ArrayRef, cells: impl Iterator<Item = &'a Cell>) -> Res
     } else {
         array_of(values.data_type(), &computed)?
     };
-    interleave(&[values, &null, &computed], &picks).map_err(Error::internal)
+    interleave(&[values, &null, &computed], &picks).map_err(Error::internal_from)
 }
 
 impl Merger<'_> {

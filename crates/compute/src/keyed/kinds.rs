@@ -37,7 +37,7 @@ pub fn with_kinds(
         .filter(|_| given.is_none())
         .map_or(VALUE_KIND, |column| &column.name);
     let spelled =
-        cast(spelled, &DataType::Utf8).map_err(|error| Error::invalid(error).within(name))?;
+        cast(spelled, &DataType::Utf8).map_err(|error| Error::invalid_from(error).within(name))?;
     let kind = |(row, text): (u64, Option<&str>)| {
         let kind = text
             .and_then(RowKind::named)

@@ -66,7 +66,7 @@ fn beside_order(batch: &RecordBatch, columns: Vec<(ArrayRef, SortOptions)>) -> R
         .and_then(|converter| converter.convert_columns(&arrays)?.try_into_binary());
     let order = rows
         .and_then(|rows| RecordBatch::try_from_iter([("_KEY_order", Arc::new(rows) as ArrayRef)]));
-    beside(batch, &order.map_err(Error::internal)?)
+    beside(batch, &order.map_err(Error::internal_from)?)
 }
 
 /// Java takes every NaN for the same, and the greatest float.
@@ -118,7 +118,7 @@ impl Folder {
         if let Some(open) = self.open.take() {
             let first = groups.first().map_or(0, |rows| rows.end);
             let joined = concat_batches(batch.schema_ref(), [&open, &batch.slice(0, first)])
-                .map_err(Error::internal)?;
+                .map_err(Error::internal_from)?;
             done.push(self.fold(&joined, &self.groups(&joined)?)?);
             groups =
                 groups.iter().skip(1).map(|rows| rows.start - first..rows.end - first).collect();
@@ -141,7 +141,7 @@ impl Folder {
 
     fn groups(&self, batch: &RecordBatch) -> Result<Vec<Range<usize>>> {
         let key = self.keyed.key.iter().map(|column| column_of(batch, column).map(with_one_nan));
-        Ok(partition(&key.collect::<Result<Vec<_>>>()?).map_err(Error::internal)?.ranges())
+        Ok(partition(&key.collect::<Result<Vec<_>>>()?).map_err(Error::internal_from)?.ranges())
     }
 
     /// As in Java, a key's only row is taken as it is, whatever the engine.
@@ -160,6 +160,7 @@ impl Folder {
         }
         // Where every row is an ignored retraction, one stays as such, and readers drop it.
         let picks = groups.iter().map(|rows| pick(rows).unwrap_or(rows.start) as u64);
-        take_record_batch(batch, &UInt64Array::from_iter_values(picks)).map_err(Error::internal)
+        take_record_batch(batch, &UInt64Array::from_iter_values(picks))
+            .map_err(Error::internal_from)
     }
 }

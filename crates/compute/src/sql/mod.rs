@@ -61,7 +61,7 @@ fn syntax_tree<T>(
         return Err(Error::invalid(format!("it is longer than {MAX_SQL_BYTES} bytes")));
     }
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
-    let tokens = tokens.map_err(Error::invalid)?;
+    let tokens = tokens.map_err(Error::invalid_from)?;
     let significant =
         tokens.iter().map(|t| &t.token).filter(|t| !matches!(t, Token::Whitespace(_)));
     let previous = std::iter::once(&Token::Comma).chain(significant.clone());

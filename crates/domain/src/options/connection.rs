@@ -1,7 +1,10 @@
 //! The options that say how to reach a catalog or a store. They hold secrets, so they belong to
 //! the caller alone: no table stores them, and no table's own options are taken for them.
 
+use std::error::Error as StdError;
+
 use super::Options;
+use crate::Error;
 
 const PREFIXES: [&str; 10] =
     ["s3.", "s3a.", "fs.", "gs.", "azure.", "dlf.", "header.", "token.", "data-token.", "http."];
@@ -39,5 +42,20 @@ impl Secrets {
     /// `text` without them. A server may repeat what it was sent.
     pub fn hidden_in(&self, text: impl ToString) -> String {
         self.0.iter().fold(text.to_string(), |text, secret| text.replace(secret, "***"))
+    }
+
+    /// `error` with `source` behind it, unless `source` or one of its own causes shows a secret.
+    pub fn with_source(
+        &self,
+        error: Error,
+        source: impl StdError + Send + Sync + 'static,
+    ) -> Error {
+        let causes =
+            std::iter::successors(Some(&source as &dyn StdError), |cause| (*cause).source());
+        let shown = String::from_iter(causes.map(|cause| format!("{cause} {cause:?} ")));
+        if self.0.iter().any(|secret| shown.contains(secret)) {
+            return error;
+        }
+        error.with_source(source)
     }
 }

@@ -50,11 +50,11 @@ pub(super) async fn reading<T: Send + 'static>(
         (mpsc::unbounded(), oneshot::channel(), index.file.clone());
     std::thread::Builder::new()
         .spawn(move || drop(done.send(decoding(&file, || work(Remote(asking))))))
-        .map_err(Error::internal)?;
+        .map_err(Error::internal_from)?;
     while let Some((ranges, reply)) = asked.next().await {
         drop(reply.send(required(&index.file, storage.read_ranges(&index.file, &ranges).await)?));
     }
-    result.await.map_err(Error::internal)?
+    result.await.map_err(Error::internal_from)?
 }
 
 /// `positions` as both libraries take a filter.
@@ -63,5 +63,5 @@ pub(super) fn serialized(positions: RoaringBitmap) -> Result<Vec<u8>> {
     RoaringTreemap::from_bitmaps([(0, positions)])
         .serialize_into(&mut bytes)
         .map(|()| bytes)
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
 }

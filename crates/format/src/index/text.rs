@@ -21,18 +21,18 @@ impl TextIndexer {
     pub fn new(options: &Options) -> Result<Self> {
         let writer = FullTextIndexConfig::from_options(&options.clone().into_iter().collect())
             .and_then(FullTextIndexWriter::new);
-        writer.map(Self).map_err(|error| Error::invalid(error).within("a full-text index"))
+        writer.map(Self).map_err(|error| Error::invalid_from(error).within("a full-text index"))
     }
 
     /// Takes the text of the row at `position`.
     pub fn add(&mut self, position: i64, text: &str) -> Result<()> {
-        self.0.add_document(position, text).map_err(Error::internal)
+        self.0.add_document(position, text).map_err(Error::internal_from)
     }
 
     /// The index file.
     pub fn finish(mut self) -> Result<Vec<u8>> {
         let mut file = PosWriter::new(Vec::new());
-        self.0.write(&mut file).map(|()| file.into_inner()).map_err(Error::internal)
+        self.0.write(&mut file).map(|()| file.into_inner()).map_err(Error::internal_from)
     }
 
     /// The best `limit` of its rows for `query`.
@@ -60,14 +60,14 @@ fn best(
     limit: usize,
     allowed: Option<RoaringBitmap>,
 ) -> Result<Hits> {
-    let reader = FullTextIndexReader::open(file).map_err(Error::corrupt)?;
+    let reader = FullTextIndexReader::open(file).map_err(Error::corrupt_from)?;
     let found = match allowed {
         Some(allowed) => reader.search_with_roaring_filter(query, limit, &serialized(allowed)?),
         None => reader.search(query, limit),
     };
     found
         .map(|found| found.row_ids.into_iter().zip(found.scores).collect())
-        .map_err(|error| Error::invalid(error).within("the query"))
+        .map_err(|error| Error::invalid_from(error).within("the query"))
 }
 
 impl SeekRead for Remote {

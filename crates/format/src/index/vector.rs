@@ -43,14 +43,14 @@ pub fn build_vector_index(
         }
         writer.write(&mut PosWriter::new(file))
     };
-    let refused = |why| Error::invalid(why).within(format!("the {index_type} index"));
+    let refused = |why| Error::invalid_from(why).within(format!("the {index_type} index"));
     on_own_pool(threads, build)?.map_err(|error| error.downcast().unwrap_or_else(refused))
 }
 
 /// The metric that `index` was built for.
 pub async fn vector_metric(storage: &dyn Storage, index: &IndexFile) -> Result<Metric> {
     reading(storage, index, |file| {
-        Ok(metric_of(&VectorIndexReader::open(file).map_err(Error::corrupt)?))
+        Ok(metric_of(&VectorIndexReader::open(file).map_err(Error::corrupt_from)?))
     })
     .await
 }
@@ -71,7 +71,7 @@ pub async fn search_vectors(
     allowed: Option<RoaringBitmap>,
 ) -> Result<Hits> {
     let search = move |file: Remote| {
-        let mut reader = VectorIndexReader::open(file).map_err(Error::corrupt)?;
+        let mut reader = VectorIndexReader::open(file).map_err(Error::corrupt_from)?;
         if reader.dimension() != probe.vector.len() {
             // The inner error is the caller's, and so is not put down to the file.
             return Ok(Err(Error::invalid(format!(
@@ -95,7 +95,7 @@ pub async fn search_vectors(
             }
             None => reader.search(&probe.vector, params),
         };
-        let (positions, distances) = found.map_err(Error::corrupt)?;
+        let (positions, distances) = found.map_err(Error::corrupt_from)?;
         let hits = positions.into_iter().zip(distances).filter(|(position, _)| *position >= 0);
         Ok(Ok(hits.map(|(position, distance)| (position, metric.score(distance))).collect()))
     };
@@ -107,7 +107,7 @@ fn on_own_pool<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> Resu
     Ok(rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
         .build()
-        .map_err(Error::internal)?
+        .map_err(Error::internal_from)?
         .install(work))
 }
 

@@ -125,7 +125,7 @@ async fn shared_keys(
     for pairs in join.finish()?.pairs.all() {
         let pairs = pairs?;
         newer.extend(last_numbers(&pairs))?;
-        older.extend(last_numbers(&pairs.project(&[0]).map_err(Error::internal)?))?;
+        older.extend(last_numbers(&pairs.project(&[0]).map_err(Error::internal_from)?))?;
     }
     Ok((newer, older))
 }

@@ -21,7 +21,7 @@ pub(crate) use self::write::KeyedWriter;
 
 /// `rows`, whose last column is `_VALUE_KIND`, with `_SEQUENCE_NUMBER` before that.
 pub(crate) fn with_sequences(rows: &RecordBatch, sequences: ArrayRef) -> Result<RecordBatch> {
-    let kinds = rows.project(&[rows.num_columns() - 1]).map_err(Error::internal)?;
+    let kinds = rows.project(&[rows.num_columns() - 1]).map_err(Error::internal_from)?;
     beside(&numbered(&without_last(rows), &sequence_column().name, sequences)?, &kinds)
 }
 

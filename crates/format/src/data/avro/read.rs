@@ -90,8 +90,8 @@ async fn blocks_from(source: &Source, offset: u64) -> Result<Vec<(u64, Bytes)>> 
 }
 
 fn decode(header: &[u8], block: Bytes, columns: &[Field]) -> Result<RecordBatch> {
-    let reader = Reader::new(Read::chain(header, block.reader())).map_err(Error::corrupt)?;
-    let records = reader.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt)?;
+    let reader = Reader::new(Read::chain(header, block.reader())).map_err(Error::corrupt_from)?;
+    let records = reader.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt_from)?;
     Ok(rows(columns, &Vec::from_iter(&records), None)?.into())
 }
 
@@ -105,7 +105,7 @@ fn rows(fields: &[Field], records: &[&Value], nulls: Option<NullBuffer>) -> Resu
     };
     let (fields, arrays): (Vec<_>, Vec<_>) = fields.iter().map(child).collect::<Result<_>>()?;
     StructArray::try_new_with_length(fields.into(), arrays, nulls, records.len())
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
 }
 
 fn array(kind: &TypeKind, values: &[&Value]) -> Result<ArrayRef> {
@@ -140,7 +140,7 @@ fn array(kind: &TypeKind, values: &[&Value]) -> Result<ArrayRef> {
     let items = array(&item, &Vec::from_iter(lists.iter().flatten()))?;
     let field = Arc::new(ArrowField::new_list_field(items.data_type().clone(), true));
     let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
-    Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls()).map_err(Error::internal)?))
+    Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls()).map_err(Error::internal_from)?))
 }
 
 fn scalars(kind: &TypeKind, values: &[&Value]) -> Option<ArrayRef> {

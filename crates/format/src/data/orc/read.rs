@@ -51,7 +51,7 @@ impl OrcFile {
         let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
         let fetched = source.fetch(vec![tail.clone()]).await?;
         let (stripes, misread) = source.decoding(|| {
-            let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt)?;
+            let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt_from)?;
             let (mut stripes, mut rows) = (Vec::new(), 0);
             for stripe in reader.file_metadata().stripe_metadatas() {
                 let bytes = stripe.offset()..stripe.footer_offset() + stripe.footer_length();
@@ -129,7 +129,7 @@ fn decode(
     columns: Vec<Field>,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
     let size = |number: u64| usize::try_from(number).map_err(Error::corrupt);
-    let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt)?;
+    let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt_from)?;
     let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
     let projection = ProjectionMask::named_roots(reader.file_metadata().root_data_type(), &names);
     let reader = reader.with_projection(projection);
@@ -141,7 +141,7 @@ fn decode(
         .with_schema(Arc::new(schema))
         .with_batch_size(size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 1024))?)
         .with_file_byte_range(size(stripe.bytes.start)?..size(stripe.bytes.end)?);
-    Ok(reader.build().map(move |batch| unpadded(batch.map_err(Error::corrupt)?, &columns)))
+    Ok(reader.build().map(move |batch| unpadded(batch.map_err(Error::corrupt_from)?, &columns)))
 }
 
 /// Asks for timestamps in the one form that holds every year at every precision.
@@ -173,5 +173,5 @@ fn unpadded(batch: RecordBatch, columns: &[Field]) -> Result<RecordBatch> {
         return Ok(batch);
     }
     let arrays = batch.schema_ref().fields().iter().zip(batch.columns()).map(trim).collect();
-    RecordBatch::try_new(batch.schema(), arrays).map_err(Error::internal)
+    RecordBatch::try_new(batch.schema(), arrays).map_err(Error::internal_from)
 }

@@ -41,7 +41,7 @@ impl Streams {
         column.present.extend((0..array.len()).map(|row| array.is_valid(row)));
         let values = match array.nulls() {
             Some(nulls) => filter(array, &BooleanArray::from(nulls.inner().clone()))
-                .map_err(Error::internal)?,
+                .map_err(Error::internal_from)?,
             None => array.clone(),
         };
         column.push(&values)?.iter().try_fold(index + 1, |next, child| self.push(next, child))
@@ -63,7 +63,7 @@ impl Column {
                 return Ok(self.lengths(map.offsets(), &entries).as_struct().columns().to_vec());
             }
             DataType::Utf8 | DataType::Binary => {
-                let values = cast(values, &DataType::Binary).map_err(Error::internal)?;
+                let values = cast(values, &DataType::Binary).map_err(Error::internal_from)?;
                 let values = Vec::from_iter(values.as_binary::<i32>().iter().flatten());
                 literals(self.stream(Kind::Length), &values, |out, v| {
                     put_unsigned(out, v.len() as u128)
@@ -97,7 +97,7 @@ impl Column {
             }
             DataType::Timestamp(unit, _) => {
                 let tick = 10_i128.pow(9 - u32::from(digits(*unit)));
-                let ticks = integers(values).map_err(Error::internal)?;
+                let ticks = integers(values).map_err(Error::internal_from)?;
                 let parts =
                     ticks.iter().map(|ticks| split(ticks * tick)).collect::<Result<Vec<_>>>()?;
                 literals(self.stream(Kind::Data), &parts, |out, part| put_signed(out, part.0));
@@ -106,7 +106,7 @@ impl Column {
                 });
             }
             _ => {
-                let numbers = integers(values).map_err(Error::internal)?;
+                let numbers = integers(values).map_err(Error::internal_from)?;
                 literals(self.stream(Kind::Data), &numbers, |out, number| put_signed(out, *number));
             }
         }

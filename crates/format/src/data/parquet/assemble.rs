@@ -136,7 +136,7 @@ impl Layout for Assembler {
         }
         let mut pieces = Vec::from_iter((self.written == 0).then_some(MAGIC));
         self.written = self.written.max(MAGIC.len());
-        self.describe(&group).map_err(Error::internal)?;
+        self.describe(&group).map_err(Error::internal_from)?;
         self.absorb_stats(&group);
         let pages = group
             .chunks
@@ -165,7 +165,7 @@ impl Layout for Assembler {
             .stats
             .drain(..)
             .map(|(stats, bounded)| if bounded { stats } else { stats.without_bounds() });
-        Ok((footer(&metadata, self.written).map_err(Error::internal)?, Some(stats.collect())))
+        Ok((footer(&metadata, self.written).map_err(Error::internal_from)?, Some(stats.collect())))
     }
 }
 

@@ -48,7 +48,7 @@ impl Encoder {
         };
         Ok(Self {
             schema: Arc::new(SchemaDescriptor::new(
-                schema::message(columns).map_err(Error::internal)?,
+                schema::message(columns).map_err(Error::internal_from)?,
             )),
             compression,
             columns: columns.iter().enumerate().map(column).collect::<Result<_>>()?,
@@ -78,7 +78,7 @@ impl Encoder {
 fn compression(settings: &Settings) -> Result<Compression> {
     Ok(match settings.compression.as_str() {
         "zstd" => {
-            Compression::ZSTD(ZstdLevel::try_new(settings.zstd_level).map_err(Error::invalid)?)
+            Compression::ZSTD(ZstdLevel::try_new(settings.zstd_level).map_err(Error::invalid_from)?)
         }
         "snappy" => Compression::SNAPPY,
         "gzip" => Compression::GZIP(Default::default()),
@@ -139,7 +139,7 @@ impl ColumnEncoder {
         Ok(Self {
             column: column.clone(),
             stats_mode,
-            message: schema::message(columns).map_err(Error::internal)?,
+            message: schema::message(columns).map_err(Error::internal_from)?,
             compression,
             arrow: arrow_types::schema(columns, Nanos::Timestamp),
             plain: properties(false),
@@ -175,7 +175,7 @@ impl ColumnEncoder {
                 .and_then(|factory| {
                     factory.with_page_store_factory(stores.clone()).create_column_writers(0)
                 })
-                .map_err(Error::internal)?;
+                .map_err(Error::internal_from)?;
         let writers = writers.into_iter().zip(stores.0.take());
         Ok(writers.map(|(writer, pieces)| LeafWriter { writer, pieces, saw_nan: false }).collect())
     }
@@ -191,7 +191,7 @@ impl ColumnEncoder {
             }
             _ => false,
         };
-        let leaves = compute_leaves(self.arrow.field(0), array).map_err(Error::internal)?;
+        let leaves = compute_leaves(self.arrow.field(0), array).map_err(Error::internal_from)?;
         Ok(leaves.into_iter().map(|levels| LeafValues { levels, has_nan }).collect())
     }
 
@@ -249,12 +249,12 @@ impl LeafWriter {
     /// Takes more rows.
     pub fn write(&mut self, values: &LeafValues) -> Result<()> {
         self.saw_nan |= values.has_nan;
-        self.writer.write(&values.levels).map_err(Error::internal)
+        self.writer.write(&values.levels).map_err(Error::internal_from)
     }
 
     /// The pages.
     pub fn finish(self) -> Result<Chunk> {
-        let closed = self.writer.close().map_err(Error::internal)?;
+        let closed = self.writer.close().map_err(Error::internal_from)?;
         let closed = closed.close();
         let pieces = self.pieces.take();
         let pages =

@@ -40,7 +40,9 @@ pub struct ParquetFile {
 impl ParquetFile {
     pub(crate) async fn open(source: Source) -> Result<Self> {
         let mut decoder = source
-            .decoding(|| ParquetMetaDataPushDecoder::try_new(source.size).map_err(Error::corrupt))?
+            .decoding(|| {
+                ParquetMetaDataPushDecoder::try_new(source.size).map_err(Error::corrupt_from)
+            })?
             .with_page_index_policy(PageIndexPolicy::Optional);
         let mut needed = Vec::from_iter(Some(source.size.saturating_sub(TAIL_BYTES)..source.size));
         loop {
@@ -53,7 +55,7 @@ impl ParquetFile {
                 decoder
                     .push_ranges(needed, pieces)
                     .and_then(|()| decoder.try_decode())
-                    .map_err(Error::corrupt)
+                    .map_err(Error::corrupt_from)
             })?;
             match step {
                 DecodeResult::NeedsData(ranges) => needed = ranges,
@@ -79,7 +81,7 @@ impl ParquetFile {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let arrow =
             for_decoding(&footer).and_then(|footer| ArrowReaderMetadata::try_new(footer, options));
-        Ok(Self { source, footer, arrow: arrow.map_err(Error::corrupt)?, row_groups })
+        Ok(Self { source, footer, arrow: arrow.map_err(Error::corrupt_from)?, row_groups })
     }
 
     /// Where it is.

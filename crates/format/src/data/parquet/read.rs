@@ -97,7 +97,10 @@ impl ParquetFile {
                 .with_row_selection_policy(RowSelectionPolicy::Selectors)
                 .with_batch_size(usize::try_from(batch_rows).unwrap_or(1));
         self.source().decoder(runs.iter().map(|run| run.end - run.start).sum(), move || {
-            Ok(builder.build().map_err(Error::corrupt)?.map(|batch| batch.map_err(Error::corrupt)))
+            Ok(builder
+                .build()
+                .map_err(Error::corrupt_from)?
+                .map(|batch| batch.map_err(Error::corrupt_from)))
         })
     }
 

@@ -70,7 +70,7 @@ pub(super) fn unpacked(stored: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
                 .filter(|size| *size <= MAX_RAW_BYTES);
             zstd::bulk::decompress(packed, size.ok_or_else(malformed)?)
                 .map(|block| Some(block.into()))
-                .map_err(Error::corrupt)
+                .map_err(Error::corrupt_from)
         }
         _ => Ok(None),
     }

@@ -91,7 +91,7 @@ fn null_rows(stored: &[u8]) -> Result<RoaringBitmap> {
     let rows = if stored.is_empty() {
         RoaringTreemap::new()
     } else {
-        RoaringTreemap::deserialize_from(checked(stored)?).map_err(Error::corrupt)?
+        RoaringTreemap::deserialize_from(checked(stored)?).map_err(Error::corrupt_from)?
     };
     Ok(rows.bitmaps().find(|(high, _)| *high == 0).map(|(_, low)| low.clone()).unwrap_or_default())
 }

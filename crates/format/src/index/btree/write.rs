@@ -72,7 +72,7 @@ impl BtreeEncoder {
         let mut nulls = (0, 0);
         if !self.nulls.is_empty() {
             let mut bitmap = Vec::new();
-            self.nulls.serialize_into(&mut bitmap).map_err(Error::internal)?;
+            self.nulls.serialize_into(&mut bitmap).map_err(Error::internal_from)?;
             bitmap.extend(crc32fast::hash(&bitmap).to_le_bytes());
             nulls = self.emit(bitmap, 4);
         }
