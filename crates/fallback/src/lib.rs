@@ -1,6 +1,7 @@
-//! The executor that is obviously right: it decodes, changes and encodes one group at a time.
+//! The plain executor: it decodes, changes and encodes one group at a time.
 //!
-//! It takes every job that Rowsmith supports, and tests hold the native executor to its rows.
+//! It takes every job that Rowsmith supports. It shares all but splicing and threads with the
+//! native executor, so it is no independent check of the rest: the testkit's models are.
 
 use async_trait::async_trait;
 use rowsmith_domain::Result;

@@ -2,6 +2,7 @@
 //!
 //! Paimon stores an update as a file with the changed columns for every row of the group. This
 //! executor copies the compressed pages that hold no changed row and encodes only the others.
+//! What it cannot splice, such as ORC and Avro files, it encodes anew.
 
 mod splice;
 mod update;
@@ -15,6 +16,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::FileFormat;
 use rowsmith_domain::index::{IndexFile, IndexShard};
+use rowsmith_domain::types::Field;
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, Work,
@@ -26,7 +28,7 @@ use rowsmith_table::Workers;
 const SMALL_GROUP_BYTES: u64 = 4 << 20;
 const FEW_ROWS: u64 = 1 << 10;
 
-/// Works on Parquet files, on Tokio's blocking pool.
+/// Works on Parquet, ORC and Avro files, on Tokio's blocking pool.
 #[derive(Debug, Clone, Copy)]
 pub struct NativeExecutor {
     workers: Workers,
@@ -61,21 +63,7 @@ impl Executor for NativeExecutor {
         if job.work == Work::Index && job.settings.query_auth {
             return Ok(Readiness::Declined("the table has query authorization".to_owned()));
         }
-        let format = &job.settings.file_format;
-        if !matches!(job.work, Work::Read | Work::Delete | Work::Index) && format != "parquet" {
-            return Ok(Readiness::Declined(format!("the table writes {format} files")));
-        }
-        let mut files = job
-            .plan
-            .groups
-            .iter()
-            .filter(|_| job.work != Work::Write)
-            .flat_map(|group| group.files());
-        let foreign = files
-            .find_map(|file| file.format().ok().filter(|format| *format != FileFormat::Parquet));
-        Ok(foreign.map_or(Readiness::Ready, |format| {
-            Readiness::Declined(format!("rows are stored in {format} files"))
-        }))
+        Ok(Readiness::Ready)
     }
 
     async fn read(&self, job: &Job, request: ReadRequest) -> Result<Batches> {
@@ -95,7 +83,7 @@ impl Executor for NativeExecutor {
             return Ok([outputs, files].concat());
         }
         let settings = &job.settings;
-        let encoding = Arc::new(Encoding::new(&changes.columns, settings)?);
+        let encoding = parquet_encoding(job, &changes.columns)?;
         let (small, large): (Vec<_>, Vec<_>) = changes.updates.iter().partition(|cells| {
             let bytes = job.plan.groups[cells.rows.group].bytes();
             // New values may be far larger than the old ones.
@@ -105,7 +93,9 @@ impl Executor for NativeExecutor {
         for (groups, at_once) in [(small, side_by_side), (large, 1)] {
             let updates: Vec<_> = groups
                 .into_iter()
-                .map(|cells| update::stage(job, cells, &encoding, self.workers))
+                .map(|cells| {
+                    update::stage(job, cells, &changes.columns, encoding.as_ref(), self.workers)
+                })
                 .collect();
             // Those under way run to their end, so that none finishes a file after the clean-up.
             let (mut waiting, mut running) = (updates.into_iter(), FuturesOrdered::new());
@@ -126,11 +116,18 @@ impl Executor for NativeExecutor {
     }
 
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
-        let encoding =
-            Arc::new(Encoding::new(&rowsmith_table::compacted_columns(job, pack), &job.settings)?);
+        let encoding = parquet_encoding(job, &rowsmith_table::compacted_columns(job, pack))?;
         rowsmith_table::compact(job, pack, self.workers, |group| {
-            update::copy(group, &encoding, self.workers)
+            update::copy(group, encoding.as_ref()?, self.workers)
         })
         .await
     }
+}
+
+/// How `columns` are written, if the table writes Parquet. No other format can take copied pages.
+fn parquet_encoding(job: &Job, columns: &[Field]) -> Result<Option<Arc<Encoding>>> {
+    if FileFormat::named(&job.settings.file_format)? != FileFormat::Parquet {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(Encoding::new(columns, &job.settings)?)))
 }

@@ -22,21 +22,23 @@ const MAX_PATCH_BYTES: u64 = 16 << 20;
 /// A compaction joins row groups that are below both of these, so that reads stay quick.
 const WORTH_KEEPING: (u64, u64) = (20_000, 1 << 20);
 
-/// Stages the file that gives `cells` their new values.
+/// Stages the file that gives `cells` their new values of `columns`. Without a Parquet `encoding`,
+/// or with nothing to copy, it encodes the columns anew.
 pub(crate) async fn stage(
     job: &Job,
     cells: &Cells,
-    encoding: &Arc<Encoding>,
+    columns: &[Field],
+    encoding: Option<&Arc<Encoding>>,
     workers: Workers,
 ) -> Result<Output> {
-    let (group, columns) = (&job.plan.groups[cells.rows.group], encoding.columns());
+    let group = &job.plan.groups[cells.rows.group];
     let reader = GroupReader::open(job, group, columns, workers).await?;
-    let Some(copier) = Copier::new(&reader, encoding, workers) else {
+    let Some(copier) = encoding.and_then(|encoding| Copier::new(&reader, encoding, workers)) else {
         return rowsmith_table::rewrite(job, cells, &reader, columns, workers).await;
     };
     let name = data_file_name(&job.settings.file_prefix, &job.settings, job.ids.next());
     let mut sink =
-        FileSink::create(job, encoding, &group.place(), &name, Some(&group.anchor)).await?;
+        FileSink::create(job, &copier.encoding, &group.place(), &name, Some(&group.anchor)).await?;
     let mut blocks = copier.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
     while let Some(block) = blocks.try_next().await? {
         sink.append(block).await?;

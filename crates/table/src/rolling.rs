@@ -16,6 +16,7 @@ use rowsmith_format::data::{Block, Encoding};
 use rowsmith_ports::{Item, Job, Output};
 
 use crate::keyed::{KeyedFiles, Span};
+use crate::sink::encode_block;
 use crate::{FileSink, Workers};
 
 /// More buckets than this take turns: the one that waited longest ends its file.
@@ -250,7 +251,7 @@ impl RollingWriter {
         bucket.small_batches = 0;
         if !batches.is_empty() {
             self.limits.small_blocks = self.limits.small_blocks.saturating_sub(1);
-            let block = self.workers.start(move || encoding.block(batches));
+            let block = self.workers.start(move || encode_block(&encoding, &batches));
             self.encodings.push_back((number, bucket.spans.0.take(), block));
         }
         self.append_all_but(self.limits.encodings - 1).await
@@ -325,7 +326,7 @@ impl Bucket {
         if self.small_batches == SMALL_BATCHES_TO_JOIN {
             let small =
                 self.buffer.split_off(self.buffer.len() - std::mem::take(&mut self.small_batches));
-            self.buffer.push(concat_batches(&schema, &small).map_err(Error::internal)?);
+            self.buffer.push(concat_batches(&schema, &small).map_err(Error::internal_from)?);
         }
         Ok(bytes)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use bytes::Bytes;
 use rowsmith_compute::datums::observe;
 use rowsmith_domain::Result;
@@ -13,6 +14,23 @@ use rowsmith_ports::{Job, Upload};
 
 use crate::destination::Destination;
 
+/// `batches` as one block for a [`FileSink`], with their statistics.
+pub(crate) fn encode_block(encoding: &Encoding, batches: &[RecordBatch]) -> Result<Block> {
+    let mut block = encoding.block(batches)?;
+    if let Block::Run(run) = &mut block {
+        for (index, column) in encoding.columns().iter().enumerate() {
+            let mut stats = ColumnStats::empty();
+            if column.kind().is_ordered() {
+                for batch in batches {
+                    stats.absorb(observe(batch.column(index))?);
+                }
+            }
+            run.stats.push(stats);
+        }
+    }
+    Ok(block)
+}
+
 /// Takes blocks, and ends as a file with true statistics. Dropping it leaves no file.
 pub struct FileSink {
     job: Job,
@@ -22,7 +40,7 @@ pub struct FileSink {
     upload: Box<dyn Upload>,
     size: u64,
     rows: u64,
-    /// Of the rows that came unencoded.
+    /// Of an ORC or Avro file, whose layout keeps none.
     observed: Vec<ColumnStats>,
 }
 
@@ -39,7 +57,7 @@ impl FileSink {
         Ok(Self {
             job: job.clone(),
             encoding: Arc::clone(encoding),
-            layout: encoding.layout()?,
+            layout: encoding.layout(),
             upload: job.storage.upload(&destination.file).await?,
             destination,
             size: 0,
@@ -59,15 +77,11 @@ impl FileSink {
     }
 
     /// Appends `block`.
-    pub async fn append(&mut self, block: Block) -> Result<()> {
+    pub async fn append(&mut self, mut block: Block) -> Result<()> {
         self.rows += block.rows();
-        if let Block::Rows(batches) = &block {
-            let columns = self.encoding.columns().iter().zip(&mut self.observed).enumerate();
-            for (index, (_, stats)) in columns.filter(|(_, (column, _))| column.kind().is_ordered())
-            {
-                batches.iter().try_for_each(|batch| {
-                    observe(batch.column(index)).map(|seen| stats.absorb(seen))
-                })?;
+        if let Block::Run(run) = &mut block {
+            for (total, added) in self.observed.iter_mut().zip(run.stats.drain(..)) {
+                total.absorb(added);
             }
         }
         let pieces = self.layout.append(block)?;

@@ -227,29 +227,25 @@ fn a_denied_caller_reaches_no_snapshot_and_no_executor_but_may_append() {
 }
 
 #[test]
-fn native_declines_orc_and_avro() {
+fn a_forced_native_executor_that_declines_is_an_error() {
+    on_executor("native", async |sandbox| {
+        for operation in OPERATIONS {
+            let declining = answering(Ok(Readiness::Declined("not today".into())));
+            let table = with_executors(sandbox, declining, MockExecutor::new()).await;
+            refused(run(&table, operation).await, ErrorKind::Unsupported, "declined: not today");
+        }
+    });
+}
+
+#[test]
+fn native_takes_every_file_format() {
     on_executor("auto", async |sandbox| {
-        for format in ["orc", "avro"] {
+        for format in ["parquet", "orc", "avro"] {
             let table = two_rows(sandbox, &[("file.format", format)]).await;
             for operation in OPERATIONS {
                 let (name, reason) = run(&table, operation).await.unwrap();
-                assert!(
-                    name == "fallback" && reason.contains(format),
-                    "{operation:?}: {name}, {reason}"
-                );
+                assert_eq!(name, "native", "{operation:?} on {format}: {reason}");
             }
-            refused(
-                run(&table.with_option("rowsmith.executor", "native"), Operation::Scan).await,
-                ErrorKind::Unsupported,
-                "native declined",
-            );
-            assert_eq!(
-                run(&table.with_option("file.format", "parquet"), Operation::Append)
-                    .await
-                    .unwrap()
-                    .0,
-                "native"
-            );
         }
     });
 }

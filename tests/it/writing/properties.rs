@@ -191,7 +191,9 @@ proptest! {
     fn every_type_survives_every_format(steps in steps(PORTABLE_TYPES), compression in select(&["zstd", "none"])) {
         for format in ["parquet", "orc", "avro"] {
             let options = [("file.format", format), ("file.compression", compression), ("file.block-size", "4 kb")];
-            block_on(check_history(PORTABLE_TYPES, &options, &["auto"], &steps));
+            for executor in ["native", "fallback"] {
+                block_on(check_history(PORTABLE_TYPES, &options, &[executor], &steps));
+            }
         }
     }
 }

@@ -34,7 +34,7 @@ def test_direct_constructors_select_as_builders_do(paimon_table, executor):
     assert [each.executor for each in made] == [executor] * 5
     assert type(made[-1]) is BatchTableWrite
     orc = paimon_table.copy({"file.format": "orc", "rowsmith.executor": None})
-    assert BatchTableWrite(orc, "user").executor == "fallback"
+    assert BatchTableWrite(orc, "user").executor == "native"
 
 
 def test_an_override_sees_all_input_also_after_a_switch(paimon_table, table):

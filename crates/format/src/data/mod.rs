@@ -3,6 +3,7 @@
 pub mod parquet;
 
 mod avro;
+mod encoding;
 mod fetched;
 #[cfg(feature = "orc")]
 mod orc;
@@ -18,14 +19,14 @@ use futures::{StreamExt, TryStreamExt};
 use roaring::RoaringBitmap;
 use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::location::Location;
-use rowsmith_domain::options::Settings;
-use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
+pub use self::encoding::{Block, Encoding, Layout, Run};
+use self::encoding::{Part, wrong_block};
 pub use self::fetched::Fetched;
-use self::parquet::{Assembler, Encoder, ParquetFile, RowGroup};
+use self::parquet::ParquetFile;
 use crate::damage::{check_count, decoding, required};
 
 /// Decodes some fetched rows as it is iterated. Columns have the names and types of the file;
@@ -186,97 +187,12 @@ fn keep_wanted(
         let rows = first..first + batch.num_rows() as u64;
         first = rows.end;
         let keep = BooleanArray::from_iter(positions(&rows).map(|row| Some(wanted.contains(row))));
-        filter_record_batch(&batch, &keep).map_err(Error::internal)
+        filter_record_batch(&batch, &keep).map_err(Error::internal_from)
     })
 }
 
 fn not_built(format: FileFormat) -> Error {
     Error::unsupported(format!("{format} files need the Cargo feature `{format}`"))
-}
-
-/// Rows on their way into a file.
-pub enum Block {
-    /// Encoded already, which is the costly part and can be done on any thread.
-    Parquet(RowGroup),
-    /// To be encoded as they are appended.
-    Rows(Vec<RecordBatch>),
-}
-
-impl Block {
-    /// How many rows it has.
-    pub fn rows(&self) -> u64 {
-        match self {
-            Self::Parquet(group) => group.rows,
-            Self::Rows(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
-        }
-    }
-}
-
-/// Lays blocks out as one file.
-pub trait Layout: Send {
-    /// The bytes that `block` adds.
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>>;
-
-    /// The last bytes, and each column's statistics if the format has them at hand.
-    fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)>;
-}
-
-/// How a table's settings say that some columns are written.
-pub struct Encoding {
-    columns: Vec<Field>,
-    settings: Settings,
-    parquet: Option<Arc<Encoder>>,
-}
-
-impl Encoding {
-    /// Refuses settings that cannot be followed, before any file is started.
-    pub fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
-        let is_parquet = FileFormat::named(&settings.file_format)? == FileFormat::Parquet;
-        let parquet =
-            is_parquet.then(|| Encoder::new(columns, settings).map(Arc::new)).transpose()?;
-        let encoding = Self { columns: columns.to_vec(), settings: settings.clone(), parquet };
-        encoding.layout()?;
-        Ok(encoding)
-    }
-
-    /// The columns.
-    pub fn columns(&self) -> &[Field] {
-        &self.columns
-    }
-
-    /// The settings.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The Parquet encoder, if that is the format.
-    pub fn parquet(&self) -> Option<&Arc<Encoder>> {
-        self.parquet.as_ref()
-    }
-
-    /// Makes `batches` one row group, stripe or run of blocks.
-    pub fn block(&self, batches: Vec<RecordBatch>) -> Result<Block> {
-        match &self.parquet {
-            Some(encoder) => encoder.encode(&batches).map(Block::Parquet),
-            None => Ok(Block::Rows(batches)),
-        }
-    }
-
-    /// Starts a file.
-    pub fn layout(&self) -> Result<Box<dyn Layout>> {
-        let Self { columns, settings, parquet } = self;
-        match (FileFormat::named(&settings.file_format)?, parquet) {
-            (_, Some(encoder)) => Ok(Box::new(Assembler::new(Arc::clone(encoder)))),
-            #[cfg(feature = "orc")]
-            (FileFormat::Orc, _) => Ok(Box::new(orc::OrcLayout::new(columns, settings)?)),
-            (FileFormat::Avro, _) => Ok(Box::new(avro::AvroLayout::new(columns, settings)?)),
-            (other, _) => Err(not_built(other)),
-        }
-    }
-}
-
-fn wrong_block() -> Error {
-    Error::internal("a block of one format was appended to a file of another")
 }
 
 /// The id that Java's `SpecialFields` gives a list's elements or a map's values at collection

@@ -2,7 +2,7 @@
 
 use apache_avro::types::Value;
 use apache_avro::{Codec, Schema, Writer};
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::*;
 use bytes::Bytes;
 use rowsmith_domain::datum::to_twos_complement;
@@ -14,18 +14,21 @@ use serde_json::json;
 
 use crate::container::shape::{self, ROOT, array, logical, nullable};
 use crate::container::{codec, optional};
-use crate::data::{Block, Layout, wrong_block};
+use crate::data::{Block, Layout, Part, Run, wrong_block};
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// The decoder stops at 32 levels of its own, and one of ours can take three.
 const MAX_DEPTH: usize = 10;
 
+#[derive(Clone)]
 pub(in crate::data) struct AvroLayout {
     columns: Vec<Field>,
     schema: Schema,
     codec: Codec,
-    /// The file's sync marker, once its header is written.
-    marker: Option<[u8; 16]>,
+    /// What ends the header and every block.
+    marker: [u8; 16],
+    /// The file's header, until it is written.
+    header: Option<Bytes>,
 }
 
 fn depth(kind: &TypeKind) -> usize {
@@ -42,25 +45,23 @@ impl AvroLayout {
         }
         let schema = Schema::parse(record_schema(ROOT, columns)).map_err(|error| {
             Error::unsupported(format!("Avro cannot hold these columns: {error}"))
+                .with_source(error)
         })?;
-        Ok(Self {
-            columns: columns.to_vec(),
-            schema,
-            codec: codec(&settings.compression)?,
-            marker: None,
-        })
+        let codec = codec(&settings.compression)?;
+        let header = Writer::with_codec(&schema, Vec::new(), codec).and_then(Writer::into_inner);
+        let header = Bytes::from(header.map_err(Error::internal_from)?);
+        let marker = *header.last_chunk().ok_or_else(|| Error::internal("a header is empty"))?;
+        Ok(Self { columns: columns.to_vec(), schema, codec, marker, header: Some(header) })
     }
-}
 
-impl Layout for AvroLayout {
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
-        let Block::Rows(batches) = block else { return Err(wrong_block()) };
+    /// Whole blocks, which fit any file that a clone of this layout makes.
+    pub(in crate::data) fn encode(&self, batches: &[RecordBatch]) -> Result<Bytes> {
         let write = || {
             let builder =
                 Writer::builder().schema(&self.schema).writer(Vec::new()).codec(self.codec);
-            let builder = builder.block_size(BLOCK_BYTES).maybe_marker(self.marker);
-            let mut writer = builder.has_header(self.marker.is_some()).build()?;
-            for batch in &batches {
+            let builder = builder.block_size(BLOCK_BYTES).marker(self.marker);
+            let mut writer = builder.has_header(true).build()?;
+            for batch in batches {
                 for row in 0..batch.num_rows() {
                     writer.unvalidated_append_value_ref(&record(
                         &self.columns,
@@ -71,9 +72,16 @@ impl Layout for AvroLayout {
             }
             writer.into_inner()
         };
-        let bytes = write().map_err(Error::internal)?;
-        self.marker = bytes.last_chunk().copied();
-        Ok(vec![bytes.into()])
+        write().map(Bytes::from).map_err(Error::internal_from)
+    }
+}
+
+impl Layout for AvroLayout {
+    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+        let Block::Run(Run { part: Part::Avro(blocks), .. }) = block else {
+            return Err(wrong_block());
+        };
+        Ok(self.header.take().into_iter().chain([blocks]).collect())
     }
 
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {

@@ -7,4 +7,4 @@ mod streams;
 mod write;
 
 pub(super) use read::OrcFile;
-pub(super) use write::OrcLayout;
+pub(super) use write::{OrcLayout, Stripe};

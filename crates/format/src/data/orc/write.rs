@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StructArray};
+use arrow::array::{ArrayRef, RecordBatch, StructArray};
 use bytes::Bytes;
 use orc_rust::proto::{self, r#type::Kind};
 use prost::Message;
@@ -13,13 +13,22 @@ use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
 use rowsmith_domain::{Error, Result};
 
 use super::streams::Streams;
-use crate::data::{Block, Layout, collection_id, wrong_block};
+use crate::data::{Block, Layout, Part, Run, collection_id, wrong_block};
 
 const MAGIC: &str = "ORC";
 const COMPRESSION_BLOCK: usize = 256 << 10;
 /// The first writer version whose timestamps readers take to be in the recorded zone.
 pub(super) const WRITER_VERSION: u32 = 6;
 
+/// A stripe that has no place in a file yet.
+pub(in crate::data) struct Stripe {
+    pieces: Vec<Bytes>,
+    information: proto::StripeInformation,
+    /// By column, in the order of the file's types.
+    statistics: Vec<proto::ColumnStatistics>,
+}
+
+#[derive(Clone)]
 pub(in crate::data) struct OrcLayout {
     zstd_level: Option<i32>,
     written: u64,
@@ -55,7 +64,7 @@ impl OrcLayout {
         let Some(level) = self.zstd_level else { return Ok(bytes.into()) };
         let mut framed = Vec::new();
         for block in bytes.chunks(COMPRESSION_BLOCK) {
-            let compressed = zstd::bulk::compress(block, level).map_err(Error::internal)?;
+            let compressed = zstd::bulk::compress(block, level).map_err(Error::internal_from)?;
             let is_original = compressed.len() >= block.len();
             let kept = if is_original { block } else { &compressed };
             framed.extend_from_slice(
@@ -65,15 +74,11 @@ impl OrcLayout {
         }
         Ok(framed.into())
     }
-}
 
-impl Layout for OrcLayout {
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
-        let rows = block.rows();
-        let Block::Rows(batches) = block else { return Err(wrong_block()) };
+    pub(in crate::data) fn encode(&self, batches: &[RecordBatch]) -> Result<Stripe> {
         let mut streams = Streams::default();
         for batch in batches {
-            streams.push(0, &(Arc::new(StructArray::from(batch)) as ArrayRef))?;
+            streams.push(0, &(Arc::new(StructArray::from(batch.clone())) as ArrayRef))?;
         }
         let direct = proto::ColumnEncoding { kind: Some(0), ..Default::default() };
         let mut stripe = proto::StripeFooter {
@@ -81,12 +86,15 @@ impl Layout for OrcLayout {
             writer_timezone: Some("UTC".to_owned()),
             ..Default::default()
         };
-        let mut pieces = Vec::from_iter((self.written == 0).then_some(Bytes::from(MAGIC)));
+        let mut pieces = Vec::new();
+        let mut statistics = Vec::new();
         for (number, column) in (0_u32..).zip(streams.columns) {
-            let stats = &mut self.footer.statistics[number as usize];
             let values = column.present.iter().filter(|present| **present).count();
-            *stats.number_of_values.get_or_insert(0) += values as u64;
-            *stats.has_null.get_or_insert(false) |= values < column.present.len();
+            statistics.push(proto::ColumnStatistics {
+                number_of_values: Some(values as u64),
+                has_null: Some(values < column.present.len()),
+                ..Default::default()
+            });
             for (kind, bytes) in column.finish() {
                 let bytes = self.compress(bytes)?;
                 let length = Some(bytes.len() as u64);
@@ -99,15 +107,35 @@ impl Layout for OrcLayout {
             }
         }
         let stripe_footer = self.compress(stripe.encode_to_vec())?;
-        self.footer.stripes.push(proto::StripeInformation {
-            offset: Some(self.written.max(MAGIC.len() as u64)),
+        let information = proto::StripeInformation {
             index_length: Some(0),
             data_length: Some(stripe.streams.iter().map(proto::Stream::length).sum()),
             footer_length: Some(stripe_footer.len() as u64),
-            number_of_rows: Some(rows),
             ..Default::default()
-        });
+        };
         pieces.push(stripe_footer);
+        Ok(Stripe { pieces, information, statistics })
+    }
+}
+
+impl Layout for OrcLayout {
+    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+        let Block::Run(Run { rows, part: Part::Orc(stripe), .. }) = block else {
+            return Err(wrong_block());
+        };
+        for (total, added) in self.footer.statistics.iter_mut().zip(&stripe.statistics) {
+            *total.number_of_values.get_or_insert(0) += added.number_of_values();
+            *total.has_null.get_or_insert(false) |= added.has_null();
+        }
+        self.footer.stripes.push(proto::StripeInformation {
+            offset: Some(self.written.max(MAGIC.len() as u64)),
+            number_of_rows: Some(rows),
+            ..stripe.information
+        });
+        let mut pieces = stripe.pieces;
+        if self.written == 0 {
+            pieces.insert(0, Bytes::from(MAGIC));
+        }
         self.written += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         *self.footer.number_of_rows.get_or_insert(0) += rows;
         Ok(pieces)
