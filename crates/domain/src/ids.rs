@@ -4,39 +4,45 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-macro_rules! identifier {
-    ($(#[$doc:meta])* $name:ident($number:ty)) => {
-        $(#[$doc])*
-        #[derive(
-            Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-        )]
-        #[serde(transparent)]
-        pub struct $name(pub $number);
+/// A snapshot's number. They are consecutive, from 1.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct SnapshotId(pub i64);
 
+/// A schema's number. They are consecutive, from 0.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct SchemaId(pub i64);
+
+/// A column's identity, which survives renaming.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct FieldId(pub i32);
+
+/// A bucket of a partition.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct BucketId(pub i32);
+
+macro_rules! display_as_number {
+    ($($name:ident),*) => {$(
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 self.0.fmt(f)
             }
         }
-    };
+    )*};
 }
 
-identifier! {
-    /// A snapshot's number. They are consecutive, from 1.
-    SnapshotId(i64)
-}
-identifier! {
-    /// A schema's number. They are consecutive, from 0.
-    SchemaId(i64)
-}
-identifier! {
-    /// A column's identity, which survives renaming.
-    FieldId(i32)
-}
-identifier! {
-    /// A bucket of a partition.
-    BucketId(i32)
-}
+display_as_number!(SnapshotId, SchemaId, FieldId, BucketId);
 
 impl SnapshotId {
     /// The id of a table's first snapshot.

@@ -74,14 +74,15 @@ pub use upsert::UpsertKey;
 pub mod ports {
     pub use async_trait::async_trait;
     pub use bytes::Bytes;
+    pub use roaring::RoaringBitmap;
     pub use rowsmith_domain::binary_row::BinaryRow;
-    pub use rowsmith_domain::bucket::{BucketCount, BucketRef};
+    pub use rowsmith_domain::bucket::{BucketCount, BucketMode, BucketRef};
     pub use rowsmith_domain::commit::{Pack, PartitionChange, RowDeletion};
     pub use rowsmith_domain::datum::Datum;
     pub use rowsmith_domain::expr::{Predicate, Test};
-    pub use rowsmith_domain::file::DataFile;
+    pub use rowsmith_domain::file::{DataFile, FileFormat};
     pub use rowsmith_domain::grant::Grant;
-    pub use rowsmith_domain::group::FileGroup;
+    pub use rowsmith_domain::group::{ColumnSource, DeletionVector, FileGroup};
     pub use rowsmith_domain::index::IndexFile;
     pub use rowsmith_domain::keyed::dynamic::HashIndex;
     pub use rowsmith_domain::keyed::postpone::{
@@ -91,6 +92,9 @@ pub mod ports {
     pub use rowsmith_domain::options::Settings;
     pub use rowsmith_domain::plan::{Plan, Routed};
     pub use rowsmith_domain::rows::RowIds;
+    pub use rowsmith_domain::schema::Schemas;
+    pub use rowsmith_domain::snapshot::Baseline;
+    pub use rowsmith_domain::stats::ColumnStats;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
         Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, ByteStream, Catalog, Cells,
