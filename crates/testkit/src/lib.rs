@@ -4,6 +4,7 @@
 pub mod catalogs;
 pub mod contract;
 pub mod generate;
+pub mod keyed_model;
 pub mod minio;
 pub mod rest;
 pub mod simulation;
