@@ -101,12 +101,6 @@ impl Storage for Staging {
         self.storage.read_ranges(file, ranges).await
     }
 
-    async fn evict(&self, file: &Location, range: Range<u64>) {
-        if !self.dry_run {
-            self.storage.evict(file, range).await;
-        }
-    }
-
     async fn size(&self, file: &Location) -> Result<u64> {
         self.storage.size(file).await
     }

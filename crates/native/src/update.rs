@@ -139,7 +139,7 @@ impl<'a> Copier<'a> {
         };
         let leaves = file.leaves(&stored.name);
         let ranges = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
-        let fetched = file.source().fetch_to_replace(ranges.collect()).await?;
+        let fetched = file.source().fetch(ranges.collect()).await?;
         let (file, stored, patch) = (Arc::clone(file), stored.clone(), patch.clone());
         let splice = Splice { file, fetched, row_group, leaves, stored, patch };
         let encoder = Arc::clone(&self.encoder);

@@ -30,12 +30,6 @@ impl<S: StorageSource> Storage for Dispatch<S> {
         self.0.storage_for(file).await?.read_ranges(file, ranges).await
     }
 
-    async fn evict(&self, file: &Location, range: Range<u64>) {
-        if let Ok(storage) = self.0.storage_for(file).await {
-            storage.evict(file, range).await;
-        }
-    }
-
     async fn size(&self, file: &Location) -> Result<u64> {
         self.0.storage_for(file).await?.size(file).await
     }

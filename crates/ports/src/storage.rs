@@ -25,7 +25,8 @@ pub trait Storage: Send + Sync {
     /// Exactly these ranges of a file, in this order.
     async fn read_ranges(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
 
-    /// Hints that `range` of a file is being replaced, so that a cache has better use for its room.
+    /// Does nothing.
+    #[deprecated(note = "Rowsmith never calls it; remove your implementation")]
     async fn evict(&self, _file: &Location, _range: Range<u64>) {}
 
     /// A file's size in bytes.

@@ -95,17 +95,6 @@ impl Upload for LocalUpload {
     }
 }
 
-/// Frees the page cache of `range`, so that a copy takes its original's place there.
-#[cfg(target_os = "linux")]
-pub(crate) fn evict(file: &Path, range: std::ops::Range<u64>) -> io::Result<()> {
-    use rustix::fs::{Advice, fadvise};
-    // To the kernel, no length means the rest of the file.
-    let Some(length) = std::num::NonZero::new(range.end.saturating_sub(range.start)) else {
-        return Ok(());
-    };
-    Ok(fadvise(File::open(file)?, range.start, Some(length), Advice::DontNeed)?)
-}
-
 fn directory_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }

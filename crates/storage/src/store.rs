@@ -172,13 +172,6 @@ impl Storage for ObjectStorage {
         }
     }
 
-    #[cfg(target_os = "linux")]
-    async fn evict(&self, file: &Location, range: Range<u64>) {
-        if let Some(path) = self.local_sync.and_then(|_| local_path(file).ok()) {
-            tokio::task::spawn_blocking(move || crate::local::evict(&path, range));
-        }
-    }
-
     async fn size(&self, file: &Location) -> Result<u64> {
         Ok(self.store.head(&path(file)?).await.map_err(|error| self.failure(file, error))?.size)
     }

@@ -59,15 +59,6 @@ impl Source {
         Ok(Fetched::new(self.size, &ranges, pieces))
     }
 
-    /// The same for `ranges` that a new file replaces, and that need stay in no cache.
-    pub async fn fetch_to_replace(&self, ranges: Vec<Range<u64>>) -> Result<Fetched> {
-        let fetched = self.fetch(ranges.clone()).await?;
-        for range in fetched::joined(ranges) {
-            self.storage.evict(&self.location, range).await;
-        }
-        Ok(fetched)
-    }
-
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {
         self.fetch(vec![range.clone()]).await?.slice(range)
     }
