@@ -63,6 +63,8 @@ pub struct Error {
     reason: String,
     cell: Option<Box<Cell>>,
     conflict: Option<Box<Conflict>>,
+    #[serde(default)]
+    had_no_effect: bool,
     #[serde(skip)]
     source: Source,
 }
@@ -100,6 +102,7 @@ impl Error {
             reason: reason.to_string(),
             cell: None,
             conflict: None,
+            had_no_effect: false,
             source: Source::default(),
         }
     }
@@ -195,6 +198,19 @@ impl Error {
     pub fn at_cell(mut self, column: &str, row: u64) -> Self {
         self.cell = Some(Box::new(Cell { column: column.to_owned(), row }));
         self
+    }
+
+    /// Says that the failed request certainly changed nothing, which a [`ErrorKind::Transport`]
+    /// error otherwise leaves open.
+    #[must_use]
+    pub fn without_effect(self) -> Self {
+        Self { had_no_effect: true, ..self }
+    }
+
+    /// Whether it was marked as [`without_effect`](Self::without_effect).
+    #[doc(hidden)]
+    pub fn had_no_effect(&self) -> bool {
+        self.had_no_effect
     }
 
     /// What went wrong.

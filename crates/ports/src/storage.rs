@@ -25,8 +25,9 @@ pub trait Storage: Send + Sync {
     /// Exactly these ranges of a file, in this order.
     async fn read_ranges(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
 
-    /// Does nothing.
-    #[deprecated(note = "Rowsmith never calls it; remove your implementation")]
+    /// Deprecated: Rowsmith never calls it.
+    // `automock` would copy the attribute to places where it is an error.
+    #[cfg_attr(not(feature = "mocks"), deprecated(note = "Rowsmith never calls it"))]
     async fn evict(&self, _file: &Location, _range: Range<u64>) {}
 
     /// A file's size in bytes.
@@ -45,7 +46,8 @@ pub trait Storage: Send + Sync {
 
     /// Writes a file only if it is absent, and else fails with `AlreadyExists`.
     ///
-    /// Of racing callers exactly one succeeds. After a `Transport` error the file may exist.
+    /// Of racing callers exactly one succeeds. After a `Transport` error the file may exist,
+    /// unless the error is [`without_effect`](Error::without_effect).
     /// A storage that cannot promise this fails with `Unsupported`, and writes nothing.
     async fn create(&self, file: &Location, content: Bytes) -> Result<()>;
 

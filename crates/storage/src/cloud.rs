@@ -10,7 +10,7 @@ use object_store::{ObjectStore, RetryConfig};
 use rowsmith_domain::options::{Options, Secrets, Settings};
 use rowsmith_domain::{Error, Result};
 
-use crate::ObjectStorage;
+use crate::remote::RemoteStorage;
 
 /// How many requests one client has under way at most.
 const REQUESTS: usize = 64;
@@ -31,7 +31,7 @@ pub(crate) fn connect(
     origin: &str,
     options: &Options,
     settings: &Settings,
-) -> Result<ObjectStorage> {
+) -> Result<RemoteStorage> {
     let (scheme, authority) = origin.split_once("://").unwrap_or_default();
     let retry = RetryConfig { retry_timeout: settings.retry_timeout, ..RetryConfig::default() };
     let store = match scheme {
@@ -75,7 +75,7 @@ pub(crate) fn connect(
     let store = store.map_err(|error| {
         secrets.with_source(Error::invalid(secrets.hidden_in(&error)).within(origin), error)
     })?;
-    Ok(ObjectStorage::remote(store, settings.unconditional_put).hiding(secrets))
+    Ok(RemoteStorage::new(store, settings.unconditional_put).hiding(secrets))
 }
 
 fn limited(store: impl ObjectStore) -> Arc<dyn ObjectStore> {

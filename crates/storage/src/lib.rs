@@ -1,14 +1,16 @@
-//! Rowsmith's storage, over the `object_store` crate.
+//! Rowsmith's storage: local files, and object stores through the `object_store` crate.
 
 #[cfg(feature = "cloud")]
 mod cloud;
+mod failures;
 mod local;
 mod ranges;
-mod store;
+mod remote;
+mod single;
 mod stores;
 mod upload;
 
-pub use store::ObjectStorage;
+pub use single::ObjectStorage;
 pub use stores::Stores;
 
 #[cfg(not(feature = "cloud"))]
@@ -16,7 +18,11 @@ mod cloud {
     use rowsmith_domain::options::{Options, Settings};
     use rowsmith_domain::{Error, Result};
 
-    pub(crate) fn connect(origin: &str, _: &Options, _: &Settings) -> Result<crate::ObjectStorage> {
+    pub(crate) fn connect(
+        origin: &str,
+        _: &Options,
+        _: &Settings,
+    ) -> Result<crate::remote::RemoteStorage> {
         Err(Error::unsupported(format!("{origin} needs Rowsmith's `cloud` feature")))
     }
 }

@@ -9,7 +9,7 @@ use rowsmith_domain::options::{Options, Settings};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Dispatch, PerProcess, Storage, StorageFactory, StorageSource};
 
-use crate::ObjectStorage;
+use crate::local::LocalStorage;
 
 /// Vended tokens come and go, and each has a client of its own.
 const KEPT_CLIENTS: usize = 32;
@@ -28,7 +28,7 @@ impl StorageFactory for Stores {
             .root()
             .origin()
             .is_none()
-            .then(|| Arc::new(ObjectStorage::local(settings.fsync)) as Arc<dyn Storage>);
+            .then(|| Arc::new(LocalStorage { syncs: settings.fsync }) as Arc<dyn Storage>);
         Ok(Arc::new(Dispatch(ByOrigin {
             clients: Arc::clone(&self.0),
             options: options.clone(),

@@ -7,21 +7,21 @@ use rowsmith_domain::Result;
 use rowsmith_domain::location::Location;
 use rowsmith_ports::Upload;
 
-use crate::store::{ObjectStorage, path};
+use crate::remote::{RemoteStorage, path};
 
 /// The least that S3 takes. A writer may have many files open, each with a part being filled.
 const PART_BYTES: usize = 5 << 20;
 const PARTS_UNDER_WAY: usize = 4;
 
 pub(crate) struct PartUpload {
-    storage: ObjectStorage,
+    storage: RemoteStorage,
     file: Location,
     held: Vec<Bytes>,
     parts: Option<WriteMultipart>,
 }
 
 impl PartUpload {
-    pub(crate) fn new(storage: ObjectStorage, file: Location) -> Self {
+    pub(crate) fn new(storage: RemoteStorage, file: Location) -> Self {
         Self { storage, file, held: Vec::new(), parts: None }
     }
 }

@@ -76,7 +76,7 @@ pub async fn reads_many_ranges(storage: &dyn Storage, root: &Location) {
 }
 
 /// Eviction is only a hint, whatever range or file it names.
-#[expect(deprecated, reason = "programs may still call it")]
+#[allow(deprecated, reason = "programs may still call it")]
 pub async fn keeps_what_it_evicts(storage: &dyn Storage, root: &Location) {
     let file = root.join("kept");
     storage.write(&file, CONTENT).await.unwrap();

@@ -1,9 +1,7 @@
-//! The storage port on an `ObjectStore`.
+//! The storage port on one bucket of an object store.
 
-use std::error::Error as _;
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,7 +9,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
-use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
@@ -20,49 +17,30 @@ use rowsmith_domain::options::Secrets;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Storage, StoredFile, Upload};
 
-use crate::local::{LocalUpload, ended};
+use crate::failures::{ends_early, exists_already, io_cause, store_failure};
 use crate::upload::PartUpload;
 
 /// The file by which a store shows that it refuses to create one that exists.
 const PROBE: &str = ".conditional-put";
 
-/// Files on the local file system, in memory, or in one bucket of an object store.
 #[derive(Clone)]
-pub struct ObjectStorage {
+pub(crate) struct RemoteStorage {
     pub(crate) store: Arc<dyn ObjectStore>,
-    /// Whether files are synced, if this is the local file system.
-    local_sync: Option<bool>,
     /// Whether a create is known to fail on a file that exists. Some stores ignore the condition.
     is_proven: Arc<AtomicBool>,
     is_unconditional: bool,
     secrets: Secrets,
 }
 
-impl ObjectStorage {
-    /// The local file system. With `sync`, a file and its name reach the disk before it counts as
-    /// written. It creates a file only if absent by way of a hard link.
-    pub fn local(sync: bool) -> Self {
-        Self {
-            store: Arc::new(LocalFileSystem::new().with_fsync(sync)),
-            local_sync: Some(sync),
-            ..Self::memory()
-        }
-    }
-
+impl RemoteStorage {
     /// An empty file system in memory, which its clones share.
-    pub fn memory() -> Self {
-        Self { is_proven: Arc::new(true.into()), ..Self::remote(Arc::new(InMemory::new()), false) }
+    pub(crate) fn memory() -> Self {
+        Self { is_proven: Arc::new(true.into()), ..Self::new(Arc::new(InMemory::new()), false) }
     }
 
     /// With `is_unconditional`, a create only looks first whether the file exists.
-    pub(crate) fn remote(store: Arc<dyn ObjectStore>, is_unconditional: bool) -> Self {
-        Self {
-            store,
-            local_sync: None,
-            is_proven: Arc::default(),
-            is_unconditional,
-            secrets: Secrets::default(),
-        }
+    pub(crate) fn new(store: Arc<dyn ObjectStore>, is_unconditional: bool) -> Self {
+        Self { store, is_proven: Arc::default(), is_unconditional, secrets: Secrets::default() }
     }
 
     #[cfg(feature = "cloud")]
@@ -81,7 +59,7 @@ impl ObjectStorage {
     }
 
     pub(crate) fn failure(&self, location: &Location, source: object_store::Error) -> Error {
-        let error = failure(location, &source);
+        let error = store_failure(location, &source);
         self.secrets.with_source(Error::new(error.kind(), self.secrets.hidden_in(error)), source)
     }
 
@@ -121,9 +99,6 @@ impl ObjectStorage {
 
     async fn fetch(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let (path, failure) = (path(file)?, |error| self.failure(file, error));
-        if self.local_sync.is_some() {
-            return self.store.get_ranges(&path, ranges).await.map_err(failure);
-        }
         let spans = crate::ranges::spans(ranges);
         let fetched =
             try_join_all(spans.iter().map(|span| self.store.get_range(&path, span.clone())))
@@ -147,7 +122,7 @@ impl ObjectStorage {
 }
 
 #[async_trait]
-impl Storage for ObjectStorage {
+impl Storage for RemoteStorage {
     async fn read(&self, file: &Location) -> Result<Bytes> {
         let found =
             self.store.get(&path(file)?).await.map_err(|error| self.failure(file, error))?;
@@ -166,9 +141,7 @@ impl Storage for ObjectStorage {
         let (size, end) = (self.size(file).await?, ranges.iter().map(|range| range.end).max());
         match read {
             Err(error) if end <= Some(size) => Err(error),
-            _ => {
-                Err(Error::corrupt(format!("{file} is damaged: it ends early, after {size} bytes")))
-            }
+            _ => Err(ends_early(file, size)),
         }
     }
 
@@ -181,13 +154,7 @@ impl Storage for ObjectStorage {
         let listed = listed.map_err(|error| self.failure(directory, error))?;
         let paths =
             listed.common_prefixes.iter().chain(listed.objects.iter().map(|file| &file.location));
-        Ok(paths
-            .filter_map(|path| {
-                path.filename()
-                    .filter(|name| !name.starts_with(crate::local::DRAFT_PREFIX))
-                    .map(str::to_owned)
-            })
-            .collect())
+        Ok(paths.filter_map(Path::filename).map(str::to_owned).collect())
     }
 
     async fn list_below(&self, directory: &Location) -> Result<Vec<StoredFile>> {
@@ -218,10 +185,7 @@ impl Storage for ObjectStorage {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     self.write(file, content).await
                 }
-                found => found.and(Err(Error::new(
-                    ErrorKind::AlreadyExists,
-                    format!("{file} exists already"),
-                ))),
+                found => found.and(Err(exists_already(file))),
             };
         }
         if !self.is_proven.load(Ordering::Relaxed) {
@@ -231,16 +195,6 @@ impl Storage for ObjectStorage {
     }
 
     async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>> {
-        if let Some(sync) = self.local_sync {
-            let start = async || LocalUpload::start(file, local_path(file)?, sync).await;
-            return Ok(Box::new(match start().await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    self.create_directory(&file.parent()).await?;
-                    start().await?
-                }
-                started => started?,
-            }));
-        }
         Ok(Box::new(PartUpload::new(self.clone(), file.clone())))
     }
 
@@ -251,19 +205,8 @@ impl Storage for ObjectStorage {
         }
     }
 
-    async fn create_directory(&self, directory: &Location) -> Result<()> {
-        let placeholder = directory.join(".keep");
-        self.write(&placeholder, Bytes::new()).await?;
-        if self.local_sync.is_some() { self.delete(&placeholder).await } else { Ok(()) }
-    }
-
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         let prefix = path(directory)?;
-        if self.local_sync.is_some() {
-            let path = local_path(directory)?;
-            return ended(directory, tokio::task::spawn_blocking(|| std::fs::remove_dir_all(path)))
-                .await;
-        }
         let files = self.store.list(Some(&prefix)).map_ok(|file| file.location).boxed();
         self.store
             .delete_stream(files)
@@ -282,40 +225,6 @@ pub(crate) fn path(location: &Location) -> Result<Path> {
     Path::parse(location.path()).map_err(|error| Error::invalid_from(error).within(location))
 }
 
-fn local_path(location: &Location) -> Result<PathBuf> {
-    LocalFileSystem::new()
-        .path_to_filesystem(&path(location)?)
-        .map_err(|error| failure(location, &error).with_source(error))
-}
-
-fn io_cause(error: &object_store::Error) -> Option<&io::Error> {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.filter_map(|cause| cause.downcast_ref()).last()
-}
-
 fn is_broken(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe)
-}
-
-fn failure(location: &Location, error: &object_store::Error) -> Error {
-    use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Unauthenticated};
-    let kind = match (error, io_cause(error)) {
-        (NotFound { .. }, _) => return Error::not_found(format!("{location} does not exist")),
-        (AlreadyExists { .. }, _) => ErrorKind::AlreadyExists,
-        (PermissionDenied { .. } | Unauthenticated { .. }, _) => ErrorKind::PermissionDenied,
-        (_, Some(cause)) => return io_failure(location, cause),
-        _ => ErrorKind::Transport,
-    };
-    Error::new(kind, error).within(location)
-}
-
-pub(crate) fn io_failure(location: &Location, error: &io::Error) -> Error {
-    let kind = match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ErrorKind::NotFound,
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-            ErrorKind::PermissionDenied
-        }
-        _ => ErrorKind::Transport,
-    };
-    Error::new(kind, error).within(location)
 }
