@@ -83,6 +83,9 @@ fn combine(
         (Step::CallIn(function, zone), _) => {
             return each_row(&|values| function.apply_in(zone, values));
         }
+        (Step::Java(operation), _) => {
+            return each_row(&|values| operation.apply(values, from, to));
+        }
         (Step::Arithmetic(operator), [left, right]) => {
             return arithmetic(*operator, left, right, target);
         }

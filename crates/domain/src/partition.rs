@@ -182,7 +182,10 @@ fn escape(text: &str) -> String {
 }
 
 /// `Double.toString` and `Float.toString`. `digits` is `value` at the column's own width.
-fn java_float(value: f64, digits: &(impl std::fmt::Debug + std::fmt::UpperExp)) -> String {
+pub(crate) fn java_float(
+    value: f64,
+    digits: &(impl std::fmt::Debug + std::fmt::UpperExp),
+) -> String {
     if value.is_infinite() {
         return if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned();
     }
@@ -200,13 +203,13 @@ fn java_date_time(at: NaiveDateTime) -> String {
 }
 
 /// `DateTimeUtils.formatTimestamp`: at least `precision` fractional digits.
-fn sql_timestamp(at: NaiveDateTime, precision: u8) -> String {
+pub(crate) fn sql_timestamp(at: NaiveDateTime, precision: u8) -> String {
     let fraction = fraction(at, usize::from(precision), 9);
     format!("{}{fraction}", at.format("%Y-%m-%d %H:%M:%S"))
 }
 
 /// `DateTimeUtils.formatTimestampMillis`: one to `precision` fractional digits.
-fn sql_time(at: NaiveDateTime, precision: u8) -> String {
+pub(crate) fn sql_time(at: NaiveDateTime, precision: u8) -> String {
     format!("{}{}", at.format("%H:%M:%S"), fraction(at, 1, usize::from(precision)))
 }
 

@@ -1,6 +1,6 @@
 //! Bound expressions that compute a value.
 
-use super::{Comparison, Function};
+use super::{Comparison, Function, java};
 use crate::datum::Datum;
 use crate::types::{Field, TypeKind};
 use crate::zone::Zone;
@@ -55,6 +55,8 @@ pub enum Step {
     Call(Function),
     /// A function that moves an instant on the calendar of this zone.
     CallIn(Function, Zone),
+    /// An operation of a grant's rule.
+    Java(java::Operation),
 }
 
 impl Formula {

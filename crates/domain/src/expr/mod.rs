@@ -2,6 +2,7 @@
 //! condition and a [`Formula`] for a value.
 
 pub mod cast;
+pub mod java;
 
 mod bind;
 mod calendar;

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 pub struct Scope<'a> {
     pub(super) zone: Zone,
     pub(super) now_millis: i64,
+    /// Whether casts are Java's, as in a grant's rules.
+    pub(super) is_for_rules: bool,
     schema: &'a Schema,
     has_target: bool,
     source: Source<'a>,
@@ -28,7 +30,19 @@ enum Source<'a> {
 impl<'a> Scope<'a> {
     /// The rows of a table, at the time `now_millis` in `zone`.
     pub fn new(schema: &'a Schema, zone: Zone, now_millis: i64) -> Self {
-        Self { zone, now_millis, schema, has_target: true, source: Source::Absent }
+        Self {
+            zone,
+            now_millis,
+            is_for_rules: false,
+            schema,
+            has_target: true,
+            source: Source::Absent,
+        }
+    }
+
+    /// The same rows, for the rules of a grant.
+    pub(crate) fn for_rules(&self) -> Self {
+        Self { is_for_rules: true, ..self.clone() }
     }
 
     /// Beside each row, one of a source with `columns`.

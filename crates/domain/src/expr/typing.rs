@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::function::Parameter;
 use super::scope::check_depth;
-use super::{Comparison, Expr, Formula, Function, Literal, Scope, Step, cast};
+use super::{Comparison, Expr, Formula, Function, Literal, Scope, Step, cast, java};
 use crate::datum::{Datum, NANOS_PER_MILLI};
 use crate::types::{Field, TypeKind};
 use crate::{Error, Result, text};
@@ -134,6 +134,11 @@ impl Scope<'_> {
             Expr::Literal(Literal::Null) => Formula::constant(to.clone(), Datum::Null),
             _ => self.typed(value, depth)?,
         };
+        let follows_java = self.is_for_rules && (matches!(step, Step::Cast(_)) || to.is_text());
+        if follows_java && java::can_cast(&value.kind, to) {
+            let step = Step::Java(java::Operation::Cast(self.zone.clone()));
+            return Ok(Formula::new(to.clone(), step, vec![value]));
+        }
         let is_listwise = matches!(step, Step::Cast(_)) && cast::is_of_float_lists(&value.kind, to);
         if !is_listwise && !cast::is_possible(&value.kind, to) {
             return Err(Error::unsupported(format!("{} cannot be cast to {to}", value.kind)));
@@ -231,6 +236,10 @@ impl Scope<'_> {
                     arguments.iter().map(|text| self.argument(text, Parameter::Text, depth));
                 Formula::new(TypeKind::Boolean, Step::Like, texts.collect::<Result<_>>()?)
             }
+            (java::LIKE, [_, _]) if self.is_for_rules => Formula {
+                step: Step::Java(java::Operation::Like),
+                ..self.call("like", arguments, depth)?
+            },
             ("ilike", [text, pattern]) => {
                 self.call("like", &[lower(text), lower(pattern)], depth)?
             }

@@ -2,13 +2,33 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::constants::constant;
 use super::{Grant, unusable};
-use crate::datum::to_civil;
+use crate::expr::java::{self, PatternPart};
 use crate::expr::{Comparison, Expr, Literal, col};
 use crate::types::{DataType, TypeKind};
 use crate::{Error, Result};
+
+/// A filter, or a part of one.
+#[derive(Deserialize)]
+struct Rule {
+    kind: String,
+    function: String,
+    children: Option<Vec<Rule>>,
+    #[serde(default)]
+    transform: Value,
+    literals: Option<Vec<Box<RawValue>>>,
+}
+
+/// What a transform computes.
+struct Operand {
+    value: Expr,
+    kind: TypeKind,
+}
 
 impl Grant {
     /// From the `filter` and `columnMasking` of a catalog's reply.
@@ -16,154 +36,168 @@ impl Grant {
         if filters.is_empty() && masks.is_empty() {
             return Ok(Self::Unrestricted);
         }
-        let parse = |text: &String| serde_json::from_str::<Value>(text).map_err(Error::invalid);
-        let filters = filters.iter().map(|text| predicate(&parse(text)?)).collect::<Result<_>>();
-        let masks = masks
-            .iter()
-            .map(|(column, text)| Ok((column.clone(), transform(&parse(text)?)?.0)))
-            .collect::<Result<_>>();
+        let filter =
+            |json: &String| predicate(&serde_json::from_str(json).map_err(Error::invalid)?);
+        let mask = |(column, json): (&String, &String)| {
+            let shown = transform(&serde_json::from_str(json).map_err(Error::invalid)?)?;
+            Ok((column.clone(), shown.value))
+        };
         Ok(Self::Restricted {
-            filters: filters.map_err(unusable)?,
-            masks: masks.map_err(unusable)?,
+            filters: filters.iter().map(filter).collect::<Result<_>>().map_err(unusable)?,
+            masks: masks.iter().map(mask).collect::<Result<_>>().map_err(unusable)?,
         })
     }
 }
 
-fn predicate(rule: &Value) -> Result<Expr> {
-    let function = text(rule, "function")?;
-    if text(rule, "kind")? == "COMPOUND" {
-        let children = list(rule, "children")?.iter().map(predicate).collect::<Result<Vec<_>>>()?;
-        return match function {
-            "AND" if !children.is_empty() => Ok(Expr::And(children)),
-            "OR" if !children.is_empty() => Ok(Expr::Or(children)),
-            _ => Err(Error::invalid(format!("`{function}` of {} rules", children.len()))),
-        };
+fn predicate(rule: &Rule) -> Result<Expr> {
+    let children = rule.children.iter().flatten().map(predicate).collect::<Result<Vec<_>>>()?;
+    match (rule.kind.as_str(), rule.function.as_str()) {
+        ("COMPOUND", "AND") if !children.is_empty() => Ok(Expr::And(children)),
+        ("COMPOUND", "OR") if !children.is_empty() => Ok(Expr::Or(children)),
+        ("LEAF", "TRUE") => Ok(true.into()),
+        ("LEAF", "FALSE") => Ok(false.into()),
+        ("LEAF", function) => leaf(rule).map_err(|error| error.within(format!("`{function}`"))),
+        (kind, function) => {
+            Err(Error::invalid(format!("{kind} `{function}` of {} rules", children.len())))
+        }
     }
-    if let "TRUE" | "FALSE" = function {
-        return Ok((function == "TRUE").into());
-    }
-    let (value, kind) = transform(&rule["transform"])?;
-    let literals = rule["literals"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|json| literal(json, &kind))
-        .collect::<Result<Vec<_>>>()?;
-    let compare =
-        |how, constant: &Literal| value.clone().compare(how, Expr::Literal(constant.clone()));
-    let between =
-        |low, high| compare(Comparison::AtLeast, low).and(compare(Comparison::AtMost, high));
-    Ok(match (function, &literals[..]) {
-        ("EQUAL", [one]) => compare(Comparison::Equal, one),
-        ("NOT_EQUAL", [one]) => compare(Comparison::NotEqual, one),
-        ("LESS_THAN", [one]) => compare(Comparison::Less, one),
-        ("LESS_OR_EQUAL", [one]) => compare(Comparison::AtMost, one),
-        ("GREATER_THAN", [one]) => compare(Comparison::Greater, one),
-        ("GREATER_OR_EQUAL", [one]) => compare(Comparison::AtLeast, one),
-        ("BETWEEN" | "NOT_BETWEEN", bounds) if bounds.contains(&Literal::Null) => false.into(),
-        ("BETWEEN", [low, high]) => between(low, high),
-        ("NOT_BETWEEN", [low, high]) => !between(low, high),
-        ("IN", _) => value.is_in(literals),
-        ("NOT_IN", _) => (!value.clone().is_null()).and(!value.is_in(literals)),
+}
+
+fn leaf(rule: &Rule) -> Result<Expr> {
+    use Comparison::*;
+    let operand = transform(&rule.transform)?;
+    let constants = rule.literals.iter().flatten().map(|json| constant(json, &operand.kind));
+    let constants = constants.collect::<Result<Vec<_>>>()?;
+    let value = operand.value.clone();
+    Ok(match (rule.function.as_str(), &constants[..]) {
+        ("EQUAL", [one]) => operand.compare(Equal, one),
+        ("NOT_EQUAL", [one]) => operand.compare(NotEqual, one),
+        ("LESS_THAN", [one]) => operand.compare(Less, one),
+        ("LESS_OR_EQUAL", [one]) => operand.compare(AtMost, one),
+        ("GREATER_THAN", [one]) => operand.compare(Greater, one),
+        ("GREATER_OR_EQUAL", [one]) => operand.compare(AtLeast, one),
+        ("BETWEEN" | "NOT_BETWEEN" | "LIKE", _) if constants.contains(&Literal::Null) => {
+            false.into()
+        }
+        ("BETWEEN", [low, high]) => {
+            operand.compare(AtLeast, low).and(operand.compare(AtMost, high))
+        }
+        ("NOT_BETWEEN", [low, high]) => {
+            operand.compare(Less, low).or(operand.compare(Greater, high))
+        }
+        ("IN", _) => operand.is_in(&constants),
+        ("NOT_IN", _) => (!value.is_null()).and(!operand.is_in(&constants)),
         ("IS_NULL", []) => value.is_null(),
         ("IS_NOT_NULL", []) => !value.is_null(),
         ("IS_NAN", []) => call("isnan", [value]),
-        ("LIKE", [Literal::Text(pattern)]) => value.like(pattern),
-        ("STARTS_WITH" | "ENDS_WITH" | "CONTAINS", [one]) => {
+        ("LIKE", [Literal::Text(pattern)]) => like(value, pattern)?,
+        (function @ ("STARTS_WITH" | "ENDS_WITH" | "CONTAINS"), [one]) => {
             call(&function.to_lowercase(), [value, Expr::Literal(one.clone())])
         }
         _ => {
-            return Err(Error::unsupported(format!(
-                "`{function}` with {} constants",
-                literals.len()
-            )));
+            let count = constants.len();
+            return Err(Error::unsupported(format!("it is not supported with {count} constants")));
         }
     })
 }
 
-/// The value, and the type that constants are spelled for.
-fn transform(rule: &Value) -> Result<(Expr, TypeKind)> {
-    let inputs = || {
-        let input = |json: &Value| {
-            if json.is_object() {
-                Ok(col(text(json, "name")?))
-            } else {
-                literal(json, &TypeKind::STRING).map(Expr::Literal)
+fn like(value: Expr, pattern: &str) -> Result<Expr> {
+    // Without a `_`, SQL's operator gives the same, and statistics can answer it.
+    if java::pattern_parts(pattern)?.contains(&PatternPart::AnyCharacter) {
+        Ok(call(java::LIKE, [value, pattern.into()]))
+    } else {
+        Ok(value.like(pattern))
+    }
+}
+
+impl Operand {
+    fn compare(&self, how: Comparison, constant: &Literal) -> Expr {
+        let plainly = |how| self.value.clone().compare(how, Expr::Literal(self.typed(constant)));
+        let Some(zero) = self.float_zero(constant) else { return plainly(how) };
+        // SQL has one zero, and Java puts -0.0 below 0.0. Their spellings tell them apart.
+        let passing = [-0.0_f64, 0.0].into_iter().filter(|own| how.holds(own.total_cmp(&zero)));
+        let spelled = Expr::Cast(Box::new(self.value.clone()), TypeKind::STRING.into());
+        let as_zero = spelled.is_in(passing.map(|own| format!("{own:?}")));
+        plainly(Comparison::NotEqual).and(plainly(how)).or(plainly(Comparison::Equal).and(as_zero))
+    }
+
+    fn is_in(&self, constants: &[Literal]) -> Expr {
+        let (zeros, others): (Vec<_>, Vec<_>) =
+            constants.iter().partition(|constant| self.float_zero(constant).is_some());
+        let among = self.value.clone().is_in(others.into_iter().map(|other| self.typed(other)));
+        zeros.into_iter().map(|zero| self.compare(Comparison::Equal, zero)).fold(among, Expr::or)
+    }
+
+    /// A number meets a column in the column's type, but a computed value in a type common to
+    /// both, which may round. Text takes the computed value's type.
+    fn typed(&self, constant: &Literal) -> Literal {
+        match (constant, &self.value) {
+            (Literal::Number(digits), Expr::Cast(..)) => Literal::Text(digits.clone()),
+            _ => constant.clone(),
+        }
+    }
+
+    fn float_zero(&self, constant: &Literal) -> Option<f64> {
+        match constant {
+            Literal::Number(digits) if self.kind.is_float() => {
+                digits.parse().ok().filter(|number| *number == 0.0)
             }
-        };
-        list(rule, "inputs")?.iter().map(input).collect::<Result<Vec<_>>>()
-    };
-    let kind_of = |json: &Value| {
-        serde_json::from_value::<DataType>(json["type"].clone())
-            .map(|of| of.kind)
-            .map_err(Error::invalid)
-    };
-    let (field, joined) = (&rule["fieldRef"], |a: Expr, b: Expr| call("||", [a, b]));
+            _ => None,
+        }
+    }
+}
+
+fn transform(rule: &Value) -> Result<Operand> {
+    let field = &rule["fieldRef"];
     let value = match text(rule, "name")? {
-        "FIELD_REF" => return Ok((col(text(field, "name")?), kind_of(field)?)),
-        "CAST" => {
-            let (mut value, to) = (col(text(field, "name")?), kind_of(rule)?);
-            // Java cuts a fraction off, where SQL rounds.
-            if kind_of(field)?.is_number() && to.is_integer() {
-                value = Expr::Case(
-                    vec![(value.clone().less_than(0), call("ceil", [value.clone()]))],
-                    Box::new(call("floor", [value])),
-                );
-            }
-            return Ok((Expr::Cast(Box::new(value), to.clone().into()), to));
+        "FIELD_REF" => {
+            return Ok(Operand { value: col(text(field, "name")?), kind: type_of(field)? });
         }
-        "NULL" => Expr::Literal(Literal::Null),
-        name @ ("UPPER" | "LOWER") => call(&name.to_lowercase(), inputs()?),
-        "CONCAT" => inputs()?.into_iter().fold("".into(), joined),
-        "CONCAT_WS" => {
-            let inputs = inputs()?;
-            let (separator, parts) = inputs
-                .split_first()
-                .ok_or_else(|| Error::invalid("`CONCAT_WS` has no separator"))?;
-            let each_after_one =
-                call("concat", parts.iter().map(|part| joined(separator.clone(), part.clone())));
-            call(
-                "substring",
-                [each_after_one, call("+", [call("length", [separator.clone()]), 1.into()])],
-            )
+        "CAST" => return cast(field, type_of(rule)?),
+        "NULL" => {
+            return Ok(Operand { value: Expr::Literal(Literal::Null), kind: TypeKind::Boolean });
         }
+        name @ ("UPPER" | "LOWER") => call(&name.to_lowercase(), inputs(rule)?),
+        "CONCAT" => call("||", inputs(rule)?.into_iter().chain(["".into()])),
+        "CONCAT_WS" => separated(&inputs(rule)?)?,
         other => {
             return Err(Error::unsupported(format!("the transform `{other}` is not supported")));
         }
     };
-    Ok((value, TypeKind::STRING))
+    Ok(Operand { value, kind: TypeKind::STRING })
 }
 
-/// A time may be ISO text, its parts as numbers, or seconds since 1970.
-fn literal(json: &Value, kind: &TypeKind) -> Result<Literal> {
-    let parts = json
-        .as_array()
-        .and_then(|parts| parts.iter().map(Value::as_u64).collect::<Option<Vec<_>>>());
-    let part = |at: usize| parts.as_ref().and_then(|parts| parts.get(at).copied()).unwrap_or(0);
-    let date = || format!("{:04}-{:02}-{:02}", part(0), part(1), part(2));
-    let time =
-        |at| format!("{:02}:{:02}:{:02}.{:09}", part(at), part(at + 1), part(at + 2), part(at + 3));
-    let offset = if matches!(kind, TypeKind::TimestampLtz(_)) { "Z" } else { "" };
-    Ok(match (json, kind) {
-        (Value::Null, _) => Literal::Null,
-        (Value::Bool(truth), _) => Literal::Bool(*truth),
-        (Value::String(text), _) if !kind.is_binary() => Literal::Text(text.clone()),
-        (Value::Number(seconds), _) if kind.is_timestamp() => {
-            let nanos = crate::text::parse(
-                &TypeKind::Decimal { precision: 38, scale: 9 },
-                &seconds.to_string(),
-                &crate::zone::Zone::unknown(),
-            )?;
-            Literal::Text(format!("{}{offset}", to_civil(nanos.number().unwrap_or(0))?))
-        }
-        (Value::Number(number), _) => Literal::Number(number.to_string()),
-        (_, TypeKind::Date) if parts.is_some() => Literal::Text(date()),
-        (_, TypeKind::Time(_)) if parts.is_some() => Literal::Text(time(0)),
-        _ if parts.is_some() && kind.is_timestamp() => {
-            Literal::Text(format!("{} {}{offset}", date(), time(3)))
-        }
-        _ => return Err(Error::unsupported(format!("a constant for {kind} in this form"))),
-    })
+fn cast(field: &Value, to: TypeKind) -> Result<Operand> {
+    let from = type_of(field)?;
+    if from != to && !java::can_cast(&from, &to) {
+        return Err(Error::unsupported(format!("a `CAST` of {from} to {to} is not supported")));
+    }
+    let value = Expr::Cast(Box::new(col(text(field, "name")?)), to.clone().into());
+    Ok(Operand { value, kind: to })
+}
+
+/// Those of the other `inputs` that are not null, with the first between them.
+fn separated(inputs: &[Expr]) -> Result<Expr> {
+    let (separator, parts) =
+        inputs.split_first().ok_or_else(|| Error::invalid("`CONCAT_WS` has no separator"))?;
+    let each_after_one = parts.iter().map(|part| call("||", [separator.clone(), part.clone()]));
+    let past_the_first = call("length", [separator.clone()]) + 1;
+    Ok(call("substring", [call("concat", each_after_one), past_the_first]))
+}
+
+/// The columns and texts that a transform of text takes.
+fn inputs(rule: &Value) -> Result<Vec<Expr>> {
+    let input = |json: &Value| match json {
+        Value::Null => Ok(Expr::Literal(Literal::Null)),
+        Value::String(constant) => Ok(constant.as_str().into()),
+        _ => text(json, "name").map(col),
+    };
+    let inputs = rule["inputs"].as_array().ok_or_else(|| Error::invalid("it lacks `inputs`"))?;
+    inputs.iter().map(input).collect()
+}
+
+fn type_of(json: &Value) -> Result<TypeKind> {
+    DataType::deserialize(&json["type"]).map(|of| of.kind).map_err(Error::invalid)
 }
 
 fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
@@ -172,8 +206,4 @@ fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
 
 fn text<'a>(rule: &'a Value, key: &str) -> Result<&'a str> {
     rule[key].as_str().ok_or_else(|| Error::invalid(format!("it lacks `{key}`")))
-}
-
-fn list<'a>(rule: &'a Value, key: &str) -> Result<&'a Vec<Value>> {
-    rule[key].as_array().ok_or_else(|| Error::invalid(format!("it lacks `{key}`")))
 }

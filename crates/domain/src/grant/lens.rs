@@ -3,7 +3,7 @@
 use super::{Grant, unusable};
 use crate::expr::{Expr, Formula, Predicate, Scope, distinct_columns};
 use crate::schema::Schema;
-use crate::types::Field;
+use crate::types::{Field, TypeKind};
 use crate::{Error, Result};
 
 /// Stands between stored rows and everything that the caller asks of them.
@@ -27,9 +27,16 @@ impl Lens {
         latest: &Schema,
     ) -> Result<Option<Self>> {
         let Grant::Restricted { filters, masks } = grant else { return Ok(None) };
+        let scope = scope.for_rules();
         let mask = |(name, mask): (&String, &Expr)| {
             let mut column = read.column(name)?.clone();
             column.data_type.nullable = true;
+            // A mask's result is shown as it is, whatever length its column has.
+            if column.kind().is_text() {
+                column.data_type.kind = TypeKind::STRING;
+            } else if column.kind().is_binary() {
+                column.data_type.kind = TypeKind::BYTES;
+            }
             scope.assignment(mask, &column).map(|formula| (column, formula))
         };
         let filter = filters

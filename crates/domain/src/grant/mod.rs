@@ -1,5 +1,6 @@
 //! What an authorizer allows the caller to see of a table.
 
+mod constants;
 mod json;
 mod lens;
 
@@ -19,6 +20,8 @@ pub enum Grant {
     /// Every row and column.
     Unrestricted,
     /// Reads of some rows, or of other values than the stored ones, and no change of any row.
+    ///
+    /// A cast in a rule is Java's: it cuts text to its type's length, and a fraction off a number.
     Restricted {
         /// What every visible row matches, by its stored values.
         filters: Vec<Expr>,
