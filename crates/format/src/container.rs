@@ -6,8 +6,11 @@ use bytes::Bytes;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::{Error, Result};
 
-/// A header entry of our own: the CRC-32 of the file while this value is all zeros. Avro has no
-/// checksum, nothing records the size of an index manifest, and a file cut between blocks parses.
+use crate::avro_blocks;
+
+/// A header entry of our own: the CRC-32 of a manifest, or of a data file's header, while this
+/// value is all zeros. Avro has no checksum, nothing records the size of an index manifest, and a
+/// file cut between blocks parses.
 const CHECKSUM_KEY: &str = "rowsmith.crc32";
 const UNSEALED: &str = "00000000";
 
@@ -30,19 +33,37 @@ pub(crate) fn write(
 ) -> Result<Bytes> {
     let (schema, codec) =
         (Schema::parse(schema).map_err(Error::internal_from)?, codec(compression)?);
+    let mut file = header(&schema, codec)?;
+    file.extend(avro_blocks::encode(&file, &schema, codec, records)?);
+    seal(file)
+}
+
+/// The header of a new file, with room for the checksum that [`seal`] fills in.
+pub(crate) fn header(schema: &Schema, codec: Codec) -> Result<Vec<u8>> {
     let write = || {
-        let mut writer = Writer::with_codec(&schema, Vec::new(), codec)?;
+        let mut writer = Writer::with_codec(schema, Vec::new(), codec)?;
         writer.add_user_metadata(CHECKSUM_KEY.to_owned(), UNSEALED)?;
-        for record in records {
-            writer.unvalidated_append_value_ref(&record)?;
-        }
         writer.into_inner()
     };
-    let mut file = write().map_err(Error::internal_from)?;
+    write().map_err(Error::internal_from)
+}
+
+/// Puts the checksum of `bytes`, which start with a [`header`], into that header.
+pub(crate) fn seal(mut bytes: Vec<u8>) -> Result<Bytes> {
     let (place, checksum) =
-        checksum(&file).ok_or_else(|| Error::internal("a header lost its checksum"))?;
-    file[place].copy_from_slice(checksum.as_bytes());
-    Ok(file.into())
+        checksum(&bytes).ok_or_else(|| Error::internal("a header lost its checksum"))?;
+    bytes[place].copy_from_slice(checksum.as_bytes());
+    Ok(bytes.into())
+}
+
+/// A reader of `bytes`, unless their header has a checksum that they fail.
+pub(crate) fn checked(bytes: &[u8]) -> Result<Reader<'_, &[u8]>> {
+    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
+    let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
+    if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
+        return Err(Error::corrupt("it fails its checksum"));
+    }
+    Ok(reader)
 }
 
 /// Where in `file` its checksum stands, and what it should be.
@@ -60,12 +81,7 @@ fn checksum(file: &[u8]) -> Option<(std::ops::Range<usize>, String)> {
 
 /// Decodes each record of a container file with `parse`.
 pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> Result<Vec<T>> {
-    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
-    let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
-    if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
-        return Err(Error::corrupt("it fails its checksum"));
-    }
-    let records = reader.map(|value| {
+    let records = checked(bytes)?.map(|value| {
         let value = value.map_err(Error::corrupt_from)?;
         parse(Record::from_value(&value).ok_or_else(|| Error::corrupt("it holds no records"))?)
     });

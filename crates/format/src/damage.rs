@@ -38,6 +38,16 @@ pub(crate) fn check_count(what: &str, found: u64, recorded: u64) -> Result<()> {
     Ok(())
 }
 
+/// `bytes` as one zstd frame that ends in their checksum, which every decoder checks.
+pub(crate) fn checked_zstd(bytes: &[u8], level: i32) -> Result<Vec<u8>> {
+    let compress = || {
+        let mut compressor = zstd::bulk::Compressor::new(level)?;
+        compressor.include_checksum(true)?;
+        compressor.compress(bytes)
+    };
+    compress().map_err(Error::internal_from)
+}
+
 /// Whether `bytes` have this CRC-32. A fuzzer could not guess it, and would get no further.
 pub(crate) fn has_checksum(bytes: &[u8], checksum: u32) -> bool {
     cfg!(fuzzing) || crc32fast::hash(bytes) == checksum

@@ -10,5 +10,6 @@ pub mod index;
 pub mod manifest;
 pub mod metadata;
 
+mod avro_blocks;
 mod damage;
 mod varint;

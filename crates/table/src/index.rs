@@ -18,7 +18,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::index::btree::BtreeEncoder;
-use rowsmith_format::index::{TextIndexer, VectorBatch, Vectors, build_vector_index};
+use rowsmith_format::index::{Sealer, TextIndexer, VectorBatch, Vectors, build_vector_index};
 use rowsmith_ports::{Batches, Job, ReadRequest};
 
 use crate::Workers;
@@ -100,7 +100,10 @@ impl Build<'_> {
         while let Some(batch) = self.next().await? {
             add_texts(&mut indexer, &batch, self.shard.range.first)?;
         }
-        let content = self.workers.start(move || indexer.finish()).await?;
+        let mut content = self.workers.start(move || indexer.finish()).await?;
+        let mut sealer = Sealer::default();
+        sealer.observe(&content);
+        content.extend(sealer.finish());
         let meta = serde_json::to_vec(&self.shard.options).map_err(Error::internal_from)?;
         let built = self.shard.built(file, content.len() as u64, self.rows, meta);
         job.storage.write(&built.file, content.into()).await.map(|()| built)
@@ -131,11 +134,16 @@ impl Build<'_> {
         };
         let content = self.workers.start(build).await?;
         let (mut upload, mut size) = (job.storage.upload(&file).await?, 0);
+        let mut sealer = Sealer::default();
         for piece in content.into_pieces() {
             let piece = Bytes::from_owner(piece?);
+            sealer.observe(&piece);
             size += piece.len() as u64;
             upload.append(vec![piece]).await?;
         }
+        let seal = sealer.finish();
+        size += seal.len() as u64;
+        upload.append(vec![seal.into()]).await?;
         upload.finish().await?;
         Ok(Some(self.shard.built(file, size, self.rows, b"{}".to_vec())))
     }

@@ -13,6 +13,7 @@ use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
+use rowsmith_format::index::hash;
 use rowsmith_ports::{Item, Job, Output};
 
 /// Numbers the buckets that rows go to, in the order in which they are first met.
@@ -105,7 +106,7 @@ impl Placer {
         for Partition { values, rule, .. } in std::mem::take(&mut self.partitions) {
             let Rule::Dynamic(assigner) = rule else { continue };
             for (bucket, content) in assigner.into_files() {
-                let name = format!("index-{}-0", self.job.ids.next());
+                let name = hash::file_name(self.job.ids.next(), &content);
                 let file = self.partitioning.index_file(&IndexEntry::new(
                     values.clone(),
                     bucket,
@@ -157,16 +158,7 @@ impl Placer {
         let mut assigner = Assigner::default();
         for index in self.job.plan.hash_indexes.iter().filter(|index| index.partition == *partition)
         {
-            let content = self.job.storage.read(&index.file).await?;
-            // A key that a shortened index lacks would be given a second bucket.
-            if content.len() as u64 != index.size {
-                return Err(Error::corrupt(format!(
-                    "{} is damaged: it has {} bytes, but {} are recorded",
-                    index.file,
-                    content.len(),
-                    index.size
-                )));
-            }
+            let content = hash::read(self.job.storage.as_ref(), index).await?;
             assigner.load(index.bucket, &content).map_err(|error| error.within(&index.file))?;
         }
         Ok(assigner)

@@ -23,7 +23,12 @@ use super::keys::KeyCheck;
 use crate::staging::check_cancelled;
 
 impl Checker {
-    pub(super) async fn check_data_file(&mut self, entry: &ManifestEntry) -> Result<()> {
+    /// `listed_hashes` are those in the hash index of its bucket, if that is dynamic.
+    pub(super) async fn check_data_file(
+        &mut self,
+        entry: &ManifestEntry,
+        listed_hashes: Option<&[i32]>,
+    ) -> Result<()> {
         let (data, storage) = (&entry.file, &self.table.files.storage);
         let directory = self.table.partitioning.bucket_directory(&entry.partition, entry.bucket)?;
         let location = data.location(&directory);
@@ -62,7 +67,7 @@ impl Checker {
         if let OpenFile::Parquet(parquet) = &file {
             self.check_parquet(parquet, &columns).await?;
         }
-        let mut keys = KeyCheck::new(&self.table, entry, &mut columns)?;
+        let mut keys = KeyCheck::new(&self.table, entry, listed_hashes, &mut columns)?;
 
         let mut all = RoaringBitmap::new();
         all.insert_range(positions(&(0..data.rows)));

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use arrow::array::RecordBatch;
 use rowsmith_compute::datums::datum_at;
-use rowsmith_domain::bucket::{BucketCount, BucketFunction};
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::{BucketCount, BucketFunction, KeyHash};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::{VALUE_KIND, compare_keys};
@@ -18,32 +19,36 @@ use crate::handle::Opened;
 /// The `_VALUE_KIND`s of a row before an update, and of a deleted row.
 const RETRACTIONS: [Datum; 2] = [Datum::Int(1), Datum::Int(3)];
 
-pub(super) struct KeyCheck {
+pub(super) struct KeyCheck<'a> {
     /// The positions of the columns that the file is sorted by.
     sort_key: Vec<usize>,
     bucket_key: Vec<(usize, TypeKind)>,
     buckets: Option<(BucketFunction, BucketCount)>,
     bucket: BucketId,
+    /// The hashes in the index of a dynamic bucket, ascending.
+    listed_hashes: Option<&'a [i32]>,
     /// The position of `_VALUE_KIND`, if the manifest says that no row is a retraction.
     kind_column: Option<usize>,
     last_key: Option<Vec<Datum>>,
     problems: BTreeSet<(&'static str, &'static str)>,
 }
 
-impl KeyCheck {
+impl<'a> KeyCheck<'a> {
     /// Adds to `columns`, those of the file, any more that it needs to see.
     pub(super) fn new(
         table: &Opened,
         entry: &ManifestEntry,
+        listed_hashes: Option<&'a [i32]>,
         columns: &mut Vec<Field>,
     ) -> Result<Self> {
         let schema = &table.schema;
         let key = schema.primary_keys.iter().filter(|name| !schema.partition_keys.contains(name));
         let key: Vec<&str> = key.map(String::as_str).collect();
-        let mut bucket_key = schema
-            .options
-            .get("bucket-key")
-            .map_or(key.clone(), |names| names.split(',').collect());
+        let mut bucket_key = match schema.options.get("bucket-key") {
+            // A dynamic bucket is always chosen by the whole key.
+            Some(names) if listed_hashes.is_none() => names.split(',').collect(),
+            _ => key.clone(),
+        };
         // A writer need not store the key that it routed by; a compaction then stores null for it.
         if bucket_key.iter().any(|name| find_column(columns, name).is_err()) {
             bucket_key.clear();
@@ -64,6 +69,7 @@ impl KeyCheck {
             buckets: BucketCount::new(entry.total_buckets)
                 .map(|count| (table.settings.bucket_function, count)),
             bucket: entry.bucket,
+            listed_hashes,
             kind_column: (!key.is_empty() && entry.file.retractions == Some(0))
                 .then_some(columns.len()),
             last_key: None,
@@ -80,18 +86,18 @@ impl KeyCheck {
         let kinds: Vec<_> = self.bucket_key.iter().map(|(_, kind)| kind).collect();
         for row in 0..batch.num_rows() {
             if let Some((function, count)) = self.buckets {
-                let value = |(at, kind): &(usize, TypeKind)| {
-                    let value = datum_at(batch.column(*at), row)?;
-                    Ok(value
-                        .number()
-                        .and_then(|number| Datum::from_number(kind, number))
-                        .unwrap_or(value))
-                };
-                let key = self.bucket_key.iter().map(value).collect::<Result<Vec<_>>>()?;
+                let key = self.bucket_key_at(batch, row)?;
                 let is_known =
                     !key.is_empty() && (!self.sort_key.is_empty() || !key.contains(&Datum::Null));
                 if is_known && function.bucket(&kinds, &key, count)? != self.bucket {
                     self.problems.insert(("buckets", "it holds a row of another bucket"));
+                }
+            }
+            if let Some(listed) = self.listed_hashes {
+                let key = BinaryRow::encode(&kinds, &self.bucket_key_at(batch, row)?)?;
+                if listed.binary_search(&KeyHash::of(&key)?.0).is_err() {
+                    let problem = "the hash index of its bucket lacks one of its keys, which a write may then store twice";
+                    self.problems.insert(("hash-index", problem));
                 }
             }
             if !self.sort_key.is_empty() {
@@ -113,6 +119,14 @@ impl KeyCheck {
             }
         }
         Ok(())
+    }
+
+    fn bucket_key_at(&self, batch: &RecordBatch, row: usize) -> Result<Vec<Datum>> {
+        let value = |(at, kind): &(usize, TypeKind)| {
+            let value = datum_at(batch.column(*at), row)?;
+            Ok(value.number().and_then(|number| Datum::from_number(kind, number)).unwrap_or(value))
+        };
+        self.bucket_key.iter().map(value).collect()
     }
 
     /// Each check that failed, with what it found.

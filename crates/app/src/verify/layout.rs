@@ -1,6 +1,6 @@
 //! Whether the latest snapshot's files add up to a table.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use rowsmith_domain::Result;
 use rowsmith_domain::group::{FileGroup, form_groups};
@@ -19,11 +19,7 @@ impl Checker {
         self.check_removals(&entries);
         let live = manifest::live(entries);
         self.check_totals(snapshot, &live);
-        for entry in &live {
-            let checked = self.check_data_file(entry).await;
-            self.readable(checked)?;
-            self.report.files += 1;
-        }
+        self.check_data_files(state, &live).await?;
         let evolves = self.table.settings.data_evolution;
         match form_groups(live, &state.indexes, evolves, &self.table.partitioning) {
             Ok(groups) => self.check_groups(state, &groups).await,
@@ -32,6 +28,24 @@ impl Checker {
                 Ok(())
             }
         }
+    }
+
+    /// Goes bucket by bucket, so that one hash index is in memory at a time.
+    async fn check_data_files(&mut self, state: &State, live: &[ManifestEntry]) -> Result<()> {
+        let indexes = state.hash_indexes(&self.table)?;
+        let mut buckets: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for entry in live {
+            buckets.entry((entry.partition.stored(), entry.bucket)).or_default().push(entry);
+        }
+        for entries in buckets.into_values() {
+            let hashes = self.listed_hashes(&indexes, entries[0]).await?;
+            for entry in entries {
+                let checked = self.check_data_file(entry, hashes.as_deref()).await;
+                self.readable(checked)?;
+                self.report.files += 1;
+            }
+        }
+        Ok(())
     }
 
     fn check_removals(&mut self, entries: &[ManifestEntry]) {
@@ -92,15 +106,8 @@ impl Checker {
             }
         }
         for index in state.indexes.iter().filter(|index| index.global.is_some()) {
-            let file = self.table.partitioning.index_file(index)?;
-            let size = storage.size(&file).await;
-            if let Some(size) = self.readable(size)?.filter(|size| *size != index.size) {
-                self.fault(
-                    "readable",
-                    &file,
-                    format!("it has {size} bytes, but {} are recorded", index.size),
-                );
-            }
+            let checked = self.check_global_index(index).await;
+            self.readable(checked)?;
         }
         let anchors: HashSet<_> = groups.iter().map(|group| &group.anchor.name).collect();
         let is_bucketed = self.table.is_bucketed();

@@ -4,6 +4,7 @@
 
 mod commits;
 mod data;
+mod indexes;
 mod keys;
 mod layout;
 mod parquet;

@@ -12,7 +12,8 @@ use rowsmith_domain::index::IndexFile;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
-use crate::damage::{decoding, required};
+use super::seal::CheckedFile;
+use crate::damage::decoding;
 
 /// Some ranges, and where to send their bytes.
 type Request = (Vec<Range<u64>>, SyncSender<Vec<Bytes>>);
@@ -46,13 +47,14 @@ pub(super) async fn reading<T: Send + 'static>(
     index: &IndexFile,
     work: impl FnOnce(Remote) -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    let checked = CheckedFile::open(storage, index).await?;
     let ((asking, mut asked), (done, result), file) =
         (mpsc::unbounded(), oneshot::channel(), index.file.clone());
     std::thread::Builder::new()
         .spawn(move || drop(done.send(decoding(&file, || work(Remote(asking))))))
         .map_err(Error::internal_from)?;
     while let Some((ranges, reply)) = asked.next().await {
-        drop(reply.send(required(&index.file, storage.read_ranges(&index.file, &ranges).await)?));
+        drop(reply.send(checked.read(&ranges).await?));
     }
     result.await.map_err(Error::internal_from)?
 }

@@ -1,17 +1,20 @@
 //! The files of global indexes.
 
 pub mod btree;
+pub mod hash;
 
 #[cfg(any(feature = "full-text", feature = "vector"))]
 mod bridge;
 mod keys;
 mod metric;
+mod seal;
 #[cfg_attr(not(feature = "full-text"), path = "left_out/text.rs")]
 mod text;
 #[cfg_attr(not(feature = "vector"), path = "left_out/vector.rs")]
 mod vector;
 
 pub use self::metric::Metric;
+pub use self::seal::{Sealer, check_sealed};
 pub use self::text::{TextIndexer, search_text};
 pub use self::vector::{build_vector_index, search_vectors, vector_metric};
 

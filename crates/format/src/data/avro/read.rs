@@ -16,12 +16,12 @@ use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos, WIDE_TIMESTAMP};
 
+use crate::avro_blocks::MARKER_BYTES;
 use crate::container::{FromValue, Record, unwrapped};
 use crate::damage::check_count;
 use crate::data::{Decoder, Source, keep_wanted, positions};
 use crate::varint;
 
-const MARKER_BYTES: usize = 16;
 const FETCH_BYTES: u64 = 1 << 20;
 
 /// The decoders of the `wanted` rows.
@@ -64,7 +64,10 @@ async fn header(source: &Source) -> Result<Bytes> {
     );
     let end = start.windows(MARKER_BYTES).position(|window| window == marker);
     source.decoding(|| {
-        Ok(start.slice(..end.ok_or_else(|| Error::corrupt("it is cut short"))? + MARKER_BYTES))
+        let end = end.ok_or_else(|| Error::corrupt("it is cut short"))?;
+        let header = start.slice(..end + MARKER_BYTES);
+        crate::container::checked(&header)?;
+        Ok(header)
     })
 }
 

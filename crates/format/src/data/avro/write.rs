@@ -1,7 +1,7 @@
 //! Writes an Avro data file.
 
 use apache_avro::types::Value;
-use apache_avro::{Codec, Schema, Writer};
+use apache_avro::{Codec, Schema};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::*;
 use bytes::Bytes;
@@ -12,11 +12,11 @@ use rowsmith_domain::types::{DataType, Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use serde_json::json;
 
+use crate::avro_blocks;
 use crate::container::shape::{self, ROOT, array, logical, nullable};
-use crate::container::{codec, optional};
+use crate::container::{self, codec, optional};
 use crate::data::{Block, Layout, Part, Run, wrong_block};
 
-const BLOCK_BYTES: usize = 256 << 10;
 /// The decoder stops at 32 levels of its own, and one of ours can take three.
 const MAX_DEPTH: usize = 10;
 
@@ -25,10 +25,8 @@ pub(in crate::data) struct AvroLayout {
     columns: Vec<Field>,
     schema: Schema,
     codec: Codec,
-    /// What ends the header and every block.
-    marker: [u8; 16],
-    /// The file's header, until it is written.
-    header: Option<Bytes>,
+    header: Bytes,
+    is_header_written: bool,
 }
 
 fn depth(kind: &TypeKind) -> usize {
@@ -48,31 +46,16 @@ impl AvroLayout {
                 .with_source(error)
         })?;
         let codec = codec(&settings.compression)?;
-        let header = Writer::with_codec(&schema, Vec::new(), codec).and_then(Writer::into_inner);
-        let header = Bytes::from(header.map_err(Error::internal_from)?);
-        let marker = *header.last_chunk().ok_or_else(|| Error::internal("a header is empty"))?;
-        Ok(Self { columns: columns.to_vec(), schema, codec, marker, header: Some(header) })
+        let header = container::seal(container::header(&schema, codec)?)?;
+        Ok(Self { columns: columns.to_vec(), schema, codec, header, is_header_written: false })
     }
 
     /// Whole blocks, which fit any file that a clone of this layout makes.
     pub(in crate::data) fn encode(&self, batches: &[RecordBatch]) -> Result<Bytes> {
-        let write = || {
-            let builder =
-                Writer::builder().schema(&self.schema).writer(Vec::new()).codec(self.codec);
-            let builder = builder.block_size(BLOCK_BYTES).marker(self.marker);
-            let mut writer = builder.has_header(true).build()?;
-            for batch in batches {
-                for row in 0..batch.num_rows() {
-                    writer.unvalidated_append_value_ref(&record(
-                        &self.columns,
-                        batch.columns(),
-                        row,
-                    ))?;
-                }
-            }
-            writer.into_inner()
-        };
-        write().map(Bytes::from).map_err(Error::internal_from)
+        let records = batches.iter().flat_map(|batch| {
+            (0..batch.num_rows()).map(|row| record(&self.columns, batch.columns(), row))
+        });
+        avro_blocks::encode(&self.header, &self.schema, self.codec, records).map(Bytes::from)
     }
 }
 
@@ -81,7 +64,11 @@ impl Layout for AvroLayout {
         let Block::Run(Run { part: Part::Avro(blocks), .. }) = block else {
             return Err(wrong_block());
         };
-        Ok(self.header.take().into_iter().chain([blocks]).collect())
+        if self.is_header_written {
+            return Ok(vec![blocks]);
+        }
+        self.is_header_written = true;
+        Ok(vec![self.header.clone(), blocks])
     }
 
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {

@@ -18,8 +18,8 @@ use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
 
-use super::write::WRITER_VERSION;
-use crate::damage::check_count;
+use super::write::{CHECKSUMS_KEY, WRITER_VERSION};
+use crate::damage::{check_count, has_checksum};
 use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
 
 /// How much of the end `orc-rust` reads before it knows the footer's length.
@@ -40,6 +40,8 @@ pub struct OrcFile {
 struct Stripe {
     bytes: Range<u64>,
     rows: Range<u64>,
+    /// The CRC-32 of its bytes, if we wrote it.
+    checksum: Option<u32>,
 }
 
 impl OrcFile {
@@ -53,9 +55,14 @@ impl OrcFile {
         let (stripes, misread) = source.decoding(|| {
             let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt_from)?;
             let (mut stripes, mut rows) = (Vec::new(), 0);
+            let mut checksums = checksums(reader.file_metadata()).into_iter();
             for stripe in reader.file_metadata().stripe_metadatas() {
                 let bytes = stripe.offset()..stripe.footer_offset() + stripe.footer_length();
-                stripes.push(Stripe { bytes, rows: rows..rows + stripe.number_of_rows() });
+                stripes.push(Stripe {
+                    bytes,
+                    rows: rows..rows + stripe.number_of_rows(),
+                    checksum: checksums.next(),
+                });
                 rows += stripe.number_of_rows();
             }
             check_count("rows", rows, source.rows)
@@ -88,12 +95,26 @@ impl OrcFile {
                     file.source.fetch(vec![stripe.bytes.clone(), file.tail.clone()]).await?;
                 let first_row = stripe.rows.start;
                 Ok(file.source.decoder(kept, move || {
+                    if let Some(checksum) = stripe.checksum
+                        && !has_checksum(&fetched.slice(stripe.bytes.clone())?, checksum)
+                    {
+                        return Err(Error::corrupt("a stripe fails its checksum"));
+                    }
                     Ok(keep_wanted(decode(fetched, &stripe, columns)?, first_row, wanted))
                 }))
             }
         };
         stream::iter(stripes).then(fetch).boxed()
     }
+}
+
+/// The checksum of each stripe. A tool that joins files keeps the entry of one of them, so a list
+/// of another length is passed over.
+fn checksums(file: &FileMetadata) -> Vec<u32> {
+    let entry = file.user_custom_metadata().get(CHECKSUMS_KEY);
+    let listed = String::from_utf8_lossy(entry.map_or(&[], Vec::as_slice));
+    let all = Vec::from_iter(listed.split(',').filter_map(|hex| u32::from_str_radix(hex, 16).ok()));
+    if all.len() == file.stripe_metadatas().len() { all } else { Vec::new() }
 }
 
 /// How many bytes at the end describe the file, and the last of them decoded.

@@ -13,16 +13,24 @@ use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
 use rowsmith_domain::{Error, Result};
 
 use super::streams::Streams;
+use crate::damage::checked_zstd;
 use crate::data::{Block, Layout, Part, Run, collection_id, wrong_block};
 
 const MAGIC: &str = "ORC";
 const COMPRESSION_BLOCK: usize = 256 << 10;
+/// How much goes into one zstd frame. Readers take no frame above the block size, and bytes that
+/// do not compress grow by a few.
+const FRAME_CONTENT: usize = COMPRESSION_BLOCK - 1024;
+/// A footer entry of our own: the CRC-32 of each stripe, in hexadecimal, with commas between.
+pub(super) const CHECKSUMS_KEY: &str = "rowsmith.stripe-crc32";
 /// The first writer version whose timestamps readers take to be in the recorded zone.
 pub(super) const WRITER_VERSION: u32 = 6;
 
 /// A stripe that has no place in a file yet.
 pub(in crate::data) struct Stripe {
     pieces: Vec<Bytes>,
+    /// The CRC-32 of the pieces.
+    checksum: u32,
     information: proto::StripeInformation,
     /// By column, in the order of the file's types.
     statistics: Vec<proto::ColumnStatistics>,
@@ -32,6 +40,7 @@ pub(in crate::data) struct Stripe {
 pub(in crate::data) struct OrcLayout {
     zstd_level: Option<i32>,
     written: u64,
+    checksums: Vec<String>,
     footer: proto::Footer,
 }
 
@@ -57,20 +66,17 @@ impl OrcLayout {
             calendar: Some(proto::CalendarKind::JulianGregorian.into()),
             ..proto::Footer::default()
         };
-        Ok(Self { zstd_level, written: 0, footer })
+        Ok(Self { zstd_level, written: 0, checksums: Vec::new(), footer })
     }
 
     fn compress(&self, bytes: Vec<u8>) -> Result<Bytes> {
         let Some(level) = self.zstd_level else { return Ok(bytes.into()) };
         let mut framed = Vec::new();
-        for block in bytes.chunks(COMPRESSION_BLOCK) {
-            let compressed = zstd::bulk::compress(block, level).map_err(Error::internal_from)?;
-            let is_original = compressed.len() >= block.len();
-            let kept = if is_original { block } else { &compressed };
-            framed.extend_from_slice(
-                &(kept.len() << 1 | usize::from(is_original)).to_le_bytes()[..3],
-            );
-            framed.extend_from_slice(kept);
+        // ORC could keep a block that does not compress as it is, but then it has no checksum.
+        for block in bytes.chunks(FRAME_CONTENT) {
+            let frame = checked_zstd(block, level)?;
+            framed.extend_from_slice(&(frame.len() << 1).to_le_bytes()[..3]);
+            framed.extend(frame);
         }
         Ok(framed.into())
     }
@@ -114,7 +120,9 @@ impl OrcLayout {
             ..Default::default()
         };
         pieces.push(stripe_footer);
-        Ok(Stripe { pieces, information, statistics })
+        let mut checksum = crc32fast::Hasher::new();
+        pieces.iter().for_each(|piece| checksum.update(piece));
+        Ok(Stripe { pieces, checksum: checksum.finalize(), information, statistics })
     }
 }
 
@@ -132,6 +140,7 @@ impl Layout for OrcLayout {
             number_of_rows: Some(rows),
             ..stripe.information
         });
+        self.checksums.push(format!("{:08x}", stripe.checksum));
         let mut pieces = stripe.pieces;
         if self.written == 0 {
             pieces.insert(0, Bytes::from(MAGIC));
@@ -143,6 +152,10 @@ impl Layout for OrcLayout {
 
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {
         self.footer.content_length = Some(self.written);
+        self.footer.metadata.push(proto::UserMetadataItem {
+            name: Some(CHECKSUMS_KEY.to_owned()),
+            value: Some(self.checksums.join(",").into()),
+        });
         let footer = self.compress(self.footer.encode_to_vec())?;
         let compression =
             self.zstd_level.map_or(proto::CompressionKind::None, |_| proto::CompressionKind::Zstd);

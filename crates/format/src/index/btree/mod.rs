@@ -5,7 +5,7 @@ mod block;
 mod read;
 mod write;
 
-pub use read::lookup;
+pub use read::{check, lookup};
 pub use write::BtreeEncoder;
 
 const FOOTER_BYTES: u64 = 52;

@@ -64,6 +64,42 @@ pub async fn lookup(
     Ok(Some(rows))
 }
 
+/// Reads all of `index`, and fails if a part of it is damaged.
+pub async fn check(storage: &dyn Storage, index: &IndexFile) -> Result<()> {
+    let file = &index.file;
+    let read =
+        async |ranges: &[Range<u64>]| required(file, storage.read_ranges(file, ranges).await);
+    let footer = index.size.saturating_sub(FOOTER_BYTES)..index.size;
+    let footer = read(&[footer]).await?.concat();
+    let [of_index, of_nulls] = decoding(file, || handles(&footer, index.size))?;
+    if !of_nulls.is_empty() {
+        let nulls = of_nulls.start..of_nulls.end + 4;
+        let nulls = read(&[nulls]).await?.concat();
+        decoding(file, || null_rows(&nulls))?;
+    }
+    let stored = of_index.start..of_index.end + TRAILER_BYTES;
+    let stored = read(&[stored]).await?.concat();
+    let blocks = decoding(file, || {
+        let Some(block) = unpacked(&stored)? else { return Ok(Vec::new()) };
+        entries(&block)?.into_iter().map(|(_, handle)| block_at(handle, index.size)).collect()
+    })?;
+    for blocks in blocks.chunks(BLOCKS_PER_READ) {
+        for stored in read(blocks).await? {
+            decoding(file, || checked(&stored))?;
+        }
+    }
+    Ok(())
+}
+
+/// The bytes of the block that `handle` names, with its trailer, in a file of `size` bytes.
+fn block_at(mut handle: &[u8], size: u64) -> Result<Range<u64>> {
+    let mut number = || {
+        varint::take_unsigned(&mut handle).filter(|number| *number <= size).ok_or_else(malformed)
+    };
+    let offset = number()?;
+    Ok(offset..offset + number()? + TRAILER_BYTES)
+}
+
 fn bounds(mut meta: &[u8], kind: &TypeKind) -> Option<ColumnStats> {
     let mut key = || {
         let length = u32::from_le_bytes(meta.split_off(..4)?.try_into().ok()?);
@@ -104,19 +140,12 @@ fn wanted_blocks(
 ) -> Result<Option<Vec<Range<u64>>>> {
     let Some(block) = unpacked(stored)? else { return Ok(None) };
     let (all, mut wanted) = (entries(&block)?, Vec::new());
-    for (last_key, mut handle) in all.iter().copied() {
+    for (last_key, handle) in all.iter().copied() {
         let max = Some(keys::decode(kind, last_key).ok_or_else(malformed)?);
-        let mut number = || {
-            varint::take_unsigned(&mut handle)
-                .filter(|number| *number <= size)
-                .ok_or_else(malformed)
-        };
-        let (offset, length) = (number()?, number()?);
+        let block = block_at(handle, size)?;
         let stats =
             ColumnStats { min: std::mem::replace(&mut min, max.clone()), max, nulls: Some(0) };
-        wanted.extend(
-            test.may_pass(&stats, u64::MAX).then_some(offset..offset + length + TRAILER_BYTES),
-        );
+        wanted.extend(test.may_pass(&stats, u64::MAX).then_some(block));
     }
     Ok((wanted.len() <= BLOCKS_PER_READ.max(all.len() / 2)).then_some(wanted))
 }
