@@ -16,7 +16,7 @@ const ATTEMPTS: u32 = 20;
 
 /// Creates the table, which must not exist.
 pub async fn create(handle: &Handle, definition: TableDefinition) -> Result<Schema> {
-    let schema = first_schema(handle, definition)?;
+    let schema = first_schema(handle, with_defaults(handle, definition).await?)?;
     if handle.find_schema().await?.is_some()
         || !publish(&handle.open_as(schema.clone()).await?, &schema, &[]).await?
     {
@@ -61,6 +61,18 @@ pub(crate) fn only_in(one: &Schema, other: &Schema) -> Vec<Field> {
     let differs =
         |column: &&Field| other.column_with(column.id).is_none_or(|c| c.kind() != column.kind());
     one.fields.iter().filter(differs).cloned().collect()
+}
+
+/// `definition` with the catalog's `table-default.*` options for those that it does not set.
+pub(crate) async fn with_defaults(
+    handle: &Handle,
+    mut definition: TableDefinition,
+) -> Result<TableDefinition> {
+    let mut options = rowsmith_domain::options::table_defaults(&handle.overrides);
+    options.extend(handle.ports.catalog.table_defaults().await?);
+    options.append(&mut definition.options);
+    definition.options = options;
+    Ok(definition)
 }
 
 pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Result<Schema> {

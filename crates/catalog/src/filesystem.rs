@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::location::{Location, TableRef};
-use rowsmith_domain::options::Options;
+use rowsmith_domain::options::{Options, table_defaults};
 use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
@@ -40,7 +40,11 @@ impl FileCatalog {
 #[async_trait]
 impl Catalog for FileCatalog {
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef> {
-        self.warehouse()?.table(database, table)
+        self.warehouse()?.locate(database, table).await
+    }
+
+    async fn table_defaults(&self) -> Result<Options> {
+        Ok(self.warehouse.iter().flat_map(|warehouse| table_defaults(&warehouse.options)).collect())
     }
 
     async fn databases(&self) -> Result<Vec<String>> {
@@ -157,7 +161,10 @@ fn outcome(created: Result<()>) -> Result<Publish> {
     let Err(error) = created else { return Ok(Publish::Won) };
     match error.kind() {
         ErrorKind::AlreadyExists => Ok(Publish::Lost),
-        ErrorKind::PermissionDenied | ErrorKind::Unsupported => Err(error),
+        ErrorKind::PermissionDenied | ErrorKind::Unsupported | ErrorKind::InvalidInput => {
+            Err(error)
+        }
+        _ if error.had_no_effect() => Err(error),
         _ => Ok(Publish::Unknown(error)),
     }
 }

@@ -2,6 +2,7 @@
 
 mod authorizer;
 mod filesystem;
+mod names;
 #[cfg(feature = "rest")]
 mod rest;
 mod warehouse;

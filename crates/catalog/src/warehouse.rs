@@ -8,6 +8,8 @@ use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::Metadata;
 use rowsmith_ports::{Storage, StorageFactory};
 
+use crate::names::{TableName, check_droppable};
+
 const DATABASE_SUFFIX: &str = ".db";
 
 #[derive(Clone)]
@@ -18,7 +20,17 @@ pub(crate) struct Warehouse {
 }
 
 impl Warehouse {
-    pub(crate) fn table(&self, database: &str, table: &str) -> Result<TableRef> {
+    pub(crate) async fn locate(&self, database: &str, name: &str) -> Result<TableRef> {
+        let literal = self.table(database, name)?;
+        // A table that was created by its path may have a `$` in its own name.
+        if !name.contains('$') || is_table(&self.storage().await?, &literal).await? {
+            return Ok(literal);
+        }
+        let TableName { table, branch } = TableName::parse(name)?;
+        self.table(database, table)?.on_branch(branch)
+    }
+
+    fn table(&self, database: &str, table: &str) -> Result<TableRef> {
         check_name("table name", table)?;
         Ok(TableRef::new(self.database(database)?.join(table)))
     }
@@ -58,9 +70,11 @@ impl Warehouse {
         Ok(tables)
     }
 
-    pub(crate) async fn drop_table(&self, database: &str, table: &str) -> Result<()> {
-        let (storage, table) = (self.storage().await?, self.table(database, table)?);
+    pub(crate) async fn drop_table(&self, database: &str, name: &str) -> Result<()> {
+        let storage = self.storage().await?;
+        let table = self.table(database, name)?;
         if !is_table(&storage, &table).await? {
+            check_droppable(name)?;
             return Err(Error::not_found(format!("there is no Paimon table at {table}")));
         }
         storage.delete_directory(table.root()).await

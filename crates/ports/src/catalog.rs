@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowsmith_domain::commit::PartitionChange;
 use rowsmith_domain::location::TableRef;
+use rowsmith_domain::options::Options;
 use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
@@ -53,8 +54,13 @@ impl Publication {
 #[async_trait]
 pub trait Catalog: Send + Sync {
     /// Where the table `database`.`table` is, or would be created. If that is not known yet, the
-    /// result is [`TableRef::unplaced`].
+    /// result is [`TableRef::unplaced`]. The name `t$branch_b` means the branch `b` of `t`.
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef>;
+
+    /// The options that each new table gets, unless its creator sets them.
+    async fn table_defaults(&self) -> Result<Options> {
+        Ok(Options::new())
+    }
 
     /// The names of the databases.
     async fn databases(&self) -> Result<Vec<String>>;

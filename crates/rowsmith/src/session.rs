@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowsmith_app::{Handle, Ports};
-use rowsmith_domain::location::TableRef;
+use rowsmith_domain::location::{Location, MAIN_BRANCH, TableRef};
 use rowsmith_ports::{
     Authorizer, BlobSource, Catalog, Clock, Executor, Ids, Progress, Scratch, Storage,
     StorageFactory,
@@ -198,7 +198,8 @@ impl Rowsmith {
         Ok(Table { handle })
     }
 
-    /// Creates a table exactly as defined. See [`TableDefinition::with_row_changes`].
+    /// Creates a table as defined, with the catalog's `table-default.*` options for those that the
+    /// definition leaves out. See [`TableDefinition::with_row_changes`].
     pub async fn create(&self, table: &str, definition: TableDefinition) -> Result<Table> {
         let handle = self.handle(table).await?;
         rowsmith_app::create(&handle, definition).await?;
@@ -212,15 +213,19 @@ impl Rowsmith {
 
     pub(crate) async fn handle(&self, name: &str) -> Result<Handle> {
         let mut table = if self.has_server || (self.has_catalog && !name.contains('/')) {
-            let unnamed =
-                || Error::invalid(format!("`{name}` is not of the form `database.table`"));
-            let (database, table) = name.split_once('.').ok_or_else(unnamed)?;
+            let (database, table) = split_name(name)?;
             self.ports.catalog.locate(database, table).await?
         } else {
-            TableRef::new(path::resolve(name)?)
+            self.table_at(path::resolve(name)?).await?
         };
         // Paimon's own way to name a branch is an option.
         if let Some(branch) = self.branch.as_ref().or(self.overrides.get("branch")) {
+            if ![MAIN_BRANCH, branch].contains(&table.branch()) {
+                return Err(Error::invalid(format!(
+                    "`{name}` names the branch `{}`, but `{branch}` was asked for",
+                    table.branch()
+                )));
+            }
             table = table.on_branch(branch)?;
         }
         Ok(Handle {
@@ -232,4 +237,27 @@ impl Rowsmith {
             is_share: false,
         })
     }
+
+    /// The table in `directory`. A branch's own directory looks like a table, but its manifests
+    /// and data files are those of the table around it.
+    async fn table_at(&self, directory: Location) -> Result<TableRef> {
+        let around = TableRef::new(directory.parent().parent());
+        if around.branch_directory() == directory.parent()
+            && let Some(branch) = directory.name().strip_prefix("branch-")
+        {
+            let storage = self.ports.storage.open(&around, &self.overrides).await?;
+            if !storage.list(&around.schema_directory()).await?.is_empty() {
+                return around.on_branch(branch);
+            }
+        }
+        Ok(TableRef::new(directory))
+    }
+}
+
+/// The two parts of `database.table`. A database with a dot in its name stands in backticks.
+fn split_name(name: &str) -> Result<(&str, &str)> {
+    let quoted = name.strip_prefix('`').and_then(|rest| rest.split_once("`."));
+    quoted
+        .or(name.split_once('.'))
+        .ok_or_else(|| Error::invalid(format!("`{name}` is not of the form `database.table`")))
 }

@@ -21,7 +21,8 @@ pub async fn load(
     definition: Option<TableDefinition>,
 ) -> Result<Outcome> {
     let (schema, is_new) = match (definition, handle.find_schema().await?) {
-        (Some(mut definition), None) => {
+        (Some(definition), None) => {
+            let mut definition = define::with_defaults(handle, definition).await?;
             if definition.columns.is_empty() {
                 definition.columns = arrow_types::columns_for(&input)?;
             }

@@ -13,7 +13,7 @@ use reqwest::Method;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::location::{Listing, Location, MAIN_BRANCH, TableRef};
-use rowsmith_domain::options::Options;
+use rowsmith_domain::options::{Options, table_defaults};
 use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
@@ -25,6 +25,7 @@ use serde_json::{Value, json};
 use self::client::{Client, Failure};
 use self::tokens::Tokens;
 use crate::FileCatalog;
+use crate::names::{BRANCH_MARK, TableName, check_droppable};
 
 /// A catalog server, which also grants access to rows and may vend storage tokens.
 #[derive(Clone)]
@@ -94,8 +95,16 @@ fn table_path(table: &TableRef, action: Option<&str>) -> Result<Vec<String>> {
     let Listing { database, name, .. } = listing(table)?;
     let name = match table.branch() {
         MAIN_BRANCH => name.clone(),
-        branch => format!("{name}$branch_{branch}"),
+        // A server may take it for the main branch, whose files lie elsewhere.
+        branch if branch.eq_ignore_ascii_case(MAIN_BRANCH) => {
+            return Err(Error::invalid(format!(
+                "a REST catalog cannot tell the branch `{branch}` from `{MAIN_BRANCH}`"
+            )));
+        }
+        branch => format!("{name}{BRANCH_MARK}{branch}"),
     };
+    // A `$` in the branch's name would make the server answer for a system table.
+    TableName::parse(&name)?;
     Ok(["databases", database, "tables", &name]
         .into_iter()
         .chain(action)
@@ -117,11 +126,16 @@ fn published(reply: Result<bool, Failure>, taken: Option<ErrorKind>) -> Result<P
 #[async_trait]
 impl Catalog for RestCatalog {
     async fn locate(&self, database: &str, table: &str) -> Result<TableRef> {
-        let unplaced = TableRef::unplaced(database, table);
+        let TableName { table, branch } = TableName::parse(table)?;
+        let unplaced = TableRef::unplaced(database, table).on_branch(branch)?;
         Ok(match self.describe(&unplaced).await? {
             Some(reply) => unplaced.placed(Location::new(&reply.path), reply.id, reply.is_external),
             None => unplaced,
         })
+    }
+
+    async fn table_defaults(&self) -> Result<Options> {
+        self.client.options().await.map(table_defaults)
     }
 
     async fn databases(&self) -> Result<Vec<String>> {
@@ -142,6 +156,7 @@ impl Catalog for RestCatalog {
     }
 
     async fn drop_table(&self, database: &str, table: &str) -> Result<()> {
+        check_droppable(table)?;
         self.change(Method::DELETE, &["databases", database, "tables", table], None).await
     }
 

@@ -10,7 +10,9 @@ pub(super) async fn create(context: &Context, args: Create) -> Result<()> {
     let mut definition = TableDefinition::new(args.columns.0)
         .partition_by(args.partition_by)
         .primary_key(args.primary_key);
-    definition.options.clone_from(&context.options);
+    // The catalog's defaults come before our own, which `with_row_changes` adds.
+    definition.options = context.session.catalog().table_defaults().await?;
+    definition.options.extend(context.options.clone());
     let table =
         context.session.create(&args.named.table, definition.clone().with_row_changes()).await?;
     let words = format!(

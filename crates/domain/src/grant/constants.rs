@@ -14,7 +14,7 @@ use crate::{Error, Result, text};
 pub(super) fn constant(json: &RawValue, kind: &TypeKind) -> Result<Literal> {
     let unsupported =
         || Error::unsupported(format!("the constant {} for {kind}", text::excerpt(json.get())));
-    match serde_json::from_str(json.get()).map_err(Error::invalid)? {
+    match serde_json::from_str(json.get()).map_err(Error::invalid_from)? {
         Value::Null => Ok(Literal::Null),
         Value::Bool(truth) if *kind == TypeKind::Boolean => Ok(Literal::Bool(truth)),
         Value::Number(_) if kind.is_number() => number(json.get(), kind),

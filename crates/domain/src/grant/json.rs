@@ -37,9 +37,9 @@ impl Grant {
             return Ok(Self::Unrestricted);
         }
         let filter =
-            |json: &String| predicate(&serde_json::from_str(json).map_err(Error::invalid)?);
+            |json: &String| predicate(&serde_json::from_str(json).map_err(Error::invalid_from)?);
         let mask = |(column, json): (&String, &String)| {
-            let shown = transform(&serde_json::from_str(json).map_err(Error::invalid)?)?;
+            let shown = transform(&serde_json::from_str(json).map_err(Error::invalid_from)?)?;
             Ok((column.clone(), shown.value))
         };
         Ok(Self::Restricted {
@@ -197,7 +197,7 @@ fn inputs(rule: &Value) -> Result<Vec<Expr>> {
 }
 
 fn type_of(json: &Value) -> Result<TypeKind> {
-    DataType::deserialize(&json["type"]).map(|of| of.kind).map_err(Error::invalid)
+    DataType::deserialize(&json["type"]).map(|of| of.kind).map_err(Error::invalid_from)
 }
 
 fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {

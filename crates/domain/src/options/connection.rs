@@ -6,8 +6,21 @@ use std::error::Error as StdError;
 use super::Options;
 use crate::Error;
 
-const PREFIXES: [&str; 10] =
-    ["s3.", "s3a.", "fs.", "gs.", "azure.", "dlf.", "header.", "token.", "data-token.", "http."];
+/// Starts the name of an option that a catalog gives each new table.
+const TABLE_DEFAULT: &str = "table-default.";
+const PREFIXES: [&str; 11] = [
+    TABLE_DEFAULT,
+    "s3.",
+    "s3a.",
+    "fs.",
+    "gs.",
+    "azure.",
+    "dlf.",
+    "header.",
+    "token.",
+    "data-token.",
+    "http.",
+];
 /// Lets blob descriptors name any file that the caller can reach.
 pub const ANY_BLOB_URI: &str = "blob.allow-any-uri";
 const NAMES: [&str; 6] = [ANY_BLOB_URI, "metastore", "uri", "warehouse", "prefix", "token"];
@@ -15,6 +28,14 @@ const NAMES: [&str; 6] = [ANY_BLOB_URI, "metastore", "uri", "warehouse", "prefix
 /// Whether `key` is one of them.
 pub fn is_connection_option(key: &str) -> bool {
     NAMES.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
+/// The options that a catalog with `options` gives each new table, unless its creator sets them.
+pub fn table_defaults(options: &Options) -> Options {
+    let default = |(key, value): (&String, &String)| {
+        Some((key.strip_prefix(TABLE_DEFAULT)?.to_owned(), value.clone()))
+    };
+    options.iter().filter_map(default).collect()
 }
 
 /// Values that must not appear in a message.
@@ -27,6 +48,7 @@ impl Secrets {
         let is_secret = |key: &str| {
             let key = key.to_lowercase();
             ["secret", "token", "key", "password", "header."].iter().any(|word| key.contains(word))
+                && !key.starts_with(TABLE_DEFAULT)
                 && !key.ends_with(".provider")
                 && !key.ends_with(".enabled")
         };

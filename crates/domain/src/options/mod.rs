@@ -18,7 +18,7 @@ pub(crate) use support::{
 };
 
 pub use self::buckets::{BucketSettings, Changelog};
-pub use self::connection::{ANY_BLOB_URI, Secrets, is_connection_option};
+pub use self::connection::{ANY_BLOB_URI, Secrets, is_connection_option, table_defaults};
 pub use self::dedicated::DedicatedSettings;
 pub(crate) use self::indexes::check_stale_indexes;
 pub use self::indexes::{IndexSettings, OnUpdate};

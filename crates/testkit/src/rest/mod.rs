@@ -21,6 +21,8 @@ pub const TOKEN: &str = "bearer-s3cr3t";
 pub struct Script {
     /// The reply to `auth`; `false` denies.
     pub grant: Value,
+    /// The options that it gives a client that does not set them.
+    pub defaults: Options,
     /// The storage options to vend. Without any, data tokens are off.
     pub vended: Options,
     /// How long such a token lasts.

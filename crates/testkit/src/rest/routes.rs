@@ -73,9 +73,14 @@ async fn route(
     };
     match (method, path) {
         // `tiny_http` may leave a new connection waiting for as long as an idle one stays open.
-        ("GET", ["config"]) => Ok(
-            json!({"defaults": {"prefix": "wrong", "header.Connection": "close"}, "overrides": {"prefix": PREFIX, "data-token.enabled": (!state.script.vended.is_empty()).to_string()}}),
-        ),
+        ("GET", ["config"]) => {
+            let mut defaults = json!(state.script.defaults);
+            defaults["prefix"] = "wrong".into();
+            defaults["header.Connection"] = "close".into();
+            let vends = (!state.script.vended.is_empty()).to_string();
+            let overrides = json!({"prefix": PREFIX, "data-token.enabled": vends});
+            Ok(json!({"defaults": defaults, "overrides": overrides}))
+        }
         ("GET", [PREFIX, "databases"]) => Ok(page("databases", catalog.databases().await?)),
         ("POST", [PREFIX, "databases"]) => {
             catalog.create_database(&field::<String>(&body, "name")?).await.map(done)

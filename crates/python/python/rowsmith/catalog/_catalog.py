@@ -117,7 +117,8 @@ class Catalog:
 def _plain(name: Identifier) -> str:
     if "/" in name.database + name.get_table_name():
         raise InvalidInputError(f"{name.get_full_name()!r} cannot be a name: it holds a slash")
-    return f"{name.database}.{name.get_table_name()}"
+    database = f"`{name.database}`" if "." in name.database else name.database
+    return f"{database}.{name.get_table_name()}"
 
 
 def _identifier(given: str | Identifier, on_main: bool = False) -> Identifier:
@@ -126,6 +127,8 @@ def _identifier(given: str | Identifier, on_main: bool = False) -> Identifier:
         raise UnsupportedError(
             f"this call does not take the system table or branch {name.get_full_name()}"
         )
+    if name.object.count("$") > (1 if name.branch else 0):
+        raise InvalidInputError(f"{name.get_full_name()!r} names neither a table nor a branch")
     return name
 
 
