@@ -63,7 +63,7 @@ pub struct Error {
     reason: String,
     cell: Option<Box<Cell>>,
     conflict: Option<Box<Conflict>>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     had_no_effect: bool,
     #[serde(skip)]
     source: Source,
