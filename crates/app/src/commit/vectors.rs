@@ -106,10 +106,13 @@ impl VectorChanges {
         let one_file = files.table.is_bucketed();
         let holds_changed = |index: &mut IndexEntry| {
             let added = self.added.get(&(index.partition.clone(), index.bucket));
+            // That file may be empty, as Java leaves it after a full compaction.
+            if one_file && added.is_some() && index.index_type == DELETION_VECTORS {
+                return true;
+            }
             let mut names = index.slots().iter().map(|slot| &slot.data_file);
             names.any(|name| {
-                self.dropped.contains(name)
-                    || added.is_some_and(|added| one_file || added.contains_key(name))
+                self.dropped.contains(name) || added.is_some_and(|added| added.contains_key(name))
             })
         };
         // A data file has one vector, so an index file is rewritten with all its other vectors too.
