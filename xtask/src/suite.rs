@@ -14,8 +14,11 @@ use crate::zones::{self, FIRST_ZONE, SECOND_ZONE};
 
 pub(crate) fn test() -> Result<()> {
     let Built { wheel, minio, beside_pypaimon, newest } = build()?;
-    let suite =
-        Suite { minio, has_java_tables: std::env::var_os("ROWSMITH_JAVA_TABLES").is_some() };
+    let suite = Suite {
+        minio,
+        has_java_tables: std::env::var_os("ROWSMITH_JAVA_TABLES").is_some(),
+        has_java_twins: std::env::var_os("ROWSMITH_JAVA_TWINS").is_some(),
+    };
 
     run(&mut suite.rust("", FIRST_ZONE))?;
     run(suite.rust("--test it", SECOND_ZONE).args(zones::rust_filters()?))?;
@@ -61,6 +64,7 @@ fn build() -> Result<Built> {
 struct Suite {
     minio: Option<Minio>,
     has_java_tables: bool,
+    has_java_twins: bool,
 }
 
 impl Suite {
@@ -70,6 +74,9 @@ impl Suite {
         tests.args(["--skip", "large::"]);
         if !self.has_java_tables {
             tests.args(["--skip", "java::"]);
+        }
+        if !self.has_java_twins {
+            tests.args(["--skip", "twins::"]);
         }
         if self.minio.is_none() {
             tests.args(["--skip", "s3::"]);
@@ -98,6 +105,11 @@ impl Suite {
         if !self.has_java_tables {
             eprintln!(
                 "skipped: the tests of tables written by Java, since ROWSMITH_JAVA_TABLES is not set"
+            );
+        }
+        if !self.has_java_twins {
+            eprintln!(
+                "skipped: the steps that Java took too, since ROWSMITH_JAVA_TWINS is not set"
             );
         }
         if self.minio.is_none() {

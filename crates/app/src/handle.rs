@@ -124,6 +124,8 @@ impl Handle {
             .storage
             .open(&self.table, &own.chain(self.overrides.clone()).collect())
             .await?;
+        let partitioning = Partitioning::new(&self.table, &schema, self.ports.clock.zone())?;
+        let storage = rowsmith_table::under_either_name(storage, &partitioning);
         let mut ports = self.ports.clone();
         ports.blobs.allows_any_uri =
             self.overrides.get(ANY_BLOB_URI).is_some_and(|on| on.eq_ignore_ascii_case("true"));
@@ -133,7 +135,7 @@ impl Handle {
             settings: Arc::new(schema.settings()?),
             // Such an engine is refused by name when rows are read or written, and not before.
             keyed: Keyed::of(&schema).ok().flatten(),
-            partitioning: Partitioning::new(&self.table, &schema, self.ports.clock.zone())?,
+            partitioning,
             schema,
             overrides: self.overrides.clone(),
             dry_run: self.dry_run,

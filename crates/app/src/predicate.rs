@@ -59,7 +59,9 @@ pub(crate) async fn update(
 pub(crate) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) -> Result<Staged> {
     let table = &basis.table;
     let filter = table.scope().condition(filter)?;
-    let drops_partitions = is_of_partitions(table, &filter) && !basis.is_captured();
+    let retracts_each = table.keyed.is_some() && table.settings.buckets.retracts_every_row;
+    let drops_partitions =
+        is_of_partitions(table, &filter) && !basis.is_captured() && !retracts_each;
     let plan = match &table.keyed {
         _ if drops_partitions => basis.plan(Scope::Matching(&filter)).await?,
         Some(keyed) => {

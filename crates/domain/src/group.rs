@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::binary_row::BinaryRow;
 use crate::bucket::BucketRef;
 use crate::datum::Datum;
-use crate::file::{DataFile, bounds_carry_over};
+use crate::file::{DataFile, SOURCE_COMPACTION, bounds_carry_over};
 use crate::ids::{BucketId, RowRange};
 use crate::keyed::{kind_column, sequence_column};
 use crate::location::Location;
 use crate::manifest::{IndexEntry, ManifestEntry, VectorSlot};
+use crate::options::Reader;
 use crate::partition::Partitioning;
 use crate::schema::{Schema, Schemas};
 use crate::stats::ColumnStats;
@@ -153,6 +154,11 @@ impl FileGroup {
                 None if column.is_row_id() && self.row_range().is_some() => {
                     Ok(ColumnSource::Position)
                 }
+                None if column.id == sequence_column().id
+                    && self.is_ordered_by_snapshot(schema)? =>
+                {
+                    Ok(ColumnSource::Constant(Datum::Int(self.anchor.min_sequence)))
+                }
                 // A compaction of a table without data evolution stores the ids in the file, and a
                 // primary-key file has the other two.
                 None if column.is_row_id()
@@ -168,6 +174,13 @@ impl FileGroup {
             }
         };
         columns.iter().map(source).collect()
+    }
+
+    /// Whether the sequence numbers in its file give way to the id of the snapshot that added it,
+    /// which the manifest has as the lowest. A compaction's files hold those ids row by row.
+    fn is_ordered_by_snapshot(&self, schema: &Schema) -> Result<bool> {
+        Ok(Reader(&schema.options).is_on("sequence.snapshot-ordering")?
+            && self.anchor.source != Some(SOURCE_COMPACTION))
     }
 
     /// What the manifests know of `column`, which comes from `source`.

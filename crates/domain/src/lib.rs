@@ -15,6 +15,7 @@ pub mod grant;
 pub mod group;
 pub mod ids;
 pub mod index;
+pub mod java;
 pub mod job;
 pub mod keyed;
 pub mod location;

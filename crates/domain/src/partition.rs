@@ -3,18 +3,18 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use chrono::{NaiveDateTime, Timelike};
-
 use crate::binary_row::BinaryRow;
-use crate::datum::{Datum, NANOS_PER_DAY, NANOS_PER_MILLI, narrow, to_civil};
+use crate::datum::{Datum, to_civil};
+use crate::expr::cast;
 use crate::ids::BucketId;
+use crate::java::{self, text::Jdk};
 use crate::location::{Location, TableRef};
 use crate::manifest::IndexEntry;
 use crate::options::Settings;
 use crate::schema::Schema;
 use crate::types::{Field, TypeKind};
 use crate::zone::Zone;
-use crate::{Error, Result, text};
+use crate::{Result, text};
 
 /// Turns a table's partitions into values and directories.
 #[derive(Debug, Clone)]
@@ -74,6 +74,33 @@ impl Partitioning {
             .into_iter()
             .map(|(name, value)| format!("{}={}", escape(&name), escape(&value)));
         Ok(Vec::from_iter(parts).join("/"))
+    }
+
+    /// The partition for a message, with its values as a user writes them: `day=2013-01-01`.
+    pub fn describe(&self, partition: &BinaryRow) -> Result<String> {
+        let part = |(column, value): (&Field, Datum)| {
+            format!("{}={}", column.name, cast::describe(&value, column.kind(), &self.zone))
+        };
+        Ok(Vec::from_iter(self.columns.iter().zip(self.values(partition)?).map(part)).join("/"))
+    }
+
+    /// `location` with the floats in its partition's path as JDK 19 and later print them, if that
+    /// is another one. Rowsmith's own paths are those of earlier JDKs.
+    pub fn since_jdk_19(&self, location: &Location) -> Option<Location> {
+        let respelled = |part: &str| {
+            let (name, value) = part.split_once('=')?;
+            let column = self.columns.iter().find(|column| escape(&column.name) == name)?;
+            match text::parse(column.kind(), value, &self.zone) {
+                Ok(Datum::Float(x)) => {
+                    Some(format!("{name}={}", java::text::float(x, column.kind(), Jdk::Since19)))
+                }
+                _ => None,
+            }
+        };
+        let below = location.as_str().strip_prefix(self.root.as_str())?;
+        let parts = below.split('/').map(|part| respelled(part).unwrap_or_else(|| part.to_owned()));
+        let other = Vec::from_iter(parts).join("/");
+        (other != below).then(|| Location::new(&format!("{}{other}", self.root)))
     }
 
     /// The directory of a bucket's data files, unless they have an external path.
@@ -137,29 +164,11 @@ impl Partitioning {
 
     fn spell(&self, kind: &TypeKind, value: &Datum) -> Result<String> {
         let legacy = self.settings.legacy_partition_names;
-        Ok(match (kind, value) {
-            (_, Datum::Null) => String::new(),
-            (_, Datum::Text(text)) => text.clone(),
-            (_, Datum::Bool(flag)) => flag.to_string(),
-            (TypeKind::Date, Datum::Int(days)) if !legacy => {
-                to_civil(i128::from(*days) * NANOS_PER_DAY)?.format("%Y-%m-%d").to_string()
-            }
-            (TypeKind::Time(precision), Datum::Int(millis)) if !legacy => {
-                sql_time(to_civil(i128::from(*millis) * NANOS_PER_MILLI)?, *precision)
-            }
-            (_, Datum::Int(number)) => number.to_string(),
-            (_, Datum::Decimal(unscaled)) => text::decimal(*unscaled, kind.scale()),
-            (TypeKind::Float, Datum::Float(x)) => java_float(*x, &narrow(*x)),
-            (_, Datum::Float(x)) => java_float(*x, x),
-            (_, Datum::Timestamp(nanos)) if legacy => java_date_time(to_civil(*nanos)?),
-            (TypeKind::Timestamp(precision), Datum::Timestamp(nanos)) => {
-                sql_timestamp(to_civil(*nanos)?, *precision)
-            }
-            (TypeKind::TimestampLtz(precision), Datum::Timestamp(nanos)) => {
-                sql_timestamp(self.zone.to_local(to_civil(*nanos)?)?, *precision)
-            }
-            _ => return Err(Error::unsupported(format!("{kind} has no directory name"))),
-        })
+        match value {
+            Datum::Int(number) if legacy => Ok(number.to_string()),
+            Datum::Timestamp(nanos) if legacy => to_civil(*nanos).map(java::text::date_time),
+            _ => java::text::spell(value, kind, &self.zone),
+        }
     }
 }
 
@@ -179,44 +188,4 @@ fn escape(text: &str) -> String {
         }
     }
     escaped
-}
-
-/// `Double.toString` and `Float.toString`. `digits` is `value` at the column's own width.
-pub(crate) fn java_float(
-    value: f64,
-    digits: &(impl std::fmt::Debug + std::fmt::UpperExp),
-) -> String {
-    if value.is_infinite() {
-        return if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned();
-    }
-    if value.is_nan() || value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
-        return format!("{digits:?}");
-    }
-    let scientific = format!("{digits:E}");
-    if scientific.contains('.') { scientific } else { scientific.replace('E', ".0E") }
-}
-
-/// `LocalDateTime.toString`.
-fn java_date_time(at: NaiveDateTime) -> String {
-    let whole_minute = at.second() == 0 && at.nanosecond() == 0;
-    at.format(if whole_minute { "%Y-%m-%dT%H:%M" } else { "%Y-%m-%dT%H:%M:%S%.f" }).to_string()
-}
-
-/// `DateTimeUtils.formatTimestamp`: at least `precision` fractional digits.
-pub(crate) fn sql_timestamp(at: NaiveDateTime, precision: u8) -> String {
-    let fraction = fraction(at, usize::from(precision), 9);
-    format!("{}{fraction}", at.format("%Y-%m-%d %H:%M:%S"))
-}
-
-/// `DateTimeUtils.formatTimestampMillis`: one to `precision` fractional digits.
-pub(crate) fn sql_time(at: NaiveDateTime, precision: u8) -> String {
-    format!("{}{}", at.format("%H:%M:%S"), fraction(at, 1, usize::from(precision)))
-}
-
-fn fraction(at: NaiveDateTime, fewest: usize, most: usize) -> String {
-    let digits = format!("{:09}", at.nanosecond());
-    match digits.trim_end_matches('0').len().max(fewest).min(most) {
-        0 => String::new(),
-        length => format!(".{}", &digits[..length]),
-    }
 }

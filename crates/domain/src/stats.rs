@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::binary_row::BinaryRow;
 use crate::datum::Datum;
+use crate::expr::cast;
 use crate::types::TypeKind;
+use crate::zone::Zone;
 use crate::{Error, Result};
 
 /// How much of a column's statistics a manifest keeps.
@@ -68,6 +70,20 @@ impl ColumnStats {
         };
         !passes(&self.min, &seen.min, Ordering::Less)
             && !passes(&self.max, &seen.max, Ordering::Greater)
+    }
+
+    /// The bounds of a column of type `kind`, for a message: `2013-01-01 to 2013-01-31`.
+    #[doc(hidden)]
+    pub fn span(&self, kind: &TypeKind, zone: &Zone) -> String {
+        let describe = |bound: &Option<Datum>| match bound {
+            // A timestamp may have been read in its wide form.
+            Some(Datum::Decimal(nanos)) if kind.is_timestamp() => {
+                cast::describe(&Datum::Timestamp(*nanos), kind, zone)
+            }
+            Some(value) => cast::describe(value, kind, zone),
+            None => "none".to_owned(),
+        };
+        format!("{} to {}", describe(&self.min), describe(&self.max))
     }
 
     /// The null count alone.

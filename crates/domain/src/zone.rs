@@ -1,7 +1,7 @@
 //! The user's time zone, as a value.
 
-use chrono::{DateTime, Days, LocalResult, NaiveDateTime, Offset, TimeZone};
-use chrono_tz::Tz;
+use chrono::{DateTime, Datelike, Days, LocalResult, NaiveDateTime, Offset, TimeZone};
+use chrono_tz::{OffsetComponents, Tz};
 
 use crate::{Error, Result};
 
@@ -48,6 +48,34 @@ impl Zone {
             LocalResult::None => local.checked_sub_days(Days::new(1)).map(offset_at),
         };
         Ok(offset.and_then(|offset| local.checked_sub_offset(offset)))
+    }
+
+    /// The first instant at which the zone's clocks show `local`, as in Java. A skipped time moves
+    /// on by the gap.
+    pub(crate) fn to_utc_leniently(&self, local: NaiveDateTime) -> Result<NaiveDateTime> {
+        let before = local.checked_sub_days(Days::new(2)).unwrap_or(local);
+        self.to_utc_from(local, before)?
+            .ok_or_else(|| Error::invalid(format!("{local} is outside the calendar")))
+    }
+
+    /// The seconds by which `java.util.TimeZone` puts the zone ahead of UTC at the instant `utc`.
+    /// That class knows no rules before 1900, and takes the present standard time there.
+    #[doc(hidden)]
+    pub fn java_offset(&self, utc: NaiveDateTime) -> Result<i64> {
+        let zone = self.rules()?;
+        if utc.year() < 1900 {
+            return Ok(zone
+                .offset_from_utc_datetime(&NaiveDateTime::MAX)
+                .base_utc_offset()
+                .num_seconds());
+        }
+        Ok(zone.offset_from_utc_datetime(&utc).fix().local_minus_utc().into())
+    }
+
+    /// Its IANA name.
+    #[doc(hidden)]
+    pub fn name(&self) -> Result<&'static str> {
+        self.rules().map(|zone| zone.name())
     }
 
     /// What the zone's clocks show at the instant `utc`.

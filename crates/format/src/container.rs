@@ -1,5 +1,6 @@
 //! Avro container files, and typed access to their records.
 
+use apache_avro::error::Details;
 use apache_avro::types::Value;
 use apache_avro::{Codec, DeflateSettings, Reader, Schema, Writer, ZstandardSettings};
 use bytes::Bytes;
@@ -23,6 +24,16 @@ pub(crate) fn codec(name: &str) -> Result<Codec> {
         "none" | "null" | "uncompressed" => Ok(Codec::Null),
         _ => Err(Error::unsupported(format!("compression `{name}` is not supported for Avro"))),
     }
+}
+
+/// Starts reading a container file. A codec that Rowsmith lacks is no damage, and is named.
+pub(crate) fn reader<R: std::io::Read>(file: R) -> Result<Reader<'static, R>> {
+    Reader::new(file).map_err(|error| match error.details() {
+        Details::CodecNotSupported(codec) if ["bzip2", "xz"].contains(&codec.as_str()) => {
+            Error::unsupported(format!("compression `{codec}` is not supported for Avro"))
+        }
+        _ => Error::corrupt_from(error),
+    })
 }
 
 /// A whole container file of `records`.
@@ -58,7 +69,7 @@ pub(crate) fn seal(mut bytes: Vec<u8>) -> Result<Bytes> {
 
 /// A reader of `bytes`, unless their header has a checksum that they fail.
 pub(crate) fn checked(bytes: &[u8]) -> Result<Reader<'_, &[u8]>> {
-    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
+    let reader = reader(bytes)?;
     let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
     if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
         return Err(Error::corrupt("it fails its checksum"));
@@ -81,6 +92,12 @@ fn checksum(file: &[u8]) -> Option<(std::ops::Range<usize>, String)> {
 
 /// Decodes each record of a container file with `parse`.
 pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> Result<Vec<T>> {
+    // Up to release 2.0, `manifest.format` could ask Java for these.
+    for (magic, format) in [(&b"ORC"[..], "orc"), (b"PAR1", "parquet")] {
+        if bytes.starts_with(magic) {
+            return Err(Error::unsupported(format!("manifests in {format} are not supported")));
+        }
+    }
     let records = checked(bytes)?.map(|value| {
         let value = value.map_err(Error::corrupt_from)?;
         parse(Record::from_value(&value).ok_or_else(|| Error::corrupt("it holds no records"))?)
@@ -90,7 +107,7 @@ pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> 
 
 /// The schema that a container file was written with, as JSON.
 pub fn schema_of(bytes: &[u8]) -> Result<serde_json::Value> {
-    let reader = Reader::new(bytes).map_err(Error::corrupt_from)?;
+    let reader = reader(bytes)?;
     serde_json::to_value(reader.writer_schema()).map_err(Error::internal_from)
 }
 

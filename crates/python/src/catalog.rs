@@ -95,3 +95,9 @@ impl Session {
 pub(crate) fn is_connection_option(key: &str) -> bool {
     rowsmith::is_connection_option(key)
 }
+
+/// Whether a catalog that is given `key` applies it to each of its tables.
+#[pyfunction]
+pub(crate) fn is_catalog_option(key: &str) -> bool {
+    rowsmith::is_catalog_option(key)
+}

@@ -59,6 +59,8 @@ pub use rowsmith_domain::ids::{BucketId, FieldId, RowRange, SchemaId, SnapshotId
 pub use rowsmith_domain::index::IndexShard;
 pub use rowsmith_domain::keyed::VALUE_KIND;
 pub use rowsmith_domain::merge::{Action, Clause, Key, Merge};
+#[doc(hidden)]
+pub use rowsmith_domain::options::is_catalog_option;
 pub use rowsmith_domain::options::{Options, is_connection_option, parse_duration as duration};
 pub use rowsmith_domain::plan::Plan;
 pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};

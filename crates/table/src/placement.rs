@@ -142,7 +142,7 @@ impl Placer {
                 None => {
                     return Err(Error::invalid(format!(
                         "the bucket plan lacks the partition `{}`",
-                        self.partitioning.path(&values)?
+                        self.partitioning.describe(&values)?
                     )));
                 }
             },

@@ -14,7 +14,7 @@ use rowsmith_domain::group::{ColumnSource, FileGroup};
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_format::data::OpenFile;
+use rowsmith_format::data::{OpenFile, Reading};
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, Job, ReadRequest};
@@ -144,8 +144,11 @@ impl GroupReader {
                 .any(|s| matches!(s, ColumnSource::File(used, _) if used.name == file.name))
         };
         let files: Vec<_> = group.files().filter(is_used).collect();
+        let reading = Reading::new(&job.settings, job.clock.zone());
         let opened = try_join_all(
-            files.iter().map(|file| OpenFile::open(&job.storage, file, &group.directory)),
+            files
+                .iter()
+                .map(|file| OpenFile::open(&job.storage, file, &group.directory, reading.clone())),
         )
         .await?;
         let origin = |source: ColumnSource<'_>| match source {

@@ -3,6 +3,6 @@
 mod defaults;
 mod grants;
 mod names;
-mod rest;
+pub(crate) mod rest;
 mod rules;
 mod s3;

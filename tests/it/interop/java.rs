@@ -41,13 +41,18 @@ fn warehouse() -> PathBuf {
         .into()
 }
 
-async fn copy(sandbox: &Sandbox, name: &str) -> Table {
-    let (from, to) = (warehouse().join("db.db").join(name), sandbox.path(name));
-    for file in files_below(&from) {
-        let target = Path::new(&to).join(&file);
+/// Copies the files below `from`, which may be read-only, into files that are not.
+pub(super) fn copy_folder(from: &Path, to: &Path) {
+    for file in files_below(from) {
+        let target = to.join(&file);
         fs::create_dir_all(target.parent().unwrap()).unwrap();
         fs::write(target, fs::read(from.join(file)).unwrap()).unwrap();
     }
+}
+
+async fn copy(sandbox: &Sandbox, name: &str) -> Table {
+    let to = sandbox.path(name);
+    copy_folder(&warehouse().join("db.db").join(name), Path::new(&to));
     sandbox.session.open(&to).await.unwrap()
 }
 

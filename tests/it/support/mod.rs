@@ -3,5 +3,7 @@
 pub(crate) mod disk;
 mod steps;
 pub(crate) mod surgery;
+pub(crate) mod written;
+pub(crate) mod zones;
 
 pub(crate) use steps::*;

@@ -12,8 +12,8 @@ use rowsmith_domain::compaction::packs;
 use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::expiry::RecordExpiry;
 use rowsmith_domain::keyed::levels;
-use rowsmith_domain::options::Changelog;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::Work;
@@ -88,7 +88,7 @@ pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted>
     let (mut chooser, mut total) = (Chooser::default(), Compacted::default());
     let mut basis = Basis::open(handle).await?;
     basis.require_whole("a compaction")?;
-    check_compactable(&basis.table)?;
+    basis.table.schema.check_compactable()?;
     if basis.table.settings.bucket_mode == BucketMode::Postpone {
         run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
         basis = Basis::open(handle).await?;
@@ -149,23 +149,11 @@ pub(crate) fn compactable(table: &Opened, groups: &[FileGroup]) -> u64 {
     let (pending, placed): (Vec<_>, Vec<_>) =
         groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
     let packs = match &table.keyed {
-        _ if check_compactable(table).is_err() => return 0,
-        Some(_) => levels::full_packs(&placed, &table.settings),
+        _ if table.schema.check_compactable().is_err() => return 0,
+        Some(_) => levels::full_packs(&placed, &table.settings, |_| false),
         None => packs(&placed, &table.settings, false),
     };
     (pending.len() + packs.iter().flat_map(Pack::files).count()) as u64
-}
-
-fn check_compactable(table: &Opened) -> Result<()> {
-    table.schema.check_writable(&table.schema.fields)?;
-    let lacking = match table.settings.buckets.changelog {
-        Changelog::Compactions => "whose compactions must produce its changelog",
-        _ if table.settings.row_tracking && !table.settings.data_evolution => {
-            "that has row tracking but no data evolution"
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::unsupported(format!("compacting a table {lacking} is not supported")))
 }
 
 async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
@@ -186,7 +174,12 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
             groups.retain(|group| partitions.contains(&group.partition));
             levels::lifting_packs(&groups, settings)
         }
-        Goal::Asked(_) if table.keyed.is_some() => levels::full_packs(&groups, settings),
+        Goal::Asked(_) if table.keyed.is_some() => {
+            let expiry = RecordExpiry::at(&table.schema, table.ports.clock.now_millis())?;
+            levels::full_packs(&groups, settings, |group| {
+                expiry.as_ref().is_some_and(|expiry| expiry.may_reach(&plan, group) != Ok(false))
+            })
+        }
         Goal::Asked(request) => packs(&groups, settings, request.materializes),
     };
     plan.groups = packs.iter().flat_map(|pack| [&pack.groups[..], &pack.above].concat()).collect();

@@ -3,8 +3,7 @@
 
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::CommitMessage;
-use rowsmith_domain::index::{IndexFile, IndexKind, library_options};
-use rowsmith_domain::options::Options;
+use rowsmith_domain::index::{IndexFile, IndexKind};
 use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::types::Field;
 use rowsmith_format::index::vector_metric;
@@ -40,10 +39,13 @@ async fn remember(table: &Opened, column: &Field, file: &IndexFile) -> Result<()
     }
     if IndexKind::of(&file.index_type)? == IndexKind::Vector {
         let metric = vector_metric(table.files.storage.as_ref(), file).await?.name();
-        let usual = library_options(&file.index_type, column, &schema.options, &Options::new())?;
-        if usual.get("metric").is_none_or(|usual| usual != metric) {
-            let key = format!("fields.{}.metric", column.name);
-            changes.push(SchemaChange::SetOption(key, metric.to_owned()));
+        // Without an index file, Java takes the first of these, or else another column's or `l2`.
+        for setting in ["distance.metric", "metric"] {
+            let key = format!("fields.{}.{setting}", column.name);
+            let stored = schema.options.get(&key);
+            if stored.map_or(setting == "metric", |stored| stored != metric) {
+                changes.push(SchemaChange::SetOption(key, metric.to_owned()));
+            }
         }
     }
     alter(&table.handle(), &changes).await.map(drop)

@@ -39,6 +39,7 @@ pub async fn tags(handle: &Handle) -> Result<Vec<Tag>> {
 /// Tags the snapshot `id`, or the latest.
 pub async fn create_tag(handle: &Handle, name: &str, id: Option<SnapshotId>) -> Result<Tag> {
     let table = open(handle).await?;
+    table.schema.check_taggable()?;
     let snapshot = tag(&table, name, &id.map_or(Version::Latest, Version::Snapshot)).await?;
     Ok(Tag { name: name.to_owned(), snapshot })
 }

@@ -179,7 +179,7 @@ impl<'a> Mutation<'a> {
                     let Some(given) = batch.column_by_name(&key.name) else { continue };
                     for (row, row_id) in last_numbers(&batch).iter().enumerate() {
                         if !datum_at(given, row)?.is_same(&value) {
-                            return Err(moved(*row_id, &partitioning.path(partition)?, key));
+                            return Err(moved(*row_id, &partitioning.describe(partition)?, key));
                         }
                     }
                 }

@@ -14,7 +14,7 @@ use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::blob::BlobIndex;
-use rowsmith_format::data::{OpenFile, positions};
+use rowsmith_format::data::{OpenFile, Reading, positions};
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_table::{Workers, read_columns};
 
@@ -47,7 +47,8 @@ impl Checker {
             }
             return Ok(());
         }
-        let file = OpenFile::open(storage, data, &directory).await?;
+        let reading = Reading::new(&self.table.settings, self.table.ports.clock.zone());
+        let file = OpenFile::open(storage, data, &directory, reading).await?;
         let mut columns = self.schemas.columns_of(data).map_err(Error::corrupt)?;
         let mut claims = Vec::new();
         for (index, column) in
@@ -119,11 +120,12 @@ impl Checker {
                 || (must_be_exact
                     && !(is_exact(&claimed.min, &seen.min) && is_exact(&claimed.max, &seen.max)))
             {
-                let (said, found) = ((&claimed.min, &claimed.max), (&seen.min, &seen.max));
+                let zone = self.table.ports.clock.zone();
+                let [said, found] = [claimed, seen].map(|stats| stats.span(column.kind(), &zone));
                 self.fault(
                     "statistics",
                     place,
-                    format!("give the bounds {said:?}, but the values span {found:?}"),
+                    format!("give the bounds {said}, but the values span {found}"),
                 );
             }
         }

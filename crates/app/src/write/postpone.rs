@@ -49,13 +49,13 @@ impl BucketPlan {
         let rows =
             numbers_by_partition(&self.0, table.partitioning.columns(), &table.ports.clock.zone());
         for (partition, [count]) in rows.map_err(|error| error.within("the bucket plan"))? {
-            let path = table.partitioning.path(&partition)?;
+            let values = table.partitioning.describe(&partition)?;
             match i32::try_from(count).ok().and_then(BucketCount::new) {
                 Some(count)
                     if counts.insert(partition, count).is_none_or(|other| other == count) => {}
                 _ => {
                     return Err(Error::invalid(format!(
-                        "the bucket plan must give `{path}` one count from 1 to 2^31-1"
+                        "the bucket plan must give `{values}` one count from 1 to 2^31-1"
                     )));
                 }
             }

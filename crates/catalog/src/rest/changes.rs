@@ -1,6 +1,7 @@
 //! Schemas and their changes, as the server spells them.
 
 use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::options::CODEC_OPTIONS;
 use rowsmith_domain::schema::{Position, Schema, SchemaChange};
 use rowsmith_domain::{Error, Result};
 use serde_json::{Value, json};
@@ -34,7 +35,20 @@ fn highest_id(json: &Value) -> Option<i64> {
     }
 }
 
-pub(super) fn spelled(change: &SchemaChange) -> Result<Value> {
+/// `changes` for a server, which must end with the codecs as `schema` spells them for Java.
+pub(super) fn leading_to(schema: &Schema, changes: &[SchemaChange]) -> Result<Vec<Value>> {
+    let sets_options = changes.iter().any(|change| {
+        matches!(change, SchemaChange::SetOption(..) | SchemaChange::RemoveOption(_))
+    });
+    let mut all = changes.to_vec();
+    if sets_options {
+        let codecs = CODEC_OPTIONS.iter().filter_map(|key| schema.options.get_key_value(*key));
+        all.extend(codecs.map(|(key, name)| SchemaChange::SetOption(key.clone(), name.clone())));
+    }
+    all.iter().map(spelled).collect()
+}
+
+fn spelled(change: &SchemaChange) -> Result<Value> {
     Ok(match change {
         SchemaChange::AddColumn(column) if column.default_value.is_none() => {
             json!({"action": "addColumn", "fieldNames": [column.name], "dataType": column.data_type, "comment": column.description})

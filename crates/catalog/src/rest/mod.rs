@@ -197,8 +197,7 @@ impl Catalog for RestCatalog {
         if self.describe(table).await?.is_some_and(|reply| reply.schema_id >= schema.id) {
             return Ok(Publish::Lost);
         }
-        let body =
-            json!({"changes": changes.iter().map(changes::spelled).collect::<Result<Vec<_>>>()?});
+        let body = json!({"changes": changes::leading_to(schema, changes)?});
         published(
             self.client
                 .change(Method::POST, &table_path(table, None)?, Some(body))

@@ -59,9 +59,8 @@ impl Context {
 pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
     let mut session = Rowsmith::new().with_progress(watch.clone()).with_dry_run(cli.dry_run);
     let mut options = Options::from_iter(cli.options);
-    let for_session =
-        |key: &String| rowsmith::is_connection_option(key) || key == "rowsmith.retry-timeout";
-    let mut connection = Options::from_iter(options.extract_if(.., |key, _| for_session(key)));
+    let mut connection =
+        Options::from_iter(options.extract_if(.., |key, _| rowsmith::is_connection_option(key)));
     match cli.catalog {
         Some(uri) if uri.starts_with("http://") || uri.starts_with("https://") => {
             connection.extend([("metastore".into(), "rest".into()), ("uri".into(), uri)])

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Decimal128Type, DecimalType};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
@@ -45,8 +45,18 @@ impl<'a> Cells<'a> {
     pub(super) fn text(&self, row: usize) -> Result<Option<String>> {
         match self.array.is_null(row) {
             true => Ok(None),
-            false if self.children.is_empty() => self.plain.value(row).try_to_string().map(Some),
+            false if self.children.is_empty() => self.scalar(row).map(Some),
             false => self.json(row).map(Some),
+        }
+    }
+
+    fn scalar(&self, row: usize) -> Result<String> {
+        match self.array.as_primitive_opt::<Decimal128Type>() {
+            // Arrow would cut off the digits by which a sum has outgrown its precision.
+            Some(decimals) => {
+                Ok(Decimal128Type::format_decimal(decimals.value(row), u8::MAX, decimals.scale()))
+            }
+            None => self.plain.value(row).try_to_string(),
         }
     }
 
@@ -83,7 +93,7 @@ impl<'a> Cells<'a> {
                 )
             }
             other => {
-                let text = self.plain.value(row).try_to_string()?;
+                let text = self.scalar(row)?;
                 let is_number = other.is_numeric() && text.ends_with(|c: char| c.is_ascii_digit());
                 Ok(if is_number || *other == DataType::Boolean { text } else { quoted(&text) })
             }

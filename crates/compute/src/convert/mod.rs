@@ -1,5 +1,6 @@
 //! Converts arrays of any layout to a column's type: a user's input, or what a file holds.
 
+mod altered;
 mod lists;
 mod scalars;
 mod temporal;
@@ -22,14 +23,14 @@ use self::lists::Lists;
 
 /// A user's `array` as values of `column`, exactly. `first_row` places it in the whole input.
 pub fn input(array: &ArrayRef, column: &Field, zone: &Zone, first_row: u64) -> Result<ArrayRef> {
-    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp, rounds: false };
+    let converter = Converter { zone, nanos: Nanos::Timestamp, rounds: false };
     let converted = converter.convert(array, None, &column.data_type, None);
     converted.map_err(|refusal| refusal.in_column(column, first_row))
 }
 
 /// The same for values that were computed: doubles, at any depth, are rounded to a `FLOAT`.
 pub fn computed(array: &ArrayRef, column: &Field, zone: &Zone) -> Result<ArrayRef> {
-    let converter = Converter { zone: Some(zone), nanos: Nanos::Timestamp, rounds: true };
+    let converter = Converter { zone, nanos: Nanos::Timestamp, rounds: true };
     let converted = converter.convert(array, None, &column.data_type, None);
     converted.map_err(|refusal| refusal.in_column(column, 0))
 }
@@ -39,12 +40,20 @@ pub fn computed(array: &ArrayRef, column: &Field, zone: &Zone) -> Result<ArrayRe
 /// Fields of rows are matched by id. A timestamp may come as any Arrow timestamp, as a plain
 /// integer in the unit of its precision, as wide seconds, or as the twelve bytes of an INT96.
 pub fn stored(array: &ArrayRef, then: &DataType, column: &Field, nanos: Nanos) -> Result<ArrayRef> {
-    let converted = Converter { zone: None, nanos, rounds: false }.convert(
-        array,
-        Some(then),
-        &column.data_type,
-        None,
-    );
+    stored_in(array, then, column, nanos, &Zone::unknown())
+}
+
+/// A file's `array`, as [`stored`] converts it, for a user in `zone`. Java needs its zone where a
+/// column has changed from or to a type of instants.
+pub fn stored_in(
+    array: &ArrayRef,
+    then: &DataType,
+    column: &Field,
+    nanos: Nanos,
+    zone: &Zone,
+) -> Result<ArrayRef> {
+    let converter = Converter { zone, nanos, rounds: false };
+    let converted = converter.convert(array, Some(then), &column.data_type, None);
     converted.map_err(|refusal| refusal.error.within(format!("column `{}`", column.name)))
 }
 
@@ -86,8 +95,8 @@ impl From<ArrowError> for Refusal {
 type Converted = Result<ArrayRef, Refusal>;
 
 struct Converter<'a> {
-    /// The user's zone. Stored values need none.
-    zone: Option<&'a Zone>,
+    /// The user's zone.
+    zone: &'a Zone,
     nanos: Nanos,
     rounds: bool,
 }
@@ -124,13 +133,14 @@ impl Converter<'_> {
             (Arrow::List(_) | Arrow::FixedSizeList(..) | Arrow::Map(..), _) => {
                 self.collection(array, then, kind, &target)
             }
+            (_, Some(then)) if !then.widens_to(kind) => {
+                altered::cast(array, then, wanted, self.nanos, self.zone)
+            }
             (_, Some(then)) => scalars::stored(array, then, kind, &target),
             (Arrow::Float32, None) if self.rounds && *array.data_type() == Arrow::Float64 => {
                 scalars::narrowed(array)
             }
-            (_, None) => {
-                scalars::input(array, kind, &target, self.zone.unwrap_or(&Zone::unknown()))
-            }
+            (_, None) => scalars::input(array, kind, &target, self.zone),
         }
     }
 

@@ -240,9 +240,16 @@ impl Column<'_> {
                     sum
                 }))
             }
-            (_, DataType::Decimal128(digits, _)) => exact()
-                .filter(|sum| sum.unsigned_abs() < 10_u128.pow((*digits).into()))
-                .map(Datum::Decimal),
+            // Java adds short decimals as `long`s, whatever their precision. Any other sum that
+            // outgrows its precision becomes null.
+            (_, DataType::Decimal128(digits, _)) => {
+                let fits = |sum: &i128| match digits {
+                    ..=18 => i64::try_from(*sum).is_ok(),
+                    _ => sum.unsigned_abs() < 10_u128.pow((*digits).into()),
+                };
+                let sum = exact().filter(fits).map(Datum::Decimal);
+                return Ok(sum.map_or(Cell::Null, Cell::Computed));
+            }
             _ => exact().and_then(|sum| sum.try_into().ok()).map(Datum::Int),
         };
         sum.map(Cell::Computed).ok_or_else(|| {

@@ -46,7 +46,7 @@ impl<'a> Buckets<'a> {
                 *counts.entry(&message.partition).or_insert(message.total_buckets),
             );
             if planned != current || !(0..current).contains(&message.bucket.0) {
-                let partition = partitioning.path(&message.partition)?;
+                let partition = partitioning.describe(&message.partition)?;
                 conflicts.push((
                     &message.partition,
                     Conflict::BucketCount { partition, planned, current },

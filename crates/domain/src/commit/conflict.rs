@@ -58,7 +58,7 @@ pub enum Conflict {
     #[error("the rows were routed to {planned} buckets, but partition `{partition}` has {current}")]
     #[non_exhaustive]
     BucketCount {
-        /// The partition's path; empty without partitions.
+        /// The partition, such as `day=2013-01-01`; empty without partitions.
         partition: String,
         /// The count that they were routed by.
         planned: i32,

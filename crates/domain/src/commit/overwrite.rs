@@ -70,7 +70,7 @@ impl Overwrite {
             if !replaced.contains(&message.partition, partitioning)? {
                 return Err(Error::invalid(format!(
                     "the input has rows for partition {}, which is not being overwritten",
-                    partitioning.path(&message.partition)?
+                    partitioning.describe(&message.partition)?
                 )));
             }
         }

@@ -131,6 +131,8 @@ impl Scope<'_> {
                 (stored_tick(*p), (i128::MIN, i128::MAX))
             }
             TypeKind::Date | TypeKind::Time(_) => (1, (i32::MIN.into(), i32::MAX.into())),
+            // A sum may have outgrown its precision, as far as Java's `long` lets it.
+            TypeKind::Decimal { precision: ..=18, .. } => (1, (i64::MIN.into(), i64::MAX.into())),
             _ => match kind.exact_range() {
                 Some(range) => (1, range),
                 None => return text::parse(kind, text, &self.zone).map(Spot::At),

@@ -112,6 +112,14 @@ fn moment(nanos: i128, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Result<Op
     })
 }
 
+/// `value`, of type `kind`, for a message. What has no spelling is given by its number or bytes.
+pub fn describe(value: &Datum, kind: &TypeKind, zone: &Zone) -> String {
+    spell(value, kind, zone).unwrap_or_else(|_| match (value, value.number()) {
+        (Datum::Bytes(bytes), _) => format!("X'{}'", hex::encode(bytes)),
+        (_, number) => number.unwrap_or_default().to_string(),
+    })
+}
+
 /// `value`, of type `kind`, as text.
 pub fn spell(value: &Datum, kind: &TypeKind, zone: &Zone) -> Result<String> {
     let clock = |nanos: i128, pattern: &str| {

@@ -48,14 +48,21 @@ pub fn sorted_runs(
     Ok(runs.into_iter().map(|(_, run)| run).collect())
 }
 
-/// For each bucket that is not one clean run yet, all its files, to be merged into the top level.
-pub fn full_packs(groups: &[FileGroup], settings: &Settings) -> Vec<Pack> {
+/// For each bucket that is not one clean run yet, or has a file that `may_hold_expired` rows, all
+/// its files, to be merged into the top level.
+pub fn full_packs(
+    groups: &[FileGroup],
+    settings: &Settings,
+    may_hold_expired: impl Fn(&FileGroup) -> bool,
+) -> Vec<Pack> {
     let pack = |bucket: Vec<usize>| {
         let (files, top) = (
             Vec::from_iter(bucket.iter().map(|index| groups[*index].clone())),
             top_level(groups, &bucket, settings),
         );
-        let is_clean = |group: &FileGroup| group.anchor.level == top && group.deletions.is_none();
+        let is_clean = |group: &FileGroup| {
+            group.anchor.level == top && group.deletions.is_none() && !may_hold_expired(group)
+        };
         (!files.iter().all(is_clean)).then(|| Pack::into_level(files, top, Vec::new()))
     };
     by_bucket(groups).into_iter().filter_map(pack).collect()

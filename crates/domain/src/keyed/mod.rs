@@ -2,6 +2,7 @@
 //! one key are merged. Agrees with Java's `KeyValue` and `MergeFunction` implementations.
 
 pub mod dynamic;
+pub mod expiry;
 pub mod levels;
 pub mod postpone;
 
@@ -94,9 +95,6 @@ impl Keyed {
         }
         let read = Reader(&schema.options);
         let ordering = schema.columns_named(&read.names("sequence.field"))?;
-        let mut ignoring = ["", "first-row.", "deduplicate.", "partial-update."]
-            .iter()
-            .map(|engine| read.is_on(&format!("{engine}ignore-delete")));
         Ok(Some(Self {
             key: schema.sort_key()?,
             descending: read
@@ -109,7 +107,7 @@ impl Keyed {
                 .get("rowkind.field")
                 .map(|name| schema.column(name).cloned())
                 .transpose()?,
-            ignores_deletes: ignoring.try_fold(false, |any, on| on.map(|on| any || on))?,
+            ignores_deletes: read.is_on("ignore-delete")?,
             ignores_update_before: read.is_on("ignore-update-before")?,
         }))
     }

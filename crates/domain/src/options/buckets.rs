@@ -1,6 +1,7 @@
 //! The options of bucketed and primary-key tables.
 
 use super::value::{Bytes, Flag, Reader};
+use crate::stats::StatsMode;
 use crate::{Error, Result};
 
 /// The `changelog-producer` option.
@@ -46,6 +47,11 @@ pub struct BucketSettings {
     pub thin_files: bool,
     /// `deletion-vectors.merge-on-read`.
     pub merges_on_read: bool,
+    /// `delete.force-produce-changelog`.
+    pub retracts_every_row: bool,
+    pub(super) changelog_format: Option<String>,
+    pub(super) changelog_compression: Option<String>,
+    pub(super) changelog_stats_mode: Option<StatsMode>,
 }
 
 impl BucketSettings {
@@ -78,9 +84,13 @@ impl BucketSettings {
                 .get("changelog-file.prefix")
                 .map_or("changelog-", |prefix| prefix)
                 .to_owned(),
-            write_only: read.is_on("write-only")? || read.is_on("write.compaction-skip")?,
+            write_only: read.is_on("write-only")?,
             thin_files: read.is_on("data-file.thin-mode")?,
             merges_on_read: read.is_on("deletion-vectors.merge-on-read")?,
+            retracts_every_row: read.is_on("delete.force-produce-changelog")?,
+            changelog_format: read.text("changelog-file.format"),
+            changelog_compression: read.text("changelog-file.compression"),
+            changelog_stats_mode: read.get("changelog-file.stats-mode")?,
         })
     }
 }

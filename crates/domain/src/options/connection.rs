@@ -25,9 +25,27 @@ const PREFIXES: [&str; 11] = [
 pub const ANY_BLOB_URI: &str = "blob.allow-any-uri";
 const NAMES: [&str; 6] = [ANY_BLOB_URI, "metastore", "uri", "warehouse", "prefix", "token"];
 
-/// Whether `key` is one of them.
+/// The one option of a connection that is no secret, and that a table may store as its default.
+const RETRY_TIMEOUT: &str = "rowsmith.retry-timeout";
+
+/// Whether `key` says how to reach a store or catalog. A write that creates its table applies such
+/// an option without storing it.
 pub fn is_connection_option(key: &str) -> bool {
-    NAMES.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    key == RETRY_TIMEOUT
+        || NAMES.contains(&key)
+        || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
+/// Whether a catalog that is given `key` applies it to each of its tables: it is an option of the
+/// connection, or one of Rowsmith's own.
+#[doc(hidden)]
+pub fn is_catalog_option(key: &str) -> bool {
+    is_connection_option(key) || key.starts_with("rowsmith.")
+}
+
+/// Whether a schema may hold `key`.
+pub(crate) fn is_storable(key: &str) -> bool {
+    key == RETRY_TIMEOUT || !is_connection_option(key)
 }
 
 /// The options that a catalog with `options` gives each new table, unless its creator sets them.

@@ -1,6 +1,6 @@
 //! The options of global indexes.
 
-use super::value::Reader;
+use super::value::{Flag, Reader};
 use crate::index::IndexKind;
 use crate::location::Location;
 use crate::{Error, Result};
@@ -57,6 +57,8 @@ impl IndexSettings {
                 )));
             }
         };
+        // Without it Java's scans leave the btrees aside, and so find the rows that those do not cover.
+        let scans_use_indexes = read.get("global-index.enabled")?.is_none_or(|Flag(on)| on);
         Ok(Self {
             on_update,
             shard_rows: read.get("global-index.row-count-per-shard")?.unwrap_or(100_000).max(1),
@@ -66,6 +68,7 @@ impl IndexSettings {
                 .iter()
                 .filter(|(_, name)| search_mode(read, name).is_some_and(|mode| mode == "fast"))
                 .map(|(kind, _)| *kind)
+                .filter(|kind| scans_use_indexes || *kind != IndexKind::Btree)
                 .collect(),
         })
     }

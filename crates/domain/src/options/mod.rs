@@ -2,27 +2,35 @@
 //! apart from the defaults of `commit.max-retries` and `sorted-index.records-per-range`.
 
 mod buckets;
+mod codecs;
 mod connection;
 mod dedicated;
 mod external;
+mod fixed;
 mod indexes;
 mod retention;
 mod support;
+mod table;
 mod value;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use support::{
-    check_change, check_expirable, check_override, check_readable, check_writable,
-};
-
 pub use self::buckets::{BucketSettings, Changelog};
-pub use self::connection::{ANY_BLOB_URI, Secrets, is_connection_option, table_defaults};
+pub use self::codecs::CODEC_OPTIONS;
+pub(crate) use self::codecs::spell_codecs_for_java;
+pub(crate) use self::connection::is_storable;
+pub use self::connection::{
+    ANY_BLOB_URI, Secrets, is_catalog_option, is_connection_option, table_defaults,
+};
 pub use self::dedicated::DedicatedSettings;
+pub(crate) use self::fixed::{check_change, check_override};
 pub(crate) use self::indexes::check_stale_indexes;
 pub use self::indexes::{IndexSettings, OnUpdate};
 pub use self::retention::{Retention, parse_duration};
+pub use self::support::{Entry, Support, Use};
+pub(crate) use self::support::{check_file_names, check_use};
+pub use self::table::TABLE;
 pub(crate) use self::value::Reader;
 use self::value::{Bytes, Flag, Period};
 use crate::bucket::{BucketFunction, BucketMode};
@@ -103,6 +111,8 @@ pub struct Settings {
     pub compression: String,
     /// `file.compression.zstd-level`.
     pub zstd_level: i32,
+    /// `orc.timestamp-ltz.legacy.type`.
+    pub legacy_orc_instants: bool,
     /// `data-file.prefix`.
     pub file_prefix: String,
     /// `file.suffix.include.compression`.
@@ -204,6 +214,7 @@ impl Settings {
             file_format: text("file.format", "parquet").to_lowercase(),
             compression: text("file.compression", "zstd").to_lowercase(),
             zstd_level: read.get("file.compression.zstd-level")?.unwrap_or(1),
+            legacy_orc_instants: flag("orc.timestamp-ltz.legacy.type", true)?,
             file_prefix: text("data-file.prefix", "data-"),
             compression_in_name: flag("file.suffix.include.compression", false)?,
             file_bytes: size("target-file-size")?.unwrap_or(256 * MIB),
@@ -252,6 +263,20 @@ impl Settings {
         let kept = self.stats_columns.is_none_or(|count| position < count);
         let general = if kept { self.stats_mode } else { StatsMode::None };
         self.column_stats_modes.get(name).copied().unwrap_or(general)
+    }
+
+    /// These settings as they hold for changelog files.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_changelog(&self) -> Self {
+        let own = self.buckets.clone();
+        Self {
+            file_prefix: own.changelog_prefix,
+            file_format: own.changelog_format.unwrap_or_else(|| self.file_format.clone()),
+            compression: own.changelog_compression.unwrap_or_else(|| self.compression.clone()),
+            stats_mode: own.changelog_stats_mode.unwrap_or(self.stats_mode),
+            ..self.clone()
+        }
     }
 
     /// The name of a new commit user.

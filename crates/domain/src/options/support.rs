@@ -1,7 +1,9 @@
-//! The options that Rowsmith refuses rather than ignores, and those that cannot change.
+//! What Rowsmith does about an option, and the refusals that follow from [`TABLE`].
 
-use super::indexes::{DROP_STALE, check_stale_indexes};
-use super::{DATA_EVOLUTION, DELETION_VECTORS, Options, ROW_TRACKING, Reader};
+use std::sync::LazyLock;
+
+use super::indexes::DROP_STALE;
+use super::{Options, TABLE};
 use crate::location::check_name;
 use crate::{Error, Result};
 
@@ -15,86 +17,87 @@ const OWN_NAMES: [&str; 7] = [
     "rowsmith.update-strategy",
 ];
 
-/// A key, where `*` stands for any text, and the values under which it changes nothing.
-type Unimplemented = (&'static str, &'static [&'static str]);
+/// Something that a user does with a table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Scans and searches.
+    Reading,
+    /// Any change of its rows or schema, and all maintenance.
+    Writing,
+    /// Compacting its files.
+    Compaction,
+    /// Expiring its snapshots.
+    Expiry,
+    /// Creating a tag.
+    Tagging,
+}
 
-const CHANGES_READS: &[Unimplemented] = &[
-    ("type", &["table", "materialized-table"]),
-    ("blob-view-field", &[]),
-    ("video-frame-field", &[]),
-    ("chain-table.enabled", &["false"]),
-    ("incremental-between*", &[]),
-    ("incremental-to-auto-tag", &[]),
-    ("partial-update.remove-record-on-sequence-group", &[]),
-    ("pk-clustering-override", &["false"]),
-    ("scan.bucket", &[]),
-    ("scan.*creation-time-millis", &[]),
-    ("scan.fallback-*branch", &[]),
-    ("scan.primary-branch", &[]),
-    ("scan.timestamp*", &[]),
-    ("scan.version", &[]),
-    ("scan.watermark", &[]),
-    ("fields.*.map.storage-layout", &["default"]),
-    ("variant.inferShreddingSchema", &["false"]),
-    ("*variant.shreddingSchema", &[]),
-];
+/// What Rowsmith does about an option.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Support {
+    /// It follows it.
+    Implemented,
+    /// It stores it for other engines. No row that anyone reads depends on Rowsmith following it.
+    Harmless,
+    /// It refuses some uses of a table that has it.
+    Refused {
+        /// Those uses.
+        uses: &'static [Use],
+        /// The values, in lower case, that refuse nothing. Nor does a blank one.
+        except: &'static [&'static str],
+    },
+}
 
-const CHANGES_WRITES: &[Unimplemented] = &[
-    ("primary-key", &[]),
-    ("partition", &[]),
-    ("blob-external-storage*", &[]),
-    ("blob-write-null-on*", &["false"]),
-    ("commit.callbacks", &[]),
-    ("commit.strict-mode.last-safe-snapshot", &[]),
-    ("data-evolution.row-sidecar.enabled", &["false"]),
-    ("data-file.external-paths.strategy", &["none", "round-robin", "specific-fs"]),
-    ("fields.*.default-value", &[]),
-    ("file-index.*.columns", &[]),
-    ("file.*.per.level", &[]),
-    ("metadata.iceberg.storage", &["disabled"]),
-    ("metadata.stats-mode.per.level", &[]),
-    ("metastore.partitioned-table", &["false"]),
-    ("parquet.bloom.filter.enabled*", &["false"]),
-    ("parquet.compression", &[]),
-    ("parquet.encryption*", &[]),
-    ("parquet.writer.version", &["v1", "parquet_1_0"]),
-    ("orc.bloom.filter.columns", &[]),
-    ("orc.compress", &[]),
-    ("orc.encrypt", &[]),
-    ("avro.codec", &[]),
-    ("avro.row-name-mapping", &[]),
-    ("pk-*.index.columns", &[]),
-    ("sequence.snapshot-ordering", &["false"]),
-    ("write.sequence-number-init-mode", &["scan"]),
-    ("vector-field", &[]),
-];
+/// Some options that are treated alike.
+#[derive(Debug)]
+pub struct Entry {
+    /// What they are about, or for harmless ones why they are so.
+    pub topic: &'static str,
+    /// How they are treated.
+    pub support: Support,
+    /// Their keys, with spaces between them. A `*` stands for any text.
+    pub keys: &'static str,
+}
 
-/// Java's `@Immutable` options, and those that say where stored files are or how to read them.
-const FIXED_AT_CREATION: &[&str] = &[
-    "aggregation.remove-record-on-delete",
-    "blob-*field",
-    "bucket",
-    "bucket-function.type",
-    "bucket-key",
-    DATA_EVOLUTION,
-    "data-file.path-directory",
-    "deletion-vectors.bitmap64",
-    "dynamic-bucket.initial-buckets",
-    "force-lookup",
-    "index-file-in-data-file-dir",
-    "merge-engine",
-    "partial-update.remove-record-on-*",
-    "partition",
-    "partition.default-name",
-    "partition.legacy-name",
-    "path",
-    "pk-clustering-override",
-    "primary-key*",
-    ROW_TRACKING,
-    "rowkind.field",
-    "sequence.snapshot-ordering",
-    "type",
-];
+impl Entry {
+    /// The entry that names `key`, or else the first with a pattern that fits it.
+    pub fn of(key: &str) -> Option<&'static Self> {
+        static KEYS: LazyLock<Vec<(&str, &Entry)>> = LazyLock::new(|| {
+            TABLE.iter().flat_map(|entry| entry.keys().map(move |key| (key, entry))).collect()
+        });
+        let named = KEYS.iter().find(|(name, _)| *name == key);
+        named.or_else(|| KEYS.iter().find(|(name, _)| matches(name, key))).map(|(_, entry)| *entry)
+    }
+
+    /// Its keys and patterns.
+    pub fn keys(&self) -> impl Iterator<Item = &'static str> {
+        self.keys.split_whitespace()
+    }
+}
+
+/// Refuses the `intended` use of a table with `options`, naming the option that stands in its way.
+pub(crate) fn check_use(options: &Options, intended: Use) -> Result<()> {
+    for (key, value) in options {
+        let Some(Entry { support: Support::Refused { uses, except }, topic, .. }) = Entry::of(key)
+        else {
+            continue;
+        };
+        let lower = value.trim().to_lowercase();
+        if uses.contains(&intended) && !lower.is_empty() && !except.contains(&lower.as_str()) {
+            let scope = match intended {
+                Use::Reading => "reading",
+                Use::Writing => "writing",
+                Use::Compaction => "compaction",
+                Use::Expiry => "expiry",
+                Use::Tagging => "tagging",
+            };
+            return Err(Error::unsupported(format!(
+                "option `{key}` = {value} is not supported for {scope} ({topic})"
+            )));
+        }
+    }
+    Ok(())
+}
 
 pub(super) fn check_own_names(options: &Options) -> Result<()> {
     let unknown =
@@ -108,17 +111,8 @@ pub(super) fn check_own_names(options: &Options) -> Result<()> {
     }
 }
 
-pub(crate) fn check_readable(options: &Options) -> Result<()> {
-    refuse_any(options, CHANGES_READS)
-}
-
-/// Java then keeps an expired snapshot's changelog.
-pub(crate) fn check_expirable(options: &Options) -> Result<()> {
-    refuse_any(options, &[("changelog.num-retained*", &[]), ("changelog.time-retained", &[])])
-}
-
-pub(crate) fn check_writable(options: &Options) -> Result<()> {
-    refuse_any(options, CHANGES_WRITES)?;
+/// Refuses options that would give new files names which mislead a reader or leave the table.
+pub(crate) fn check_file_names(options: &Options) -> Result<()> {
     for (key, prefix) in
         ["data-file.prefix", "changelog-file.prefix"].map(|key| (key, options.get(key)))
     {
@@ -133,52 +127,8 @@ pub(crate) fn check_writable(options: &Options) -> Result<()> {
     directory.split_terminator('/').try_for_each(|part| check_name("data directory", part))
 }
 
-/// Refuses to give `key` the value `new` if stored rows would then be missed or misread.
-pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -> Result<()> {
-    let flag = |value: Option<&String>| value?.trim().to_lowercase().parse::<bool>().ok();
-    if options.get(key) == new || (flag(new).is_some() && flag(new) == flag(options.get(key))) {
-        return Ok(());
-    }
-    // Turning deletion vectors off would bring deleted rows back; an override must not lift
-    // the need for a grant.
-    let was_on = flag(options.get(key)) == Some(true);
-    let stays_on = [DELETION_VECTORS, "query-auth.enabled"].contains(&key) && was_on;
-    if stays_on || FIXED_AT_CREATION.iter().any(|pattern| matches(pattern, key)) {
-        return Err(Error::invalid(format!("option `{key}` cannot change once a table exists")));
-    }
-    Ok(())
-}
-
-/// The same for one caller. Other readers would ignore vectors that only this caller turned on.
-pub(crate) fn check_override(options: &Options, key: &str, new: &String) -> Result<()> {
-    let stored = options.get(key).map_or("false", |stored| stored);
-    if key == DELETION_VECTORS && !stored.trim().eq_ignore_ascii_case(new.trim()) {
-        return Err(Error::invalid(format!(
-            "option `{key}` cannot be overridden; alter the table"
-        )));
-    }
-    if key == DROP_STALE {
-        check_stale_indexes(&Reader(
-            &options.clone().into_iter().chain([(key.to_owned(), new.clone())]).collect(),
-        ))?;
-    }
-    check_change(options, key, Some(new))
-}
-
-fn refuse_any(options: &Options, unimplemented: &[Unimplemented]) -> Result<()> {
-    for (key, value) in options {
-        let lower = value.trim().to_lowercase();
-        let applies = |(pattern, harmless): &Unimplemented| {
-            matches(pattern, key) && !lower.is_empty() && !harmless.contains(&lower.as_str())
-        };
-        if unimplemented.iter().any(applies) {
-            return Err(Error::unsupported(format!("option `{key}` = {value} is not supported")));
-        }
-    }
-    Ok(())
-}
-
-fn matches(pattern: &str, key: &str) -> bool {
+/// Whether `key` fits `pattern`, in which one `*` stands for any text.
+pub(super) fn matches(pattern: &str, key: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => key.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         None => pattern == key,

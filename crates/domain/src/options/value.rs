@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::table::OLDER_KEYS;
 use super::{Changelog, ExecutorChoice, Options, UpdateStrategy};
 use crate::bucket::{BucketFunction, BucketMode};
 use crate::stats::StatsMode;
@@ -12,27 +13,37 @@ use crate::{Error, Result};
 pub(crate) struct Reader<'a>(pub(crate) &'a Options);
 
 impl Reader<'_> {
+    /// The value of `key` as it is stored, under that name or an older one.
+    fn stored(&self, key: &str) -> Option<&String> {
+        let older = OLDER_KEYS.iter().filter(|(name, _)| *name == key).flat_map(|(_, keys)| *keys);
+        std::iter::once(&key).chain(older).find_map(|name| self.0.get(*name))
+    }
+
     pub(super) fn get<T: Value>(&self, key: &str) -> Result<Option<T>> {
         let parse = |text: &String| {
             T::parse(&text.trim().to_lowercase()).ok_or_else(|| {
                 Error::invalid(format!("option `{key}`: {} is not {}", excerpt(text), T::EXPECTED))
             })
         };
-        self.0.get(key).map(parse).transpose()
+        self.stored(key).map(parse).transpose()
     }
 
     pub(crate) fn is_on(&self, key: &str) -> Result<bool> {
         Ok(self.get(key)?.is_some_and(|Flag(on)| on))
     }
 
+    pub(crate) fn period(&self, key: &str) -> Result<Option<Duration>> {
+        Ok(self.get(key)?.map(|Period(time)| time))
+    }
+
     /// A value that is one of some words, in lower case.
     pub(crate) fn text(&self, key: &str) -> Option<String> {
-        self.0.get(key).map(|text| text.trim().to_lowercase())
+        self.stored(key).map(|text| text.trim().to_lowercase())
     }
 
     /// A list of columns. As in Java, the names are not trimmed.
     pub(crate) fn names(&self, key: &str) -> Vec<String> {
-        let listed = self.0.get(key).into_iter().filter(|names| !names.trim().is_empty());
+        let listed = self.stored(key).into_iter().filter(|names| !names.trim().is_empty());
         listed.flat_map(|names| names.split(',')).map(str::to_owned).collect()
     }
 

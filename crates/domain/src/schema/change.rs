@@ -12,7 +12,8 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SchemaChange {
-    /// Adds a nullable column at the end. Existing rows read it as null.
+    /// Adds a nullable column at the end, or where `add-column-before-partition` puts it. Existing
+    /// rows read it as null.
     AddColumn(Field),
     /// Renames the first column to the second name.
     RenameColumn(String, String),
@@ -55,6 +56,7 @@ impl Schema {
         let mut next =
             Self { id: SchemaId(self.id.0 + 1), time_millis: now_millis, ..self.clone() };
         changes.iter().try_for_each(|change| next.apply(change))?;
+        options::spell_codecs_for_java(&mut next.options);
         // With deletion vectors, readers no longer merge the levels that earlier writers left.
         if !self.primary_keys.is_empty()
             && self.settings()?.deletion_vectors != next.settings()?.deletion_vectors
@@ -114,7 +116,14 @@ impl Schema {
         }
         self.check_unused(&column.name)?;
         assign_ids(&mut column, &mut self.highest_field_id);
-        self.fields.push(column);
+        let goes_before_keys =
+            options::Reader(&self.options).is_on("add-column-before-partition")?;
+        let is_key = |field: &Field| self.partition_keys.contains(&field.name);
+        let index = match self.fields.iter().position(is_key) {
+            Some(first_key) if goes_before_keys => first_key,
+            _ => self.fields.len(),
+        };
+        self.fields.insert(index, column);
         Ok(())
     }
 

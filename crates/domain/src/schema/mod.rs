@@ -13,7 +13,7 @@ pub use change::{Position, SchemaChange};
 use crate::file::{DataFile, FileFormat};
 use crate::ids::{FieldId, SchemaId};
 use crate::keyed::{Keyed, sequence_column};
-use crate::options::{self, Options, Settings};
+use crate::options::{self, Options, Settings, Use};
 use crate::types::{DataType, Field, ROW_ID, TypeKind};
 use crate::{Error, Result};
 
@@ -118,6 +118,7 @@ impl Schema {
             options.entry("orc.timestamp-ltz.legacy.type".into()).or_insert_with(|| "false".into());
         }
         options.keys().try_for_each(|key| check_storable(key))?;
+        options::spell_codecs_for_java(&mut options);
         let blobs = ["blob-field", "blob-descriptor-field"]
             .map(|key| options::Reader(&options).names(key))
             .concat();
@@ -164,8 +165,7 @@ impl Schema {
     #[doc(hidden)]
     pub fn with_overrides(mut self, overrides: &Options) -> Result<Self> {
         let stored = self.options.clone();
-        for (key, value) in overrides.iter().filter(|(key, _)| !options::is_connection_option(key))
-        {
+        for (key, value) in overrides.iter().filter(|(key, _)| options::is_storable(key)) {
             options::check_override(&stored, key, value)?;
             self.options.insert(key.clone(), value.clone());
         }
@@ -208,14 +208,15 @@ impl Schema {
     #[doc(hidden)]
     pub fn check_readable(&self) -> Result<()> {
         Keyed::of(self)?;
-        options::check_readable(&self.options)
+        options::check_use(&self.options, Use::Reading)
     }
 
     /// Refuses a table whose `columns` Rowsmith would not write as Java does.
     #[doc(hidden)]
     pub fn check_writable(&self, columns: &[Field]) -> Result<()> {
-        self.check_readable()?;
-        options::check_writable(&self.options)?;
+        Keyed::of(self)?;
+        options::check_use(&self.options, Use::Writing)?;
+        options::check_file_names(&self.options)?;
         let settings = self.settings()?;
         self.check_routable(&settings)?;
         let format = FileFormat::named(&settings.file_format)?;
@@ -246,7 +247,27 @@ impl Schema {
     /// Refuses a table whose snapshots Rowsmith would not expire as Java does.
     #[doc(hidden)]
     pub fn check_expirable(&self) -> Result<()> {
-        options::check_expirable(&self.options)
+        options::check_use(&self.options, Use::Expiry)
+    }
+
+    /// Refuses a table whose files Rowsmith would not compact as Java does.
+    #[doc(hidden)]
+    pub fn check_compactable(&self) -> Result<()> {
+        self.check_writable(&self.fields)?;
+        options::check_use(&self.options, Use::Compaction)?;
+        let settings = self.settings()?;
+        if settings.row_tracking && !settings.data_evolution {
+            return Err(Error::unsupported(
+                "compacting a table that has row tracking but no data evolution is not supported",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses a table for whose new tags Java does more than Rowsmith would.
+    #[doc(hidden)]
+    pub fn check_taggable(&self) -> Result<()> {
+        options::check_use(&self.options, Use::Tagging)
     }
 
     fn validate(&self) -> Result<()> {
@@ -284,7 +305,7 @@ pub fn find_column(fields: &[Field], name: &str) -> Result<usize> {
 }
 
 fn check_storable(key: &str) -> Result<()> {
-    if options::is_connection_option(key) {
+    if !options::is_storable(key) {
         return Err(Error::invalid(format!(
             "option `{key}` says how to reach a store or catalog, and is not stored in a table"
         )));

@@ -2,6 +2,8 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod buckets;
+mod java_values;
+mod options;
 mod partitions;
 mod rows;
 mod schemas;

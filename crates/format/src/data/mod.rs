@@ -19,7 +19,9 @@ use futures::{StreamExt, TryStreamExt};
 use roaring::RoaringBitmap;
 use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Settings;
 use rowsmith_domain::types::Field;
+use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Storage;
 
@@ -33,6 +35,22 @@ use crate::damage::{check_count, decoding, required};
 /// one that the file lacks is absent.
 pub type Decoder = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
+/// What the values of a table's files depend on, besides their bytes and types.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    /// Stands for Java's default zone.
+    zone: Zone,
+    #[cfg_attr(not(feature = "orc"), expect(dead_code, reason = "only ORC needs it"))]
+    legacy_orc_instants: bool,
+}
+
+impl Reading {
+    /// For a table with `settings`, and a user in `zone`.
+    pub fn new(settings: &Settings, zone: Zone) -> Self {
+        Self { zone, legacy_orc_instants: settings.legacy_orc_instants }
+    }
+}
+
 /// A data file's place in its storage.
 #[derive(Clone)]
 pub struct Source {
@@ -40,12 +58,18 @@ pub struct Source {
     location: Location,
     size: u64,
     rows: u64,
+    reading: Reading,
 }
 
 impl Source {
     /// Where the file is.
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// The zone of the user who reads it.
+    pub fn zone(&self) -> &Zone {
+        &self.reading.zone
     }
 
     /// Reads `ranges`, joining those that touch.
@@ -114,10 +138,12 @@ impl OpenFile {
         storage: &Arc<dyn Storage>,
         file: &DataFile,
         directory: &Location,
+        reading: Reading,
     ) -> Result<Self> {
         let (format, location) = (file.format()?, file.location(directory));
         let size = required(&location, storage.size(&location).await)?;
-        let source = Source { storage: Arc::clone(storage), location, size, rows: file.rows };
+        let source =
+            Source { storage: Arc::clone(storage), location, size, rows: file.rows, reading };
         source.decoding(|| check_count("bytes", size, file.size))?;
         match format {
             FileFormat::Parquet => Ok(Self::Parquet(Arc::new(ParquetFile::open(source).await?))),

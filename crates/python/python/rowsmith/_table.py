@@ -59,11 +59,7 @@ def write(
     or a `primary_key` rule that out. See `Table.append` for `overwrite`.
     """
     spelled = _convert.options(options)
-    connection = {
-        key: spelled.pop(key)
-        for key in list(spelled)
-        if _native.is_connection_option(key) or key == "rowsmith.retry-timeout"
-    }
+    connection = {key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)}
     session = _native.Session(connection | _overrides(None, executor)).with_dry_run(dry_run)
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:

@@ -14,7 +14,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::blob::{BlobIndex, Slot};
-use rowsmith_format::data::OpenFile;
+use rowsmith_format::data::{OpenFile, Reading};
 use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, Job, Storage};
 
@@ -27,6 +27,7 @@ const DESCRIPTORS_PER_BATCH: usize = 8 << 10;
 pub struct Pieces {
     storage: Arc<dyn Storage>,
     directory: Location,
+    reading: Reading,
     first_row_id: i64,
     /// Each with the column as it has it, the newest first.
     files: Vec<(DataFile, Field)>,
@@ -48,6 +49,7 @@ impl Pieces {
         Self {
             storage: Arc::clone(&job.storage),
             directory: group.directory.clone(),
+            reading: Reading::new(&job.settings, job.clock.zone()),
             first_row_id,
             files,
         }
@@ -105,8 +107,9 @@ impl Pieces {
                 column.clone(),
             );
             rows -= &RowIds::from_iter([range]);
+            let reading = self.reading.clone();
             parts.push(async move {
-                let file = OpenFile::open(&storage, &file, &directory).await?;
+                let file = OpenFile::open(&storage, &file, &directory, reading).await?;
                 Ok::<_, Error>(read_columns(
                     &file,
                     vec![(stored, column)],

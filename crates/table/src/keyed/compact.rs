@@ -10,6 +10,7 @@ use rowsmith_compute::last_numbers;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::SOURCE_COMPACTION;
+use rowsmith_domain::keyed::expiry::RecordExpiry;
 use rowsmith_domain::keyed::{Engine, Keyed, levels};
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
@@ -61,8 +62,14 @@ pub(crate) async fn compact(
         .iter()
         .map(|run| run.iter().filter_map(|group| routed.remove(group)).collect())
         .collect();
-    let mut merged =
-        merge(&job, &keyed, runs, (job.plan.schema.fields.clone(), None, false), workers).await?;
+    let mut versions = ReadRequest::default();
+    versions.columns.clone_from(&job.plan.schema.fields);
+    // Rows expire only where no level stays that could hold another version of them.
+    if pack.above.is_empty() {
+        let expiry = RecordExpiry::at(&job.plan.schema, job.clock.now_millis())?;
+        versions.filter = expiry.map(|expiry| expiry.kept());
+    }
+    let mut merged = merge(&job, &keyed, runs, versions, workers).await?;
     let mut files = RollingWriter::keyed(&job, &keyed, workers)?;
     while let Some(batch) = merged.try_next().await? {
         files.write_to(&place, &without_retractions(&batch)?).await?;

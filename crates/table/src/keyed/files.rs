@@ -1,15 +1,15 @@
 //! The columns of a primary-key file, and what its manifest entry says of its keys.
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{Int64Type, SchemaRef};
+use arrow::datatypes::{Decimal128Type, Int64Type, SchemaRef};
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::keyed::retractions;
 use rowsmith_compute::{batch_of, column_of};
-use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::file::DataFile;
+use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::keyed::{Keyed, sequence_column};
 use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Job;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
@@ -18,6 +18,7 @@ pub(crate) struct KeyedFiles {
     key: Vec<Field>,
     pub(crate) columns: Vec<Field>,
     schema: SchemaRef,
+    is_parquet: bool,
 }
 
 /// What some consecutive rows of a file add to its entry.
@@ -35,11 +36,13 @@ impl KeyedFiles {
             key: keyed.key.clone(),
             schema: arrow_types::schema(&columns, Nanos::Timestamp),
             columns,
+            is_parquet: FileFormat::named(&job.settings.file_format) == Ok(FileFormat::Parquet),
         }
     }
 
     /// `rows`, of which there is at least one, as a file holds them.
     pub(crate) fn arrange(&self, rows: &RecordBatch) -> Result<(RecordBatch, Span)> {
+        self.check_decimals(rows)?;
         let source = |column: &Field| {
             let original =
                 self.key.iter().find(|key| column.name.strip_prefix("_KEY_") == Some(&key.name));
@@ -69,6 +72,26 @@ impl KeyedFiles {
             )?,
             span,
         ))
+    }
+
+    /// Refuses a sum that has outgrown its precision by more than Java reads back from the file.
+    fn check_decimals(&self, rows: &RecordBatch) -> Result<()> {
+        for (field, values) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+            let Some(decimals) = values.as_primitive_opt::<Decimal128Type>() else { continue };
+            let most = match decimals.precision() {
+                // Parquet has these as plain integers.
+                ..=9 if self.is_parquet => i32::MAX.unsigned_abs().into(),
+                10..=18 if self.is_parquet => i64::MAX.unsigned_abs().into(),
+                digits => 10_u128.pow(digits.into()) - 1,
+            };
+            if decimals.iter().flatten().any(|value| value.unsigned_abs() > most) {
+                return Err(Error::invalid(format!(
+                    "the sum of `{}` is out of its type's range",
+                    field.name()
+                )));
+            }
+        }
+        Ok(())
     }
 }
 

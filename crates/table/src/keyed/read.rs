@@ -13,7 +13,6 @@ use rowsmith_compute::{filter, rows_where, select};
 use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::keyed::{Keyed, kind_column, levels, sequence_column};
 use rowsmith_domain::plan::Routed;
-use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Batches, Job, ReadRequest};
 
@@ -58,9 +57,11 @@ async fn read_bucket(
     let hint = Predicate::All(on_keys.collect());
     // Of a key that the hint rules out, an old version may be all that is left.
     let filter = Predicate::All(request.filter.iter().cloned().chain([hint.clone()]).collect());
-    let (hint, filtered) = (Some(hint), filter.columns());
-    let wanted = Vec::from_iter(request.columns.iter().cloned().chain(filtered));
-    let merged = merge(job, keyed, runs, (wanted, hint, request.wide_timestamps), workers).await?;
+    let mut versions = ReadRequest::default();
+    versions.columns = [request.columns.clone(), filter.columns()].concat();
+    versions.hint = Some(hint);
+    versions.wide_timestamps = request.wide_timestamps;
+    let merged = merge(job, keyed, runs, versions, workers).await?;
     let visible = move |batch: RecordBatch| {
         let (batch, request) = (without_retractions(&batch)?, &shared.1);
         let matches = filter::matches(&filter, &batch)?;
@@ -72,20 +73,20 @@ async fn read_bucket(
         .boxed())
 }
 
-/// One row per key of `runs`: the `wanted` columns among others, its sequence number and its kind.
+/// One row per key of `runs`, merged from the versions that `request` asks for: its columns among
+/// others, its sequence number and its kind.
 pub(super) async fn merge(
     job: &Job,
     keyed: &Keyed,
     mut runs: Vec<Vec<Routed>>,
-    (wanted, hint, wide_timestamps): (Vec<Field>, Option<Predicate>, bool),
+    mut request: ReadRequest,
     workers: Workers,
 ) -> Result<Batches> {
     let columns = distinct_columns(
-        [wanted, keyed.key.clone(), keyed.ordering.clone(), keyed.engine.group_columns()].concat(),
+        [request.columns, keyed.key.clone(), keyed.ordering.clone(), keyed.engine.group_columns()]
+            .concat(),
     );
-    let mut request = ReadRequest::default();
     request.columns = [&columns[..], &[sequence_column(), kind_column()]].concat();
-    (request.hint, request.wide_timestamps) = (hint, wide_timestamps);
     let (most, shared) = (
         usize::try_from(job.settings.memory_limit / 2 / RUN_BYTES).unwrap_or(usize::MAX),
         Arc::new(keyed.clone()),

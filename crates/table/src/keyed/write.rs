@@ -4,6 +4,7 @@
 //! merged and encoded, the next being sorted while the last is encoded.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
@@ -88,6 +89,16 @@ impl KeyedWriter {
     }
 }
 
+/// A writer of changelog files, if the table keeps its input as its changelog.
+fn changelog_writer(job: &Job, keyed: &Keyed, workers: Workers) -> Result<Option<RollingWriter>> {
+    if job.settings.buckets.changelog != Changelog::Input {
+        return Ok(None);
+    }
+    let mut job = job.clone();
+    job.settings = Arc::new(job.settings.for_changelog());
+    RollingWriter::keyed(&job, keyed, workers).map(Some)
+}
+
 #[async_trait]
 impl RowWriter for KeyedWriter {
     async fn write(&mut self, batch: RecordBatch) -> Result<()> {
@@ -120,9 +131,7 @@ impl RowWriter for KeyedWriter {
         }
         let (job, places) = (self.job.clone(), std::mem::take(&mut self.placer.places));
         let mut files = RollingWriter::keyed(&job, &self.keyed, self.workers)?;
-        let keeps_input = job.settings.buckets.changelog == Changelog::Input;
-        let mut changelog = RollingWriter::keyed(&job, &self.keyed, self.workers)?
-            .with_prefix(&job.settings.buckets.changelog_prefix);
+        let mut changelog = changelog_writer(&job, &self.keyed, self.workers)?;
 
         let runs = futures::future::try_join_all(ending).await?;
         let mut sorting = self.sort(runs, 0);
@@ -132,7 +141,7 @@ impl RowWriter for KeyedWriter {
             let mut folder = Folder::new(&self.keyed, &job.plan.schema.fields);
             for batch in sorted.all() {
                 let batch = without_last(&batch?);
-                if keeps_input {
+                if let Some(changelog) = &mut changelog {
                     changelog.write_to(place, &batch).await?;
                 }
                 for merged in folder.push(&batch)? {
@@ -145,10 +154,12 @@ impl RowWriter for KeyedWriter {
             files.flush(place).await?;
         }
         let mut outputs = files.finish().await?;
-        for mut output in changelog.finish().await? {
-            if let Item::File(file) = output.item {
-                output.item = Item::Changelog(file);
-                outputs.push(output);
+        if let Some(changelog) = &mut changelog {
+            for mut output in changelog.finish().await? {
+                if let Item::File(file) = output.item {
+                    output.item = Item::Changelog(file);
+                    outputs.push(output);
+                }
             }
         }
         outputs.extend(self.placer.stage_indexes().await?);

@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use apache_avro::Reader;
 use apache_avro::types::Value;
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
@@ -17,7 +16,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos, WIDE_TIMESTAMP};
 
 use crate::avro_blocks::MARKER_BYTES;
-use crate::container::{FromValue, Record, unwrapped};
+use crate::container::{FromValue, Record, reader, unwrapped};
 use crate::damage::check_count;
 use crate::data::{Decoder, Source, keep_wanted, positions};
 use crate::varint;
@@ -93,7 +92,7 @@ async fn blocks_from(source: &Source, offset: u64) -> Result<Vec<(u64, Bytes)>> 
 }
 
 fn decode(header: &[u8], block: Bytes, columns: &[Field]) -> Result<RecordBatch> {
-    let reader = Reader::new(Read::chain(header, block.reader())).map_err(Error::corrupt_from)?;
+    let reader = reader(Read::chain(header, block.reader()))?;
     let records = reader.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt_from)?;
     Ok(rows(columns, &Vec::from_iter(&records), None)?.into())
 }

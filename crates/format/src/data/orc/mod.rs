@@ -2,8 +2,10 @@
 //!
 //! `orc-rust` reads them. Its writer has no decimals or nested types, so the writer is ours.
 
+mod instants;
 mod read;
 mod streams;
+mod values;
 mod write;
 
 pub(super) use read::OrcFile;

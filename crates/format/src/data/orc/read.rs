@@ -1,23 +1,28 @@
 //! Reads an ORC file a stripe at a time.
 
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use orc_rust::ArrowReaderBuilder;
+use orc_rust::compression::{Compression, Decompressor};
 use orc_rust::projection::ProjectionMask;
-use orc_rust::proto::PostScript;
+use orc_rust::proto::{CompressionKind, Footer, PostScript, StripeFooter};
 use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::statistics::TypeStatistics;
 use prost::Message;
 use roaring::RoaringBitmap;
-use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::types::Field;
+use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
 
+use super::instants::ZONE_KEY;
+use super::values::as_java_reads;
 use super::write::{CHECKSUMS_KEY, WRITER_VERSION};
 use crate::damage::{check_count, has_checksum};
 use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
@@ -32,13 +37,19 @@ pub struct OrcFile {
     pub(in crate::data) source: Source,
     tail: Range<u64>,
     stripes: Vec<Stripe>,
+    compression: Option<Compression>,
     /// Columns whose timestamps `orc-rust` would get wrong.
     misread: Vec<String>,
+    /// Columns of which `orc-rust` would give the mask.
+    encrypted: Vec<String>,
+    /// The zone that moved its instants, if Rowsmith wrote it in one.
+    instant_zone: Option<Zone>,
 }
 
 #[derive(Clone)]
 struct Stripe {
     bytes: Range<u64>,
+    footer: Range<u64>,
     rows: Range<u64>,
     /// The CRC-32 of its bytes, if we wrote it.
     checksum: Option<u32>,
@@ -48,27 +59,45 @@ impl OrcFile {
     pub(in crate::data) async fn open(source: Source) -> Result<Self> {
         let end = source.tail(TAIL_BYTES).await?;
         let (needed, script) = source.decoding(|| {
-            footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))
+            let (needed, script) =
+                footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))?;
+            check_codec(&script).map(|()| (needed, script))
         })?;
         let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
         let fetched = source.fetch(vec![tail.clone()]).await?;
-        let (stripes, misread) = source.decoding(|| {
-            let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt_from)?;
+        source.decoding(|| {
+            let reader =
+                ArrowReaderBuilder::try_new(fetched.clone()).map_err(Error::corrupt_from)?;
+            let file = reader.file_metadata();
             let (mut stripes, mut rows) = (Vec::new(), 0);
-            let mut checksums = checksums(reader.file_metadata()).into_iter();
-            for stripe in reader.file_metadata().stripe_metadatas() {
-                let bytes = stripe.offset()..stripe.footer_offset() + stripe.footer_length();
+            let mut checksums = checksums(file).into_iter();
+            for stripe in file.stripe_metadatas() {
+                let footer =
+                    stripe.footer_offset()..stripe.footer_offset() + stripe.footer_length();
+                let bytes = stripe.offset()..footer.end;
                 stripes.push(Stripe {
                     bytes,
+                    footer,
                     rows: rows..rows + stripe.number_of_rows(),
                     checksum: checksums.next(),
                 });
                 rows += stripe.number_of_rows();
             }
-            check_count("rows", rows, source.rows)
-                .map(|()| (stripes, misread_columns(reader.file_metadata(), &script)))
-        })?;
-        Ok(Self { source, tail, stripes, misread })
+            check_count("rows", rows, source.rows)?;
+            let start = source.size - needed + script.metadata_length();
+            let footer =
+                message(&fetched, start..start + script.footer_length(), file.compression())?;
+            let instant_zone = file.user_custom_metadata().get(ZONE_KEY);
+            Ok(Self {
+                source: source.clone(),
+                tail,
+                stripes,
+                compression: file.compression(),
+                misread: misread_columns(file, &script),
+                encrypted: encrypted_columns(file, &footer),
+                instant_zone: instant_zone.map(|name| Zone::named(&String::from_utf8_lossy(name))),
+            })
+        })
     }
 
     pub(in crate::data) fn parts(
@@ -76,13 +105,8 @@ impl OrcFile {
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
-        if let Some(column) = columns.iter().find(|column| self.misread.contains(&column.name)) {
-            let reason = format!(
-                "column `{}` has times before 1970 from ORC's C++ writer, which are not supported",
-                column.name
-            );
-            return stream::iter([Err(Error::unsupported(reason).within(self.source.location()))])
-                .boxed();
+        if let Err(error) = self.source.decoding(|| self.check_readable(columns)) {
+            return stream::iter([Err(error)]).boxed();
         }
         let kept =
             |stripe: &Stripe| (wanted.range_cardinality(positions(&stripe.rows)), stripe.clone());
@@ -94,18 +118,84 @@ impl OrcFile {
                 let fetched =
                     file.source.fetch(vec![stripe.bytes.clone(), file.tail.clone()]).await?;
                 let first_row = stripe.rows.start;
-                Ok(file.source.decoder(kept, move || {
+                Ok(file.source.clone().decoder(kept, move || {
                     if let Some(checksum) = stripe.checksum
                         && !has_checksum(&fetched.slice(stripe.bytes.clone())?, checksum)
                     {
                         return Err(Error::corrupt("a stripe fails its checksum"));
                     }
-                    Ok(keep_wanted(decode(fetched, &stripe, columns)?, first_row, wanted))
+                    let zone = file.legacy_zone(&fetched, &stripe)?;
+                    Ok(keep_wanted(decode(fetched, &stripe, columns, zone)?, first_row, wanted))
                 }))
             }
         };
         stream::iter(stripes).then(fetch).boxed()
     }
+
+    fn check_readable(&self, columns: &[Field]) -> Result<()> {
+        for Field { name, .. } in columns {
+            if self.misread.contains(name) {
+                return Err(Error::unsupported(format!(
+                    "column `{name}` has times before 1970 from ORC's C++ writer, which are not supported"
+                )));
+            }
+            if self.encrypted.contains(name) {
+                return Err(Error::unsupported(format!(
+                    "column `{name}` is encrypted, which is not supported"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The zone that has moved the instants of `stripe`, if any has. Where the file does not say,
+    /// that is the user's, as in Java.
+    fn legacy_zone(&self, fetched: &Fetched, stripe: &Stripe) -> Result<Option<Zone>> {
+        let footer: StripeFooter = message(fetched, stripe.footer.clone(), self.compression)?;
+        let recorded = footer.writer_timezone.as_deref().map(Zone::named);
+        // Java also has zones such as `GMT+08:00`, on which `orc-rust` fails.
+        if recorded.as_ref().is_some_and(|zone| zone.name().is_err()) {
+            return Err(Error::unsupported(format!(
+                "it was written in the time zone `{}`, and only IANA zones are supported",
+                footer.writer_timezone()
+            )));
+        }
+        let reading = &self.source.reading;
+        let zone = self.instant_zone.clone().or(recorded).unwrap_or_else(|| reading.zone.clone());
+        Ok(reading.legacy_orc_instants.then_some(zone))
+    }
+}
+
+/// `orc-rust` would take a codec that it does not know for none.
+fn check_codec(script: &PostScript) -> Result<()> {
+    const BROTLI: i32 = 6;
+    match script.compression {
+        Some(BROTLI) => Err(Error::unsupported("compression `brotli` is not supported for ORC")),
+        Some(codec) => CompressionKind::try_from(codec).map(drop).map_err(Error::corrupt_from),
+        None => Ok(()),
+    }
+}
+
+/// Decodes the footer in the bytes `range`, of which `orc-rust` shows only a part.
+fn message<M: Message + Default>(
+    fetched: &Fetched,
+    range: Range<u64>,
+    compression: Option<Compression>,
+) -> Result<M> {
+    let mut bytes = Vec::new();
+    let mut plain = Decompressor::new(fetched.slice(range)?, compression, Vec::new());
+    plain.read_to_end(&mut bytes).map_err(Error::corrupt_from)?;
+    M::decode(&bytes[..]).map_err(Error::corrupt_from)
+}
+
+fn encrypted_columns(file: &FileMetadata, footer: &Footer) -> Vec<String> {
+    let variants = footer.encryption.iter().flat_map(|encryption| &encryption.variants);
+    let roots = Vec::from_iter(variants.map(|variant| variant.root() as usize));
+    let columns = file.root_data_type().children().iter();
+    columns
+        .filter(|column| column.data_type().all_indices().iter().any(|at| roots.contains(at)))
+        .map(|column| column.name().to_owned())
+        .collect()
 }
 
 /// The checksum of each stripe. A tool that joins files keeps the entry of one of them, so a list
@@ -148,8 +238,9 @@ fn decode(
     fetched: Fetched,
     stripe: &Stripe,
     columns: Vec<Field>,
+    legacy_zone: Option<Zone>,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-    let size = |number: u64| usize::try_from(number).map_err(Error::corrupt);
+    let size = |number: u64| usize::try_from(number).map_err(Error::corrupt_from);
     let reader = ArrowReaderBuilder::try_new(fetched).map_err(Error::corrupt_from)?;
     let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
     let projection = ProjectionMask::named_roots(reader.file_metadata().root_data_type(), &names);
@@ -162,7 +253,9 @@ fn decode(
         .with_schema(Arc::new(schema))
         .with_batch_size(size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 1024))?)
         .with_file_byte_range(size(stripe.bytes.start)?..size(stripe.bytes.end)?);
-    Ok(reader.build().map(move |batch| unpadded(batch.map_err(Error::corrupt_from)?, &columns)))
+    Ok(reader.build().map(move |batch| {
+        as_java_reads(batch.map_err(Error::corrupt_from)?, &columns, legacy_zone.as_ref())
+    }))
 }
 
 /// Asks for timestamps in the one form that holds every year at every precision.
@@ -177,22 +270,4 @@ fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
         other => other.clone(),
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// Java's ORC writer pads a `CHAR` with spaces, and its reader takes them off.
-fn unpadded(batch: RecordBatch, columns: &[Field]) -> Result<RecordBatch> {
-    let is_char = |name: &String| {
-        columns.iter().any(|c| c.name == *name && matches!(c.kind(), TypeKind::Char(_)))
-    };
-    let trim = |(field, array): (&FieldRef, &ArrayRef)| match array.as_string_opt::<i32>() {
-        Some(texts) if is_char(field.name()) => Arc::new(StringArray::from_iter(
-            texts.iter().map(|text| Some(text?.trim_end_matches(' '))),
-        )) as ArrayRef,
-        _ => Arc::clone(array),
-    };
-    if batch.num_columns() == 0 {
-        return Ok(batch);
-    }
-    let arrays = batch.schema_ref().fields().iter().zip(batch.columns()).map(trim).collect();
-    RecordBatch::try_new(batch.schema(), arrays).map_err(Error::internal_from)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parquet::DecodeResult;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::Compression;
 use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
@@ -29,6 +30,9 @@ use crate::data::{Fetched, Source};
 /// How much of a file's end is read in the hope that it holds the footer and page indexes.
 const TAIL_BYTES: u64 = 512 << 10;
 
+/// The last bytes of a file whose footer is encrypted.
+const ENCRYPTED_MAGIC: &str = "PARE";
+
 /// A Parquet file whose footer and page indexes have been read.
 pub struct ParquetFile {
     source: Source,
@@ -48,6 +52,10 @@ impl ParquetFile {
         loop {
             let fetched = source.fetch(needed.clone()).await?;
             let step = source.decoding(|| {
+                let magic = fetched.slice(source.size.saturating_sub(4)..source.size);
+                if magic.is_ok_and(|magic| magic == ENCRYPTED_MAGIC) {
+                    return Err(Error::unsupported("encrypted Parquet files are not supported"));
+                }
                 let pieces = needed
                     .iter()
                     .map(|range| fetched.slice(range.clone()))
@@ -72,6 +80,9 @@ impl ParquetFile {
     fn new(source: Source, footer: ParquetMetaData) -> Result<Self> {
         let (mut row_groups, mut rows) = (Vec::new(), 0_u64);
         for group in footer.row_groups() {
+            if group.columns().iter().any(|chunk| chunk.compression() == Compression::LZO) {
+                return Err(Error::unsupported("compression `lzo` is not supported for Parquet"));
+            }
             let start = rows;
             rows = rows.saturating_add(group.num_rows().cast_unsigned());
             row_groups.push(start..rows);

@@ -39,11 +39,7 @@ class Catalog:
         if "warehouse" not in options and "uri" not in options:
             raise InvalidInputError("the option `warehouse` must be set")
         self.warehouse = options.get("warehouse")
-        self._options = {
-            key: value
-            for key, value in options.items()
-            if key.startswith("rowsmith.") or _native.is_connection_option(key)
-        }
+        self._options = {k: v for k, v in options.items() if _native.is_catalog_option(k)}
         self._session = _native.Session(self._options)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,9 +1,9 @@
 //! Casts that cut, pad and wrap round. Agrees with Java's `CastExecutors`.
 
 use super::parse;
+use super::text::{Jdk, float, spell};
 use crate::datum::{Datum, NANOS_PER_MILLI, NANOS_PER_SECOND, from_civil, narrow, to_civil};
 use crate::expr::cast as sql;
-use crate::partition::{java_float, sql_time, sql_timestamp};
 use crate::types::TypeKind;
 use crate::zone::Zone;
 use crate::{Error, Result, text};
@@ -14,7 +14,7 @@ const MAX_PADDED: u32 = 1 << 20;
 const COMPACT_DIGITS: u8 = 18;
 
 /// Whether values of the type `from` can be cast to the type `to` here.
-pub(crate) fn can_cast(from: &TypeKind, to: &TypeKind) -> bool {
+pub fn can_cast(from: &TypeKind, to: &TypeKind) -> bool {
     use TypeKind::*;
     match (from, to) {
         (_, Char(length) | Binary(length)) if *length > MAX_PADDED => false,
@@ -30,7 +30,7 @@ pub(crate) fn can_cast(from: &TypeKind, to: &TypeKind) -> bool {
 }
 
 /// `value`, which is not null and has the type `from`, as one of the type `to`.
-pub(super) fn apply(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Result<Datum> {
+pub fn apply(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Result<Datum> {
     match value {
         Datum::Bytes(bytes) if to.is_binary() => Ok(sized_bytes(bytes, to)),
         Datum::Text(text) if to.is_binary() => Ok(sized_bytes(text.as_bytes(), to)),
@@ -44,7 +44,7 @@ pub(super) fn apply(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) 
             // For a zoned type Java stores the local reading, as if that were the instant.
             local_reading(nanos, to, zone).map(Datum::Timestamp)
         }
-        _ if to.is_timestamp() => sql::apply(value, from, &finest(to), zone),
+        _ if to.is_timestamp() => moved(value, from, to, zone),
         Datum::Bool(truth) => from_integer((*truth).into(), to),
         Datum::Int(number) => from_integer(*number, to),
         Datum::Float(number) => from_float(*number, to),
@@ -73,18 +73,16 @@ fn sized_bytes(bytes: &[u8], to: &TypeKind) -> Datum {
     Datum::Bytes(bytes)
 }
 
-fn spell(value: &Datum, kind: &TypeKind, zone: &Zone) -> Result<String> {
-    Ok(match (value, kind) {
-        (Datum::Float(number), TypeKind::Float) => java_float(*number, &narrow(*number)),
-        (Datum::Float(number), _) => java_float(*number, number),
-        (Datum::Int(millis), TypeKind::Time(precision)) => {
-            sql_time(to_civil(i128::from(*millis) * NANOS_PER_MILLI)?, *precision)
-        }
-        (Datum::Timestamp(nanos), TypeKind::Timestamp(digits) | TypeKind::TimestampLtz(digits)) => {
-            sql_timestamp(to_civil(local_reading(*nanos, kind, zone)?)?, *digits)
-        }
-        _ => sql::spell(value, kind, zone)?,
-    })
+/// A date, time or timestamp as the family of `to`, with all its digits. A local time that `zone`
+/// skips or repeats becomes the instant that Java picks.
+fn moved(value: &Datum, from: &TypeKind, to: &TypeKind, zone: &Zone) -> Result<Datum> {
+    let is_instant = |kind: &TypeKind| matches!(kind, TypeKind::TimestampLtz(_));
+    if is_instant(from) || !is_instant(to) {
+        return sql::apply(value, from, &finest(to), zone);
+    }
+    let local = sql::apply(value, from, &TypeKind::Timestamp(9), zone)?;
+    let instant = zone.to_utc_leniently(to_civil(local.number().unwrap_or_default())?)?;
+    Ok(Datum::Timestamp(from_civil(instant)))
 }
 
 /// What the clocks of `zone` show at `nanos` if `kind` is zoned, and else `nanos` itself.
@@ -110,7 +108,7 @@ fn from_timestamp(nanos: i128, from: &TypeKind, to: &TypeKind, zone: &Zone) -> R
     if to.is_integer() {
         return Ok(wrapped(millis(nanos) / NANOS_PER_SECOND, to));
     }
-    let moved = sql::apply(&Datum::Timestamp(nanos), from, &finest(to), zone)?;
+    let moved = moved(&Datum::Timestamp(nanos), from, to, zone)?;
     let (Datum::Timestamp(nanos), Some(digits)) = (&moved, fraction_digits(to)) else {
         return Ok(moved);
     };
@@ -148,7 +146,9 @@ fn from_float(number: f64, to: &TypeKind) -> Result<Datum> {
     Ok(match to {
         TypeKind::Float => Datum::Float(narrow(number).into()),
         TypeKind::Double => Datum::Float(number),
-        TypeKind::Decimal { .. } => parse::decimal(&format!("{number:e}"), to)?,
+        TypeKind::Decimal { .. } => {
+            parse::decimal(&float(number, &TypeKind::Double, Jdk::Before19), to)?
+        }
         TypeKind::BigInt => Datum::Int(number as i64),
         _ => wrapped((number as i32).into(), to),
     })

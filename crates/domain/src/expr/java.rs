@@ -1,10 +1,8 @@
 //! The operations that a grant's rules compute as Java does, where SQL would give another value.
 
-mod cast;
-mod parse;
-
-pub(crate) use self::cast::can_cast;
 use crate::datum::Datum;
+use crate::java::cast;
+pub(crate) use crate::java::cast::can_cast;
 use crate::types::TypeKind;
 use crate::zone::Zone;
 use crate::{Error, Result};

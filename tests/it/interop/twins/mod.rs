@@ -1,0 +1,120 @@
+//! Tables that Java wrote, with steps that it then took and what it read after each. Rowsmith takes
+//! the same steps on a copy, and must read the same or refuse.
+//!
+//! The twins are not part of the project. `ROWSMITH_JAVA_TWINS` names their folder, and
+//! `cargo xtask test` runs these tests when it is set and says so when it is not.
+
+mod steps;
+mod values;
+
+use std::path::PathBuf;
+
+use rowsmith::ErrorKind;
+use rowsmith_testkit::on_executor;
+
+use self::steps::Twin;
+
+/// The twins of which a step is refused, each with words of the refusal. The results of the steps
+/// before that one are checked.
+const REFUSED: &[(&str, &str)] = &[
+    ("agg_bitmaps", "function `rbm32`"),
+    ("agg_collect", "function `collect`"),
+    ("agg_hll_sketch", "function `hll_sketch`"),
+    ("agg_listagg_distinct", "function `listagg`"),
+    ("agg_merge_map", "function `merge_map`"),
+    ("agg_merge_map_keytime", "function `merge_map_with_keytime`"),
+    ("agg_nested_partial_update", "function `nested_partial_update`"),
+    ("agg_nested_update", "function `nested_update`"),
+    ("agg_product", "function `product`"),
+    ("agg_theta_sketch", "function `theta_sketch`"),
+    ("append_row_tracking", "compacting a table that has row tracking"),
+    ("append_vectors", "deleting some rows of a partition needs"),
+    ("avro_codecs", "`bzip2` is not supported for Avro"),
+    ("changelog_retention", "= 50 is not supported for expiry"),
+    ("column_defaults", "its default value 42 is not applied"),
+    ("cross_partition", "keys that move between partitions"),
+    ("cross_partition_partial", "keys that move between partitions"),
+    ("fallback_branch", "`scan.fallback-branch` = draft"),
+    ("full_aggregation", "= full-compaction is not supported for compaction"),
+    ("full_deduplicate", "= full-compaction is not supported for compaction"),
+    ("full_partial_update", "= full-compaction is not supported for compaction"),
+    ("full_row_deduplicate", "= full-compaction is not supported for compaction"),
+    ("full_stored_files", "= full-compaction is not supported for compaction"),
+    ("iceberg_append", "for writing (Iceberg metadata)"),
+    ("index_bitmap_file", "for writing (file indexes)"),
+    ("index_bloom_embedded", "for writing (file indexes)"),
+    ("index_primary_key", "for writing (file indexes)"),
+    ("index_range_bitmap", "for writing (file indexes)"),
+    ("lookup_aggregation", "= lookup is not supported for compaction"),
+    ("lookup_deduplicate", "= lookup is not supported for compaction"),
+    ("lookup_first_row", "= lookup is not supported for compaction"),
+    ("lookup_partial_update", "= lookup is not supported for compaction"),
+    ("lookup_row_deduplicate", "= lookup is not supported for compaction"),
+    ("lookup_sequence", "= lookup is not supported for compaction"),
+    ("lookup_vectors", "= lookup is not supported for compaction"),
+    ("metastore_partitioned", "for writing (partitions in a metastore)"),
+    ("orc_codecs", "`lz4` is not supported for writing ORC"),
+    ("parquet_bloom_v2", "for writing (bloom filters)"),
+    ("partial_remove_on_group", "for reading (deletes through a sequence group)"),
+    ("per_level", "for writing (settings by level)"),
+    ("snapshot_ordering", "for writing (rows ordered by their snapshot)"),
+    ("variant_shredded", "for reading (shredded variants)"),
+];
+
+/// The twins in which a write leaves its changelog, and perhaps showing its rows, to Java's next
+/// compaction, as `docs/buckets.md` says. It must then give no changelog and keep the earlier rows.
+const LEFT_TO_JAVA: &[&str] = &[
+    "lookup_aggregation",
+    "lookup_deduplicate",
+    "lookup_first_row",
+    "lookup_partial_update",
+    "lookup_row_deduplicate",
+    "lookup_sequence",
+    "lookup_stored_files",
+    "lookup_vectors",
+];
+
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TWINS"]
+fn twins_give_javas_results_on_the_chosen_executor() {
+    run_all("auto");
+}
+
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TWINS"]
+fn twins_give_javas_results_on_the_fallback() {
+    run_all("fallback");
+}
+
+fn run_all(executor: &str) {
+    let folder = PathBuf::from(std::env::var_os("ROWSMITH_JAVA_TWINS").unwrap());
+    let entries = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap());
+    let cases = entries.filter(|entry| entry.path().is_dir());
+    let mut names = Vec::from_iter(cases.map(|entry| entry.file_name().into_string().unwrap()));
+    names.sort();
+    for listed in REFUSED.iter().map(|(name, _)| name).chain(LEFT_TO_JAVA) {
+        assert!(names.iter().any(|name| name == listed), "there is no twin `{listed}`");
+    }
+
+    let mut faults = Vec::new();
+    on_executor(executor, async |sandbox| {
+        for name in &names {
+            let mut twin = Twin::copy(sandbox, &folder.join(name));
+            let ending = twin.run().await;
+            let listed = REFUSED.iter().find(|(listed, _)| listed == name).map(|(_, words)| words);
+            match (ending, listed) {
+                (Ok(()), None) => {}
+                (Ok(()), Some(_)) => twin.faults.push("it is no longer refused".to_owned()),
+                (Err(error), Some(words))
+                    if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput)
+                        && error.to_string().contains(words) => {}
+                (Err(error), _) => twin.faults.push(format!("{:?}: {error}", error.kind())),
+            }
+            if twin.is_left_to_java != LEFT_TO_JAVA.contains(&name.as_str()) {
+                twin.faults.push(format!("leaves work to Java: {}", twin.is_left_to_java));
+            }
+            faults.extend(twin.faults.iter().map(|fault| format!("{name}: {fault}")));
+        }
+    });
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
