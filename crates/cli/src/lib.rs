@@ -1,9 +1,8 @@
 //! The `rowsmith` command, as a function that the Python package calls too. It only translates:
-//! arguments and files into calls of the `rowsmith` crate, and results into text.
+//! arguments into calls of the `rowsmith` crate, and results into text.
 
 mod args;
 mod commands;
-mod input;
 mod output;
 mod watch;
 
@@ -28,8 +27,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let _ = tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false)
+        .event_format(output::AsNote)
         .try_init();
     // A decoder that panics on a damaged file is reported as an error that names the file.
     std::panic::set_hook(Box::new(|_| {}));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use rowsmith::ErrorKind;
 use rowsmith::ports::Progress;
-use rowsmith::{Error, ErrorKind, Result};
 
 pub(crate) struct Watch {
     bar: ProgressBar,
@@ -32,21 +32,6 @@ impl Watch {
             }
         });
         watch
-    }
-
-    /// Runs blocking `work` that stages nothing, and so can be walked away from on Ctrl-C.
-    pub(crate) async fn abandonable<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        tokio::select! {
-            done = tokio::task::spawn_blocking(work) => {
-                done.map_err(|_| Error::invalid("the input is damaged"))?
-            }
-            _ = tokio::signal::ctrl_c() => {
-                Err(Error::new(ErrorKind::Cancelled, "cancelled; the change under way was not committed"))
-            }
-        }
     }
 
     /// Takes the progress line off the terminal for good.

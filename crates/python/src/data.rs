@@ -14,12 +14,14 @@ use rowsmith::ports::Progress;
 use rowsmith::{Error, Field, Rows, Selection};
 
 use crate::call::{Watch, block_on, raise, runtime};
+use crate::files::Files;
 use crate::json::Json;
 use crate::live::Live;
 
 /// A caller's rows. They are pulled on the calling thread, to which their source may be bound.
 #[derive(FromPyObject)]
 pub(crate) enum Source {
+    Files(Py<Files>),
     /// A schema with a Python iterator of batches, whose exceptions keep their type.
     Iterated(PySchema, Py<PyIterator>),
     Exported(PyRecordBatchReader),
@@ -28,6 +30,7 @@ pub(crate) enum Source {
 impl Source {
     pub(crate) fn into_rows(self, watch: &Arc<Watch>) -> PyResult<Rows> {
         Ok(match self {
+            Self::Files(files) => files.get().0.clone().into(),
             Self::Exported(reader) => {
                 let reader = reader.into_reader()?;
                 let unreadable =

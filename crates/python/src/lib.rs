@@ -7,6 +7,7 @@ mod call;
 mod catalog;
 mod change;
 mod data;
+mod files;
 mod index;
 mod json;
 mod live;
@@ -38,6 +39,8 @@ mod _native {
     use crate::change::{Change, parse_expression, parse_merge};
     #[pymodule_export]
     use crate::data::{Stream, arrow_schema, columns_for};
+    #[pymodule_export]
+    use crate::files::Files;
     #[pymodule_export]
     use crate::plan::Plan;
     #[pymodule_export]

@@ -13,6 +13,7 @@ use crate::buckets::{BucketPlanner, Writing};
 use crate::call::{Watch, run};
 use crate::change::Change;
 use crate::data::{Source, Stream, row_ids};
+use crate::files::Files;
 use crate::index::SearchRequest;
 use crate::json::Json;
 use crate::plan::Plan;
@@ -111,6 +112,13 @@ impl Table {
     fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(None);
         watch.run(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
+    }
+
+    fn delete_listed(&self, py: Python<'_>, files: &Files) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(None);
+        let table = self.0.with_progress(watch.clone());
+        let delete = async { table.delete(table.row_ids_in(files.0.clone()).await?).await };
+        watch.run(py, delete).map(Json)
     }
 
     fn read(&self, py: Python<'_>, query: Json<Query>, ids: Option<PyArray>) -> PyResult<Stream> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use rowsmith_app::{self as app, CommitOptions, Handle, Operation, WriterOptions};
+use rowsmith_input::Purpose;
 use rowsmith_ports::{BlobConsumer, BlobSource, Work};
 
 use crate::{
@@ -98,7 +99,8 @@ impl WriteBuilder {
 
     /// An updater of the rows that the table has now. Its executor is selected now.
     pub async fn updater(&self) -> Result<Updater> {
-        app::Changer::new(&self.handle, Work::Update).await.map(Updater)
+        let changer = app::Changer::new(&self.handle, Work::Update).await?;
+        Ok(Updater(changer, self.handle.clone()))
     }
 
     /// A deleter of the rows that the table has now. Its executor is selected now.
@@ -137,18 +139,25 @@ impl WriteBuilder {
 
     /// Stages what [`Table::delete_keys`](crate::Table::delete_keys) would commit.
     pub async fn delete_keys(&self, keys: impl Into<Rows>) -> Result<Staged> {
-        app::stage(&self.handle, Operation::DeleteKeys(keys.into().into_input())).await
+        let delete =
+            |keys: Rows| app::stage(&self.handle, Operation::DeleteKeys(keys.into_input()));
+        keys.into().feed(&self.handle, Purpose::DeleteKeys, delete).await
     }
 
     /// Stages what [`Table::upsert`](crate::Table::upsert) would commit.
     pub async fn upsert(&self, rows: impl Into<Rows>, key: impl Into<UpsertKey>) -> Result<Staged> {
-        app::stage(&self.handle, key.into().operation(rows.into())).await
+        let key = key.into();
+        let upsert = |rows| app::stage(&self.handle, key.operation(rows));
+        rows.into().feed(&self.handle, Purpose::Upsert, upsert).await
     }
 
     /// Stages what [`Table::merge`](crate::Table::merge) would commit. Columns that it adds are
     /// added now.
     pub async fn merge(&self, source: impl Into<Rows>, merge: Merge) -> Result<Staged> {
-        app::stage(&self.handle, Operation::Merge(Some(source.into().into_input()), merge)).await
+        let purpose = Purpose::Merge(merge.keys.clone());
+        let stage =
+            |rows: Rows| app::stage(&self.handle, Operation::Merge(Some(rows.into_input()), merge));
+        source.into().feed(&self.handle, purpose, stage).await
     }
 
     /// Stages what [`Table::merge_with_itself`](crate::Table::merge_with_itself) would commit.
@@ -222,7 +231,7 @@ impl Writer {
 }
 
 /// Stages updates against one snapshot.
-pub struct Updater(app::Changer);
+pub struct Updater(app::Changer, Handle);
 
 impl Updater {
     /// The executor that it runs on.
@@ -234,8 +243,9 @@ impl Updater {
     ///
     /// Several updates combine in one commit, unless two of them set one cell.
     pub async fn update(&mut self, rows: impl Into<Rows>) -> Result<Staged> {
-        let rows = rows.into();
-        self.0.update(&rows.schema, rows.batches).await
+        let Self(changer, handle) = self;
+        let update = |rows: Rows| async move { changer.update(&rows.schema, rows.batches).await };
+        rows.into().feed(handle, Purpose::Update, update).await
     }
 }
 

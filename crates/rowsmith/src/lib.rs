@@ -26,12 +26,33 @@
 //! # }
 //! ```
 //!
+//! A change takes [`Files`] as it takes batches, and reads their text in the table's types:
+//!
+//! ```
+//! use rowsmith::Files;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = &format!("{}/db.db/flights", folder.path().display());
+//! # let (flights, fixes) = (folder.path().join("flights.csv"), folder.path().join("fixes.csv"));
+//! std::fs::write(&flights, "id,delay\n1,75\n2,NA\n")?;
+//! rowsmith::write(path, Files::new([flights]).null("NA")).await?;
+//!
+//! std::fs::write(&fixes, "ID;Delay\n2;10\n3;0\n")?;
+//! let outcome = rowsmith::open(path).await?.upsert(Files::new([fixes]), ["id"]).await?;
+//! assert_eq!((outcome.changes.updated, outcome.changes.inserted), (1, 1));
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! The methods of [`Table`] each commit one snapshot. To stage in one place and commit in another,
 //! use a [`WriteBuilder`]. To replace an adapter, see [`Rowsmith`] and [`ports`]. Everything runs
 //! on Tokio. Methods that are hidden from this documentation serve Rowsmith's own crates, and
 //! may change.
 
 mod builder;
+mod files;
 mod load;
 mod path;
 mod rows;
@@ -67,6 +88,9 @@ pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinitio
 pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
 pub use rowsmith_domain::types::{DataType, Field, MAX_TYPE_DEPTH, ROW_ID, TypeKind};
 pub use rowsmith_domain::{Cell, Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use rowsmith_input::Remedy;
+pub use rowsmith_input::{DateOrder, DecimalMark, Files};
 pub use scan::Scan;
 pub use session::Rowsmith;
 pub use table::Table;

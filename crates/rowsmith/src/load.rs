@@ -1,7 +1,9 @@
 //! A write that creates its table if need be.
 
 use futures::future::BoxFuture;
+use rowsmith_input::Purpose;
 
+use crate::files;
 use crate::{Field, Outcome, Overwrite, Result, Rows, Rowsmith, TableDefinition};
 
 /// A write to a table that may be missing. Await it to run it.
@@ -61,6 +63,29 @@ impl Load {
     pub fn overwrite(self, what: Overwrite) -> Self {
         Self { overwrite: Some(what), ..self }
     }
+
+    /// Runs it, and also returns the columns that were given or inferred from files for a new
+    /// table. After a dry run there is no table to ask.
+    #[doc(hidden)]
+    pub async fn with_new_columns(self) -> Result<(Outcome, Vec<Field>)> {
+        let Self { session, table, mut rows, mut definition, overwrite } = self;
+        let handle = session.handle(&table).await?;
+        let load = |rows: Rows, definition| {
+            rowsmith_app::load(&handle, rows.into_input(), overwrite, Some(definition))
+        };
+        let is_new = rows.files.is_some() && handle.find_schema().await?.is_none();
+        let Some(files) = rows.files.take_if(|_| is_new) else {
+            let columns = definition.columns.clone();
+            let outcome =
+                rows.feed(&handle, Purpose::Append, |rows| load(rows, definition)).await?;
+            return Ok((outcome, columns));
+        };
+        let purpose = if definition.columns.is_empty() { Purpose::Create } else { Purpose::Append };
+        let input = files::open(&handle, *files, purpose, definition.columns).await?;
+        let columns = input.columns().to_vec();
+        definition.columns = columns.clone();
+        Ok((files::feed_from(input, |rows| load(rows, definition)).await?, columns))
+    }
 }
 
 impl IntoFuture for Load {
@@ -68,10 +93,6 @@ impl IntoFuture for Load {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let handle = self.session.handle(&self.table).await?;
-            let input = self.rows.into_input();
-            rowsmith_app::load(&handle, input, self.overwrite, Some(self.definition)).await
-        })
+        Box::pin(async move { Ok(self.with_new_columns().await?.0) })
     }
 }

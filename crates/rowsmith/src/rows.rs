@@ -4,13 +4,13 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use arrow::array::{RecordBatch, RecordBatchReader};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use rowsmith_app::{Input, Reading};
 use rowsmith_ports::Batches;
 
-use crate::{Error, Result, Selection, SnapshotId};
+use crate::{Error, Files, Result, Selection, SnapshotId};
 
 /// A stream of Arrow batches with their schema. What a scan returns, a write accepts.
 #[must_use = "rows are read only as the stream is polled"]
@@ -19,6 +19,8 @@ pub struct Rows {
     pub(crate) batches: Batches,
     executor: Option<Selection>,
     snapshot: Option<SnapshotId>,
+    /// Files that stand in for the batches until a change opens them.
+    pub(crate) files: Option<Box<Files>>,
 }
 
 impl Rows {
@@ -27,7 +29,7 @@ impl Rows {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { schema, batches: batches.boxed(), executor: None, snapshot: None }
+        Self { schema, batches: batches.boxed(), executor: None, snapshot: None, files: None }
     }
 
     /// Rows that are in memory.
@@ -70,7 +72,7 @@ impl Rows {
     }
 
     pub(crate) fn read(Reading { schema, batches, executor, snapshot }: Reading) -> Self {
-        Self { schema, batches, executor: Some(executor), snapshot }
+        Self { schema, batches, executor: Some(executor), snapshot, files: None }
     }
 
     pub(crate) fn into_input(self) -> Input {
@@ -95,6 +97,16 @@ fn input_error(error: ArrowError) -> Error {
 impl From<RecordBatch> for Rows {
     fn from(batch: RecordBatch) -> Self {
         Self::from_batches(batch.schema(), vec![batch])
+    }
+}
+
+/// The table decides how files are read. So only a change can take these rows: they have no
+/// columns before that, and polling them gives an error.
+impl From<Files> for Rows {
+    fn from(files: Files) -> Self {
+        let unopened = Error::invalid("files are read only by a change that takes them");
+        let rows = Self::from_stream(Schema::empty().into(), stream::iter([Err(unopened)]));
+        Self { files: Some(Box::new(files)), ..rows }
     }
 }
 

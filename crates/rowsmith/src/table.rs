@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rowsmith_app::{self as app, Operation};
 use rowsmith_domain::snapshot::Version;
+use rowsmith_input::Purpose;
 use rowsmith_ports::{BlobSource, Progress};
 
 use crate::{
@@ -82,12 +83,14 @@ impl Table {
     /// On a primary-key table, the merge engine joins each with its key's earlier rows. A column
     /// `_VALUE_KIND` may give each a kind: `+I`, `-U`, `+U` or `-D`.
     pub async fn append(&self, rows: impl Into<Rows>) -> Result<Outcome> {
-        app::load(&self.handle, rows.into().into_input(), None, None).await
+        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), None, None);
+        rows.into().feed(&self.handle, Purpose::Append, load).await
     }
 
     /// Replaces `what` with `rows`.
     pub async fn overwrite(&self, rows: impl Into<Rows>, what: Overwrite) -> Result<Outcome> {
-        app::load(&self.handle, rows.into().into_input(), Some(what), None).await
+        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), Some(what), None);
+        rows.into().feed(&self.handle, Purpose::Append, load).await
     }
 
     /// Removes all rows.
@@ -105,8 +108,9 @@ impl Table {
     /// An unknown, deleted, null or repeated id is an error. So is a cell that another
     /// commit changed meanwhile: that is a [`Conflict`](crate::Conflict).
     pub async fn update(&self, rows: impl Into<Rows>) -> Result<Outcome> {
-        let rows = rows.into();
-        app::update(&self.handle, &rows.schema, rows.batches).await
+        let update =
+            |rows: Rows| async move { app::update(&self.handle, &rows.schema, rows.batches).await };
+        rows.into().feed(&self.handle, Purpose::Update, update).await
     }
 
     /// Deletes the rows with these ids. An unknown id is an error; a deleted one is no change.
@@ -134,7 +138,8 @@ impl Table {
 
     /// Deletes the rows that equal one of `keys` in all its columns. A null equals a null.
     pub async fn delete_keys(&self, keys: impl Into<Rows>) -> Result<Outcome> {
-        app::run(&self.handle, Operation::DeleteKeys(keys.into().into_input())).await
+        let delete = |keys: Rows| app::run(&self.handle, Operation::DeleteKeys(keys.into_input()));
+        keys.into().feed(&self.handle, Purpose::DeleteKeys, delete).await
     }
 
     /// Updates every row that has the key of one of `rows`, and inserts the others.
@@ -147,12 +152,17 @@ impl Table {
         rows: impl Into<Rows>,
         key: impl Into<UpsertKey>,
     ) -> Result<Outcome> {
-        app::run(&self.handle, key.into().operation(rows.into())).await
+        let key = key.into();
+        let upsert = |rows| app::run(&self.handle, key.operation(rows));
+        rows.into().feed(&self.handle, Purpose::Upsert, upsert).await
     }
 
     /// Merges `source`, which may be another table's scan, in one snapshot.
     pub async fn merge(&self, source: impl Into<Rows>, merge: Merge) -> Result<Outcome> {
-        app::run(&self.handle, Operation::Merge(Some(source.into().into_input()), merge)).await
+        let purpose = Purpose::Merge(merge.keys.clone());
+        let run =
+            |rows: Rows| app::run(&self.handle, Operation::Merge(Some(rows.into_input()), merge));
+        source.into().feed(&self.handle, purpose, run).await
     }
 
     /// Merges the table with itself on `_ROW_ID`, which needs no join.

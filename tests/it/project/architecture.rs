@@ -11,13 +11,14 @@ const LAYERS: &[(&str, &str)] = &[
     ("ports", "domain"),
     ("format", "domain ports"),
     ("compute", "domain ports"),
+    ("input", "domain ports"),
     ("table", "domain ports format compute"),
     ("app", "domain ports format compute table"),
     ("native", "domain ports format compute table"),
     ("fallback", "domain ports format compute table"),
     ("storage", "domain ports format"),
     ("catalog", "domain ports format"),
-    ("rowsmith", "domain ports format compute table app native fallback storage catalog"),
+    ("rowsmith", "domain ports format compute input table app native fallback storage catalog"),
 ];
 /// Each front, and the crates of the workspace that it may name.
 const FRONTS: &[(&str, &str)] = &[("cli", "rowsmith"), ("python", "rowsmith cli")];

@@ -78,7 +78,9 @@ def test_errors_have_a_kind_a_builtin_type_and_a_place(table, warehouse):
     )
     with pytest.raises(rowsmith.NotFoundError, match="no Paimon table"):
         rowsmith.open(warehouse / "db.db/absent")
-    with pytest.raises(TypeError, match="not str"):
+    with pytest.raises(TypeError, match="not int"):
+        table.append(7)
+    with pytest.raises(rowsmith.NotFoundError, match=r"rows\.csv"):
         table.append("rows.csv")
 
 

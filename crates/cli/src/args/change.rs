@@ -12,7 +12,7 @@ use super::{Captured, Named, TextOptions};
 pub(crate) struct Write {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// Parquet, Arrow IPC, CSV, TSV or JSON Lines files; - or none for standard input
+    /// Parquet, Arrow IPC, CSV, TSV or JSON Lines files, or their folders; - or none for standard input
     pub(crate) files: Vec<PathBuf>,
     /// Partition a new table by these columns
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
@@ -117,6 +117,9 @@ pub(crate) struct Merge {
     /// Add the source's columns that the table lacks
     #[arg(long)]
     pub(crate) add_columns: bool,
+    /// Give a column that only the files have this type instead of the inferred one
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column, conflicts_with = "source_table")]
+    pub(crate) types: Vec<(String, DataType)>,
     #[command(flatten)]
     pub(crate) text: TextOptions,
 }

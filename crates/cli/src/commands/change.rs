@@ -1,38 +1,16 @@
 //! The verbs that change rows.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type};
 use indicatif::HumanBytes;
-use rowsmith::{
-    Error, ErrorKind, Field, Literal, Outcome, Overwrite, PartitionSpec, ROW_ID, Result, TypeKind,
-};
+use rowsmith::{Error, Literal, Outcome, Overwrite, PartitionSpec, Result};
 
 use super::define::column_lines;
 use super::{Context, counted};
-use crate::args::{Delete, TextOptions, Truncate, Update, Write};
-use crate::input::{Input, Purpose};
+use crate::args::{Delete, Truncate, Update, Write};
 
 pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
-    let purpose = match context.session.open(&args.named.table).await {
-        Ok(_) if !args.types.is_empty() => {
-            return Err(Error::invalid("--type is for a new table, and this one exists"));
-        }
-        Ok(table) => {
-            let schema = table.schema().await?;
-            let kinds = (!schema.primary_keys.is_empty())
-                .then(|| Field::new(rowsmith::VALUE_KIND, TypeKind::STRING));
-            Purpose::Append(schema.fields.into_iter().chain(kinds).collect())
-        }
-        Err(error) if error.kind() == ErrorKind::NotFound => Purpose::Create(args.types),
-        Err(error) => return Err(error),
-    };
-    let input = open(context, args.files, args.text, purpose).await?;
-    let load =
-        context.session.write(&args.named.table, input.rows()).columns(input.columns().to_vec());
+    let load = context.session.write(&args.named.table, args.text.files(args.files, args.types));
     let mut load = context.options.iter().fold(
         load.partition_by(&args.partition_by).primary_key(&args.primary_key),
         |load, (key, value)| load.option(key, value),
@@ -41,11 +19,10 @@ pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
         load = load
             .overwrite(partitions(args.partition).map_or(Overwrite::Auto, Overwrite::Partitions));
     }
-    let outcome = load.await.map_err(|error| input.locate(error))?;
+    let (outcome, mut columns) = load.with_new_columns().await?;
     let mut words = summary("Wrote", &outcome);
     let mut json = serde_json::to_value(&outcome).map_err(Error::internal)?;
     if outcome.created {
-        let mut columns = input.columns().to_vec();
         columns.retain(|column| column.name != rowsmith::VALUE_KIND);
         words = format!(
             "Created {}:\n{}\n{words}",
@@ -67,27 +44,20 @@ pub(super) async fn update(context: &Context, args: Update) -> Result<()> {
         let outcome = table.update_where(condition, super::merge::assignments(&args.set)?).await?;
         return context.report(&summary("Updated", &outcome), &outcome);
     }
-    let columns = [vec![Field::row_id()], table.schema().await?.fields].concat();
-    let input = open(context, args.from, args.text, Purpose::Update(columns)).await?;
-    let outcome = table.update(input.rows()).await.map_err(|error| input.locate(error))?;
+    let outcome = table.update(args.text.files(args.from, Vec::new())).await?;
     context.report(&summary("Updated", &outcome), &outcome)
 }
 
 pub(super) async fn delete(context: &Context, args: Delete) -> Result<()> {
     let (table, mut row_ids) = (context.open_at(&args.named, &args.captured).await?, args.row_ids);
-    let schema = table.schema().await?;
-    let key = if args.on.is_empty() { schema.primary_keys.clone() } else { args.on };
-    if !args.from.is_empty() && !key.is_empty() && row_ids.is_empty() {
-        let columns =
-            key.iter().map(|name| schema.column(name.trim()).cloned()).collect::<Result<_>>()?;
-        let input = open(context, args.from, args.text, Purpose::DeleteKeys(columns)).await?;
-        let outcome = table.delete_keys(input.rows()).await.map_err(|error| input.locate(error))?;
-        return context.report(&summary("Deleted", &outcome), &outcome);
-    }
     if !args.from.is_empty() {
-        let input = open(context, args.from, args.text, Purpose::Delete).await?;
-        let listed = input.rows().into_batches().await.and_then(|batches| listed_ids(&batches));
-        row_ids.extend(listed.map_err(|error| input.locate(error))?);
+        let files = args.text.files(args.from, Vec::new());
+        let key = if args.on.is_empty() { table.schema().await?.primary_keys } else { args.on };
+        if !key.is_empty() && row_ids.is_empty() {
+            let outcome = table.delete_keys(files.keys(key)).await?;
+            return context.report(&summary("Deleted", &outcome), &outcome);
+        }
+        row_ids.extend(table.row_ids_in(files).await?);
     }
     let outcome = match &args.condition {
         Some(condition) => table.delete_where(rowsmith::sql(condition)?).await?,
@@ -106,15 +76,6 @@ pub(super) async fn truncate(context: &Context, args: Truncate) -> Result<()> {
     context.report(&format!("Truncated {}{snapshot}.", args.named.table), &outcome)
 }
 
-pub(super) async fn open(
-    context: &Context,
-    files: Vec<PathBuf>,
-    text: TextOptions,
-    purpose: Purpose,
-) -> Result<Input> {
-    context.watch.abandonable(move || Input::open(files, &text, purpose)).await
-}
-
 /// The partitions that have one of the given values in each given column.
 fn partitions(values: Vec<(String, String)>) -> Option<Vec<PartitionSpec>> {
     let mut by_column = BTreeMap::<String, Vec<Literal>>::new();
@@ -128,24 +89,6 @@ fn partitions(values: Vec<(String, String)>) -> Option<Vec<PartitionSpec>> {
         specs.iter().flat_map(|spec| values.iter().map(move |value| with(spec, value))).collect()
     };
     (!by_column.is_empty()).then(|| by_column.iter().fold(vec![PartitionSpec::new()], extend))
-}
-
-fn listed_ids(batches: &[RecordBatch]) -> Result<Vec<i64>> {
-    let mut row_ids = Vec::new();
-    for given in batches.iter().map(|batch| batch.column(0)) {
-        // By way of text, so that 3.5 is refused where a cast would cut it to 3.
-        let texts = cast(given, &DataType::Utf8).map_err(Error::invalid)?;
-        let numbers = cast(&texts, &DataType::Int64).map_err(Error::invalid)?;
-        for (row, number) in numbers.as_primitive::<Int64Type>().iter().enumerate() {
-            let text = if texts.is_null(row) { "" } else { texts.as_string::<i32>().value(row) };
-            let id = number.or_else(|| text.strip_suffix(".0")?.parse().ok());
-            row_ids.push(id.ok_or_else(|| {
-                Error::invalid(format!("{text:?} is not a row id"))
-                    .at_cell(ROW_ID, row_ids.len() as u64)
-            })?);
-        }
-    }
-    Ok(row_ids)
 }
 
 pub(super) fn summary(verb: &str, outcome: &Outcome) -> String {

@@ -4,21 +4,19 @@ use std::path::Path;
 
 use rowsmith::{Assignments, Backfill, Error, Outcome, ROW_ID, Result, UpsertKey};
 
-use super::change::{costs, open, summary};
+use super::change::{costs, summary};
 use super::{Context, counted};
 use crate::args::{self, Named};
-use crate::input::Purpose;
 use crate::output::note;
 
 pub(super) async fn upsert(context: &Context, args: args::Upsert) -> Result<()> {
     let table = context.open(&args.named).await?;
-    let purpose = Purpose::Upsert(table.schema().await?.fields);
-    let input = open(context, args.files, args.text, purpose).await?;
+    let files = args.text.files(args.files, Vec::new());
     let mut key = UpsertKey::from(args.on.iter().map(|name| name.trim()));
     if !args.columns.is_empty() {
         key = key.updating(args.columns.iter().map(|name| name.trim()));
     }
-    report(context, &table.upsert(input.rows(), key).await.map_err(|error| input.locate(error))?)
+    report(context, &table.upsert(files, key).await?)
 }
 
 pub(super) async fn merge(context: &Context, args: args::Merge) -> Result<()> {
@@ -32,23 +30,8 @@ pub(super) async fn merge(context: &Context, args: args::Merge) -> Result<()> {
         (context.open(&args.named).await?, rowsmith::merge_sql(&args.statement)?);
     merge.adds_columns = args.add_columns;
     let Some(name) = args.source_table else {
-        // A key is read as its column in the table is, whatever the file calls it.
-        let mut known = table.schema().await?.fields;
-        for key in merge.keys.iter().filter(|key| key.source != key.target) {
-            let mut column = known
-                .iter()
-                .find(|column| column.name == key.target)
-                .cloned()
-                .unwrap_or_else(rowsmith::Field::row_id);
-            column.name.clone_from(&key.source);
-            known.retain(|other| other.name != key.source);
-            known.push(column);
-        }
-        let input = open(context, args.files, args.text, Purpose::Merge(known)).await?;
-        return report(
-            context,
-            &table.merge(input.rows(), merge).await.map_err(|error| input.locate(error))?,
-        );
+        let files = args.text.files(args.files, args.types);
+        return report(context, &table.merge(files, merge).await?);
     };
     let source = context.open(&Named { table: name }).await?;
     let needs_row_ids = merge.keys.iter().any(|key| key.source == ROW_ID);

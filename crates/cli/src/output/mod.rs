@@ -2,6 +2,7 @@
 
 mod cells;
 mod grid;
+mod notes;
 mod printer;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::io::{self, Write};
 use rowsmith::{Error, ErrorKind, Result};
 
 pub(crate) use self::grid::Grid;
+pub(crate) use self::notes::AsNote;
 pub(crate) use self::printer::Printer;
 
 /// Prints `text` as a line of standard output.

@@ -2,6 +2,9 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod changes;
+mod columnar;
+mod folders;
+mod guessing;
 mod text;
 mod troubles;
 mod verbs;
@@ -20,7 +23,9 @@ impl Shell {
     }
 
     fn save(&self, name: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.0.path().join(name), content).unwrap();
+        let path = self.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
     }
 
     fn remove(&self, name: &str) {

@@ -89,6 +89,11 @@ impl Scope<'_> {
         literal: &Literal,
     ) -> Result<Predicate> {
         let column = ordered(column)?;
+        if let Literal::Number(number) = literal
+            && column.kind().is_text()
+        {
+            return Err(number_beside_text(&column, op, number));
+        }
         Ok(match self.locate(&column, literal)? {
             Spot::Nowhere => Predicate::NEVER,
             Spot::At(value) => Predicate::Test(column, Test::Compare(op, value)),
@@ -117,9 +122,10 @@ impl Scope<'_> {
             Literal::Bytes(bytes) if kind.is_binary() => Ok(Spot::At(Datum::Bytes(bytes.clone()))),
             Literal::Number(text) if kind.is_number() => self.locate_text(kind, text),
             Literal::Text(text) => self.locate_text(kind, text),
-            Literal::Number(text) => {
-                Err(Error::invalid(format!("{text} is a number, not {kind}; put it in quotes")))
+            Literal::Number(text) if kind.is_text() => {
+                return Err(number_beside_text(column, Comparison::Equal, text));
             }
+            Literal::Number(text) => Err(Error::invalid(format!("{text} is a number, not {kind}"))),
             other => Err(Error::invalid(format!("{other:?} is not of type {kind}"))),
         };
         spot.map_err(|error| error.within(format!("column `{}`", column.name)))
@@ -157,6 +163,19 @@ fn ordered(column: Result<Field>) -> Result<Field> {
         return Err(Error::invalid(format!("cannot compare `{name}`, of type {kind}")));
     }
     Ok(column)
+}
+
+/// Quotes are no way out for an order: as text, 7 comes after 60.
+fn number_beside_text(column: &Field, op: Comparison, number: &str) -> Error {
+    let mut reason = format!(
+        "{number} is a number, not {}; to compare numbers, wrap the column in \
+         TRY_CAST(… AS DOUBLE), which is null for other text",
+        column.kind()
+    );
+    if matches!(op, Comparison::Equal | Comparison::NotEqual) {
+        reason += "; to find exactly this text, put it in quotes";
+    }
+    Error::invalid(reason).within(format!("column `{}`", column.name))
 }
 
 /// Where a constant lies among the values that a column can hold.

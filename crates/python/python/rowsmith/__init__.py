@@ -6,6 +6,7 @@ too, under the same module paths: start at `CatalogFactory`.
 
 from typing import TYPE_CHECKING
 
+from rowsmith._files import Files, read_files
 from rowsmith._merge import (
     WhenMatched,
     WhenNotMatched,
@@ -58,6 +59,7 @@ __all__ = [
     "Compacted",
     "ConflictError",
     "CorruptTableError",
+    "Files",
     "ForkSafetyError",
     "Freed",
     "Indexed",
@@ -85,6 +87,7 @@ __all__ = [
     "__version__",
     "lit",
     "open",
+    "read_files",
     "source_col",
     "sql",
     "target_col",

@@ -13,11 +13,16 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowsmith import _files
 from rowsmith.errors import InvalidInputError
 
 
 def source(data: Any) -> Any:
-    """`data` as an Arrow C stream, or as a schema with an iterator of batches."""
+    """`data` as files, as an Arrow C stream, or as a schema with an iterator of batches."""
+    return _files.named_by(data) or _in_memory(data)
+
+
+def _in_memory(data: Any) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame):
         # A named index is data, such as `_ROW_ID`; an unnamed one only numbers the rows.
@@ -38,7 +43,7 @@ def source(data: Any) -> Any:
 
 def reader(data: Any) -> pa.RecordBatchReader:
     """`data` as a reader."""
-    converted = source(data)
+    converted = _in_memory(data)
     if isinstance(converted, tuple):
         return pa.RecordBatchReader.from_batches(*converted)
     return pa.RecordBatchReader.from_stream(converted)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 
 from rowsmith import _convert, _merge, _native, _values
+from rowsmith._files import Files
 from rowsmith._handle import Handle
 from rowsmith._indexes import Indexes
 from rowsmith._plan import Plan
@@ -55,8 +56,9 @@ def write(
     """Writes `data` to the table that `open` would find, creating it if it is missing.
 
     `data` is anything with the Arrow C stream interface, a pandas frame, a dictionary of columns,
-    or an iterable of those. A new table stores `options`, and can be changed by row id unless they
-    or a `primary_key` rule that out. See `Table.append` for `overwrite`.
+    an iterable of those, or files: a path, a list of paths or `read_files(...)`. A new table stores
+    `options`, and can be changed by row id unless they or a `primary_key` rule that out. See
+    `Table.append` for `overwrite`.
     """
     spelled = _convert.options(options)
     connection = {key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)}
@@ -140,7 +142,7 @@ class Table(Indexes, Upkeep):
 
     def delete(
         self,
-        row_ids: Iterable[int] | None = None,
+        row_ids: Iterable[int] | Files | None = None,
         *,
         where: str | None = None,
         keys: Any = None,
@@ -149,13 +151,16 @@ class Table(Indexes, Upkeep):
         """Deletes the rows with these ids, those that match a SQL condition, or those that equal
         a row of `keys` in all its columns.
 
-        An unknown id is an error; a deleted one, or an unknown key, is no change.
+        An unknown id is an error; a deleted one, or an unknown key, is no change. The ids may be
+        in files, from `read_files`.
         """
         if sum(given is not None for given in (row_ids, where, keys)) != 1:
             raise InvalidInputError("give either row ids, `where` or `keys`")
         native = self._handle.changing(dry_run)
         if keys is not None:
             return Result._from_native(native.change(True, None).delete_keys(_convert.source(keys)))
+        if isinstance(row_ids, Files):
+            return Result._from_native(native.delete_listed(row_ids._checked))
         if where is None:
             return Result._from_native(native.delete(_convert.row_ids(row_ids)))
         return Result._from_native(native.change(True, None).delete(_values.condition(where)))

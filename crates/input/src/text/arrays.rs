@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BinaryArray, ListArray, StringArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::Field as ArrowField;
-use rowsmith::{DataType, Error, Field, Result, TypeKind};
+use rowsmith_domain::types::{DataType, Field, TypeKind};
+use rowsmith_domain::{Error, Result};
 
 use super::spelling::Spelling;
 use super::value::{Value, items, members};

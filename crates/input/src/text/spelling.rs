@@ -1,20 +1,21 @@
 //! Settles how a column spells numbers and dates, and respells its values in the standard way.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use rowsmith::{DataType, Error, Field, Result, TypeKind};
+use rowsmith_domain::types::{DataType, Field, TypeKind};
+use rowsmith_domain::{Error, Result};
 
-use super::guess::{Convention, Guess};
-use super::layout::Layout;
-use super::numbers::{self, Readings};
+use super::convention::{Convention, Conventions};
+use super::dates;
+use super::numbers::{self, MARKS, Readings};
 use super::value::Value;
-use super::{at_cell, dates};
-use crate::args::{DateOrder, DecimalMark, TextOptions};
+use crate::files::{DateOrder, DecimalMark, Settings};
+use crate::place::Sighting;
+use crate::remedy::{Remedy, Wording};
 
-const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+/// The two conventions for dates, in the order of their [`Readings`].
 const ORDERS: [DateOrder; 2] = [DateOrder::Dmy, DateOrder::Mdy];
-const MARK_FLAGS: &str = "--decimal point or --decimal comma";
-const ORDER_FLAGS: &str = "--date-order dmy or --date-order mdy";
 
 fn is_dated(kind: &TypeKind) -> bool {
     matches!(kind, TypeKind::Date | TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_))
@@ -24,29 +25,34 @@ fn is_dated(kind: &TypeKind) -> bool {
 pub(super) struct Habits {
     decimal: Option<DecimalMark>,
     order: Option<DateOrder>,
-    delimiter: Option<u8>,
+    delimiter: Option<char>,
+    has_comma_in_number: bool,
 }
 
 impl Habits {
     pub(super) fn of_file<'a>(
-        columns: impl Iterator<Item = (&'a Guess, &'a TypeKind)>,
-        layout: &Layout,
+        columns: impl Iterator<Item = (&'a Conventions, &'a TypeKind)>,
+        delimiter: Option<char>,
     ) -> Self {
-        let (mut numbers, mut dates) = (Convention::default(), Convention::default());
-        for (guess, kind) in columns.filter(|(_, kind)| Spelling::matters_for(kind)) {
-            let (all, own) = if kind.is_number() {
-                (&mut numbers, &guess.numbers)
-            } else {
-                (&mut dates, &guess.dates)
-            };
-            if let Some(proven) = own.proven() {
-                all.ruled_out[1 - proven] = true;
+        let mut marks = BTreeSet::new();
+        let mut orders = BTreeSet::new();
+        let mut has_comma_in_number = false;
+        for (seen, kind) in columns {
+            if kind.is_number() {
+                marks.extend(seen.numbers.proven());
+                has_comma_in_number |= seen.has_comma_in_number;
+            } else if is_dated(kind) {
+                orders.extend(seen.dates.proven());
             }
         }
+        let agreed = |proven: BTreeSet<usize>| {
+            if proven.len() == 1 { proven.first().copied() } else { None }
+        };
         Self {
-            decimal: numbers.proven().map(|at| MARKS[at]),
-            order: dates.proven().map(|at| ORDERS[at]),
-            delimiter: layout.delimiter(),
+            decimal: agreed(marks).map(|at| MARKS[at]),
+            order: agreed(orders).map(|at| ORDERS[at]),
+            delimiter,
+            has_comma_in_number,
         }
     }
 
@@ -58,27 +64,30 @@ impl Habits {
     /// The spelling of one column. It is an error if one of its values could be read in two ways.
     pub(super) fn spelling(
         &self,
-        guess: &Guess,
+        seen: &Conventions,
         column: &Field,
         is_inferred: bool,
-        options: &TextOptions,
+        settings: &Settings,
     ) -> Result<Spelling> {
-        let doubt = |(line, text): &(u64, String), flags| {
-            at_cell(two_readings(text, flags), *line, &column.name)
+        let wording = settings.wording;
+        let doubt = |value: &Sighting, remedies| {
+            let error = two_readings(&value.in_column(&column.name), remedies, wording);
+            if is_inferred { or_as_text(&error, &column.name, wording) } else { error }
         };
-        let order = options.date_order.or(guess.dates.proven().map(|at| ORDERS[at])).or(self.order);
-        if let Some(date) =
-            guess.dates.first_doubt.as_ref().filter(|_| is_dated(column.kind()) && order.is_none())
+        let order = settings.date_order.or(seen.dates.proven().map(|at| ORDERS[at])).or(self.order);
+        if order.is_none()
+            && is_dated(column.kind())
+            && let Some(date) = &seen.dates.first_doubt
         {
-            return Err(doubt(date, ORDER_FLAGS));
+            return Err(doubt(date, ORDERS.map(Remedy::DateOrder)));
         }
-        let decimal = match options.decimal {
+        let decimal = match settings.decimal {
             None if column.kind().is_number() => self
-                .decimal_mark(&guess.numbers, column.kind(), is_inferred)
-                .map_err(|number| doubt(number, MARK_FLAGS))?,
+                .decimal_mark(&seen.numbers, column.kind(), is_inferred)
+                .map_err(|number| doubt(number, MARKS.map(Remedy::Decimal)))?,
             given => given.unwrap_or(DecimalMark::Point),
         };
-        Ok(Spelling { decimal, order })
+        Ok(Spelling { decimal, order, wording })
     }
 
     /// A column's decimal mark, or the value that leaves it open.
@@ -87,20 +96,24 @@ impl Habits {
         seen: &'a Convention,
         kind: &TypeKind,
         is_inferred: bool,
-    ) -> Result<DecimalMark, &'a (u64, String)> {
+    ) -> Result<DecimalMark, &'a Sighting> {
         let mark = self.proven_mark(seen);
         // Where the decimal comma is at home, files are not parted by commas. In one that is,
-        // "1,2" may be a list, and is too little to make 1.234 a thousand.
-        if self.delimiter == Some(b',') && mark == Some(DecimalMark::Comma) {
-            let unsure =
-                seen.first_doubt.as_ref().or(seen.first_unusual.as_ref().filter(|_| is_inferred));
-            return unsure.map_or(Ok(DecimalMark::Comma), Err);
+        // "1,2" may be a list. And points alone, as in 192.168.100.200, may be those of a code.
+        let is_weak = self.delimiter == Some(',') || (is_inferred && !self.has_comma_in_number);
+        if mark == Some(DecimalMark::Comma) && is_weak {
+            let [against_point, _] = &seen.against;
+            return match (&seen.first_doubt, against_point) {
+                (Some(doubt), _) => Err(doubt),
+                (None, Some(unusual)) if is_inferred => Err(unusual),
+                _ => Ok(DecimalMark::Comma),
+            };
         }
         match (mark, &seen.first_doubt) {
             (Some(mark), _) => Ok(mark),
-            (None, Some(doubt)) if self.delimiter == Some(b';') => Err(doubt),
+            (None, Some(doubt)) if self.delimiter == Some(';') => Err(doubt),
             // `1,234` is no fraction where the table wants an integer.
-            (None, Some(doubt)) if doubt.1.contains(',') && !kind.is_integer() => Err(doubt),
+            (None, Some(doubt)) if doubt.shown.contains(',') && !kind.is_integer() => Err(doubt),
             (None, _) => Ok(DecimalMark::Point),
         }
     }
@@ -111,9 +124,16 @@ impl Habits {
 pub(super) struct Spelling {
     decimal: DecimalMark,
     order: Option<DateOrder>,
+    wording: Wording,
 }
 
 impl Spelling {
+    /// The spelling of a value that has no others beside it to prove one.
+    pub(super) fn given(settings: &Settings) -> Self {
+        let decimal = settings.decimal.unwrap_or(DecimalMark::Point);
+        Self { decimal, order: settings.date_order, wording: settings.wording }
+    }
+
     pub(super) fn matters_for(kind: &TypeKind) -> bool {
         kind.is_number() || is_dated(kind)
     }
@@ -166,7 +186,9 @@ impl Spelling {
             ))),
             (Readings([first, second]), _) if first == second => Ok(*first),
             (Readings(dates), Some(order)) => Ok(dates[usize::from(order == DateOrder::Mdy)]),
-            _ => Err(two_readings(text, ORDER_FLAGS)),
+            _ => {
+                Err(two_readings(&format!("{text:?}"), ORDERS.map(Remedy::DateOrder), self.wording))
+            }
         };
         Ok(moment.iso(date?.ok_or_else(|| {
             Error::invalid(format!(
@@ -176,6 +198,12 @@ impl Spelling {
     }
 }
 
-fn two_readings(text: &str, flags: &str) -> Error {
-    Error::invalid(format!("{text:?} can be read in two ways; give {flags}"))
+fn two_readings(value: &str, remedies: [Remedy<'_>; 2], wording: Wording) -> Error {
+    Error::invalid(format!("{value} can be read in two ways; give {}", wording.either(remedies)))
+}
+
+/// `error`, which is about a column whose type was inferred, with the way to keep its values as they are.
+pub(super) fn or_as_text(error: &Error, column: &str, wording: Wording) -> Error {
+    let remedy = wording.of(Remedy::Type { column, of: "STRING" });
+    error.restated(error.kind(), format!("{error}, or keep the column as text with {remedy}"))
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::args::DecimalMark;
+use crate::files::DecimalMark;
+
+/// The two conventions for numbers, in the order of their [`Readings`].
+pub(super) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 
 /// What a text means under each of two conventions, if it is valid there.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,7 +19,7 @@ impl<T> Readings<T> {
 
 /// The number in plain notation, with a decimal point and with a decimal comma.
 pub(super) fn readings(text: &str) -> Readings<Cow<'_, str>> {
-    Readings([DecimalMark::Point, DecimalMark::Comma].map(|mark| plain(text, mark)))
+    Readings(MARKS.map(|mark| plain(text, mark)))
 }
 
 /// `text` without grouping and with a decimal point, if it is a number under `mark`.
@@ -68,6 +71,17 @@ pub(super) fn is_double(plain: &str) -> bool {
     plain.parse().is_ok_and(|x: f64| {
         x.is_finite() && printed(x).iter().any(|text| significant(text) == digits)
     })
+}
+
+/// Whether `plain` is like `12E3`, with neither a point nor a sign after the E, as codes can be.
+pub(super) fn has_bare_exponent(plain: &str) -> bool {
+    plain.contains(['e', 'E']) && !plain.contains(['.', '+', '-'])
+}
+
+/// Whether `text` is a number with a sign of currency or percent, such as `$12` or `5 %`.
+pub(super) fn is_amount(text: &str) -> bool {
+    let bare = text.trim().trim_matches(['$', '€', '£', '¥', '₹', '%']);
+    bare.len() < text.trim().len() && readings(bare).any()
 }
 
 /// A leading zero or plus sign marks a code such as `007` or a phone number.

@@ -3,10 +3,9 @@
 use std::io::{BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use rowsmith::{Error, Result};
+use rowsmith_domain::{Error, Result};
 
-use crate::input::source::Source;
-use crate::output::failure;
+use crate::source::{Source, failure};
 
 /// The longest record. It stops a stray quote or a file without line ends from filling memory.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -14,15 +13,18 @@ pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
 pub(super) struct Lines {
     reader: BufReader<Box<dyn Read + Send>>,
     number: u64,
+    footer_line: Option<u64>,
 }
 
 impl Lines {
-    pub(super) fn new(source: &Source) -> Result<Self> {
+    /// The lines of `source` that come before its `footer_line`.
+    pub(super) fn new(source: &Source, footer_line: Option<u64>) -> Result<Self> {
         let decoded = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)
             .build(source.reader()?);
-        Ok(Self { reader: BufReader::with_capacity(64 << 10, Box::new(decoded)), number: 0 })
+        let reader = BufReader::with_capacity(64 << 10, Box::new(decoded) as _);
+        Ok(Self { reader, number: 0, footer_line })
     }
 
     /// The number of the line that was read last, from 1.
@@ -30,11 +32,20 @@ impl Lines {
         self.number
     }
 
+    /// Passes over the lines up to and including `line`.
+    pub(super) fn skip_through(&mut self, line: u64) -> Result<()> {
+        while self.number < line && self.next()?.is_some() {}
+        Ok(())
+    }
+
     /// The next line with its end, which is LF, CRLF or CR.
     pub(super) fn next(&mut self) -> Result<Option<String>> {
+        if self.footer_line == Some(self.number + 1) {
+            return Ok(None);
+        }
         let mut line = Vec::new();
         loop {
-            let buffer = self.reader.fill_buf().map_err(|error| failure(&error))?;
+            let buffer = self.reader.fill_buf().map_err(failure)?;
             let taken = match (line.last(), buffer.first()) {
                 (Some(b'\r'), Some(b'\n')) => 1,
                 (Some(b'\r' | b'\n'), _) | (_, None) => break,

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use rowsmith::{Error, Result};
+use rowsmith_domain::{Error, Result};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     /// A JSON object lacks the key.
     Absent,
     /// An empty cell, or JSON's null.
@@ -37,6 +37,12 @@ impl Value {
         self.text().is_none_or(|text| text.trim().is_empty())
     }
 
+    /// Its text, if that is one of the usual ways to say that a value is missing.
+    pub(super) fn null_word(&self) -> Option<&str> {
+        let (Self::Plain(text) | Self::Text(text)) = self else { return None };
+        is_null_word(text).then(|| text.trim())
+    }
+
     /// About how much memory it takes.
     pub(super) fn size(&self) -> usize {
         size_of::<Self>() + self.text().map_or(0, str::len)
@@ -50,6 +56,15 @@ impl Value {
             _ => Self::Bare(json.get().to_owned()),
         })
     }
+}
+
+/// Whether `text` often stands for null. That only shapes messages: it is null if the user says so.
+pub(super) fn is_null_word(text: &str) -> bool {
+    const WORDS: [&str; 20] = [
+        "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "nil", "\\n",
+        "missing", "unknown", "-", "--", "–", "—", "?", ".",
+    ];
+    WORDS.iter().any(|word| text.trim().eq_ignore_ascii_case(word))
 }
 
 /// The items of a JSON array.
@@ -81,12 +96,23 @@ pub(super) fn members(json: &str) -> Result<Vec<(String, Value)>> {
     let members = parser
         .deserialize_map(InOrder)
         .and_then(|members| parser.end().map(|()| members))
-        .map_err(invalid)?;
+        .map_err(|error| with_hint(error, json))?;
     let mut seen = HashSet::new();
     if let Some((key, _)) = members.iter().find(|(key, _)| !seen.insert(key)) {
         return Err(Error::invalid(format!("the key `{key}` appears twice")));
     }
     members.into_iter().map(|(key, value)| Ok((key, Value::from_json(value)?))).collect()
+}
+
+/// Names the usual cause of `error` in `json`, which is that Python writes floats that JSON lacks.
+fn with_hint(error: serde_json::Error, json: &str) -> Error {
+    let rest = json.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word)) {
+        Some(word) => {
+            Error::invalid(format!("JSON has no {word}; put it in quotes, or write null"))
+        }
+        None => invalid(error),
+    }
 }
 
 fn invalid(error: serde_json::Error) -> Error {

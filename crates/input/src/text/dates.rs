@@ -36,6 +36,12 @@ pub(super) fn parse(text: &str) -> Option<Moment<'_>> {
     })
 }
 
+/// Whether `text` is like `2026.1.2`, as versions are written and dates seldom are.
+pub(super) fn is_like_a_version(text: &str) -> bool {
+    let lengths = Vec::from_iter(text.trim().split('.').map(str::len));
+    matches!(lengths[..], [4, 1, 1 | 2] | [4, 2, 1])
+}
+
 /// A time of day, and the offset after it.
 pub(super) fn time(text: &str) -> Option<(NaiveTime, &str)> {
     let (clock, offset) =
