@@ -37,10 +37,19 @@ pub(crate) fn store_failure(location: &Location, error: &object_store::Error) ->
         (NotFound { .. }, _) => return missing(location),
         (AlreadyExists { .. }, _) => ErrorKind::AlreadyExists,
         (PermissionDenied { .. } | Unauthenticated { .. }, _) => ErrorKind::PermissionDenied,
+        _ if is_refusal(error) => ErrorKind::PermissionDenied,
         (_, Some(cause)) => return io_failure(location, cause),
         _ => ErrorKind::Transport,
     };
     Error::new(kind, error).within(location)
+}
+
+/// For a listing or a removal, `object_store` gives the store's refusal only in words.
+fn is_refusal(error: &object_store::Error) -> bool {
+    let message = error.to_string();
+    ["status code: 401", "status code: 403", "(code: AccessDenied)"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 pub(crate) fn io_cause(error: &object_store::Error) -> Option<&io::Error> {

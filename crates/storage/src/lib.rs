@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cloud")]
 mod cloud;
+mod create;
 mod failures;
 mod local;
 mod ranges;

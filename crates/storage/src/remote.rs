@@ -1,35 +1,33 @@
 //! The storage port on one bucket of an object store.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::try_join_all;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::options::Secrets;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Storage, StoredFile, Upload};
 
-use crate::failures::{ends_early, exists_already, io_cause, store_failure};
+use crate::failures::{ends_early, store_failure};
 use crate::upload::PartUpload;
-
-/// The file by which a store shows that it refuses to create one that exists.
-const PROBE: &str = ".conditional-put";
 
 #[derive(Clone)]
 pub(crate) struct RemoteStorage {
     pub(crate) store: Arc<dyn ObjectStore>,
+    /// A client whose every put fails on a file that exists, if `store` cannot ask for that.
+    pub(crate) creator: Option<Arc<dyn ObjectStore>>,
     /// Whether a create is known to fail on a file that exists. Some stores ignore the condition.
-    is_proven: Arc<AtomicBool>,
-    is_unconditional: bool,
-    secrets: Secrets,
+    pub(crate) is_proven: Arc<AtomicBool>,
+    pub(crate) is_unconditional: bool,
+    pub(crate) secrets: Secrets,
 }
 
 impl RemoteStorage {
@@ -40,61 +38,23 @@ impl RemoteStorage {
 
     /// With `is_unconditional`, a create only looks first whether the file exists.
     pub(crate) fn new(store: Arc<dyn ObjectStore>, is_unconditional: bool) -> Self {
-        Self { store, is_proven: Arc::default(), is_unconditional, secrets: Secrets::default() }
+        Self {
+            store,
+            creator: None,
+            is_proven: Arc::default(),
+            is_unconditional,
+            secrets: Secrets::default(),
+        }
     }
 
-    #[cfg(feature = "cloud")]
-    pub(crate) fn hiding(self, secrets: Secrets) -> Self {
-        Self { secrets, ..self }
-    }
-
-    pub(crate) async fn put(
-        &self,
-        file: &Location,
-        content: PutPayload,
-        mode: PutMode,
-    ) -> Result<()> {
-        let written = self.store.put_opts(&path(file)?, content, mode.into()).await;
+    pub(crate) async fn put(&self, file: &Location, content: PutPayload) -> Result<()> {
+        let written = self.store.put(&path(file)?, content).await;
         written.map(drop).map_err(|error| self.failure(file, error))
     }
 
     pub(crate) fn failure(&self, location: &Location, source: object_store::Error) -> Error {
         let error = store_failure(location, &source);
         self.secrets.with_source(Error::new(error.kind(), self.secrets.hidden_in(error)), source)
-    }
-
-    /// The client does not repeat a conditional put whose connection broke. But MinIO resets the
-    /// connection of each put that it refuses, and the next may already have taken it.
-    async fn put_if_absent(&self, file: &Location, content: Bytes) -> Result<()> {
-        let (path, mode) = (path(file)?, PutMode::Create);
-        let doubt = match self.store.put_opts(&path, content.clone().into(), mode.into()).await {
-            Err(error) if io_cause(&error).is_some_and(is_broken) => self.failure(file, error),
-            written => return written.map(drop).map_err(|error| self.failure(file, error)),
-        };
-        let Err(error) = self.put(file, content.clone().into(), PutMode::Create).await else {
-            return Ok(());
-        };
-        let is_lost = error.kind() == ErrorKind::AlreadyExists
-            && (file.name() == PROBE
-                || self.read(file).await.is_ok_and(|stored| stored != content));
-        Err(if is_lost { error } else { doubt })
-    }
-
-    /// The probe stays, so that racing writers cannot disturb each other's.
-    async fn prove_conditional(&self, directory: &Location) -> Result<()> {
-        for _ in 0..2 {
-            match self.put_if_absent(&directory.join(PROBE), Bytes::new()).await {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    self.is_proven.store(true, Ordering::Relaxed);
-                    return Ok(());
-                }
-                Err(error) if error.reason().contains("501 Not Implemented") => break,
-                other => other?,
-            }
-        }
-        Err(Error::unsupported(format!(
-            "the store of {directory} has no conditional put, so two writers could overwrite each other's commit; use a REST catalog or, for a single writer, set `rowsmith.unconditional-put` = true"
-        )))
     }
 
     async fn fetch(&self, file: &Location, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -150,10 +110,11 @@ impl Storage for RemoteStorage {
     }
 
     async fn list(&self, directory: &Location) -> Result<Vec<String>> {
-        let listed = self.store.list_with_delimiter(Some(&path(directory)?)).await;
+        let prefix = path(directory)?;
+        let listed = self.store.list_with_delimiter(Some(&prefix)).await;
         let listed = listed.map_err(|error| self.failure(directory, error))?;
-        let paths =
-            listed.common_prefixes.iter().chain(listed.objects.iter().map(|file| &file.location));
+        let files = listed.objects.iter().filter(|found| !is_marker_of(&prefix, found));
+        let paths = listed.common_prefixes.iter().chain(files.map(|file| &file.location));
         Ok(paths.filter_map(Path::filename).map(str::to_owned).collect())
     }
 
@@ -169,6 +130,7 @@ impl Storage for RemoteStorage {
         };
         self.store
             .list(Some(&prefix))
+            .try_filter(|found| std::future::ready(!is_marker_of(&prefix, found)))
             .map_ok(file)
             .try_collect()
             .await
@@ -176,22 +138,11 @@ impl Storage for RemoteStorage {
     }
 
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
-        self.put(file, content.into(), PutMode::Overwrite).await
+        self.put(file, content.into()).await
     }
 
     async fn create(&self, file: &Location, content: Bytes) -> Result<()> {
-        if self.is_unconditional {
-            return match self.size(file).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    self.write(file, content).await
-                }
-                found => found.and(Err(exists_already(file))),
-            };
-        }
-        if !self.is_proven.load(Ordering::Relaxed) {
-            self.prove_conditional(&file.parent()).await?;
-        }
-        self.put_if_absent(file, content).await
+        self.create_file(file, content).await
     }
 
     async fn upload(&self, file: &Location) -> Result<Box<dyn Upload>> {
@@ -207,14 +158,26 @@ impl Storage for RemoteStorage {
 
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         let prefix = path(directory)?;
-        let files = self.store.list(Some(&prefix)).map_ok(|file| file.location).boxed();
-        self.store
-            .delete_stream(files)
-            .map_ok(drop)
-            .try_collect()
-            .await
-            .map_err(|error| self.failure(directory, error))
+        // A listing drops the slash at the end of a marker's key, so any empty file may be one.
+        let keys = |found: ObjectMeta| {
+            let marker = (found.size == 0).then(|| found.location.clone().join(""));
+            stream::iter(marker.into_iter().chain([found.location]).map(Ok))
+        };
+        let keys = self.store.list(Some(&prefix)).map_ok(keys).try_flatten().boxed();
+        let mut removals = self.store.delete_stream(keys);
+        while let Some(removal) = removals.next().await {
+            match removal {
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(self.failure(directory, error)),
+            }
+        }
+        Ok(())
     }
+}
+
+/// Hadoop and PyPaimon mark a directory with an empty object whose key ends in a slash.
+fn is_marker_of(directory: &Path, found: &ObjectMeta) -> bool {
+    found.location == *directory
 }
 
 /// `Path::parse` takes the text literally, where `Path::from` would encode a `%` once more.
@@ -223,8 +186,4 @@ pub(crate) fn path(location: &Location) -> Result<Path> {
         return Err(Error::invalid(format!("{location} is neither a URL nor an absolute path")));
     }
     Path::parse(location.path()).map_err(|error| Error::invalid_from(error).within(location))
-}
-
-fn is_broken(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod disk;
 mod steps;
+pub(crate) mod store;
 pub(crate) mod surgery;
 pub(crate) mod written;
 pub(crate) mod zones;

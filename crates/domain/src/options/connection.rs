@@ -8,11 +8,12 @@ use crate::Error;
 
 /// Starts the name of an option that a catalog gives each new table.
 const TABLE_DEFAULT: &str = "table-default.";
-const PREFIXES: [&str; 11] = [
+const PREFIXES: [&str; 12] = [
     TABLE_DEFAULT,
     "s3.",
     "s3a.",
     "fs.",
+    "hadoop.fs.",
     "gs.",
     "azure.",
     "dlf.",
@@ -65,16 +66,19 @@ impl Secrets {
     pub fn of(options: &Options) -> Self {
         let is_secret = |key: &str| {
             let key = key.to_lowercase();
-            ["secret", "token", "key", "password", "header."].iter().any(|word| key.contains(word))
+            ["secret", "token", "key", "password", "header.", ".sas."]
+                .iter()
+                .any(|word| key.contains(word))
                 && !key.starts_with(TABLE_DEFAULT)
                 && !key.ends_with(".provider")
+                && !key.ends_with(".type")
                 && !key.ends_with(".enabled")
         };
         Self(
             options
                 .iter()
-                .filter(|(key, value)| is_secret(key) && value.len() > 3)
-                .map(|(_, value)| value.clone())
+                .filter(|(key, value)| is_secret(key) && value.trim().len() > 3)
+                .map(|(_, value)| value.trim().to_owned())
                 .collect(),
         )
     }
