@@ -6,3 +6,6 @@ mod names;
 pub(crate) mod rest;
 mod rules;
 mod s3;
+mod server_replies;
+mod store_options;
+mod stores;

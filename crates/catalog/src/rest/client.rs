@@ -83,6 +83,14 @@ impl Client {
         let reply = self
             .send(&self.given, &Request::new(Method::GET, ["config"], &query, None), true)
             .await?;
+        // As `NotFound`, this would pass for a missing table, which a write then tries to create.
+        if reply.status == StatusCode::NOT_FOUND {
+            return Err(Error::invalid(format!(
+                "the options `uri` and `warehouse` name no catalog; the server answered {}: {}",
+                reply.status,
+                self.reason_in(&reply.body)
+            )));
+        }
         let Config { defaults, overrides } = self.parsed(self.accepted(reply)?)?;
         let given = self.given.iter().map(|(key, value)| (key.clone(), Some(value.clone())));
         let all = BTreeMap::from_iter(
@@ -237,6 +245,10 @@ impl Client {
         if was_sent { Failure::Unanswered(error) } else { Failure::Refused(error) }
     }
 
+    fn reason_in(&self, body: &Value) -> String {
+        self.secrets.hidden_in(body["message"].as_str().unwrap_or("it gave no reason"))
+    }
+
     fn accepted(&self, Reply { status, body, .. }: Reply) -> Result<Value, Failure> {
         let kind = match status.as_u16() {
             200..=299 => return Ok(body),
@@ -247,13 +259,8 @@ impl Client {
             501 => ErrorKind::Unsupported,
             _ => ErrorKind::Transport,
         };
-        let error = Error::new(
-            kind,
-            format!(
-                "the catalog answered {status}: {}",
-                self.secrets.hidden_in(body["message"].as_str().unwrap_or("it gave no reason"))
-            ),
-        );
+        let reason = format!("the catalog answered {status}: {}", self.reason_in(&body));
+        let error = Error::new(kind, reason);
         let is_open = kind == ErrorKind::Transport
             && (status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT);
         Err(if is_open { Failure::Unanswered(error) } else { Failure::Refused(error) })

@@ -7,11 +7,13 @@ mod tokens;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
+use rowsmith_domain::commit::Conflict;
 use rowsmith_domain::grant::Grant;
-use rowsmith_domain::ids::SchemaId;
+use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::location::{Listing, Location, MAIN_BRANCH, TableRef};
 use rowsmith_domain::options::{Options, table_defaults};
 use rowsmith_domain::schema::{Schema, SchemaChange};
@@ -26,6 +28,10 @@ use self::client::{Client, Failure};
 use self::tokens::Tokens;
 use crate::FileCatalog;
 use crate::names::{BRANCH_MARK, TableName, check_droppable};
+
+/// How often a snapshot is sent while the server declines it and takes no other.
+const OFFERS: u32 = 8;
+const FIRST_WAIT: Duration = Duration::from_millis(10);
 
 /// A catalog server, which also grants access to rows and may vend storage tokens.
 #[derive(Clone)]
@@ -77,6 +83,20 @@ impl RestCatalog {
             }
             token = next.to_owned();
         }
+    }
+
+    /// Sends `commit` once.
+    async fn offer(&self, table: &TableRef, commit: &Publication) -> Result<Publish> {
+        let body = json!({
+            "tableId": listing(table)?.id,
+            "baseSnapshotUuid": commit.base_uuid,
+            "snapshot": commit.snapshot,
+            "statistics": commit.statistics,
+        });
+        let path = table_path(table, Some("commit"))?;
+        let reply = self.client.change(Method::POST, &path, Some(body)).await;
+        let unclear = || Failure::Unanswered(self.client.unreadable("it lacks `success`"));
+        published(reply.and_then(|reply| reply["success"].as_bool().ok_or_else(unclear)), None)
     }
 
     async fn change(&self, method: Method, path: &[&str], body: Option<Value>) -> Result<()> {
@@ -233,21 +253,26 @@ impl Catalog for RestCatalog {
         table: &TableRef,
         commit: &Publication,
     ) -> Result<Publish> {
-        let listing = listing(table)?;
-        if listing.is_external {
+        if listing(table)?.is_external {
             return FileCatalog::default().publish_snapshot(storage, table, commit).await;
         }
-        let body = json!({"tableId": listing.id, "baseSnapshotUuid": commit.base_uuid, "snapshot": commit.snapshot, "statistics": commit.statistics});
-        let reply =
-            self.client.change(Method::POST, &table_path(table, Some("commit"))?, Some(body)).await;
-        published(
-            reply.and_then(|reply| {
-                reply["success"].as_bool().ok_or_else(|| {
-                    Failure::Unanswered(self.client.unreadable("it lacks `success`"))
-                })
-            }),
-            None,
-        )
+        for offer in 0..OFFERS {
+            let published = self.offer(table, commit).await?;
+            if published != Publish::Lost {
+                return Ok(published);
+            }
+            // A server also says no while it is busy with the table, without any rival's commit.
+            let follows_latest = self.latest_snapshot(storage, table).await.is_ok_and(|latest| {
+                let next_id = latest.as_ref().map_or(SnapshotId::FIRST, |latest| latest.id.next());
+                next_id == commit.snapshot.id
+                    && latest.and_then(|latest| latest.uuid) == commit.base_uuid
+            });
+            if !follows_latest {
+                return Ok(Publish::Lost);
+            }
+            self.client.clock.sleep(FIRST_WAIT * (1 << offer)).await;
+        }
+        Err(Conflict::contended(OFFERS).into())
     }
 }
 

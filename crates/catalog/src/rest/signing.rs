@@ -119,7 +119,7 @@ fn sign(
         String::from_iter(signed.iter().map(|(name, value)| format!("{name}:{}\n", value.trim())));
     let canonical =
         format!("{}\n{}\n{}\n{lines}{UNSIGNED}", request.method, request.path, request.query);
-    let scope = [&time[..8], required(options, "dlf.region")?, "DlfNext", "aliyun_v4_request"];
+    let scope = [&time[..8], region(options)?, "DlfNext", "aliyun_v4_request"];
     let text = format!(
         "{ALGORITHM}\n{time}\n{}\n{}",
         scope.join("/"),
@@ -136,6 +136,28 @@ fn sign(
         scope.join("/"),
         hex::encode(signature)
     ))
+}
+
+/// `dlf.region`, or else the region in the catalog's address, as in `cn-hangzhou-vpc.dlf.…`.
+fn region(options: &Options) -> Result<&str> {
+    let in_uri = options.get("uri").and_then(|uri| {
+        uri.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find_map(region_in)
+    });
+    required(options, "dlf.region").or_else(|missing| in_uri.ok_or(missing))
+}
+
+/// The two words that start `label`, with any number after them. `pre-` is no such word.
+fn region_in(label: &str) -> Option<&str> {
+    let is_word = |part: &str| !part.is_empty() && part.bytes().all(|c| c.is_ascii_lowercase());
+    let label = label.strip_prefix("pre-").unwrap_or(label);
+    let parts = Vec::from_iter(label.split('-'));
+    let count = match parts[..] {
+        [area, place, ..] if !is_word(area) || !is_word(place) => return None,
+        [_, _, number, ..] if number.parse::<u32>().is_ok() => 3,
+        [_, _, ..] => 2,
+        _ => return None,
+    };
+    Some(&label[..parts[..count].join("-").len()])
 }
 
 fn required<'a>(options: &'a Options, key: &str) -> Result<&'a str> {

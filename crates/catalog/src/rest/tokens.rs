@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowsmith_domain::Result;
 use rowsmith_domain::location::{Location, TableRef};
-use rowsmith_domain::options::{Options, is_connection_option};
+use rowsmith_domain::options::{Options, is_connection_option, with_vended};
 use rowsmith_ports::{Dispatch, PerProcess, Storage, StorageFactory, StorageSource};
 use serde::Deserialize;
 
@@ -41,10 +41,13 @@ struct Vended {
 #[async_trait]
 impl StorageSource for Vended {
     async fn storage_for(&self, _location: &Location) -> Result<Arc<dyn Storage>> {
-        let mut options = self.options.clone();
-        options
-            .extend(self.token().await?.into_iter().filter(|(key, _)| is_connection_option(key)));
-        self.catalog.storage.open(&self.table, &options).await
+        let mut token = self.token().await?;
+        token.retain(|key, _| is_connection_option(key));
+        // DLF vends the endpoint for its own network, which a caller elsewhere cannot reach.
+        if let Some(endpoint) = self.options.get("dlf.oss-endpoint").filter(|set| !set.is_empty()) {
+            token.insert("fs.oss.endpoint".to_owned(), endpoint.clone());
+        }
+        self.catalog.storage.open(&self.table, &with_vended(self.options.clone(), token)).await
     }
 }
 

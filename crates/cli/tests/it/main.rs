@@ -1,6 +1,7 @@
 //! The `rowsmith` command, run as users run it.
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod catalogs;
 mod changes;
 mod columnar;
 mod folders;

@@ -36,6 +36,8 @@ pub struct Script {
 pub enum RestFault {
     /// It has no effect, and gets this status.
     Refuse(u16),
+    /// It has no effect, and gets `success: false`.
+    Decline,
     /// It has its effect, and gets this status.
     FailAfter(u16),
     /// It has its effect, and gets `success: false`, as when a proxy sends it twice.
@@ -154,6 +156,7 @@ fn serve(state: &mut State, mut request: tiny_http::Request) {
         }
         ("/test/log", _) => (200, json!(std::mem::take(&mut state.log))),
         (_, Some(RestFault::Refuse(status))) => (status, json!({"message": "injected"})),
+        (_, Some(RestFault::Decline)) => (200, json!({"success": false})),
         _ if sent != format!("Bearer {TOKEN}") && !sent.starts_with("DLF4-") => {
             (401, json!({"message": format!("{sent} is not known")}))
         }
