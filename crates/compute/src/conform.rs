@@ -31,6 +31,13 @@ pub fn named_in(input: &Schema, columns: &[Field]) -> Result<Vec<Field>> {
 fn sources(input: &Schema, columns: &[Field]) -> Result<Vec<Option<usize>>> {
     let mut sources = vec![None; columns.len()];
     for (index, field) in input.fields().iter().enumerate() {
+        // Its storage is a count of periods, which says nothing without their length.
+        if field.extension_type_name() == Some("pandas.period") {
+            return Err(Error::unsupported(format!(
+                "column `{}` holds pandas periods; give timestamps or text",
+                field.name()
+            )));
+        }
         let in_place = columns.get(index).is_some_and(|column| column.name == *field.name());
         let target = if in_place { index } else { find_column(columns, field.name())? };
         if sources[target].replace(index).is_some() {

@@ -1,11 +1,15 @@
 //! Values from text, exactly: nothing is rounded but a float, to its nearest.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use uuid::Uuid;
 
 use crate::datum::{Datum, NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, from_civil};
 use crate::types::TypeKind;
 use crate::zone::Zone;
 use crate::{Error, Result};
+
+/// The hexadecimal digits of an MD5 hash.
+const SHORTEST_DIGEST: usize = 32;
 
 /// `text` in quotes, shortened if it would drown an error message.
 pub fn excerpt(text: &str) -> String {
@@ -37,7 +41,7 @@ pub fn parse(kind: &TypeKind, text: &str, zone: &Zone) -> Result<Datum> {
     let trimmed = text.trim();
     match kind {
         _ if kind.is_text() => Ok(Datum::Text(text.to_owned())),
-        _ if kind.is_binary() => Ok(Datum::Bytes(text.as_bytes().to_vec())),
+        _ if kind.is_binary() => Ok(Datum::Bytes(bytes(kind, text))),
         TypeKind::Boolean => boolean(trimmed).map(Datum::Bool).ok_or_else(|| not_a(kind, text)),
         TypeKind::Float | TypeKind::Double => {
             let value = match kind {
@@ -91,6 +95,54 @@ pub fn decimal(unscaled: i128, scale: u8) -> String {
     let (whole, fraction) = digits.split_at(digits.len() - scale);
     let sign = if unscaled < 0 { "-" } else { "" };
     format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" })
+}
+
+/// Whether `float`, printed with as many decimals as the plain decimal `number` needs, is `number`.
+///
+/// The nearest float stands for 0.1 in this sense, but none does for 2^53 + 1.
+pub fn is_spelled_by(float: f64, number: &str) -> bool {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let printed = format!("{:.*}", fraction.len(), float.abs());
+    let (printed_whole, printed_fraction) = printed.split_once('.').unwrap_or((&printed, ""));
+    let digits = whole.trim_start_matches(['+', '-', '0']);
+    printed_whole.trim_start_matches('0') == digits && printed_fraction == fraction
+}
+
+/// Whether `kind` is sixteen bytes wide, as a column of UUIDs is.
+pub fn holds_uuids(kind: &TypeKind) -> bool {
+    matches!(kind, TypeKind::Binary(16) | TypeKind::VarBinary(16))
+}
+
+/// The bytes that `text` stands for in a column of `kind`: a UUID's own sixteen in a column of
+/// that width, which its text would not fit, and otherwise the text's UTF-8.
+fn bytes(kind: &TypeKind, text: &str) -> Vec<u8> {
+    match Uuid::try_parse(text) {
+        Ok(uuid) if holds_uuids(kind) => uuid.as_bytes().to_vec(),
+        _ => text.as_bytes().to_vec(),
+    }
+}
+
+/// Refuses to compare `text` with bytes of `kind` if it may spell other bytes than its own.
+/// Such a comparison would find no row, and its negation every row.
+pub(crate) fn check_comparable(kind: &TypeKind, text: &str) -> Result<()> {
+    let (TypeKind::Binary(most) | TypeKind::VarBinary(most)) = kind else { return Ok(()) };
+    let is_uuid = Uuid::try_parse(text).is_ok();
+    let is_too_long = text.len() > *most as usize;
+    let is_unclear = if holds_uuids(kind) {
+        is_too_long && !is_uuid
+    } else {
+        let is_hexadecimal = text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_uuid || (is_hexadecimal && (is_too_long || text.len() >= SHORTEST_DIGEST))
+    };
+    if is_unclear {
+        return Err(Error::invalid(format!(
+            "it is unclear which value of {kind} the text {} means; write X'…' for bytes in \
+             hexadecimal, or CAST('…' AS BYTES) for those of the text itself",
+            excerpt(text)
+        )));
+    }
+    Ok(())
 }
 
 fn not_a(kind: &TypeKind, text: &str) -> Error {

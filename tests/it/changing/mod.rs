@@ -2,6 +2,7 @@
 
 mod backfills;
 mod changes;
+mod constants;
 mod joins;
 mod merging;
 mod splicing;

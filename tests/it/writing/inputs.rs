@@ -90,6 +90,21 @@ fn casts_are_exact_or_name_the_value() {
         ),
         ("FLOAT", doubles([f64::NAN, 0.1]), json!("NaN"), "\"0.1\" does not fit FLOAT"),
         ("DECIMAL(4, 2)", doubles([1.05, 1.055]), json!("105"), "does not fit DECIMAL(4, 2)"),
+        ("BIGINT", doubles([-7.0, 2_f64.powi(53)]), json!(-7), "may be a rounded number"),
+        ("INT", column(Float32Array::from(vec![7.0, 2_f32.powi(24)])), json!(7), "from 2^24 on"),
+        ("DECIMAL(20, 0)", doubles([7.0, 1e19]), json!("7"), "may be a rounded number"),
+        (
+            "DECIMAL(38, 30)",
+            doubles([0.3, f64::NAN]),
+            json!(format!("3{}", "0".repeat(29))),
+            "does not fit",
+        ),
+        (
+            "DOUBLE",
+            column(Decimal128Array::from(vec![1_000_000_000, 90_071_992_547_409_930_000_000_000])),
+            json!(0.1),
+            "9007199254740993",
+        ),
         ("VARCHAR(2)", texts(["éé", "abc"]), json!("éé"), "does not fit VARCHAR(2)"),
         (
             "STRING",

@@ -1,6 +1,7 @@
 //! Converts arrays of any layout to a column's type: a user's input, or what a file holds.
 
 mod altered;
+mod floats;
 mod lists;
 mod scalars;
 mod temporal;
@@ -199,8 +200,8 @@ impl Converter<'_> {
         let wanted = element_types(kind);
         let stored = then.map(element_types);
         let parts = match lists.values.as_struct_opt() {
-            Some(entries) if wanted.len() == 2 => entries.columns(),
-            _ => std::slice::from_ref(&lists.values),
+            Some(entries) if wanted.len() == 2 => keys_and_values(entries),
+            _ => vec![Arc::clone(&lists.values)],
         };
         if parts.len() != wanted.len() || stored.as_ref().is_some_and(|s| s.len() != wanted.len()) {
             return Err(mismatch());
@@ -235,6 +236,15 @@ impl Converter<'_> {
             _ => return Err(mismatch()),
         })
     }
+}
+
+/// The parts of a map's `entries`, by their names if they have the usual ones.
+fn keys_and_values(entries: &StructArray) -> Vec<ArrayRef> {
+    let mut parts = entries.columns().to_vec();
+    if entries.column_names() == ["value", "key"] {
+        parts.reverse();
+    }
+    parts
 }
 
 fn element_types(kind: &TypeKind) -> Vec<DataType> {

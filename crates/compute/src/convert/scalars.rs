@@ -13,7 +13,7 @@ use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::zone::Zone;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
-use super::{Converted, Refusal, temporal};
+use super::{Converted, Refusal, floats, temporal};
 use crate::datums::array_of;
 use crate::filter::comparable;
 
@@ -24,7 +24,21 @@ pub(super) fn input(
     target: &DataType,
     zone: &Zone,
 ) -> Converted {
-    let converted = exactly(array, kind, target, zone)?;
+    let source = array.data_type();
+    if source.is_floating() && kind.exact_range().is_some() {
+        floats::check_unambiguous(array, kind)?;
+    }
+    if source.is_binary() && kind.is_text() {
+        check_not_uuids(array, kind)?;
+    }
+    let converted = match target {
+        DataType::Decimal128(..) if source.is_floating() => {
+            floats::to_decimals(array, kind, target)
+        }
+        _ if source.is_decimal() && kind.is_float() => floats::from_decimals(array, kind, target),
+        _ if source.is_string() && text::holds_uuids(kind) => parse(array, kind, target, zone),
+        _ => exactly(array, kind, target, zone),
+    }?;
     let too_large = match kind {
         TypeKind::Char(most) | TypeKind::VarChar(most) if *kind != TypeKind::STRING => {
             let too_long = |text: &str| text.chars().nth(*most as usize).is_some();
@@ -41,6 +55,14 @@ pub(super) fn input(
         _ => None,
     };
     too_large.map_or(Ok(converted), |row| Err(misfit(array, row, kind)))
+}
+
+/// Most UUIDs are no valid UTF-8. Those with few bits set are, and must not pass for text.
+fn check_not_uuids(array: &ArrayRef, kind: &TypeKind) -> Result<(), Refusal> {
+    let values = cast(array, &DataType::Binary)?;
+    let is_uuid = |bytes: &[u8]| bytes.len() == 16 && bytes.contains(&0);
+    let row = values.as_binary::<i32>().iter().position(|bytes| bytes.is_some_and(is_uuid));
+    row.map_or(Ok(()), |row| Err(misfit(array, row, kind)))
 }
 
 /// Doubles as the nearest floats. Only one beyond their range is refused.

@@ -132,6 +132,7 @@ impl Scope<'_> {
     }
 
     fn locate_text(&self, kind: &TypeKind, text: &str) -> Result<Spot> {
+        text::check_comparable(kind, text)?;
         let (tick, (low, high)) = match kind {
             TypeKind::Timestamp(p) | TypeKind::TimestampLtz(p) => {
                 (stored_tick(*p), (i128::MIN, i128::MAX))

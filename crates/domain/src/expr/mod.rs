@@ -6,6 +6,7 @@ pub mod java;
 
 mod bind;
 mod calendar;
+mod constants;
 mod formula;
 mod function;
 mod numbers;
@@ -268,7 +269,7 @@ literals! {
     bool => Self::Bool,
     i32 => |n: i32| Self::Number(n.to_string()),
     i64 => |n: i64| Self::Number(n.to_string()),
-    f64 => |x: f64| Self::Number(x.to_string()),
+    f64 => |x: f64| Self::Number(constants::spell_double(x)),
     &str => |text: &str| Self::Text(text.to_owned()),
     String => Self::Text,
     Vec<u8> => Self::Bytes,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::function::Parameter;
 use super::scope::check_depth;
-use super::{Comparison, Expr, Formula, Function, Literal, Scope, Step, cast, java};
+use super::{Comparison, Expr, Formula, Function, Literal, Scope, Step, cast, constants, java};
 use crate::datum::{Datum, NANOS_PER_MILLI};
 use crate::types::{Field, TypeKind};
 use crate::{Error, Result, text};
@@ -25,7 +25,9 @@ impl Scope<'_> {
         let kind = column.kind();
         let formula = match expr {
             Expr::Literal(Literal::Null) => Ok(Formula::constant(kind.clone(), Datum::Null)),
-            Expr::Literal(Literal::Number(number)) if kind.is_number() => self.parsed(kind, number),
+            Expr::Literal(Literal::Number(number)) if kind.is_number() => {
+                constants::check_assignable(kind, number).and_then(|()| self.parsed(kind, number))
+            }
             Expr::Literal(Literal::Text(text)) if kind.is_ordered() => self.parsed(kind, text),
             _ => self.formula(expr).map(|formula| {
                 let rounds = (formula.kind.is_number() && kind.is_number() && !kind.is_integer())
@@ -117,8 +119,16 @@ impl Scope<'_> {
     }
 
     fn parsed(&self, kind: &TypeKind, text: &str) -> Result<Formula> {
-        let kind = if kind.is_timestamp() { widened(kind) } else { kind.clone() };
-        Ok(Formula::constant(kind.clone(), text::parse(&kind, text, &self.zone)?))
+        let value = text::parse(kind, text, &self.zone)?;
+        // A timestamp keeps all its digits, whatever the precision of the value that it meets.
+        let has_nanos = matches!(value, Datum::Timestamp(nanos) if nanos % 1_000 != 0);
+        let kind = match kind {
+            TypeKind::Timestamp(_) if has_nanos => TypeKind::Timestamp(9),
+            TypeKind::TimestampLtz(_) if has_nanos => TypeKind::TimestampLtz(9),
+            _ if kind.is_timestamp() => widened(kind),
+            _ => kind.clone(),
+        };
+        Ok(Formula::constant(kind, value))
     }
 
     fn coerced(&self, formula: Formula, kind: &TypeKind) -> Formula {
@@ -148,31 +158,40 @@ impl Scope<'_> {
 
     /// `exprs` as values of one type.
     fn unified(&self, exprs: &[&Expr], depth: usize) -> Result<Vec<Formula>> {
+        self.unified_with(exprs, depth, |_, _| Ok(()))
+    }
+
+    /// `exprs` as values of one type. `check` sees each text constant with the type that it takes.
+    fn unified_with(
+        &self,
+        exprs: &[&Expr],
+        depth: usize,
+        check: fn(&TypeKind, &str) -> Result<()>,
+    ) -> Result<Vec<Formula>> {
         let adapts = |expr: &Expr| matches!(expr, Expr::Literal(Literal::Null | Literal::Text(_)));
         let fixed =
             exprs.iter().map(|expr| (!adapts(expr)).then(|| self.typed(expr, depth)).transpose());
         let fixed = fixed.collect::<Result<Vec<_>>>()?;
-        let mut kinds = fixed.iter().flatten().map(|formula| widened(&formula.kind));
-        let first = kinds.next().unwrap_or(TypeKind::STRING);
-        let kind = kinds.try_fold(first, |all, next| common(&all, &next))?;
-        let each = fixed.into_iter().zip(exprs).map(|(fixed, expr)| {
-            let formula = fixed.map_or_else(|| self.typed_like(expr, &kind, depth), Ok)?;
-            common(&widened(&formula.kind), &kind).map(|_| self.coerced(formula, &kind))
-        });
-        each.collect()
+        let mut met = common_to(fixed.iter().flatten())?;
+        // The width of bytes decides what a text beside them means.
+        if let Some(bytes) = fixed.iter().flatten().find(|formula| formula.kind.is_binary()) {
+            met = bytes.kind.clone();
+        }
+        let mut formulas = Vec::with_capacity(exprs.len());
+        for (fixed, expr) in fixed.into_iter().zip(exprs) {
+            if let Expr::Literal(Literal::Text(text)) = expr {
+                check(&met, text)?;
+            }
+            formulas.push(fixed.map_or_else(|| self.typed_like(expr, &met, depth), Ok)?);
+        }
+        let kind = common_to(formulas.iter())?;
+        Ok(formulas.into_iter().map(|formula| self.coerced(formula, &kind)).collect())
     }
 
     fn comparable(&self, exprs: &[&Expr], depth: usize) -> Result<Vec<Formula>> {
-        let is_float = |expr: &&Expr| {
-            self.column(expr)
-                .is_some_and(|column| column.is_ok_and(|c| *c.kind() == TypeKind::Float))
-        };
-        let operands = if exprs.iter().any(is_float) {
-            let narrowed = Vec::from_iter(exprs.iter().copied().map(as_float));
-            self.unified(&Vec::from_iter(&narrowed), depth)?
-        } else {
-            self.unified(exprs, depth)?
-        };
+        let mut exprs = Vec::from_iter(exprs.iter().copied().cloned());
+        self.narrow_beside_floats(&mut exprs);
+        let operands = self.unified_with(&Vec::from_iter(&exprs), depth, text::check_comparable)?;
         match operands.iter().find(|operand| !operand.kind.is_ordered()) {
             Some(operand) => {
                 Err(Error::invalid(format!("cannot compare values of type {}", operand.kind)))
@@ -340,17 +359,6 @@ impl Scope<'_> {
     }
 }
 
-/// A number as a FLOAT column would hold it, so that `score = 0.1` finds what was written as 0.1.
-fn as_float(expr: &Expr) -> Expr {
-    let Expr::Literal(Literal::Number(number)) = expr else { return expr.clone() };
-    match number.parse::<f32>() {
-        Ok(float) if float.is_finite() => {
-            Expr::Literal(Literal::Number(format!("{:e}", f64::from(float))))
-        }
-        _ => expr.clone(),
-    }
-}
-
 fn wide_decimal(scale: u8) -> TypeKind {
     TypeKind::Decimal { precision: MAX_DIGITS, scale }
 }
@@ -368,6 +376,13 @@ fn widened(kind: &TypeKind) -> TypeKind {
         TypeKind::TimestampLtz(precision) => TypeKind::TimestampLtz(*precision.max(&6)),
         _ => kind.clone(),
     }
+}
+
+/// The type that holds the values of all `formulas`; text if there are none.
+fn common_to<'a>(formulas: impl Iterator<Item = &'a Formula>) -> Result<TypeKind> {
+    let mut kinds = formulas.map(|formula| widened(&formula.kind));
+    let first = kinds.next().unwrap_or(TypeKind::STRING);
+    kinds.try_fold(first, |all, next| common(&all, &next))
 }
 
 /// The type that holds values of two widened types.
