@@ -8,7 +8,7 @@ use pyo3::pybacked::PyBackedBytes;
 use rowsmith::ports::{BlobConsumer, BlobSource, ByteStream, Bytes, async_trait};
 use rowsmith::{BlobDescriptor, Error, ErrorKind, Result};
 
-use crate::call::{Watch, raise};
+use crate::call::{Watch, attempt};
 
 type Parts = (String, u64, Option<u64>);
 
@@ -60,5 +60,5 @@ pub(crate) fn encode_descriptor(uri: String, offset: u64, length: Option<u64>) -
 /// The parts of the descriptor that `value` is.
 #[pyfunction]
 pub(crate) fn decode_descriptor(py: Python<'_>, value: &[u8]) -> PyResult<Parts> {
-    BlobDescriptor::stored(value).map(parts).map_err(|error| raise(py, &error))
+    attempt(py, || BlobDescriptor::stored(value)).map(parts)
 }

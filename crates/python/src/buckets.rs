@@ -5,7 +5,8 @@ use pyo3_arrow::PyRecordBatch;
 use rowsmith::arrow::array::RecordBatch;
 use rowsmith::{BucketPlan, Overwrite, Result, Selection, SnapshotId, WriteBuilder};
 
-use crate::call::raise;
+use crate::call::compute;
+use crate::data::Imported;
 use crate::json::Json;
 
 /// What a write builder has been told.
@@ -14,7 +15,7 @@ pub(crate) struct Writing {
     user: Option<String>,
     overwrites: bool,
     real_buckets: bool,
-    bucket_plan: Option<PyRecordBatch>,
+    bucket_plan: Option<Imported<PyRecordBatch>>,
     restore: Option<i64>,
 }
 
@@ -28,7 +29,7 @@ impl Writing {
             .fold(builder, WriteBuilder::with_restore_snapshot);
         builder = if self.overwrites { builder.with_overwrite(Overwrite::Auto) } else { builder };
         builder = if self.real_buckets { builder.with_real_buckets() } else { builder };
-        let plan = self.bucket_plan.map(|plan| BucketPlan::from_arrow(plan.into_inner()));
+        let plan = self.bucket_plan.map(|plan| BucketPlan::from_arrow(plan.0.into_inner()));
         plan.into_iter().fold(builder, WriteBuilder::with_bucket_plan)
     }
 }
@@ -46,17 +47,17 @@ impl BucketPlanner {
         batch(py, || Ok(self.0.current_plan()?.to_arrow()))
     }
 
-    fn measure(&self, py: Python<'_>, rows: PyRecordBatch) -> PyResult<PyRecordBatch> {
-        batch(py, || self.0.measure(rows.as_ref()))
+    fn measure(&self, py: Python<'_>, rows: Imported<PyRecordBatch>) -> PyResult<PyRecordBatch> {
+        batch(py, || self.0.measure(rows.0.as_ref()))
     }
 
     fn plan(
         &self,
         py: Python<'_>,
-        measures: PyRecordBatch,
+        measures: Imported<PyRecordBatch>,
         with_pending: bool,
     ) -> PyResult<PyRecordBatch> {
-        batch(py, || Ok(self.0.plan(&[measures.into_inner()], with_pending)?.to_arrow()))
+        batch(py, || Ok(self.0.plan(&[measures.0.into_inner()], with_pending)?.to_arrow()))
     }
 }
 
@@ -64,5 +65,5 @@ fn batch(
     py: Python<'_>,
     make: impl FnOnce() -> Result<RecordBatch> + Send,
 ) -> PyResult<PyRecordBatch> {
-    py.detach(make).map(PyRecordBatch::new).map_err(|error| raise(py, &error))
+    compute(py, make).map(PyRecordBatch::new)
 }

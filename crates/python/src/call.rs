@@ -1,6 +1,7 @@
 //! Runs Rust's work without the GIL, while Python can still interrupt and watch it.
 
 use std::error::Error as _;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -46,6 +47,29 @@ pub(crate) fn raise(py: Python<'_>, error: &Error) -> PyErr {
     exception
 }
 
+/// Runs `work`, and makes an error of a panic. PyO3 would raise an exception that `except
+/// Exception` misses, and under a C interface the process would end.
+pub(crate) fn unpanicked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let literal = panic.downcast_ref::<&str>().copied();
+        let words = literal.or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+        Err(Error::internal(format!("a check failed in Rowsmith: {}", words.unwrap_or("unknown"))))
+    })
+}
+
+/// Runs short `work` under the GIL.
+pub(crate) fn attempt<T>(py: Python<'_>, work: impl FnOnce() -> Result<T>) -> PyResult<T> {
+    unpanicked(work).map_err(|error| raise(py, &error))
+}
+
+/// Runs `work` that only computes, without the GIL.
+pub(crate) fn compute<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    attempt(py, || py.detach(work))
+}
+
 /// Stands between an operation and the Python code that runs during it.
 pub(crate) struct Watch {
     on_progress: Option<Py<PyAny>>,
@@ -74,7 +98,7 @@ impl Watch {
         work: impl Future<Output = Result<T>> + Send,
     ) -> PyResult<T> {
         let runtime = runtime(py)?;
-        let result = Notes::logging(py, || block_on(runtime, work));
+        let result = Notes::logging(py, || unpanicked(|| block_on(runtime, work)));
         let raised = lock(&self.raised).take();
         if let Some(raised) = raised {
             return Err(PyErr::from_value(

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use rowsmith::{Field, Options, Outcome, Overwrite, Rowsmith, TableDefinition};
 
-use crate::call::{Watch, raise, run};
+use crate::call::{Watch, attempt, run};
 use crate::data::Source;
 use crate::json::Json;
 use crate::table::Table;
@@ -16,7 +16,7 @@ pub(crate) struct Session(Rowsmith);
 impl Session {
     #[new]
     fn new(py: Python<'_>, options: Options) -> PyResult<Self> {
-        Rowsmith::new().with_catalog_options(options).map(Self).map_err(|error| raise(py, &error))
+        attempt(py, || Rowsmith::new().with_catalog_options(options)).map(Self)
     }
 
     fn with_dry_run(&self, dry_run: bool) -> Self {

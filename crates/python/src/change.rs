@@ -12,8 +12,8 @@ use rowsmith::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::call::{Watch, raise};
-use crate::data::Source;
+use crate::call::{Watch, attempt};
+use crate::data::{Imported, Source};
 use crate::index::IndexRequest;
 use crate::json::Json;
 use crate::spread::{from_text, to_text, union};
@@ -23,7 +23,7 @@ use crate::staging::Texts;
 #[derive(FromPyObject)]
 pub(crate) struct Values {
     expressions: Json<Vec<(String, Expr)>>,
-    arrays: Vec<(String, PyArray)>,
+    arrays: Vec<(String, Imported<PyArray>)>,
     callbacks: Vec<(Vec<String>, Vec<String>, Py<PyAny>)>,
     batch_rows: Option<usize>,
 }
@@ -105,17 +105,19 @@ impl Change {
         all = values
             .arrays
             .into_iter()
-            .fold(all, |all, (column, array)| all.set_each(column, array.into_inner().0));
+            .fold(all, |all, (column, array)| all.set_each(column, array.0.into_inner().0));
         values.callbacks.into_iter().fold(all, |all, (columns, inputs, callback)| {
             let watch = Arc::clone(&self.watch);
             all.compute(columns, inputs, move |rows: RecordBatch| {
                 let call = |py: Python<'_>| {
-                    callback.call1(py, (PyRecordBatch::new(rows),))?.extract::<Vec<PyArray>>(py)
+                    callback
+                        .call1(py, (PyRecordBatch::new(rows),))?
+                        .extract::<Vec<Imported<PyArray>>>(py)
                 };
                 let arrays = Python::attach(call).map_err(|raised| watch.keep(raised));
                 std::future::ready(
                     arrays.map(|arrays| {
-                        arrays.into_iter().map(|array| array.into_inner().0).collect()
+                        arrays.into_iter().map(|array| array.0.into_inner().0).collect()
                     }),
                 )
             })
@@ -277,11 +279,11 @@ impl Change {
 /// A SQL expression as the data that other calls take.
 #[pyfunction]
 pub(crate) fn parse_expression(py: Python<'_>, sql: &str) -> PyResult<Json<Expr>> {
-    rowsmith::sql(sql).map(Json).map_err(|error| raise(py, &error))
+    attempt(py, || rowsmith::sql(sql)).map(Json)
 }
 
 /// A `MERGE` statement as the data that a merge takes.
 #[pyfunction]
 pub(crate) fn parse_merge(py: Python<'_>, sql: &str) -> PyResult<Json<Merge>> {
-    rowsmith::merge_sql(sql).map(Json).map_err(|error| raise(py, &error))
+    attempt(py, || rowsmith::merge_sql(sql)).map(Json)
 }

@@ -9,61 +9,57 @@ use futures::{TryStreamExt, stream};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyIterator};
 use pyo3_arrow::ffi::{ArrayIterator, to_stream_pycapsule};
-use pyo3_arrow::{PyArray, PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
+use pyo3_arrow::{PyArray, PyRecordBatch, PySchema, PyTable};
 use rowsmith::ports::Progress;
 use rowsmith::{Error, Field, Rows, Selection};
 
-use crate::call::{Watch, block_on, raise, runtime};
+use crate::call::{Watch, attempt, block_on, raise, runtime, unpanicked};
 use crate::files::Files;
 use crate::json::Json;
 use crate::live::Live;
+
+/// Arrow data from Python. Arrow's import panics at a layout that it does not expect.
+pub(crate) struct Imported<T>(pub(crate) T);
+
+impl<'a, 'py, T: FromPyObject<'a, 'py, Error = PyErr>> FromPyObject<'a, 'py> for Imported<T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        let imported = unpanicked(|| Ok(T::extract(object))).map_err(|error| {
+            raise(object.py(), &Error::invalid(error).within("the input cannot be read"))
+        })?;
+        imported.map(Self)
+    }
+}
 
 /// A caller's rows. They are pulled on the calling thread, to which their source may be bound.
 #[derive(FromPyObject)]
 pub(crate) enum Source {
     Files(Py<Files>),
     /// A schema with a Python iterator of batches, whose exceptions keep their type.
-    Iterated(PySchema, Py<PyIterator>),
-    Exported(PyRecordBatchReader),
+    Iterated(Imported<PySchema>, Py<PyIterator>),
 }
 
 impl Source {
     pub(crate) fn into_rows(self, watch: &Arc<Watch>) -> PyResult<Rows> {
-        Ok(match self {
-            Self::Files(files) => files.get().0.clone().into(),
-            Self::Exported(reader) => {
-                let reader = reader.into_reader()?;
-                let unreadable =
-                    |error| Error::invalid_from(error).within("the input cannot be read");
-                Rows::from_stream(reader.schema(), stream::iter(reader).map_err(unreadable))
-            }
-            Self::Iterated(schema, batches) => {
-                let watch = Arc::clone(watch);
-                let next = move || {
-                    let pull = |py: Python<'_>| {
-                        Some(
-                            batches
-                                .bind(py)
-                                .clone()
-                                .next()?
-                                .and_then(|batch| batch.extract::<PyRecordBatch>()),
-                        )
-                    };
-                    Some(
-                        Python::attach(pull)?
-                            .map(PyRecordBatch::into_inner)
-                            .map_err(|raised| watch.keep(raised)),
-                    )
-                };
-                Rows::from_stream(schema.into_inner(), stream::iter(std::iter::from_fn(next)))
-            }
-        })
+        let (schema, batches) = match self {
+            Self::Files(files) => return Ok(files.get().0.clone().into()),
+            Self::Iterated(Imported(schema), batches) => (schema, batches),
+        };
+        let watch = Arc::clone(watch);
+        let pull = move |py: Python<'_>| -> PyResult<Option<RecordBatch>> {
+            let Some(batch) = batches.bind(py).clone().next() else { return Ok(None) };
+            let Imported::<PyRecordBatch>(batch) = batch?.extract()?;
+            Ok(Some(batch.into_inner()))
+        };
+        let next = move || Python::attach(&pull).map_err(|raised| watch.keep(raised)).transpose();
+        Ok(Rows::from_stream(schema.into_inner(), stream::iter(std::iter::from_fn(next))))
     }
 }
 
 /// Row ids, from an array of 64-bit integers.
-pub(crate) fn row_ids(py: Python<'_>, ids: &PyArray) -> PyResult<Vec<i64>> {
-    match ids.array().as_primitive_opt::<Int64Type>().filter(|ids| ids.null_count() == 0) {
+pub(crate) fn row_ids(py: Python<'_>, ids: &Imported<PyArray>) -> PyResult<Vec<i64>> {
+    match ids.0.array().as_primitive_opt::<Int64Type>().filter(|ids| ids.null_count() == 0) {
         Some(ids) => Ok(ids.values().to_vec()),
         None => Err(raise(py, &Error::invalid("row ids must be integers, and none may be null"))),
     }
@@ -127,8 +123,10 @@ impl Stream {
     ) -> PyResult<Bound<'py, PyCapsule>> {
         let (rows, runtime) =
             (Live::new(self.rows.take().map_err(|error| raise(py, &error))?), runtime(py)?);
-        let next =
-            move || block_on(runtime, rows.with(async |rows| rows.try_next().await)).transpose();
+        let next = move || {
+            unpanicked(|| block_on(runtime, rows.with(async |rows| rows.try_next().await)))
+                .transpose()
+        };
         let arrays = std::iter::from_fn(next).map(|batch| match batch {
             Ok(batch) => Ok(Arc::new(arrow::array::StructArray::from(batch)) as _),
             Err(error) => Err(ArrowError::ExternalError(error.into())),
@@ -144,12 +142,15 @@ impl Stream {
 
 /// Paimon's columns for an Arrow schema.
 #[pyfunction]
-pub(crate) fn columns_for(py: Python<'_>, schema: PySchema) -> PyResult<Json<Vec<Field>>> {
-    rowsmith::columns_for(&schema.into_inner()).map(Json).map_err(|error| raise(py, &error))
+pub(crate) fn columns_for(
+    py: Python<'_>,
+    schema: Imported<PySchema>,
+) -> PyResult<Json<Vec<Field>>> {
+    attempt(py, || rowsmith::columns_for(&schema.0.into_inner())).map(Json)
 }
 
 /// The Arrow schema of Paimon's columns.
 #[pyfunction]
-pub(crate) fn arrow_schema(columns: Json<Vec<Field>>) -> PySchema {
-    rowsmith::arrow_schema(&columns.0).into()
+pub(crate) fn arrow_schema(py: Python<'_>, columns: Json<Vec<Field>>) -> PyResult<PySchema> {
+    attempt(py, || Ok(rowsmith::arrow_schema(&columns.0).into()))
 }

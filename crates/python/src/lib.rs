@@ -57,7 +57,7 @@ mod _native {
 
     /// Runs the `rowsmith` command.
     #[pyfunction]
-    fn run_command(py: Python<'_>, args: Vec<std::ffi::OsString>) -> u8 {
-        py.detach(|| rowsmith_cli::run(args))
+    fn run_command(py: Python<'_>, args: Vec<std::ffi::OsString>) -> PyResult<u8> {
+        crate::call::compute(py, || Ok(rowsmith_cli::run(args)))
     }
 }

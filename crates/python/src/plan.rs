@@ -5,8 +5,8 @@ use pyo3_arrow::PyArray;
 use rowsmith::arrow::array::Int64Array;
 use rowsmith::{Result, RowRange};
 
-use crate::call::raise;
-use crate::data::row_ids;
+use crate::call::attempt;
+use crate::data::{Imported, row_ids};
 use crate::json::Json;
 
 #[pyclass(frozen, module = "rowsmith._native")]
@@ -16,33 +16,34 @@ pub(crate) struct Plan(pub(crate) rowsmith::Plan);
 impl Plan {
     #[new]
     fn new(py: Python<'_>, json: &str) -> PyResult<Self> {
-        rowsmith::Plan::from_json(json).map(Self).map_err(|error| raise(py, &error))
+        attempt(py, || rowsmith::Plan::from_json(json)).map(Self)
     }
 
     fn to_json(&self, py: Python<'_>) -> PyResult<String> {
-        self.0.to_json().map_err(|error| raise(py, &error))
+        attempt(py, || self.0.to_json())
     }
 
     fn snapshot(&self) -> Option<i64> {
         self.0.baseline.as_ref().map(|baseline| baseline.id.0)
     }
 
-    fn groups(&self) -> Json<Vec<RowRange>> {
-        Json(self.0.groups.iter().filter_map(|group| group.row_range()).collect())
+    fn groups(&self, py: Python<'_>) -> PyResult<Json<Vec<RowRange>>> {
+        let ranges = self.0.groups.iter().filter_map(|group| group.row_range());
+        attempt(py, || Ok(Json(ranges.collect())))
     }
 
-    fn split(&self) -> Vec<Self> {
-        self.0.split().into_iter().map(Self).collect()
+    fn split(&self, py: Python<'_>) -> PyResult<Vec<Self>> {
+        attempt(py, || Ok(self.0.split().into_iter().map(Self).collect()))
     }
 
-    fn shares(&self, count: usize) -> Vec<Self> {
-        self.0.shares(count).into_iter().map(Self).collect()
+    fn shares(&self, py: Python<'_>, count: usize) -> PyResult<Vec<Self>> {
+        attempt(py, || Ok(self.0.shares(count).into_iter().map(Self).collect()))
     }
 
-    fn route(&self, py: Python<'_>, ids: PyArray) -> PyResult<PyArray> {
+    fn route(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<PyArray> {
         let group = |id| Ok((self.0.group_of(id)? as u64).cast_signed());
-        let groups = row_ids(py, &ids)?.into_iter().map(group).collect::<Result<Vec<_>>>();
-        let groups = Int64Array::from(groups.map_err(|error| raise(py, &error))?);
-        Ok(PyArray::from_array_ref(std::sync::Arc::new(groups)))
+        let ids = row_ids(py, &ids)?;
+        let groups = attempt(py, || ids.into_iter().map(group).collect::<Result<Vec<_>>>())?;
+        Ok(PyArray::from_array_ref(std::sync::Arc::new(Int64Array::from(groups))))
     }
 }

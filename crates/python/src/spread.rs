@@ -9,7 +9,8 @@ use rowsmith::{BucketPlan, CommitMessage, Error, Key, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::call::{raise, run};
+use crate::call::{attempt, compute, run};
+use crate::data::Imported;
 use crate::json::Json;
 use crate::plan::Plan;
 use crate::staging::{Texts, parse_messages};
@@ -30,12 +31,12 @@ fn texts(messages: &[CommitMessage]) -> Result<Vec<String>> {
 }
 
 fn routed(py: Python<'_>, route: impl FnOnce() -> Result<Parts> + Send) -> PyResult<PyParts> {
-    let parts = py.detach(route).map_err(|error| raise(py, &error))?;
+    let parts = compute(py, route)?;
     Ok(parts.into_iter().map(|part| part.into_iter().map(PyRecordBatch::new).collect()).collect())
 }
 
-fn batches(given: Vec<PyRecordBatch>) -> Vec<RecordBatch> {
-    given.into_iter().map(PyRecordBatch::into_inner).collect()
+fn batches(given: Vec<Imported<PyRecordBatch>>) -> Vec<RecordBatch> {
+    given.into_iter().map(|batch| batch.0.into_inner()).collect()
 }
 
 #[pyclass(frozen, module = "rowsmith._native")]
@@ -55,7 +56,7 @@ impl Spread {
     }
 
     fn share(&self, py: Python<'_>, plan: &Plan) -> PyResult<Table> {
-        self.steps().share(plan.0.clone()).map(Table).map_err(|error| raise(py, &error))
+        attempt(py, || self.steps().share(plan.0.clone())).map(Table)
     }
 
     fn plan_change(&self, py: Python<'_>) -> PyResult<Plan> {
@@ -66,10 +67,15 @@ impl Spread {
         Ok(run(py, self.steps().plan_write(overwrites, shares))?.into_iter().map(Plan).collect())
     }
 
-    fn bucket_router(&self, py: Python<'_>, plan: Option<PyRecordBatch>) -> PyResult<BucketRouter> {
+    fn bucket_router(
+        &self,
+        py: Python<'_>,
+        plan: Option<Imported<PyRecordBatch>>,
+    ) -> PyResult<BucketRouter> {
         run(
             py,
-            self.steps().bucket_router(plan.map(|plan| BucketPlan::from_arrow(plan.into_inner()))),
+            self.steps()
+                .bucket_router(plan.map(|plan| BucketPlan::from_arrow(plan.0.into_inner()))),
         )
         .map(BucketRouter)
     }
@@ -109,8 +115,12 @@ impl Spread {
     }
 
     #[staticmethod]
-    fn by_row_id(py: Python<'_>, rows: PyRecordBatch, starts: Vec<i64>) -> PyResult<PyParts> {
-        routed(py, || spread::by_row_id(rows.as_ref(), &starts))
+    fn by_row_id(
+        py: Python<'_>,
+        rows: Imported<PyRecordBatch>,
+        starts: Vec<i64>,
+    ) -> PyResult<PyParts> {
+        routed(py, || spread::by_row_id(rows.0.as_ref(), &starts))
     }
 
     #[staticmethod]
@@ -130,8 +140,13 @@ pub(crate) struct BucketRouter(spread::BucketRouter);
 
 #[pymethods]
 impl BucketRouter {
-    fn route(&self, py: Python<'_>, rows: PyRecordBatch, shares: usize) -> PyResult<PyParts> {
-        routed(py, || self.0.route(rows.as_ref(), shares))
+    fn route(
+        &self,
+        py: Python<'_>,
+        rows: Imported<PyRecordBatch>,
+        shares: usize,
+    ) -> PyResult<PyParts> {
+        routed(py, || self.0.route(rows.0.as_ref(), shares))
     }
 }
 
@@ -147,18 +162,18 @@ impl KeyRouter {
     fn by_hash(
         &self,
         py: Python<'_>,
-        rows: PyRecordBatch,
+        rows: Imported<PyRecordBatch>,
         is_source: bool,
         parts: usize,
     ) -> PyResult<PyParts> {
-        routed(py, || self.0.by_hash(rows.as_ref(), is_source, parts))
+        routed(py, || self.0.by_hash(rows.0.as_ref(), is_source, parts))
     }
 
     fn by_match(
         &self,
         py: Python<'_>,
-        source: Vec<PyRecordBatch>,
-        shares: PyParts,
+        source: Vec<Imported<PyRecordBatch>>,
+        shares: Vec<Vec<Imported<PyRecordBatch>>>,
         home: usize,
     ) -> PyResult<PyParts> {
         routed(py, || {

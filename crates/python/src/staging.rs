@@ -9,7 +9,7 @@ use rowsmith::{Changes, CommitMessage, Result, Selection, Staged, WriteBuilder};
 use crate::blobs;
 use crate::buckets::Writing;
 use crate::call::{Watch, raise};
-use crate::data::{Source, Stream, row_ids};
+use crate::data::{Imported, Source, Stream, row_ids};
 use crate::json::Json;
 use crate::live::Live;
 
@@ -123,8 +123,8 @@ impl Writer {
         self.0.run(py, self.0.live.with(async |writer| writer.set_columns(names)))
     }
 
-    fn write(&self, py: Python<'_>, batch: PyRecordBatch) -> PyResult<()> {
-        self.0.run(py, self.0.live.with(async |writer| writer.write(batch.as_ref()).await))
+    fn write(&self, py: Python<'_>, batch: Imported<PyRecordBatch>) -> PyResult<()> {
+        self.0.run(py, self.0.live.with(async |writer| writer.write(batch.0.as_ref()).await))
     }
 
     fn prepare(&self, py: Python<'_>) -> PyResult<Json<Texts>> {
@@ -178,7 +178,7 @@ impl Deleter {
         Json(self.0.executor.clone())
     }
 
-    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Json<Texts>> {
+    fn delete(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<Json<Texts>> {
         let ids = row_ids(py, &ids)?;
         self.0.stage(py, self.0.live.with(async |deleter| deleter.delete(ids).await))
     }
@@ -208,8 +208,8 @@ impl ShardUpdater {
         self.0.run(py, self.0.live.with(async |updater| updater.read().await)).map(Stream::from)
     }
 
-    fn write(&self, py: Python<'_>, batch: PyRecordBatch) -> PyResult<()> {
-        self.0.run(py, self.0.live.with(async |updater| updater.write(batch.as_ref())))
+    fn write(&self, py: Python<'_>, batch: Imported<PyRecordBatch>) -> PyResult<()> {
+        self.0.run(py, self.0.live.with(async |updater| updater.write(batch.0.as_ref())))
     }
 
     fn prepare(&self, py: Python<'_>) -> PyResult<Json<Texts>> {

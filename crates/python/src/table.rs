@@ -10,9 +10,9 @@ use rowsmith::{
 use serde::Deserialize;
 
 use crate::buckets::{BucketPlanner, Writing};
-use crate::call::{Watch, run};
+use crate::call::{Watch, attempt, run};
 use crate::change::Change;
-use crate::data::{Source, Stream, row_ids};
+use crate::data::{Imported, Source, Stream, row_ids};
 use crate::files::Files;
 use crate::index::SearchRequest;
 use crate::json::Json;
@@ -109,7 +109,7 @@ impl Table {
         watch.run(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?)).map(Json)
     }
 
-    fn delete(&self, py: Python<'_>, ids: PyArray) -> PyResult<Json<Outcome>> {
+    fn delete(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(None);
         watch.run(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
     }
@@ -121,7 +121,12 @@ impl Table {
         watch.run(py, delete).map(Json)
     }
 
-    fn read(&self, py: Python<'_>, query: Json<Query>, ids: Option<PyArray>) -> PyResult<Stream> {
+    fn read(
+        &self,
+        py: Python<'_>,
+        query: Json<Query>,
+        ids: Option<Imported<PyArray>>,
+    ) -> PyResult<Stream> {
         let ids = ids.map(|ids| row_ids(py, &ids)).transpose()?;
         let reading = async {
             let scan = self.scan(query.0)?;
@@ -186,7 +191,7 @@ impl Table {
     }
 
     fn with_plan(&self, py: Python<'_>, plan: &Plan) -> PyResult<Self> {
-        self.0.with_plan(plan.0.clone()).map(Self).map_err(|error| crate::call::raise(py, &error))
+        attempt(py, || self.0.with_plan(plan.0.clone())).map(Self)
     }
 
     fn position(&self, py: Python<'_>, consumer: &str) -> PyResult<Option<i64>> {
@@ -250,9 +255,8 @@ impl Table {
         message: &str,
         keys: Json<Vec<Field>>,
     ) -> PyResult<Json<Vec<Datum>>> {
-        let values = CommitMessage::from_json(message)
-            .and_then(|m| m.partition.decode(&Vec::from_iter(keys.0.iter().map(Field::kind))));
-        values.map(Json).map_err(|error| crate::call::raise(py, &error))
+        let kinds = Vec::from_iter(keys.0.iter().map(Field::kind));
+        attempt(py, || CommitMessage::from_json(message)?.partition.decode(&kinds)).map(Json)
     }
 }
 

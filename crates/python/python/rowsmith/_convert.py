@@ -2,51 +2,81 @@
 
 from __future__ import annotations
 
-import datetime
-import decimal
+import functools
 import itertools
-import numbers
+import re
 import sys
-import uuid
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from rowsmith import _files
-from rowsmith.errors import InvalidInputError
+from rowsmith import _columns, _files, _frames, _native, _scalars
+from rowsmith._columns import Types
+from rowsmith.errors import InvalidInputError, RowsmithError
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def source(data: Any) -> Any:
-    """`data` as files, as an Arrow C stream, or as a schema with an iterator of batches."""
-    return _files.named_by(data) or _in_memory(data)
+class Source(NamedTuple):
+    """Rows for the native module. A later batch may have other types than `schema`."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
 
 
-def _in_memory(data: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(data, pandas.DataFrame):
-        # A named index is data, such as `_ROW_ID`; an unnamed one only numbers the rows.
-        named = [name for name in data.index.names if name is not None]
-        return pa.Table.from_pandas(
-            data.reset_index(named) if named else data, preserve_index=False
-        )
-    if isinstance(data, pa.RecordBatchReader):
-        return data.schema, iter(data)
-    if isinstance(data, Mapping):
-        return pa.table({name: _column(name, values) for name, values in data.items()})
-    if hasattr(data, "__arrow_c_stream__"):
+def types_of(table: Callable[[], _native.Table | None]) -> Types:
+    """The column types of `table`, if it exists. Its schema is read once, when first needed."""
+
+    @functools.cache
+    def read() -> Types:
+        found = table()
+        fields = [] if found is None else found.schema()["fields"]
+        return _columns.types_in(pa.schema(_native.arrow_schema(fields)))
+
+    return lambda name: read()(name)
+
+
+def source(data: Any, types: Types = _columns.unknown) -> _native.Files | Source:
+    """The data of a change: the files that `data` names, or else its rows."""
+    return _files.named_by(data) or streamed(data, types)
+
+
+def streamed(data: Any, types: Types = _columns.unknown) -> Source:
+    """Any rows that a caller may give, with every value as it is."""
+    if isinstance(data, Source):
         return data
+    if isinstance(data, pa.RecordBatchReader):
+        return _importable(data.schema, iter(data), types)
+    rows = _in_memory(data, types)
+    if rows is not None:
+        return _importable(rows.schema, iter(rows.to_batches()), types)
+    if hasattr(data, "__arrow_c_stream__"):
+        return _imported(data, types)
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
-        return _chained(data)
+        return _chained(data, types)
     raise TypeError(f"expected Arrow data or a pandas frame, not {type(data).__name__}")
 
 
-def reader(data: Any) -> pa.RecordBatchReader:
-    """`data` as a reader."""
-    converted = _in_memory(data)
-    if isinstance(converted, tuple):
-        return pa.RecordBatchReader.from_batches(*converted)
-    return pa.RecordBatchReader.from_stream(converted)
+def batch(data: Any, types: Types) -> pa.RecordBatch:
+    """One Arrow batch, for a writer that takes them singly."""
+    given = data if isinstance(data, pa.RecordBatch) else pa.record_batch(data)
+    return next(_importable(given.schema, iter([given]), types).batches)
+
+
+def columns(named: Iterable[tuple[str, Any]], types: Types) -> pa.Table:
+    """The table of these columns, each with its name."""
+    arrays, labels = [], []
+    for name, values in named:
+        _check_many(values, f"data is given by column, not by row, so `{name}`")
+        arrays.append(_columns.column(name, values, types))
+        labels.append(name)
+        if len(arrays[-1]) != len(arrays[0]):
+            raise InvalidInputError(
+                f"column `{name}` has {len(arrays[-1])} values, "
+                f"and `{labels[0]}` has {len(arrays[0])}"
+            )
+    return pa.Table.from_arrays(arrays, names=labels)
 
 
 def table(stream: Any) -> pa.Table:
@@ -54,45 +84,88 @@ def table(stream: Any) -> pa.Table:
     return pa.RecordBatchReader.from_stream(stream).read_all()
 
 
-def _chained(parts: Iterable[Any]) -> tuple[pa.Schema, Any]:
-    readers = map(reader, parts)
-    first = next(readers, None)
+def _in_memory(data: Any, types: Types) -> pa.Table | None:
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if isinstance(data, pa.Table):
+        return data
+    if isinstance(data, pa.ChunkedArray) and pa.types.is_struct(data.type):
+        return pa.Table.from_arrays(data.flatten(), names=data.type.names)
+    if isinstance(data, Mapping):
+        return columns(data.items(), types)
+    if pandas is not None and isinstance(data, pandas.DataFrame):
+        _frames.check_index(data)
+        return columns(_frames.named_columns(data), types)
+    if polars is not None and isinstance(data, polars.DataFrame):
+        return columns(((series.name, series) for series in data), types)
+    return None
+
+
+def _imported(stream: Any, types: Types) -> Source:
+    """pyarrow imports it first, since it takes layouts that Rust's Arrow does not."""
+
+    def unreadable(error: Exception) -> InvalidInputError:
+        return InvalidInputError(f"the input cannot be read: {error}")
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from reader
+        except (pa.ArrowException, OSError) as error:
+            raise unreadable(error) from error
+
+    try:
+        reader = pa.RecordBatchReader.from_stream(stream)
+    except pa.ArrowException as error:
+        raise unreadable(error) from error
+    return _importable(reader.schema, batches(), types)
+
+
+def _importable(schema: pa.Schema, batches: Iterator[pa.RecordBatch], types: Types) -> Source:
+    if not any(_columns.needs_care(f.type) or _is_positions(f, types) for f in schema):
+        return Source(schema, batches)
+
+    def mended(rows: pa.RecordBatch) -> pa.RecordBatch:
+        fields, arrays = [], []
+        for field, array in zip(rows.schema, rows.columns, strict=True):
+            if not _is_positions(field, types):
+                arrays.append(_columns.importable(field.name, array, types))
+                fields.append(field.with_type(arrays[-1].type))
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+
+    empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+    return Source(mended(empty).schema, map(mended, batches))
+
+
+def _is_positions(field: pa.Field, types: Types) -> bool:
+    """Whether it is what pyarrow made of a frame's unnamed integer index."""
+    is_index = pa.types.is_integer(field.type) and _UNNAMED_INDEX.fullmatch(field.name)
+    return bool(is_index) and types(field.name) is None
+
+
+def _chained(parts: Iterable[Any], types: Types) -> Source:
+    sources = (streamed(part, types) for part in parts)
+    first = next(sources, None)
     if first is None:
         raise InvalidInputError("the input is empty, so its columns are unknown")
-    return first.schema, itertools.chain(first, itertools.chain.from_iterable(readers))
+    later = itertools.chain.from_iterable(part.batches for part in sources)
+    return Source(first.schema, itertools.chain(first.batches, later))
 
 
-def _column(name: str, values: Any) -> Any:
-    if getattr(values, "ndim", None) == 2:
-        return vectors(values)
-    return _many(values, f"data is given by column, not by row, so `{name}`")
-
-
-def vectors(rows: Any) -> pa.Array:
-    """Each row of a matrix as a vector."""
-    matrix = rows.__array__()
-    return pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
-
-
-def _many(values: Any, what: str) -> Any:
-    """Refuses a lone value. pyarrow would take a string for a list of its characters."""
-    if isinstance(values, str | bytes | numbers.Number):
+def _check_many(values: Any, what: str) -> None:
+    if not _columns.is_column(values):
         raise InvalidInputError(f"{what} must be a list of values, not one {type(values).__name__}")
-    return values
 
 
 def row_ids(ids: Any) -> pa.Array:
     """`ids` as one array of 64-bit integers."""
+    _check_many(ids, "row ids")
     try:
-        if hasattr(ids, "__arrow_c_stream__") and not hasattr(ids, "iloc"):
-            array = pa.chunked_array(ids).combine_chunks()
-        else:
-            array = pa.array(_many(ids, "row ids"))
-        if not pa.types.is_boolean(array.type):
+        array = _columns.whole("_ROW_ID", ids, _columns.unknown)
+        if not pa.types.is_boolean(array.type) and not pa.types.is_temporal(array.type):
             return array.cast(pa.int64())
-    except (pa.ArrowException, OverflowError) as error:
+    except (pa.ArrowException, RowsmithError) as error:
         raise InvalidInputError(f"row ids must be 64-bit integers: {error}") from error
-    raise InvalidInputError("row ids must be integers, not a mask of booleans")
+    given = "a mask of booleans" if pa.types.is_boolean(array.type) else array.type
+    raise InvalidInputError(f"row ids must be integers, not {given}")
 
 
 def options(given: Mapping[str, Any] | None) -> dict[str, str]:
@@ -108,28 +181,6 @@ def names(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def literal(value: Any) -> Any:
-    """A constant in a condition or partition."""
-    if isinstance(value, pa.Scalar):
-        value = value.as_py()
-    pandas = sys.modules.get("pandas")
-    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
-        return "Null"
-    if isinstance(value, bool):
-        return {"Bool": value}
-    if isinstance(value, numbers.Real | decimal.Decimal):
-        return {"Number": str(value)}
-    if isinstance(value, datetime.date | datetime.time):
-        return {"Text": value.isoformat()}
-    if isinstance(value, bytes | bytearray):
-        return {"Bytes": list(value)}
-    if isinstance(value, str | uuid.UUID):
-        return {"Text": str(value)}
-    if type(value).__module__ == "numpy":
-        return literal(pa.array([value])[0])
-    raise InvalidInputError(f"a {type(value).__name__} cannot be a constant")
-
-
 def partition(values: Mapping[str, Any]) -> dict[str, Any]:
     """Values of partition columns."""
-    return {column: literal(value) for column, value in values.items()}
+    return {column: _scalars.literal(value) for column, value in values.items()}

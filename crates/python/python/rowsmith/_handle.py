@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rowsmith import _convert, _native
+from rowsmith._columns import Types
 from rowsmith._plan import Plan
 from rowsmith.table.row import blob
 
@@ -43,6 +44,10 @@ class Handle:
     def version(self) -> dict[str, str]:
         """The options that make it read another state than the latest."""
         return {key: value for key, value in self.options.items() if key.startswith("scan.")}
+
+    def types(self) -> Types:
+        """The types of its columns, for one call's input."""
+        return _convert.types_of(lambda: self.native)
 
     def changing(self, dry_run: bool) -> _native.Table:
         """The table for a change, which in a dry run stores nothing."""

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 
 _Json: TypeAlias = Any
 _Arrow: TypeAlias = Any
-_Source: TypeAlias = Files | _Arrow | tuple[_Arrow, Iterator[_Arrow]]
+_Source: TypeAlias = Files | tuple[_Arrow, Iterator[_Arrow]]
 _Parts: TypeAlias = list[list[_Arrow]]
 _OnProgress: TypeAlias = Callable[[int, int], object] | None
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from rowsmith import _convert, _native
+from rowsmith import _convert, _frames, _native
 from rowsmith._progress import Progress, reporting
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ class Scan:
             return _convert.table(self._stream().read_all(on_progress))
 
     def to_pandas(self) -> pandas.DataFrame:
-        """Reads all rows into a pandas frame."""
-        return self.to_arrow().to_pandas()
+        """Reads all rows into a pandas frame that can be written back without changing a cell."""
+        return _frames.to_pandas(self.to_arrow())
 
     def _stream(self) -> _native.Stream:
         return self._unread.pop(os.getpid(), None) or self._start()

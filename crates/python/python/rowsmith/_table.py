@@ -18,7 +18,7 @@ from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._upkeep import Upkeep
 from rowsmith._values import ColumnType, Values
-from rowsmith.errors import InvalidInputError
+from rowsmith.errors import InvalidInputError, NotFoundError
 from rowsmith.schema.schema_change import SchemaChange
 from rowsmith.table.row.blob import UriReaderFactory
 
@@ -61,11 +61,14 @@ def write(
     `Table.append` for `overwrite`.
     """
     spelled = _convert.options(options)
-    connection = {key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)}
+    connection = {
+        key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)
+    }
     session = _native.Session(connection | _overrides(None, executor)).with_dry_run(dry_run)
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
-        rows, replaced = _convert.source(data), _replaced(overwrite)
+        rows = _convert.source(data, _convert.types_of(lambda: _existing(session, path)))
+        replaced = _replaced(overwrite)
         return Result._from_native(
             session.write(os.fspath(path), rows, if_new, replaced, on_progress)
         )
@@ -108,7 +111,7 @@ class Table(Indexes, Upkeep):
         partitions. A dictionary replaces the partitions with those values, and `{}` all of them.
         """
         with reporting(progress) as on_progress:
-            rows = _convert.source(data)
+            rows = _convert.source(data, self._handle.types())
             return Result._from_native(
                 self._handle.changing(dry_run).append(rows, _replaced(overwrite), on_progress)
             )
@@ -134,8 +137,9 @@ class Table(Indexes, Upkeep):
         with reporting(progress) as on_progress:
             native = self._handle.changing(dry_run)
             if set is None:
-                return Result._from_native(native.update(_convert.source(data), on_progress))
-            values = Values.of(set, _convert.names(read_columns), self.schema)
+                rows = _convert.source(data, self._handle.types())
+                return Result._from_native(native.update(rows, on_progress))
+            values = Values.of(set, _convert.names(read_columns), self._handle.types())
             matches = _values.condition(where) or _values.EVERY_ROW
             with _values.hinting_at_sql(set):
                 return Result._from_native(native.change(True, on_progress).update(matches, values))
@@ -158,7 +162,8 @@ class Table(Indexes, Upkeep):
             raise InvalidInputError("give either row ids, `where` or `keys`")
         native = self._handle.changing(dry_run)
         if keys is not None:
-            return Result._from_native(native.change(True, None).delete_keys(_convert.source(keys)))
+            rows = _convert.source(keys, self._handle.types())
+            return Result._from_native(native.change(True, None).delete_keys(rows))
         if isinstance(row_ids, Files):
             return Result._from_native(native.delete_listed(row_ids._checked))
         if where is None:
@@ -182,7 +187,7 @@ class Table(Indexes, Upkeep):
         updated = None if columns is None else _convert.names(columns)
         with reporting(progress) as on_progress:
             change = self._handle.changing(dry_run).change(True, on_progress)
-            rows = _convert.source(data)
+            rows = _convert.source(data, self._handle.types())
             return Result._from_native(change.upsert(rows, _convert.names(on), updated))
 
     def merge(
@@ -203,7 +208,9 @@ class Table(Indexes, Upkeep):
         `on` is key names, or `{column: source column}`. `add_columns` adds the source's columns
         that the table lacks.
         """
-        merge = _merge.describe(on, when_matched, when_not_matched, when_not_matched_by_source)
+        clauses = _merge.Clauses(when_matched, when_not_matched, when_not_matched_by_source)
+        types = self._handle.types()
+        merge = _merge.describe(on, clauses, types)
         if statement is not None:
             if any(merge.values()):
                 raise InvalidInputError("give either a statement, or `on` and clauses")
@@ -211,7 +218,7 @@ class Table(Indexes, Upkeep):
         merge["adds_columns"] = add_columns
         with reporting(progress) as on_progress:
             change = self._handle.changing(dry_run).change(True, on_progress)
-            rows = _merge.rows_of(source, self._handle, merge)
+            rows = _merge.rows_of(source, self._handle, merge, clauses, types)
             return Result._from_native(change.merge(rows, merge))
 
     def backfill(
@@ -236,7 +243,8 @@ class Table(Indexes, Upkeep):
         name computes only the rows that are not finished.
         """
         names = _convert.names(columns)
-        values = Values.using(names, using, _convert.names(read_columns), batch_rows)
+        types = _values.backfill_types(names, type, self._handle.types())
+        values = Values.using(types, using, _convert.names(read_columns), batch_rows)
         options = _values.backfill_options(names, type, where, job, rows_per_commit)
         with reporting(progress) as on_progress:
             change = self._handle.changing(dry_run).change(True, on_progress)
@@ -348,6 +356,13 @@ class Table(Indexes, Upkeep):
     def verify(self) -> list[dict[str, str]]:
         """All that Java would reject or misread, each with `severity`, `check` and `detail`."""
         return list(self._handle.native.verify()["findings"])
+
+
+def _existing(session: _native.Session, path: str | os.PathLike[str]) -> _native.Table | None:
+    try:
+        return session.open(os.fspath(path))
+    except NotFoundError:
+        return None
 
 
 def _overrides(branch: str | None, executor: Executor | None) -> dict[str, str]:

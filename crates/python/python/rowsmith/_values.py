@@ -10,10 +10,13 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from rowsmith import _convert, _native
+from rowsmith import _columns, _native, _scalars
+from rowsmith._columns import Types
 from rowsmith.errors import InvalidInputError
 
 ColumnType: TypeAlias = str | pa.DataType
+TypedColumns: TypeAlias = Mapping[str, pa.DataType | None]
+"""Columns to compute, each with its type unless that is to follow from the values."""
 EVERY_ROW = {"Literal": {"Bool": True}}
 
 
@@ -31,13 +34,16 @@ def condition(where: str | None) -> Any:
     return None if where is None else _native.parse_expression(where)
 
 
-def expression(value: Any) -> Any:
-    """A constant, or what `sql` marks."""
+def expression(value: Any, column: str, types: Types) -> Any:
+    """The new value of `column`: a constant, or what `sql` marks."""
     if isinstance(value, Sql):
         return _native.parse_expression(value.text)
-    if _is_nested(value) or callable(value):
-        raise InvalidInputError(f"a {type(value).__name__} cannot be a constant here")
-    return {"Literal": _convert.literal(value)}
+    try:
+        if _is_nested(value) or callable(value):
+            raise InvalidInputError(f"a {type(value).__name__} cannot be a constant here")
+        return {"Literal": _scalars.stored_literal(value, types(column))}
+    except InvalidInputError as error:
+        raise InvalidInputError(f"column `{column}`: {error}") from None
 
 
 @dataclasses.dataclass
@@ -48,18 +54,18 @@ class Values:
     batch_rows: int | None = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], inputs: Sequence[str], schema: pa.Schema) -> Values:
+    def of(cls, given: Mapping[str, Any], inputs: Sequence[str], types: Types) -> Values:
         """Each value is a constant, `sql(...)`, an Arrow array or a function of `inputs`."""
         values = cls()
         for column, value in given.items():
             if callable(value):
-                values.compute([column], inputs, value)
+                values.compute({column: types(column)}, inputs, value)
             elif isinstance(value, pa.Array | pa.ChunkedArray):
-                values.arrays.append((column, _array(value)))
-            elif _is_nested(value) and column in schema.names:
-                values.compute([column], [], _repeating(value, schema.field(column)))
+                values.arrays.append((column, _columns.whole(column, value, types)))
+            elif _is_nested(value):
+                values.compute({column: types(column)}, [], _repeating(value, column, types))
             else:
-                values.expressions.append((column, expression(value)))
+                values.expressions.append((column, expression(value, column, types)))
         if inputs and not any(map(callable, given.values())):
             raise InvalidInputError("`read_columns` is for a function, and no value is one")
         return values
@@ -67,7 +73,7 @@ class Values:
     @classmethod
     def using(
         cls,
-        columns: list[str],
+        columns: TypedColumns,
         how: str | Callable[[pa.Table], Any],
         inputs: Sequence[str],
         batch_rows: int | None,
@@ -81,9 +87,10 @@ class Values:
         return values
 
     def compute(
-        self, columns: list[str], inputs: Iterable[str], function: Callable[[pa.Table], Any]
+        self, columns: TypedColumns, inputs: Iterable[str], function: Callable[[pa.Table], Any]
     ) -> None:
-        self.callbacks.append((columns, list(inputs), functools.partial(_call, function, columns)))
+        call = functools.partial(_call, function, columns)
+        self.callbacks.append((list(columns), list(inputs), call))
 
 
 @contextlib.contextmanager
@@ -111,13 +118,31 @@ def backfill_options(
     job: str | None,
     rows_per_commit: int | None,
 ) -> dict[str, Any]:
-    types = of if isinstance(of, Mapping) else dict.fromkeys(columns if of else [], of)
     return {
-        "types": [(name, _paimon_type(each)) for name, each in types.items()],
+        "types": list(_declared(columns, of).items()),
         "filter": condition(where),
         "job": job,
         "rows_per_commit": rows_per_commit,
     }
+
+
+def backfill_types(
+    columns: list[str], of: ColumnType | Mapping[str, ColumnType] | None, types: Types
+) -> TypedColumns:
+    """Each of `columns` with the type that `of` declares, or else with the table's."""
+    fields = [
+        {"id": 0, "name": name, "type": each} for name, each in _declared(columns, of).items()
+    ]
+    declared = {field.name: field.type for field in pa.schema(_native.arrow_schema(fields))}
+    return {name: declared[name] if name in declared else types(name) for name in columns}
+
+
+def _declared(
+    columns: list[str], of: ColumnType | Mapping[str, ColumnType] | None
+) -> dict[str, Any]:
+    if not isinstance(of, Mapping):
+        of = {} if of is None else dict.fromkeys(columns, of)
+    return {name: _paimon_type(each) for name, each in of.items()}
 
 
 def _paimon_type(given: ColumnType) -> Any:
@@ -126,7 +151,7 @@ def _paimon_type(given: ColumnType) -> Any:
     return _native.columns_for(pa.schema([("column", given)]))[0]["type"]
 
 
-def _call(function: Callable[[pa.Table], Any], columns: list[str], rows: Any) -> list[pa.Array]:
+def _call(function: Callable[[pa.Table], Any], columns: TypedColumns, rows: Any) -> list[pa.Array]:
     given = pa.Table.from_batches([pa.record_batch(rows)])
     try:
         result = function(given)
@@ -135,33 +160,24 @@ def _call(function: Callable[[pa.Table], Any], columns: list[str], rows: Any) ->
         raise
     has_columns = isinstance(result, Mapping | pa.Table | pa.RecordBatch)
     if len(columns) == 1 and not has_columns and not hasattr(result, "columns"):
-        return [_array(result)]
+        result = dict.fromkeys(columns, result)
     try:
-        return [_array(result[column]) for column in columns]
+        results = {column: result[column] for column in columns}
     except (KeyError, IndexError, TypeError) as error:
-        raise InvalidInputError(f"the function must return the columns {columns}") from error
+        raise InvalidInputError(f"the function must return the columns {list(columns)}") from error
+    return [_array(column, values, columns.get) for column, values in results.items()]
 
 
-def _array(values: Any) -> pa.Array:
-    if isinstance(values, pa.ChunkedArray):
-        return values.combine_chunks()
-    if getattr(values, "ndim", None) == 2:
-        return _convert.vectors(values)
-    if isinstance(values, pa.Array):
-        return values
-    if not isinstance(values, Iterable) or isinstance(values, str | bytes):
+def _array(column: str, values: Any, types: Types) -> pa.Array:
+    if not _columns.is_column(values):
         raise InvalidInputError(f"expected one value for each row, not a {type(values).__name__}")
-    return pa.array(values)
+    return _columns.whole(column, values, types)
 
 
 def _is_nested(value: Any) -> bool:
-    plain = value.as_py() if isinstance(value, pa.Scalar) else value
-    return isinstance(plain, Iterable) and not isinstance(plain, str | bytes | bytearray)
+    return isinstance(value, Mapping) or _columns.is_column(value)
 
 
-def _repeating(value: Any, column: pa.Field) -> Callable[[pa.Table], pa.Array]:
-    try:
-        one = value if isinstance(value, pa.Scalar) else pa.scalar(value, column.type)
-    except (pa.ArrowException, TypeError) as error:
-        raise InvalidInputError(f"column `{column.name}`: {error}") from error
-    return lambda rows: pa.repeat(one, rows.num_rows)
+def _repeating(value: Any, column: str, types: Types) -> Callable[[pa.Table], pa.Array]:
+    one = _columns.whole(column, [value], types)
+    return lambda rows: one.take(pa.repeat(0, rows.num_rows))

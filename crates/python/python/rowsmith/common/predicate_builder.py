@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rowsmith._convert import literal as _literal
+import pyarrow as pa
+
+from rowsmith import _scalars
 from rowsmith.common.predicate import Predicate
 from rowsmith.errors import InvalidInputError
-from rowsmith.schema.data_types import DataField
+from rowsmith.schema.data_types import DataField, PyarrowFieldParser
+
+_TIMES = datetime.datetime | datetime.time | _scalars.Moment
 
 
 class PredicateBuilder:
@@ -17,6 +22,7 @@ class PredicateBuilder:
 
     def __init__(self, row_field: Sequence[DataField]) -> None:
         self.field_names = [field.name for field in row_field]
+        self._schema = PyarrowFieldParser.from_paimon_schema(row_field)
 
     def equal(self, field: str, literal: Any) -> Predicate:
         return self._compare(field, "Equal", literal)
@@ -55,7 +61,9 @@ class PredicateBuilder:
         return Predicate({"Like": [self._column(field), pattern_literal]})
 
     def is_in(self, field: str, literals: Iterable[Any]) -> Predicate:
-        return Predicate({"In": [self._column(field), [_literal(value) for value in literals]]})
+        if isinstance(literals, str | bytes):
+            raise InvalidInputError(f"expected a list of values, not one {type(literals).__name__}")
+        return Predicate({"In": [self._column(field), self._literals(field, literals)]})
 
     def is_not_in(self, field: str, literals: Iterable[Any]) -> Predicate:
         return _negated(self.is_in(field, literals))
@@ -80,9 +88,18 @@ class PredicateBuilder:
         return _joined("Or", predicates) if predicates else None
 
     def _compare(self, field: str, comparison: str, literal: Any) -> Predicate:
-        return Predicate(
-            {"Compare": [self._column(field), comparison, {"Literal": _literal(literal)}]}
-        )
+        column = self._column(field)
+        (constant,) = self._literals(field, [literal])
+        return Predicate({"Compare": [column, comparison, {"Literal": constant}]})
+
+    def _literals(self, field: str, given: Iterable[Any]) -> list[Any]:
+        of = self._schema.field(field).type if field in self._schema.names else None
+        values = [_scalars.plain(value) for value in given]
+        if of in (pa.string(), pa.binary()) and any(isinstance(v, _TIMES) for v in values):
+            raise InvalidInputError(
+                f"column `{field}` may spell a time in any way; compare it with a string"
+            )
+        return [_scalars.literal(value, of) for value in values]
 
     def _column(self, field: str) -> dict[str, str]:
         if field not in self.field_names:

@@ -61,13 +61,15 @@ def backfill(
     names, inputs = _convert.names(columns), _convert.names(read_columns)
     is_class = isinstance(using, _SetUpOnce)
     options = _values.backfill_options(names, type, where, job, rows_per_commit)
+    table = open_table(target, catalog_options)
+    types = _values.backfill_types(names, type, table._handle.types())
     with contextlib.closing(Workers(ray_remote_args, concurrency, is_class)) as workers:
         # To learn a new column's type, the driver tries the function on one row.
         remote = using if isinstance(using, str) else functools.partial(_on_worker, workers, using)
         values, sampled = (
-            _values.Values.using(names, f, inputs, batch_rows) for f in (using, remote)
+            _values.Values.using(types, f, inputs, batch_rows) for f in (using, remote)
         )
-        run = _Run(Driver(open_table(target, catalog_options), workers), values, options)
+        run = _Run(Driver(table, workers), values, options)
         return run.to_the_end(sampled)
 
 

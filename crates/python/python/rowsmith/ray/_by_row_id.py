@@ -57,7 +57,7 @@ def routed(
     columns."""
     shares = plan.shares(driver.most_shares)
     starts = [group["first"] for share in shares for group in share.groups()[:1]]
-    blocks = _shuffle.blocks(source)
+    blocks = _shuffle.blocks(source, driver.table._handle.types())
     parts = _shuffle.shuffle(driver.workers, blocks, len(shares), _by_row_id, columns, starts)
     tasks = zip(shares, parts, strict=True)
     return [(share.to_json(), part, columns) for share, part in tasks if part]

@@ -13,7 +13,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowsmith import _convert, _merge, _native, _values
+from rowsmith import _convert, _mentions, _merge, _native, _values
+from rowsmith._columns import Types
 from rowsmith._results import Result
 from rowsmith.errors import InvalidInputError
 from rowsmith.ray import _shuffle
@@ -45,9 +46,10 @@ def upsert(
 ) -> Result:
     """As `Table.upsert`. A table with a primary key takes `write_paimon` instead."""
     driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args), num_partitions)
-    keys = _Keys(driver.target, _merge.describe(on, (), ())["keys"], True)
+    keys = _Keys(driver.target, _merge.keys(on), True)
     updated = None if columns is None else _convert.names(columns)
-    return _run(driver, keys, source, functools.partial(_upsert, _convert.names(on), updated))
+    change = functools.partial(_upsert, _convert.names(on), updated)
+    return _run(driver, keys, _shuffle.blocks(source, driver.table._handle.types()), change)
 
 
 def merge_into(
@@ -67,24 +69,31 @@ def merge_into(
     join, and the values of a single update clause may be functions of `read_columns`."""
     table = open_table(target, catalog_options)
     driver = Driver(table, Workers(ray_remote_args, concurrency), num_partitions)
-    keys = _Keys(driver.target, _merge.describe(on, (), ())["keys"], False)
+    keys = _Keys(driver.target, _merge.keys(on), False)
     names = [(key["target"], key["source"]) for key in keys.pairs]
     other = open_table(source, catalog_options) if isinstance(source, str) else None
+    clauses = _merge.Clauses(when_matched, when_not_matched)
+    types = table._handle.types()
     if other and Target.of(other) == driver.target and names == [(ROW_ID, ROW_ID)]:
-        change = _with_itself(on, when_matched, when_not_matched, read_columns or ())
+        _mentions.refuse_sql(clauses.texts(), table.field_names, table.field_names)
+        change = _with_itself(on, clauses, read_columns or (), types)
         result = retrying(lambda: _run_on_all(driver, change))
     else:
         if other:
             wanted = [*other.field_names, *{name for _, name in names} & {ROW_ID}]
             source = read_paimon(source, catalog_options, projection=wanted)
-        merge = _merge.describe(on, when_matched, when_not_matched)
-        result = _run(driver, keys, source, functools.partial(_merge_rows, merge))
+        merge = _merge.describe(on, clauses, types)
+        blocks = _shuffle.blocks(source, _merge.source_types(merge, types))
+        change = functools.partial(_merge_source, merge, clauses.texts(), table.field_names)
+        result = _run(driver, keys, blocks, change)
     matched = result.updated + result.deleted
     return {"num_matched": matched, "num_inserted": result.inserted, "num_unchanged": 0}
 
 
-def _run(driver: Driver, keys: _Keys, source: Any, change: Callable[..., Any]) -> Result:
-    blocks = functools.cache(lambda: list(_shuffle.blocks(source)))
+def _run(
+    driver: Driver, keys: _Keys, source: Iterable[_shuffle.Block], change: Callable[..., Any]
+) -> Result:
+    blocks = functools.cache(lambda: list(source))
 
     def attempt() -> Result:
         plan = driver.spread.plan_change()
@@ -158,22 +167,34 @@ def _merge_rows(merge: Any, share: _native.Table, rows: Any) -> Any:
     return share.change(False, None).merge(rows, merge)
 
 
+def _merge_source(
+    merge: Any,
+    texts: Mapping[str, list[str]],
+    columns: list[str],
+    share: _native.Table,
+    rows: _convert.Source,
+) -> Any:
+    # The driver does not see the columns of a dataset.
+    _mentions.refuse_sql(texts, rows.schema.names, columns)
+    return _merge_rows(merge, share, rows)
+
+
 def _with_itself(
-    on: _merge.On,
-    matched: Sequence[_merge.WhenMatched],
-    not_matched: Sequence[_merge.WhenNotMatched],
-    inputs: Sequence[str],
+    on: _merge.On, clauses: _merge.Clauses, inputs: Sequence[str], types: Types
 ) -> Callable[..., Any]:
+    matched = clauses.matched
     specs = [each._values for each in matched if isinstance(each._values, Mapping)]
     functions = {name: value for spec in specs for name, value in spec.items() if callable(value)}
     if not functions:
-        return functools.partial(_merge_rows, _merge.describe(on, matched, not_matched))
-    if len(matched) > 1 or not_matched:
+        return functools.partial(_merge_rows, _merge.describe(on, clauses, types))
+    if len(matched) > 1 or clauses.not_matched:
         raise InvalidInputError("a function can only be a value in a merge's single clause")
-    others = [(name, value) for name, value in specs[0].items() if name not in functions]
-    values = _values.Values([(name, _of_target(_merge._expression(v))) for name, v in others])
-    for name, function in functions.items():
-        values.compute([name], inputs, function)
+    values = _values.Values()
+    for name, value in specs[0].items():
+        if name in functions:
+            values.compute({name: types(name)}, inputs, value)
+        else:
+            values.expressions.append((name, _of_target(_merge.expression(value, name, types))))
     condition = _of_target(_values.condition(matched[0].condition)) or _values.EVERY_ROW
     return lambda share, _: share.change(False, None).update(condition, values)
 

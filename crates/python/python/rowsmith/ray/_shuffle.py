@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import ray
 
-from rowsmith import _convert
+from rowsmith import _columns, _convert
+from rowsmith._columns import Types
 from rowsmith.errors import InvalidInputError
 from rowsmith.ray._workers import Workers
 
@@ -23,12 +25,14 @@ class Block(NamedTuple):
     size: int
 
 
-def blocks(source: Any) -> Iterator[Block]:
+def blocks(source: Any, types: Types = _columns.unknown) -> Iterator[Block]:
     """The blocks of a Ray dataset, or of local data, in order. None is empty."""
     if not isinstance(source, ray.data.Dataset):
-        for batches in runs(_convert.reader(source), lambda batch: batch.nbytes):
-            rows = pa.Table.from_batches(batches)
-            yield from [Block(ray.put(rows), rows.nbytes)] if rows.num_rows else []
+        local = _convert.streamed(source, types).batches
+        for _, alike in itertools.groupby(local, lambda batch: batch.schema):
+            for batches in runs(alike, lambda batch: batch.nbytes):
+                rows = pa.Table.from_batches(batches)
+                yield from [Block(ray.put(rows), rows.nbytes)] if rows.num_rows else []
         return
     # Of rows with one key the last counts, so the order must be the dataset's.
     ordered = ray.data.Dataset.copy(source, _deep_copy=True)
@@ -53,7 +57,7 @@ def runs(items: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[Any]
 def fetch(references: Iterable[Any], columns: Sequence[str] | None = None) -> Iterator[Any]:
     """On a worker: the batches behind `references`, one block in memory at a time."""
     for reference in references:
-        for batch in _convert.reader(ray.get(reference)):
+        for batch in _convert.streamed(ray.get(reference)).batches:
             if missing := [name for name in columns or () if name not in batch.schema.names]:
                 raise InvalidInputError(f"the source has no column `{missing[0]}`")
             yield batch if columns is None else batch.select(columns)

@@ -45,18 +45,21 @@ def write_paimon(
     table = open_table(table_identifier, catalog_options)
     driver = Driver(table, Workers(ray_remote_args, concurrency))
     writing = Writing(driver.user, overwrite)
+    blocks = _shuffle.blocks(dataset, table._handle.types())
     if table.bucket_mode() == BucketMode.BUCKET_UNAWARE:
         plan = driver.spread.plan_write(overwrite, 1)[0].to_json()
-        runs = _shuffle.runs(_shuffle.blocks(dataset), lambda block: block.size)
+        runs = _shuffle.runs(blocks, lambda block: block.size)
         staged = driver.stage(_write, ((plan, writing, [b.reference for b in r]) for r in runs))
     else:
-        staged = _write_buckets(driver, dataset, writing, hash_fixed_precluster != "off")
+        staged = _write_buckets(driver, list(blocks), writing, hash_fixed_precluster != "off")
     result = driver.commit(staged, "Auto" if overwrite else None)
     return None if result.snapshot is None else PaimonWriteResult(result.rows, result.snapshot)
 
 
-def _write_buckets(driver: Driver, dataset: Any, writing: Writing, is_real: bool) -> Staged:
-    table, shares, blocks = driver.table, driver.most_shares, list(_shuffle.blocks(dataset))
+def _write_buckets(
+    driver: Driver, blocks: Sequence[_shuffle.Block], writing: Writing, is_real: bool
+) -> Staged:
+    table, shares = driver.table, driver.most_shares
     option = table.table_schema.options.get("postpone.batch-write-fixed-bucket", "true")
     if table.bucket_mode() == BucketMode.POSTPONE_MODE and is_real and option.lower() == "true":
         counts = _plan_buckets(driver, blocks, writing.overwrites)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowsmith.errors import UnsupportedError
 from rowsmith.schema.data_types import AtomicType, DataField, PyarrowFieldParser
 
 
@@ -41,7 +42,17 @@ class Schema:
             for field, given in zip(fields, pa_schema, strict=True):
                 if pa.types.is_large_binary(given.type):
                     field.type = AtomicType("BLOB", given.nullable)
+                elif _has_inner_blob(given.type):
+                    raise UnsupportedError(
+                        f"column `{given.name}`: `large_binary` means BLOB, which is not supported "
+                        "inside another type; use `binary` for bytes"
+                    )
         return Schema(fields, partition_keys, primary_keys, options, comment)
+
+
+def _has_inner_blob(of: pa.DataType) -> bool:
+    children = [of.field(index).type for index in range(of.num_fields)]
+    return any(pa.types.is_large_binary(child) or _has_inner_blob(child) for child in children)
 
 
 class _StoredSchema(Schema):

@@ -26,6 +26,9 @@ def merge_into(
     commit_identifier: int = 2**63 - 1,
 ) -> list[CommitMessage]:
     """Stages a merge. The committer gives the user and the identifier."""
-    merge, handle = _merge.describe(on, when_matched, when_not_matched), target_table._handle
-    rows = _merge.rows_of(source, handle, merge)
+    handle = target_table._handle
+    clauses = _merge.Clauses(when_matched, when_not_matched)
+    types = handle.types()
+    merge = _merge.describe(on, clauses, types)
+    rows = _merge.rows_of(source, handle, merge, clauses, types)
     return _wrap(target_table, handle.native.change(False, None).merge(rows, merge))

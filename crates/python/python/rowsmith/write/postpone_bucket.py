@@ -79,7 +79,7 @@ class PostponeBucketPlanner:
     def input_partition_stats(self, data: Any) -> dict[Partition, tuple[int, int]]:
         """The rows and bytes that `data` has in each partition."""
         stats: dict[Partition, tuple[int, int]] = {}
-        for batch in _convert.reader(data):
+        for batch in _convert.streamed(data, self._table._handle.types()).batches:
             for partition, (rows, size) in _rows(pa.record_batch(self._native.measure(batch)), 2):
                 rows_before, size_before = stats.get(partition, (0, 0))
                 stats[partition] = (rows_before + rows, size_before + size)

@@ -83,7 +83,8 @@ class TableUpdate:
         return PyarrowFieldParser.from_paimon_schema(fields)
 
     def _upsert(self, data: Any, keys: Sequence[str], identifier: int) -> list[CommitMessage]:
-        rows, keys = _convert.source(data), _convert.names(keys)
+        rows = _convert.source(data, self.table._handle.types())
+        keys = _convert.names(keys)
         return _wrap(self.table, self._change(identifier).upsert(rows, keys, self.update_cols))
 
     def _upsert_rows(self, rows: Any, keys: Sequence[str], identifier: int) -> list[CommitMessage]:
@@ -100,7 +101,7 @@ class TableUpdate:
         inputs: Sequence[str] | None,
         identifier: int,
     ) -> list[CommitMessage]:
-        values = _values.Values.of(assignments, inputs or [], self._schema(assignments))
+        values = _values.Values.of(assignments, inputs or [], self.table._handle.types())
         return _wrap(self.table, self._change(identifier).update(_condition(predicate), values))
 
     def _delete_where(self, predicate: Predicate | None, identifier: int) -> list[CommitMessage]:
@@ -238,6 +239,7 @@ class ShardTableUpdator:
         if min(shard_num, total_shard_count) < 0:
             raise InvalidInputError("a shard's number and the count of shards are not negative")
         self.table, self.commit_user, self.write_cols = table, commit_user, list(write_cols)
+        self._types = table._handle.types()
         self._updater = table._handle.native.shard_updater(
             (shard_num, total_shard_count), projection, self.write_cols
         )
@@ -246,7 +248,7 @@ class ShardTableUpdator:
         return Scan(self._updater.read).to_reader()
 
     def update_by_arrow_batch(self, data: pa.RecordBatch) -> None:
-        self._updater.write(data)
+        self._updater.write(_convert.batch(data, self._types))
 
     def prepare_commit(self) -> list[CommitMessage]:
         """It is an error if a row has got no values."""

@@ -58,7 +58,7 @@ class TableUpdateByRowId:
         return self._stage(values.append_column("_ROW_ID", ids), column_names)
 
     def _stage(self, data: Any, column_names: Sequence[str] | None) -> list[CommitMessage]:
-        rows = _convert.reader(data)
+        rows = _convert.streamed(data, self.table._handle.types())
         names = list(
             dict.fromkeys(
                 ["_ROW_ID", *(rows.schema.names if column_names is None else column_names)]
@@ -67,6 +67,6 @@ class TableUpdateByRowId:
         if missing := [name for name in names if name not in rows.schema.names]:
             raise InvalidInputError(f"the input has no column `{missing[0]}`")
         schema = pa.schema([rows.schema.field(name) for name in names])
-        staged = self._updater.update((schema, (batch.select(names) for batch in rows)))
+        staged = self._updater.update((schema, (batch.select(names) for batch in rows.batches)))
         self.commit_messages += _wrap(self.table, staged)
         return list(self.commit_messages)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
-from rowsmith import _convert, _native
+from rowsmith import _columns, _convert, _frames, _native
 from rowsmith._writing import Writing
 from rowsmith.errors import InvalidInputError, StateError
 from rowsmith.schema.data_types import PyarrowFieldParser
@@ -41,6 +41,7 @@ class TableWrite:
         self.commit_user = commit_user
         self.table_pyarrow_schema = PyarrowFieldParser.from_paimon_schema(table.fields)
         self._written_schema = self.table_pyarrow_schema
+        self._types = _columns.types_in(self.table_pyarrow_schema)
         writing = Writing(commit_user, static_partition is not None, restore=restore_snapshot_id)
         self._writer = table._handle.native.writer(self._adjusted(writing))
         self._executor = self._writer.executor()
@@ -82,7 +83,7 @@ class TableWrite:
         return self
 
     def write_arrow(self, data: Any, bucket: int | None = None) -> None:
-        for batch in _convert.reader(data):
+        for batch in _convert.streamed(data, self._types).batches:
             # An override need not take a bucket unless its callers give one.
             self.write_arrow_batch(batch, *([] if bucket is None else [bucket]))
 
@@ -90,13 +91,15 @@ class TableWrite:
         """Each row goes to the bucket of its key, whatever `bucket` says."""
         if bucket is not None and self.table.bucket_mode() == BucketMode.BUCKET_UNAWARE:
             raise InvalidInputError("a bucket can be given only for a table with buckets")
-        self._accepting().write(data)
+        self._accepting().write(_convert.batch(data, self._types))
 
     def write_pandas(self, dataframe: pandas.DataFrame) -> None:
         """As in PyPaimon, other columns than the written ones and `_VALUE_KIND` are left out."""
-        rows = pa.Table.from_pandas(dataframe, schema=self._written_schema)
-        if "_VALUE_KIND" in dataframe.columns:
-            rows = rows.append_column("_VALUE_KIND", pa.array(dataframe["_VALUE_KIND"]))
+        given = dict(_frames.named_columns(dataframe))
+        if missing := [name for name in self._written_schema.names if name not in given]:
+            raise KeyError(f"the frame has no column `{missing[0]}`")
+        names = [*self._written_schema.names, *given.keys() & {"_VALUE_KIND"}]
+        rows = _convert.columns(((name, given[name]) for name in names), self._types)
         self.write_arrow(rows)
 
     def write_row(self, row: GenericRow) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rowsmith import _columns
 from rowsmith.errors import InvalidInputError
 from rowsmith.schema.data_types import DataField
 from rowsmith.table.row.row_kind import RowKind
@@ -40,15 +41,13 @@ def _batch(rows: Sequence[GenericRow], schema: pa.Schema, kinds: bool = False) -
             "only a primary-key table's writer takes a row that retracts another"
         )
     named = [row.to_dict() for row in rows]
+    types = _columns.types_in(schema)
     columns = {}
     for field in schema:
         if any(field.name not in row for row in named):
             raise InvalidInputError(f"a row lacks column `{field.name}`")
-        # pyarrow would cut 7.9 to fit an integer type; left to itself it keeps it for us to refuse.
-        is_exact = pa.types.is_integer(field.type) or pa.types.is_temporal(field.type)
-        columns[field.name] = pa.array(
-            [row[field.name] for row in named], None if is_exact else field.type
-        )
+        values = [row[field.name] for row in named]
+        columns[field.name] = _columns.whole(field.name, values, types)
     if kinds and any(numbers):
         columns["_VALUE_KIND"] = pa.array(numbers, pa.int8())
     return pa.record_batch(columns)
