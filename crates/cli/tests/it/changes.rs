@@ -230,3 +230,12 @@ fn a_bad_change_is_undone_and_history_is_removed() {
     assert_eq!(shell.ok("clean|T|--older-than|0", ""), "Cleaned: 0 files removed, 0 B freed.\n");
     shell.fails("clean|T|--older-than|7", "", 2, "not a duration");
 }
+
+#[test]
+fn a_uuid_is_compared_as_its_sixteen_bytes() {
+    let shell = Shell::new();
+    let kept = "0f8fad5bd9cb469fa16570867728950e";
+    shell.ok("write|T|--type|k=BINARY(16)", format!("k\n{kept}\n{}\n", "ab".repeat(16)));
+    shell.ok("delete|T|--where|k <> '0f8fad5b-d9cb-469f-a165-70867728950e'", "");
+    assert_eq!(shell.csv(), format!("k\n{kept}\n"));
+}
