@@ -19,11 +19,11 @@ use crate::table::Table;
 type PyParts = Vec<Vec<PyRecordBatch>>;
 
 pub(crate) fn to_text(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(Error::internal)
+    serde_json::to_string(value).map_err(Error::internal_from)
 }
 
 pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(Error::invalid)
+    serde_json::from_str(text).map_err(Error::invalid_from)
 }
 
 fn texts(messages: &[CommitMessage]) -> Result<Vec<String>> {

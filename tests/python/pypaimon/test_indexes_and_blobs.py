@@ -150,6 +150,18 @@ def test_a_factory_supplies_blobs_and_a_consumer_hears_of_them(warehouse, execut
     assert contents(opened("pypaimon", warehouse))["photo"] == [b"bytes of", None]
 
 
+def test_what_a_factory_raises_is_the_cause_of_the_error(warehouse):
+    class Closed(Library):
+        def new_input_stream(self, uri):
+            raise LookupError(uri)
+
+    table = created("rowsmith", warehouse, BLOBS.empty_table(), {})
+    rows = pa.table([[0], [rowsmith.BlobDescriptor("library://a", 4, 8).serialize()]], BLOBS)
+    with pytest.raises(OSError, match="raised LookupError") as caught:
+        write(table.new_batch_write_builder().with_blob_uri_reader_factory(Closed()), rows)
+    assert repr(caught.value.__cause__) == "LookupError('library://a')"
+
+
 def test_pypaimon_reads_a_restored_erased_and_expired_table(warehouse, path):
     rowsmith.write(path, {"id": [0, 1, 2]})
     table = rowsmith.open(path)
