@@ -4,7 +4,6 @@ use rowsmith_domain::commit::{Conflict, rules};
 use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
 use rowsmith_domain::types::Field;
-use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::Publish;
@@ -105,7 +104,7 @@ fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
     schema.check_writable(columns)?;
     let settings = schema.settings()?;
     settings.retention.check()?;
-    Encoding::new(columns, &settings, &Zone::named("UTC")).map(drop)
+    Encoding::new(columns, &settings).map(drop)
 }
 
 /// Whether `schema`, which `changes` made, got its id.

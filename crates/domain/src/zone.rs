@@ -72,10 +72,10 @@ impl Zone {
         Ok(zone.offset_from_utc_datetime(&utc).fix().local_minus_utc().into())
     }
 
-    /// Its IANA name.
+    /// Whether it is an IANA zone.
     #[doc(hidden)]
-    pub fn name(&self) -> Result<&'static str> {
-        self.rules().map(|zone| zone.name())
+    pub fn is_known(&self) -> bool {
+        self.0.is_ok()
     }
 
     /// What the zone's clocks show at the instant `utc`.

@@ -129,5 +129,5 @@ fn parquet_encoding(job: &Job, columns: &[Field]) -> Result<Option<Arc<Encoding>
     if FileFormat::named(&job.settings.file_format)? != FileFormat::Parquet {
         return Ok(None);
     }
-    Ok(Some(Arc::new(Encoding::new(columns, &job.settings, &job.clock.zone())?)))
+    Ok(Some(Arc::new(Encoding::new(columns, &job.settings)?)))
 }

@@ -102,7 +102,7 @@ impl RollingWriter {
             encodings: workers.depth_within(budget, block_bytes),
         };
         Ok(Self {
-            encoding: Arc::new(Encoding::new(columns, settings, &job.clock.zone())?),
+            encoding: Arc::new(Encoding::new(columns, settings)?),
             beside: None,
             job: job.clone(),
             keyed: None,

@@ -1,4 +1,6 @@
-//! Instants in ORC tables with Java's legacy setting, under which they move by the writer's zone.
+//! Instants in ORC tables with Java's legacy setting, under which Java moves them by its zone.
+
+use std::collections::BTreeSet;
 
 use rowsmith::{ErrorKind, Table};
 use rowsmith_testkit::{Sandbox, batch, on_executor, read, refused};
@@ -27,39 +29,45 @@ fn row(instant: i64) -> serde_json::Value {
     json!([[instant.to_string(), SUMMER.to_string(), [[1, [[instant.to_string()], [null]]]]]])
 }
 
+/// Makes the only file of `table` name the three-letter `zone` as its writer's. Like one of Java's,
+/// it then has no checksums.
+async fn set_writers_zone(table: &Table, zone: &str) {
+    let path = Patient::of(table).path_of(&live_files(table).await[0].name);
+    let mut file = std::fs::read(&path).unwrap();
+    for (old, new) in [("UTC", zone), ("crc32", "other")] {
+        let start = file.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
+        file[start..start + old.len()].copy_from_slice(new.as_bytes());
+    }
+    std::fs::write(path, file).unwrap();
+}
+
 #[test]
-fn they_are_stored_as_java_stores_them_and_read_rightly_in_any_zone() {
+fn ours_are_the_same_bytes_and_read_the_same_in_every_zone() {
     on_executor("auto", async |sandbox| {
-        for (zone, offset) in [("Asia/Shanghai", 8), ("America/New_York", -4), ("UTC", 0)] {
+        let mut files = BTreeSet::new();
+        for zone in ["Asia/Shanghai", "America/New_York", "UTC"] {
             let table = legacy_table(sandbox, &[], zone).await;
             table.append(batch(SPEC, row(SUMMER))).await.unwrap();
             let elsewhere = opened_in(sandbox, &table, "Europe/Oslo").await;
             assert_eq!(read(elsewhere.scan()).await, row(SUMMER), "{zone}");
-            let as_stored = read(table.with_option(LEGACY, "false").scan()).await;
-            assert_eq!(as_stored, row(SUMMER - offset * HOUR), "{zone}");
+            let path = Patient::of(&table).path_of(&live_files(&table).await[0].name);
+            files.insert(std::fs::read(path).unwrap());
         }
+        assert_eq!(files.len(), 1);
     });
 }
 
 #[test]
-fn a_file_that_was_written_unmoved_stays_so() {
+fn stored_instants_move_back_by_the_zone_that_their_file_names() {
     on_executor("auto", async |sandbox| {
-        let table = legacy_table(sandbox, &[], "Asia/Shanghai").await;
+        let options = [("file.compression", "none"), ("metadata.stats-mode", "none")];
+        let table = legacy_table(sandbox, &options, "America/New_York").await;
         table.with_option(LEGACY, "false").append(batch(SPEC, row(SUMMER))).await.unwrap();
         assert_eq!(read(table.scan()).await, row(SUMMER));
-    });
-}
 
-#[test]
-fn an_instant_that_the_zones_clocks_skip_is_refused() {
-    on_executor("auto", async |sandbox| {
-        let table = legacy_table(sandbox, &[], "Europe/Oslo").await;
-        let skipped = 1_711_852_200_000_000_000;
-        let written = table.append(batch(SPEC, row(skipped))).await;
-        refused(written, ErrorKind::Unsupported, "2024-03-31 02:30:00 UTC");
-        let repeated = 1_729_996_200_000_000_000;
-        table.append(batch(SPEC, row(repeated))).await.unwrap();
-        assert_eq!(read(table.scan()).await, row(repeated));
+        set_writers_zone(&table, "PRC").await;
+        assert_eq!(read(table.scan()).await, row(SUMMER + 8 * HOUR));
+        assert_eq!(read(table.with_option(LEGACY, "false").scan()).await, row(SUMMER));
     });
 }
 
@@ -68,17 +76,9 @@ fn a_writers_zone_that_is_not_ianas_is_named() {
     on_executor("auto", async |sandbox| {
         let table = legacy_table(sandbox, &[("file.compression", "none")], "UTC").await;
         table.append(batch(SPEC, row(SUMMER))).await.unwrap();
-        let path = Patient::of(&table).path_of(&live_files(&table).await[0].name);
-        let sound = std::fs::read(&path).unwrap();
-        let mut edited = sound.clone();
-        // Like one of Java's, the file then has no checksums.
-        for (old, new) in [(&b"UTC"[..], &b"CTT"[..]), (b"crc32", b"other")] {
-            let start = sound.windows(old.len()).position(|window| window == old).unwrap();
-            edited[start..start + old.len()].copy_from_slice(new);
-        }
-        std::fs::write(&path, edited).unwrap();
+        set_writers_zone(&table, "CTT").await;
         let everything = async { table.scan().await?.into_batches().await };
         refused(everything.await, ErrorKind::Unsupported, "time zone `CTT`");
-        std::fs::write(&path, sound).unwrap();
+        std::fs::remove_dir_all(table.location()).unwrap();
     });
 }

@@ -8,7 +8,6 @@ use rowsmith_domain::file::FileFormat;
 use rowsmith_domain::options::Settings;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
-use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
 use super::avro::AvroLayout;
@@ -74,14 +73,12 @@ enum Format {
 }
 
 impl Encoding {
-    /// Refuses settings that cannot be followed, before any file is started. Only ORC's legacy
-    /// instants depend on the user's `zone`.
-    #[cfg_attr(not(feature = "orc"), expect(unused_variables, reason = "only ORC needs the zone"))]
-    pub fn new(columns: &[Field], settings: &Settings, zone: &Zone) -> Result<Self> {
+    /// Refuses settings that cannot be followed, before any file is started.
+    pub fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
         let format = match FileFormat::named(&settings.file_format)? {
             FileFormat::Parquet => Format::Parquet(Arc::new(Encoder::new(columns, settings)?)),
             #[cfg(feature = "orc")]
-            FileFormat::Orc => Format::Orc(Box::new(OrcLayout::new(columns, settings, zone)?)),
+            FileFormat::Orc => Format::Orc(Box::new(OrcLayout::new(columns, settings)?)),
             FileFormat::Avro => Format::Avro(Box::new(AvroLayout::new(columns, settings)?)),
             other => return Err(not_built(other)),
         };

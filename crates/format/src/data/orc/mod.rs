@@ -2,7 +2,6 @@
 //!
 //! `orc-rust` reads them. Its writer has no decimals or nested types, so the writer is ours.
 
-mod instants;
 mod read;
 mod streams;
 mod values;

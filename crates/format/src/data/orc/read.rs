@@ -21,7 +21,6 @@ use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
 
-use super::instants::ZONE_KEY;
 use super::values::as_java_reads;
 use super::write::{CHECKSUMS_KEY, WRITER_VERSION};
 use crate::damage::{check_count, has_checksum};
@@ -42,8 +41,6 @@ pub struct OrcFile {
     misread: Vec<String>,
     /// Columns of which `orc-rust` would give the mask.
     encrypted: Vec<String>,
-    /// The zone that moved its instants, if Rowsmith wrote it in one.
-    instant_zone: Option<Zone>,
 }
 
 #[derive(Clone)]
@@ -87,7 +84,6 @@ impl OrcFile {
             let start = source.size - needed + script.metadata_length();
             let footer =
                 message(&fetched, start..start + script.footer_length(), file.compression())?;
-            let instant_zone = file.user_custom_metadata().get(ZONE_KEY);
             Ok(Self {
                 source: source.clone(),
                 tail,
@@ -95,7 +91,6 @@ impl OrcFile {
                 compression: file.compression(),
                 misread: misread_columns(file, &script),
                 encrypted: encrypted_columns(file, &footer),
-                instant_zone: instant_zone.map(|name| Zone::named(&String::from_utf8_lossy(name))),
             })
         })
     }
@@ -154,15 +149,14 @@ impl OrcFile {
         let footer: StripeFooter = message(fetched, stripe.footer.clone(), self.compression)?;
         let recorded = footer.writer_timezone.as_deref().map(Zone::named);
         // Java also has zones such as `GMT+08:00`, on which `orc-rust` fails.
-        if recorded.as_ref().is_some_and(|zone| zone.name().is_err()) {
+        if recorded.as_ref().is_some_and(|zone| !zone.is_known()) {
             return Err(Error::unsupported(format!(
                 "it was written in the time zone `{}`, and only IANA zones are supported",
                 footer.writer_timezone()
             )));
         }
         let reading = &self.source.reading;
-        let zone = self.instant_zone.clone().or(recorded).unwrap_or_else(|| reading.zone.clone());
-        Ok(reading.legacy_orc_instants.then_some(zone))
+        Ok(reading.legacy_orc_instants.then(|| recorded.unwrap_or_else(|| reading.zone.clone())))
     }
 }
 
@@ -245,8 +239,8 @@ fn decode(
     let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
     let projection = ProjectionMask::named_roots(reader.file_metadata().root_data_type(), &names);
     let reader = reader.with_projection(projection);
-    let schema =
-        Schema::new(Vec::from_iter(reader.schema().fields().iter().map(with_wide_timestamps)));
+    let stored = reader.schema().fields().clone();
+    let schema = Schema::new(Vec::from_iter(stored.iter().map(with_wide_timestamps)));
     let row_bytes = (stripe.bytes.end - stripe.bytes.start)
         .div_ceil((stripe.rows.end - stripe.rows.start).max(1));
     let reader = reader
@@ -254,7 +248,7 @@ fn decode(
         .with_batch_size(size((BATCH_BYTES / row_bytes.max(1)).clamp(1, 1024))?)
         .with_file_byte_range(size(stripe.bytes.start)?..size(stripe.bytes.end)?);
     Ok(reader.build().map(move |batch| {
-        as_java_reads(batch.map_err(Error::corrupt_from)?, &columns, legacy_zone.as_ref())
+        as_java_reads(batch.map_err(Error::corrupt_from)?, &stored, &columns, legacy_zone.as_ref())
     }))
 }
 

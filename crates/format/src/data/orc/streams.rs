@@ -8,11 +8,9 @@ use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int8T
 use arrow::error::ArrowError;
 use orc_rust::proto::stream::Kind;
 use rowsmith_domain::datum::NANOS_PER_SECOND;
-use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::digits;
 
-use super::instants;
 use crate::varint::{put_signed, put_unsigned};
 
 /// ORC counts seconds from 2015-01-01.
@@ -20,10 +18,9 @@ const EPOCH_SECONDS: i128 = 1_420_070_400;
 const MAX_LITERALS: usize = 128;
 
 /// The values of one stripe, by column in the order of the file's types.
+#[derive(Default)]
 pub(super) struct Streams {
     pub(super) columns: Vec<Column>,
-    /// The zone that moves instants, if any does.
-    legacy_zone: Option<Zone>,
 }
 
 #[derive(Default)]
@@ -35,10 +32,6 @@ pub(super) struct Column {
 }
 
 impl Streams {
-    pub(super) fn new(legacy_zone: Option<Zone>) -> Self {
-        Self { columns: Vec::new(), legacy_zone }
-    }
-
     /// Adds `array` to the column at `index` and those below it. Returns the index after them.
     pub(super) fn push(&mut self, index: usize, array: &ArrayRef) -> Result<usize> {
         if index == self.columns.len() {
@@ -51,14 +44,13 @@ impl Streams {
                 .map_err(Error::internal_from)?,
             None => array.clone(),
         };
-        let children = column.push(&values, self.legacy_zone.as_ref())?;
-        children.iter().try_fold(index + 1, |next, child| self.push(next, child))
+        column.push(&values)?.iter().try_fold(index + 1, |next, child| self.push(next, child))
     }
 }
 
 impl Column {
     /// Encodes `values`, none of them null, and returns the arrays inside them.
-    fn push(&mut self, values: &ArrayRef, legacy_zone: Option<&Zone>) -> Result<Vec<ArrayRef>> {
+    fn push(&mut self, values: &ArrayRef) -> Result<Vec<ArrayRef>> {
         match values.data_type() {
             DataType::Struct(_) => return Ok(values.as_struct().columns().to_vec()),
             DataType::List(_) => {
@@ -103,14 +95,11 @@ impl Column {
                     put_signed(out, (*scale).into())
                 });
             }
-            DataType::Timestamp(unit, utc) => {
+            DataType::Timestamp(unit, _) => {
                 let tick = 10_i128.pow(9 - u32::from(digits(*unit)));
                 let ticks = integers(values).map_err(Error::internal_from)?;
-                let part = |ticks: &i128| match (utc, legacy_zone) {
-                    (Some(_), Some(zone)) => split(instants::stored(ticks * tick, zone)?),
-                    _ => split(ticks * tick),
-                };
-                let parts = ticks.iter().map(part).collect::<Result<Vec<_>>>()?;
+                let parts =
+                    ticks.iter().map(|ticks| split(ticks * tick)).collect::<Result<Vec<_>>>()?;
                 literals(self.stream(Kind::Data), &parts, |out, part| put_signed(out, part.0));
                 literals(self.stream(Kind::Secondary), &parts, |out, part| {
                     put_unsigned(out, part.1)

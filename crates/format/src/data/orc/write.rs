@@ -10,10 +10,8 @@ use rowsmith_domain::ids::FieldId;
 use rowsmith_domain::options::Settings;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
-use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
-use super::instants::ZONE_KEY;
 use super::streams::Streams;
 use crate::damage::checked_zstd;
 use crate::data::{Block, Layout, Part, Run, collection_id, wrong_block};
@@ -41,19 +39,13 @@ pub(in crate::data) struct Stripe {
 #[derive(Clone)]
 pub(in crate::data) struct OrcLayout {
     zstd_level: Option<i32>,
-    /// The zone that moves its instants, if any does.
-    legacy_zone: Option<Zone>,
     written: u64,
     checksums: Vec<String>,
     footer: proto::Footer,
 }
 
 impl OrcLayout {
-    pub(in crate::data) fn new(
-        columns: &[Field],
-        settings: &Settings,
-        zone: &Zone,
-    ) -> Result<Self> {
+    pub(in crate::data) fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
         let zstd_level = match settings.compression.as_str() {
             "zstd" => Some(settings.zstd_level),
             "none" | "uncompressed" => None,
@@ -65,18 +57,13 @@ impl OrcLayout {
         };
         let mut types = Vec::new();
         describe(&mut types, &TypeKind::Row(columns.to_vec()), None, 0)?;
-        let is_instant = |kind: &TypeKind| matches!(kind, TypeKind::TimestampLtz(_));
-        let has_instants = columns.iter().any(|column| column.kind().find(&is_instant).is_some());
-        let legacy_zone = (settings.legacy_orc_instants && has_instants).then(|| zone.clone());
-        let metadata = match &legacy_zone {
-            Some(zone) => vec![proto::UserMetadataItem {
-                name: Some(ZONE_KEY.to_owned()),
-                value: Some(zone.name()?.into()),
-            }],
-            None => Vec::new(),
-        };
+        // Under its legacy setting Java moves a stored instant by its own zone's offset. A plain
+        // timestamp, as its early releases wrote for these columns, reads the same in every zone.
+        if settings.legacy_orc_instants {
+            let instants = types.iter_mut().filter(|of| of.kind() == Kind::TimestampInstant);
+            instants.for_each(|of| of.set_kind(Kind::Timestamp));
+        }
         let footer = proto::Footer {
-            metadata,
             header_length: Some(MAGIC.len() as u64),
             statistics: vec![proto::ColumnStatistics::default(); types.len()],
             types,
@@ -85,7 +72,7 @@ impl OrcLayout {
             calendar: Some(proto::CalendarKind::JulianGregorian.into()),
             ..proto::Footer::default()
         };
-        Ok(Self { zstd_level, legacy_zone, written: 0, checksums: Vec::new(), footer })
+        Ok(Self { zstd_level, written: 0, checksums: Vec::new(), footer })
     }
 
     fn compress(&self, bytes: Vec<u8>) -> Result<Bytes> {
@@ -101,7 +88,7 @@ impl OrcLayout {
     }
 
     pub(in crate::data) fn encode(&self, batches: &[RecordBatch]) -> Result<Stripe> {
-        let mut streams = Streams::new(self.legacy_zone.clone());
+        let mut streams = Streams::default();
         for batch in batches {
             streams.push(0, &(Arc::new(StructArray::from(batch.clone())) as ArrayRef))?;
         }
