@@ -90,6 +90,7 @@ fn values_that_a_number_would_alter_stay_text_and_the_note_names_the_cell() {
     let cases = [
         ("1.1\n1.10", "line 3, column `c`: \"1.10\" makes the column text, because it has numbers"),
         ("3.9\n3.10\n3.11", "give --type c=DOUBLE"),
+        ("2.5\n2.500", "\"2.500\""),
         ("1.0\n1.00", "\"1.00\""),
         ("3\n2.5\n3.0", "line 4, column `c`: \"3.0\""),
         ("100000\n0.5\n1E5", "line 4, column `c`: \"1E5\""),
@@ -127,6 +128,7 @@ fn ordinary_numbers_stay_numbers_without_a_note() {
         ("c\n1.50\n2.25\n3.00\n", "1.5\n2.25\n3.0\n"),
         ("c\n1.50\n2\n9.5\n12.50\n", "1.5\n2.0\n9.5\n12.5\n"),
         ("c\n2.0\n2.25\n2.5\n", "2.0\n2.25\n2.5\n"),
+        ("c\n42.5\n42.4225000\n", "42.5\n42.4225\n"),
         ("c\n0.5\n1E5\n", "0.5\n100000.0\n"),
         ("{\"c\":1.1}\n{\"c\":1.10}\n{\"c\":1}\n{\"c\":1.0}\n", "1.1\n1.1\n1.0\n1.0\n"),
         ("{\"c\":1E5}\n{\"c\":2}\n", "100000.0\n2.0\n"),

@@ -9,7 +9,10 @@ use crate::remedy::{Remedy, Wording};
 
 /// Numbers are grouped by their whole part modulo this prime, which bounds the memory. Two whole
 /// parts in one group can make a column text needlessly, but cannot hide a clash.
-const GROUPS: u16 = 1021;
+const GROUPS: usize = 1021;
+
+/// The most digits after the point in a code. More, as in `42.4225000`, are those of a measurement.
+const LONGEST_CODE: u8 = 3;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Notation {
@@ -37,7 +40,7 @@ struct Group {
 
 impl Group {
     /// The group of just `plain`, with its whole part.
-    fn of(plain: &str) -> Option<(u64, Self)> {
+    fn of(plain: &str) -> Option<(usize, Self)> {
         if has_bare_exponent(plain) {
             let whole = format!("{:.0}", plain.parse::<f64>().ok()?).parse().ok()?;
             return Some((whole, Self { with_exponent: true, ..Self::default() }));
@@ -49,7 +52,7 @@ impl Group {
         let Some((whole, fraction)) = unsigned.split_once('.') else {
             return Some((unsigned.parse().ok()?, Self { as_integer: true, ..Self::default() }));
         };
-        let digits = u8::try_from(fraction.len()).unwrap_or(u8::MAX);
+        let digits = u8::try_from(fraction.len()).ok().filter(|digits| *digits <= LONGEST_CODE)?;
         let group = Self {
             shortest: (digits > 0).then_some(digits),
             longest_padded: if fraction.ends_with('0') { digits } else { 0 },
@@ -80,8 +83,8 @@ impl Notation {
         if own.longest_padded > 0 || own.with_point || own.with_exponent {
             self.first_long.get_or_insert_with(&sighting);
         }
-        self.groups.resize(GROUPS.into(), Group::default());
-        let group = &mut self.groups[(whole % u64::from(GROUPS)) as usize];
+        self.groups.resize(GROUPS, Group::default());
+        let group = &mut self.groups[whole % GROUPS];
         group.join(own);
         if group.clashes() {
             self.clash.get_or_insert_with(sighting);

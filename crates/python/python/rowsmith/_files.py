@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
@@ -74,7 +74,7 @@ def named_by(data: object) -> _native.Files | None:
     """The files that `data` stands for, if it is `Files`, a path or a list of paths."""
     if isinstance(data, Files):
         return data._checked
-    paths = data if isinstance(data, list | tuple) else [data]
+    paths: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return read_files(paths)._checked
     return None
