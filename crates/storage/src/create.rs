@@ -127,6 +127,7 @@ impl RemoteStorage {
             if !may_resend || resends == RESENDS {
                 return Err(final_failure(error, is_in_doubt));
             }
+            #[expect(clippy::disallowed_methods, reason = "the client's own repeats wait so too")]
             tokio::time::sleep(FIRST_WAIT * (1 << resends)).await;
             resends += 1;
         }
