@@ -104,6 +104,7 @@ def test_a_value_that_would_change_is_refused(warehouse, path, of, value):
         (ROW, {"b": 2.0}, {"a": None, "b": 2}),
         (pa.map_(pa.int32(), pa.string()), {1: "a", 2: None}, [(1, "a"), (2, None)]),
         (pa.map_(pa.string(), pa.int64()), [{"value": 1, "key": "a"}], [("a", 1)]),
+        (pa.map_(pa.string(), pa.int64()), {}, []),
         (pa.list_(pa.int64()), [BIG, None, 2.0, np.int8(3)], [BIG, None, 2, 3]),
         (pa.list_(pa.float64()), np.array([math.nan, 1]), [math.nan, 1.0]),
         (pa.list_(pa.float32(), 2), [0.1, 1], [NEAR_TENTH, 1.0]),
@@ -249,6 +250,27 @@ def test_a_frame_keeps_the_usual_types_unless_they_change_a_value(path):
         table.upsert(table.scan(["id", "big"]).to_arrow().to_pandas(), on="id")
 
 
+def test_nan_in_a_frame_is_null_unless_it_is_among_nested_floats(path):
+    columns = {
+        "price": [Decimal(1), Decimal("NaN")],
+        "row": [{"text": "a", "float": 0.5}, {"text": math.nan, "float": math.nan}],
+    }
+    rowsmith.write(path, pandas.DataFrame(columns))
+    second = rowsmith.open(path).scan().to_arrow().to_pylist()[1]
+    assert repr(second) == repr({"price": None, "row": {"text": None, "float": math.nan}})
+
+
+def test_the_entries_of_a_map_are_read_by_name_and_are_never_null(path):
+    table = blank(path, pa.map_(pa.string(), pa.string()))
+    entries = pa.StructArray.from_arrays(
+        [pa.array(["v", "w"]), pa.array(["k", "l"])], ["value", "key"], mask=pa.array([False, True])
+    )
+    table.update(set={"c": pa.ListArray.from_arrays([0, 1], entries)})
+    assert stored(table) == [[("k", "v")]]
+    with pytest.raises(rowsmith.InvalidInputError, match="cannot be null"):
+        table.update(set={"c": pa.ListArray.from_arrays([0, 2], entries)})
+
+
 def test_an_index_is_kept_dropped_or_refused(path):
     days = pandas.DataFrame({"n": [1, 2]}, index=pandas.date_range("2026-01-01", periods=2))
     mixed = days.set_index("n", append=True, drop=False)
@@ -270,7 +292,8 @@ def test_an_index_is_kept_dropped_or_refused(path):
 def test_a_slice_of_nested_rows_is_written(path):
     rows = pa.table({"s": [{"a": {"x": i}} for i in range(4)]})
     pairs = pa.FixedSizeListArray.from_arrays(pa.array([{"x": i} for i in range(8)]), 2)
-    rows = rows.append_column("pairs", pairs).slice(1)
+    encoded = pa.DictionaryArray.from_arrays([0, 1, 1, 2], rows["s"].chunk(0)[1:])
+    rows = rows.append_column("pairs", pairs).append_column("encoded", encoded).slice(1)
     rowsmith.write(path, rows)
     assert rowsmith.open(path).scan().to_arrow().to_pylist() == rows.to_pylist()
 

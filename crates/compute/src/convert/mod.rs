@@ -200,6 +200,9 @@ impl Converter<'_> {
         let wanted = element_types(kind);
         let stored = then.map(element_types);
         let parts = match lists.values.as_struct_opt() {
+            Some(entries) if wanted.len() == 2 && entries.null_count() > 0 => {
+                return Err(Error::invalid(format!("an entry of a {kind} cannot be null")).into());
+            }
             Some(entries) if wanted.len() == 2 => keys_and_values(entries),
             _ => vec![Arc::clone(&lists.values)],
         };

@@ -11,6 +11,7 @@ import bisect
 import datetime
 import decimal
 import itertools
+import numbers
 import sys
 import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -42,10 +43,10 @@ def array(values: list[Any], wanted: pa.DataType | None, *, is_frame: bool = Fal
     kinds = set(map(type, values)) - {_NULL}
     if len(kinds) == 1 and _is_numpy_number(*kinds):
         return _numpy_numbers(values, wanted, is_frame)
-    if not kinds <= _PLAIN:
+    if not all(kind in _PLAIN or issubclass(kind, float) for kind in kinds):
         values = _each(_scalars.plain, values)
         kinds = set(map(type, values)) - {_NULL}
-    if is_frame and float in kinds and _nan_is_null(wanted):
+    if is_frame and _nan_is_null(wanted, kinds):
         values = without_nan(values)
         kinds = set(map(type, values)) - {_NULL}
 
@@ -53,7 +54,7 @@ def array(values: list[Any], wanted: pa.DataType | None, *, is_frame: bool = Fal
         return all(issubclass(kind, classes) for kind in kinds)
 
     if not kinds:
-        return pa.nulls(len(values))
+        return pa.nulls(len(values), wanted)
     if kinds == {bool}:
         return pa.array(values, pa.bool_())
     if all_are(*_NUMBERS) and bool not in kinds:
@@ -75,13 +76,16 @@ def is_nested(kind: type) -> bool:
 
 
 def without_nan(values: list[Any]) -> list[Any]:
-    """`values` with None for each float that is not a number."""
-    return [None if isinstance(value, float) and value != value else value for value in values]
+    """`values` with None for each NaN."""
+    kinds = {kind for kind in set(map(type, values)) if issubclass(kind, numbers.Number)}
+    return [None if type(value) in kinds and value != value else value for value in values]
 
 
-def _nan_is_null(wanted: pa.DataType | None) -> bool:
-    """pandas puts NaN for a null into lists of integers, too."""
-    return wanted is not None and not pa.types.is_floating(wanted)
+def _nan_is_null(wanted: pa.DataType | None, kinds: Collection[type]) -> bool:
+    """pandas puts NaN for a null among values of any type. Only among floats may it be meant."""
+    if wanted is None:
+        return not all(issubclass(kind, float) for kind in kinds)
+    return not pa.types.is_floating(wanted)
 
 
 def _each(convert: Callable[[Any], Any], values: list[Any]) -> list[Any]:
@@ -111,11 +115,11 @@ def _is_numpy_number(kind: type) -> bool:
     numpy = sys.modules.get("numpy")
     if numpy is None or kind is numpy.timedelta64:
         return False
-    return kind is numpy.float32 or issubclass(kind, numpy.integer)
+    return issubclass(kind, numpy.float16 | numpy.float32 | numpy.integer)
 
 
 def _numpy_numbers(values: Any, wanted: pa.DataType | None, is_frame: bool) -> pa.Array:
-    return pa.array(values, from_pandas=is_frame and _nan_is_null(wanted))
+    return pa.array(values, from_pandas=is_frame and _nan_is_null(wanted, [float]))
 
 
 def _numbers(values: list[Any], kinds: Collection[type], wanted: pa.DataType | None) -> pa.Array:
@@ -124,7 +128,7 @@ def _numbers(values: list[Any], kinds: Collection[type], wanted: pa.DataType | N
             return pa.array(values, pa.int64())
         except OverflowError:
             pass
-    if kinds == {float}:
+    if all(issubclass(kind, float) for kind in kinds):
         doubles = pa.array(values, pa.float64())
         return _narrowed(doubles) if wanted == pa.float32() else doubles
     if wanted is not None and pa.types.is_floating(wanted):
@@ -182,8 +186,10 @@ def _texts_or_bytes(
 def _moments(values: list[Any], kinds: Collection[type]) -> pa.Array:
     if kinds == {datetime.date}:
         return pa.array(values, pa.date32())
-    if kinds == {datetime.datetime} and not any(value and value.tzinfo for value in values):
-        return pa.array(values, pa.timestamp("us"))
+    if kinds == {datetime.datetime}:
+        zones = {None if value.utcoffset() is None else "UTC" for value in filter(None, values)}
+        if len(zones) == 1:
+            return pa.array(values, pa.timestamp("us", *zones))
     moments = _each(Moment.of, values)
     is_zoned = next(filter(None, moments)).is_zoned
     has_nanos = any(moment and moment.nanos % 1000 for moment in moments)

@@ -34,7 +34,7 @@ def column(name: str, values: Any, types: Types) -> pa.Array | pa.ChunkedArray:
         error = InvalidInputError(f"column `{name}`, row {misfit.row}: {misfit}")
         error.column, error.row = name, misfit.row
         raise error from None
-    except (pa.ArrowException, OverflowError, RecursionError, UnicodeError) as error:
+    except (pa.ArrowException, ArithmeticError, RecursionError, UnicodeError) as error:
         raise InvalidInputError(f"column `{name}`: {error}") from error
 
 
@@ -134,7 +134,8 @@ def importable(name: str, array: pa.Array, types: Types) -> pa.Array:
         return array.storage.cast(pa.bool_())
     if _has_inner_row(array.type):
         # Rust's Arrow applies the offset of a sliced array twice to such a row. A copy has none.
-        return pa.concat_arrays([array])
+        is_encoded = pa.types.is_dictionary(array.type)
+        return pa.concat_arrays([array.dictionary_decode() if is_encoded else array])
     return array
 
 
@@ -152,4 +153,7 @@ def _children(of: pa.DataType) -> Iterable[pa.DataType]:
 
 
 def _storage(of: pa.DataType) -> pa.DataType:
+    """The type of the arrays that hold the values of `of`."""
+    if pa.types.is_dictionary(of):
+        return _storage(of.value_type)
     return of.storage_type if isinstance(of, pa.BaseExtensionType) else of
