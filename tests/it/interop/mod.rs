@@ -5,6 +5,6 @@ mod codecs;
 mod compatibility;
 pub(crate) mod java;
 mod options;
-mod orc_instants;
+mod orc_values;
 mod partition_names;
 mod twins;

@@ -1,4 +1,4 @@
-//! The names of partitions, in directories and in messages.
+//! How values are spelled in the names of directories and in messages.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use rowsmith::{Compaction, ErrorKind, Expiry, Literal, Overwrite, PartitionSpec}
 use rowsmith_testkit::{batch, files_below, on_both_executors, on_executor, read, refused};
 use serde_json::json;
 
-use crate::support::compact;
+use crate::support::surgery::Patient;
+use crate::support::{compact, table_of};
 
 #[test]
 fn a_float_partition_keeps_the_directory_that_its_jdk_gave_it() {
@@ -51,5 +52,23 @@ fn messages_give_a_partition_as_a_user_writes_it() {
         refused(overwritten, ErrorKind::InvalidInput, words);
         let moved = table.update(batch("_ROW_ID BIGINT, day DATE", json!([[0, 15_707]]))).await;
         refused(moved, ErrorKind::InvalidInput, words);
+    });
+}
+
+#[test]
+fn verify_gives_the_bounds_of_dates_as_dates() {
+    on_executor("auto", async |sandbox| {
+        let table = table_of(sandbox, "day DATE", &[], json!([[[15_706], [15_707]]])).await;
+        let patient = Patient::of(&table);
+        patient
+            .edit_entries(|entries| {
+                let stats = &mut entries[0].file.value_stats;
+                stats.max = stats.min.clone();
+            })
+            .await;
+        let findings = format!("{:?}", table.verify().await.unwrap().findings);
+        let words = "2013-01-01 to 2013-01-01, but the values span 2013-01-01 to 2013-01-02";
+        assert!(findings.contains(words), "{findings}");
+        std::fs::remove_dir_all(table.location()).unwrap();
     });
 }

@@ -9,10 +9,11 @@ mod values;
 
 use std::path::PathBuf;
 
-use rowsmith::ErrorKind;
-use rowsmith_testkit::on_executor;
+use rowsmith::{ErrorKind, SchemaChange};
+use rowsmith_testkit::{on_executor, refused};
 
 use self::steps::Twin;
+use super::java::copy_folder;
 
 /// The twins of which a step is refused, each with words of the refusal. The results of the steps
 /// before that one are checked.
@@ -86,8 +87,25 @@ fn twins_give_javas_results_on_the_fallback() {
     run_all("fallback");
 }
 
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TWINS"]
+fn shredded_variants_are_named_also_when_their_option_is_gone() {
+    on_executor("auto", async |sandbox| {
+        let copy = sandbox.root.join("shredded");
+        copy_folder(&folder().join("variant_shredded/start"), &copy);
+        let table = sandbox.session.open(copy.to_str().unwrap()).await.unwrap();
+        table.alter([SchemaChange::RemoveOption("variant.shreddingSchema".into())]).await.unwrap();
+        let everything = async { table.scan().await?.into_batches().await };
+        refused(everything.await, ErrorKind::Unsupported, "`doc` holds shredded variants");
+    });
+}
+
+fn folder() -> PathBuf {
+    std::env::var_os("ROWSMITH_JAVA_TWINS").unwrap().into()
+}
+
 fn run_all(executor: &str) {
-    let folder = PathBuf::from(std::env::var_os("ROWSMITH_JAVA_TWINS").unwrap());
+    let folder = folder();
     let entries = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap());
     let cases = entries.filter(|entry| entry.path().is_dir());
     let mut names = Vec::from_iter(cases.map(|entry| entry.file_name().into_string().unwrap()));

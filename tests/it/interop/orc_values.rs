@@ -1,4 +1,5 @@
-//! Instants in ORC tables with Java's legacy setting, under which Java moves them by its zone.
+//! Values that Java reads otherwise than an ORC file holds them: padded text, and instants under
+//! the legacy setting, which it moves by its zone.
 
 use std::collections::BTreeSet;
 
@@ -80,5 +81,15 @@ fn a_writers_zone_that_is_not_ianas_is_named() {
         let everything = async { table.scan().await?.into_batches().await };
         refused(everything.await, ErrorKind::Unsupported, "time zone `CTT`");
         std::fs::remove_dir_all(table.location()).unwrap();
+    });
+}
+
+#[test]
+fn a_nested_char_loses_its_padding_as_in_java() {
+    on_executor("auto", async |sandbox| {
+        let spec = "codes MAP<CHAR(3), ARRAY<CHAR(3)>>, note ROW<text STRING>";
+        let table = sandbox.table_with(spec, &[], &[("file.format", "orc")]).await;
+        table.append(batch(spec, json!([[[["a  ", ["b  ", null]]], ["c  "]]]))).await.unwrap();
+        assert_eq!(read(table.scan()).await, json!([[[["a", ["b", null]]], ["c  "]]]));
     });
 }
