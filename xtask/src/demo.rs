@@ -27,7 +27,7 @@ const STEPS: [&[&str]; 7] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
-    process::run(&mut cargo("build --locked --package rowsmith-cli").args(AS_IN_TESTS))?;
+    process::run(cargo("build --locked --package rowsmith-cli").args(AS_IN_TESTS))?;
     let folder = target_directory().join("demo");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
