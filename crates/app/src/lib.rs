@@ -4,54 +4,45 @@
 //! validate → authorize → capture plan → select executor → stage files → commit messages → commit
 //! ```
 //!
-//! This crate reaches the world only through the ports, and holds the only commit loop.
+//! This crate reaches the world only through the ports. Its modules are floors, and each uses only
+//! those below it:
+//!
+//! | Floor | Holds |
+//! |---|---|
+//! | `operations` | One folder for each thing that a user asks for |
+//! | `commit` | The only commit loop, with its checks and rebasing |
+//! | `changing` | Changes of rows, with one implementation for each kind of table |
+//! | `reading` | From a snapshot to splits and batches; the choice of executor |
+//! | `table` | The opened table: ports, schema, settings and grant |
 
-mod assign;
-mod backfill;
-mod basis;
-mod change;
+mod changing;
 mod commit;
-mod compact;
-mod define;
-mod follow;
-mod handle;
-mod index;
-mod inspect;
-mod maintain;
-mod merge;
-mod mutation;
-mod operation;
-mod outcome;
-mod planner;
-mod predicate;
-mod read;
-mod select;
-mod shard;
-mod spread;
-mod staging;
-mod verify;
-mod view;
-mod write;
+mod operations;
+mod reading;
+mod table;
 
-pub use assign::Assignments;
-pub use backfill::{Backfill, BackfillShare, backfill, backfill_share, plan_backfill};
-
-pub use change::{Changer, delete, update};
-pub use commit::{CommitOptions, Restaging, abort, check, commit, plan_restaging, restage_share};
-pub use compact::{Compacted, Compaction, compact};
-pub use define::{alter, create};
-pub use follow::{position, save_position};
-pub use handle::{Handle, Ports};
-pub use index::{
+pub use changing::Input;
+pub use changing::{Assignments, Outcome, Staged};
+pub use commit::{CommitOptions, Restaging, abort, check, restage_share};
+pub use operations::backfill::{Backfill, backfill, backfill_on, backfill_share};
+pub use operations::change::{Changer, Operation, ShardUpdater, delete, run, stage, update};
+pub use operations::compact::{Compacted, Compaction, compact};
+pub use operations::conclude::commit;
+pub use operations::define::{alter, create};
+pub use operations::follow::{position, save_position};
+pub use operations::index::{
     Index, Indexed, SCORE, Search, build_index, build_shard, drop_index, plan_index, search,
 };
-pub use inspect::{IndexInfo, TableInfo, history, info, snapshot};
-pub use maintain::{Expiry, Freed, Tag, clean, create_tag, delete_tag, expire, restore, tags};
-pub use operation::{Input, Operation, run, stage};
-pub use outcome::{Changes, Outcome, Staged};
-pub use read::{Query, Reading, plan, scan, take};
-pub use select::Selection;
-pub use shard::ShardUpdater;
-pub use spread::{BucketRouter, KeyRouter, Parts, as_one, by_row_id, plan_change, plan_write};
-pub use verify::{Finding, Report, Severity, verify};
-pub use write::{BucketPlan, BucketPlanner, Writer, WriterOptions, load, truncate};
+pub use operations::inspect::{IndexInfo, TableInfo, history, info, own_snapshot, snapshot};
+pub use operations::maintain::{Expiry, Freed, clean, expire};
+pub use operations::scan::{plan, read_splits, scan, splits, take};
+pub use operations::spread::{
+    BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, as_one, by_row_id,
+    commit_shares, plan_change, plan_write, run_shares,
+};
+pub use operations::verify::{Finding, Report, Severity, verify};
+pub use operations::versions::{Tag, create_tag, delete_tag, restore, tags};
+pub use operations::write::{BucketPlan, BucketPlanner, Writer, WriterOptions, load, truncate};
+pub use reading::{Query, Reading, Selection, Split};
+pub use rowsmith_domain::commit::Changes;
+pub use table::{Handle, Ports};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, BooleanArray, PrimitiveArray,
     StringArray, UInt32Array, make_array, make_comparator, new_null_array,
@@ -9,7 +10,10 @@ use arrow::array::{
 use arrow::compute::{SortOptions, take};
 use arrow::datatypes::*;
 use rowsmith_domain::datum::{Datum, narrow};
+use rowsmith_domain::expr::cast::spell;
 use rowsmith_domain::stats::ColumnStats;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::digits;
 
@@ -139,4 +143,20 @@ pub fn observe(array: &ArrayRef) -> Result<ColumnStats> {
         max: value(valid().max_by(|a, b| order(*a, *b)))?,
         nulls: Some(array.null_count() as u64),
     })
+}
+
+/// The values of `columns` in one `row` of `batch`, for a message: `a = 1, b = x`.
+pub fn spell_row(
+    batch: &RecordBatch,
+    row: usize,
+    columns: &[Field],
+    zone: &Zone,
+) -> Result<String> {
+    let mut words = Vec::new();
+    for column in columns {
+        let value = datum_at(crate::column_of(batch, column)?, row)?;
+        let spelled = spell(&value, column.kind(), zone).unwrap_or_else(|_| "…".to_owned());
+        words.push(format!("{} = {spelled}", column.name));
+    }
+    Ok(words.join(", "))
 }

@@ -29,6 +29,9 @@ pub struct JobProgress {
     pub columns: Vec<FieldId>,
     /// The rows.
     pub done: RowIds,
+    /// New rows of commits that reinserted finished ones. Which of them are finished is unknown.
+    #[serde(default, skip_serializing_if = "RowIds::is_empty")]
+    pub reinserted: RowIds,
 }
 
 impl JobProgress {
@@ -43,6 +46,7 @@ impl JobProgress {
             name: name.to_owned(),
             columns,
             done: RowIds::default(),
+            reinserted: RowIds::default(),
         })
     }
 
@@ -55,6 +59,7 @@ impl JobProgress {
             )));
         }
         self.done |= &other.done;
+        self.reinserted |= &other.reinserted;
         Ok(())
     }
 

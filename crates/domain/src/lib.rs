@@ -6,6 +6,7 @@
 pub mod binary_row;
 pub mod blob;
 pub mod bucket;
+pub mod bucket_filter;
 pub mod commit;
 pub mod compaction;
 pub mod datum;
@@ -30,9 +31,9 @@ pub mod snapshot;
 pub mod stats;
 pub mod text;
 pub mod types;
+pub mod versioned;
 pub mod zone;
 
 mod error;
-mod versioned;
 
 pub use error::{Cell, Error, ErrorKind, Result};

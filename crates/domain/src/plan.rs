@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::expr::Predicate;
 use crate::grant::Grant;
 use crate::group::{ColumnSource, FileGroup};
+use crate::ids::SnapshotId;
 use crate::index::{IndexFile, overlapping};
 use crate::keyed::dynamic::HashIndex;
 use crate::location::TableRef;
@@ -119,6 +120,35 @@ impl Plan {
         shares.values().map(|parts| self.of_parts(parts)).collect()
     }
 
+    /// Runs of the plans that [`split`](Self::split) gives, each within one bucket and of about
+    /// `target_bytes`. There are `at_least` so many if the groups allow. A group counts as at
+    /// least `open_bytes`, for the cost of opening its files.
+    #[doc(hidden)]
+    pub fn packed(&self, target_bytes: u64, open_bytes: u64, at_least: usize) -> Vec<Self> {
+        let weight_of = |group: &FileGroup| group.bytes().max(open_bytes);
+        let total: u64 = self.groups.iter().map(weight_of).sum();
+        let target_bytes = target_bytes.min(total / at_least.max(1) as u64);
+        let mut packs = Vec::<Vec<Vec<usize>>>::new();
+        let mut filled = 0;
+        for part in self.parts() {
+            let place = self.groups[part[0]].place();
+            let weight: u64 = part.iter().map(|index| weight_of(&self.groups[*index])).sum();
+            filled += weight;
+            match packs.last_mut() {
+                Some(pack)
+                    if filled <= target_bytes && self.groups[pack[0][0]].place() == place =>
+                {
+                    pack.push(part);
+                }
+                _ => {
+                    packs.push(vec![part]);
+                    filled = weight;
+                }
+            }
+        }
+        packs.iter().map(|pack| self.of_parts(pack)).collect()
+    }
+
     fn parts(&self) -> Vec<Vec<usize>> {
         match self.schema.primary_keys.is_empty() {
             true => Vec::from_iter((0..self.groups.len()).map(|index| vec![index])),
@@ -180,6 +210,12 @@ impl Plan {
             return Ok(());
         }
         Err(Error::invalid(format!("the plan was captured from {}, not from {table}", self.table)))
+    }
+
+    /// The id of its snapshot, unless the table has none.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> Option<SnapshotId> {
+        self.baseline.as_ref().map(|baseline| baseline.id)
     }
 
     /// The row ids of all groups, deleted ones included.

@@ -116,6 +116,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Whether some release of Rowsmith committed it.
+    #[doc(hidden)]
+    pub fn is_by_rowsmith(&self) -> bool {
+        self.writer_version.as_ref().is_some_and(|writer| writer.starts_with("rowsmith-"))
+    }
+
     /// What an operation remembers of the snapshot it starts from.
     #[doc(hidden)]
     pub fn baseline(&self) -> Baseline {

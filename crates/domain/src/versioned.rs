@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
+/// `value` as compact JSON.
+pub fn to_json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(Error::internal)
 }
 
 /// Reads a `what` whose key `version` is at most `newest`.
-pub(crate) fn from_json<T: DeserializeOwned>(what: &str, newest: u64, json: &[u8]) -> Result<T> {
+pub fn from_json<T: DeserializeOwned>(what: &str, newest: u64, json: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u64,

@@ -22,6 +22,12 @@ impl Zone {
         Self(Err("the system's time zone is unknown".to_owned()))
     }
 
+    /// Its IANA name, unless it is unknown.
+    #[doc(hidden)]
+    pub fn name(&self) -> Option<&'static str> {
+        self.0.as_ref().ok().map(|zone| zone.name())
+    }
+
     /// The instant, in UTC, at which the zone's clocks show `local`.
     pub fn to_utc(&self, local: NaiveDateTime) -> Result<NaiveDateTime> {
         let zone = self.rules()?;

@@ -44,4 +44,10 @@ pub trait Progress: Send + Sync {
     fn is_cancelled(&self) -> bool {
         false
     }
+
+    /// The same question, asked at the last moment at which a commit can be called off. A watcher
+    /// that otherwise answers from memory should look afresh.
+    fn is_cancelled_now(&self) -> bool {
+        self.is_cancelled()
+    }
 }

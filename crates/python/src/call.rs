@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 use rowsmith::ports::Progress;
-use rowsmith::{Error, ErrorKind, Result};
+use rowsmith::{Compacted, Error, ErrorKind, Indexed, Outcome, Result, SnapshotId};
 use tokio::runtime::Runtime;
 
 use crate::json::Json;
@@ -70,6 +71,29 @@ pub(crate) fn compute<T: Send>(
     attempt(py, || py.detach(work))
 }
 
+/// The result of work that may have committed.
+pub(crate) trait Commits {
+    fn snapshot(&self) -> Option<SnapshotId>;
+}
+
+impl Commits for Outcome {
+    fn snapshot(&self) -> Option<SnapshotId> {
+        self.snapshot
+    }
+}
+
+impl Commits for Compacted {
+    fn snapshot(&self) -> Option<SnapshotId> {
+        self.outcome.snapshot
+    }
+}
+
+impl Commits for Indexed {
+    fn snapshot(&self) -> Option<SnapshotId> {
+        self.outcome.snapshot
+    }
+}
+
 /// Stands between an operation and the Python code that runs during it.
 pub(crate) struct Watch {
     on_progress: Option<Py<PyAny>>,
@@ -98,7 +122,42 @@ impl Watch {
         work: impl Future<Output = Result<T>> + Send,
     ) -> PyResult<T> {
         let runtime = runtime(py)?;
-        let result = Notes::logging(py, || unpanicked(|| block_on(runtime, work)));
+        self.finish(py, Notes::logging(py, || unpanicked(|| block_on(runtime, work))))
+    }
+
+    /// Runs `work` that may commit. Once it has, it returns its result even after Ctrl-C: a caller
+    /// who saw an exception would make the change again.
+    pub(crate) fn commit<T: Commits + Send>(
+        &self,
+        py: Python<'_>,
+        work: impl Future<Output = Result<T>> + Send,
+    ) -> PyResult<T> {
+        let runtime = runtime(py)?;
+        let result = Notes::logging(py, || {
+            let result = unpanicked(|| block_on(runtime, work));
+            if let Some(snapshot) = result.as_ref().ok().and_then(Commits::snapshot) {
+                Python::attach(|py| self.excuse(py, snapshot));
+            }
+            result
+        });
+        self.finish(py, result)
+    }
+
+    /// Turns what Python raised too late to stop `snapshot` into a warning, unless it wants to exit.
+    fn excuse(&self, py: Python<'_>, snapshot: SnapshotId) {
+        let earlier = lock(&self.raised).take();
+        for raised in earlier.into_iter().chain(py.check_signals().err()) {
+            if raised.is_instance_of::<PySystemExit>(py) {
+                self.keep(raised);
+            } else {
+                tracing::warn!(
+                    "snapshot {snapshot} was committed before this could stop it: {raised}"
+                );
+            }
+        }
+    }
+
+    fn finish<T>(&self, py: Python<'_>, result: Result<T>) -> PyResult<T> {
         let raised = lock(&self.raised).take();
         if let Some(raised) = raised {
             return Err(PyErr::from_value(
@@ -106,7 +165,7 @@ impl Watch {
             ));
         }
         let value = result.map_err(|error| raise(py, &error))?;
-        // The work is committed. A caller that saw an exception now would do it again.
+        // The work is done. A caller that saw an exception now would do it again.
         if let Err(raised) = self.report(py) {
             raised
                 .write_unraisable(py, self.on_progress.as_ref().map(|callback| callback.bind(py)));
@@ -175,5 +234,12 @@ impl Progress for Watch {
             *lock(&self.last_check) = Instant::now();
         }
         lock(&self.raised).is_some()
+    }
+
+    fn is_cancelled_now(&self) -> bool {
+        if let Err(raised) = Python::attach(|py| py.check_signals()) {
+            self.keep(raised);
+        }
+        self.is_cancelled()
     }
 }

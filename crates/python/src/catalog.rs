@@ -65,7 +65,7 @@ impl Session {
             .primary_key(primary_keys);
         let load = options.into_iter().fold(load, |load, (key, value)| load.option(key, value));
         watch
-            .run(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())
+            .commit(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())
             .map(Json)
     }
 

@@ -13,10 +13,11 @@ use rowsmith::{
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Watch, attempt};
+use crate::cluster::PythonCluster;
 use crate::data::{Imported, Source};
 use crate::index::IndexRequest;
 use crate::json::Json;
-use crate::spread::{from_text, to_text, union};
+use crate::spread::from_text;
 use crate::staging::Texts;
 
 /// Columns to set: expressions, arrays, and callbacks with their columns and inputs.
@@ -75,7 +76,7 @@ impl Change {
         S: Future<Output = Result<Staged>> + Send,
     {
         if self.commits {
-            return self.watch.run(py, commit(input)).map(Done::Committed).map(Json);
+            return self.watch.commit(py, commit(input)).map(Done::Committed).map(Json);
         }
         let staging = stage(input);
         self.watch
@@ -204,26 +205,19 @@ impl Change {
         values: Values,
         options: Json<BackfillOptions>,
     ) -> PyResult<Json<Outcome>> {
-        self.watch.run(py, self.table.backfill(self.request(values, options.0))).map(Json)
+        self.watch.commit(py, self.table.backfill(self.request(values, options.0))).map(Json)
     }
 
-    /// Each task, with its rows and their number.
-    fn plan_backfill(
+    fn backfill_on(
         &self,
         py: Python<'_>,
         values: Values,
         options: Json<BackfillOptions>,
-        done: Vec<String>,
-        tasks: usize,
-    ) -> PyResult<Vec<(String, String, u64)>> {
+        cluster: Py<PyAny>,
+    ) -> PyResult<Json<Outcome>> {
         let request = self.request(values, options.0);
-        self.watch.run(py, async {
-            let shares = Spread(&self.table).plan_backfill(&request, union(&done)?, tasks).await?;
-            shares
-                .iter()
-                .map(|(share, rows)| Ok((to_text(share)?, to_text(&share.open)?, *rows)))
-                .collect()
-        })
+        let cluster = PythonCluster::new(py, cluster, &self.watch)?;
+        self.watch.commit(py, Spread(&self.table).backfill_on(&request, &cluster)).map(Json)
     }
 
     fn backfill_share(
@@ -240,11 +234,11 @@ impl Change {
     }
 
     fn build_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Json<Indexed>> {
-        self.watch.run(py, self.table.build_index(index.0.into())).map(Json)
+        self.watch.commit(py, self.table.build_index(index.0.into())).map(Json)
     }
 
     fn drop_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Json<Indexed>> {
-        self.watch.run(py, self.table.drop_index(index.0.into())).map(Json)
+        self.watch.commit(py, self.table.drop_index(index.0.into())).map(Json)
     }
 
     fn plan_index(&self, py: Python<'_>, index: Json<IndexRequest>) -> PyResult<Vec<String>> {
@@ -272,7 +266,7 @@ impl Change {
             .into_iter()
             .fold(rowsmith::Compaction::new(), rowsmith::Compaction::partitions);
         let request = if materializes { request.materialize_deletions() } else { request };
-        self.watch.run(py, self.table.compact(request)).map(Json)
+        self.watch.commit(py, self.table.compact(request)).map(Json)
     }
 }
 

@@ -6,6 +6,7 @@ mod buckets;
 mod call;
 mod catalog;
 mod change;
+mod cluster;
 mod data;
 mod files;
 mod index;
@@ -42,7 +43,7 @@ mod _native {
     #[pymodule_export]
     use crate::files::Files;
     #[pymodule_export]
-    use crate::plan::Plan;
+    use crate::plan::{Plan, Split};
     #[pymodule_export]
     use crate::spread::{BucketRouter, KeyRouter, Spread};
     #[pymodule_export]

@@ -1,4 +1,4 @@
-//! Captured plans.
+//! Captured plans, and the splits of scans.
 
 use pyo3::prelude::*;
 use pyo3_arrow::PyArray;
@@ -45,5 +45,32 @@ impl Plan {
         let ids = row_ids(py, &ids)?;
         let groups = attempt(py, || ids.into_iter().map(group).collect::<Result<Vec<_>>>())?;
         Ok(PyArray::from_array_ref(std::sync::Arc::new(Int64Array::from(groups))))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct Split(pub(crate) rowsmith::Split);
+
+#[pymethods]
+impl Split {
+    #[new]
+    fn new(py: Python<'_>, json: &str) -> PyResult<Self> {
+        attempt(py, || rowsmith::Split::from_json(json)).map(Self)
+    }
+
+    fn to_json(&self, py: Python<'_>) -> PyResult<String> {
+        attempt(py, || self.0.to_json())
+    }
+
+    fn snapshot(&self) -> Option<i64> {
+        self.0.snapshot().map(|id| id.0)
+    }
+
+    fn stored_rows(&self) -> u64 {
+        self.0.stored_rows()
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.0.stored_bytes()
     }
 }

@@ -3,17 +3,18 @@
 use pyo3::prelude::*;
 use pyo3_arrow::PyRecordBatch;
 use rowsmith::arrow::array::RecordBatch;
-use rowsmith::ports::RowIds;
+
 use rowsmith::spread::{self, Parts};
-use rowsmith::{BucketPlan, CommitMessage, Error, Key, Result};
+use rowsmith::{BucketPlan, Error, Key, Outcome, Overwrite, Result, Staged};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::call::{attempt, compute, run};
+use crate::call::{Watch, attempt, compute, run};
+use crate::cluster::PythonCluster;
 use crate::data::Imported;
 use crate::json::Json;
 use crate::plan::Plan;
-use crate::staging::{Texts, parse_messages};
+use crate::staging::Texts;
 use crate::table::Table;
 
 type PyParts = Vec<Vec<PyRecordBatch>>;
@@ -24,10 +25,6 @@ pub(crate) fn to_text(value: &impl Serialize) -> Result<String> {
 
 pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(Error::invalid_from)
-}
-
-fn texts(messages: &[CommitMessage]) -> Result<Vec<String>> {
-    messages.iter().map(CommitMessage::to_json).collect()
 }
 
 fn routed(py: Python<'_>, route: impl FnOnce() -> Result<Parts> + Send) -> PyResult<PyParts> {
@@ -89,25 +86,36 @@ impl Spread {
         run(py, self.steps().key_router(keys.0, is_upsert)).map(KeyRouter)
     }
 
-    /// The messages that still fit, and each task with the messages that it makes obsolete.
-    #[expect(clippy::type_complexity, reason = "Python takes tuples")]
-    fn plan_restaging(
+    fn commit(
         &self,
         py: Python<'_>,
-        messages: Vec<String>,
-        tasks: usize,
-    ) -> PyResult<(Vec<String>, Vec<(String, Vec<String>)>)> {
-        run(py, async {
-            let (kept, tasks) =
-                self.steps().plan_restaging(parse_messages(&messages)?, tasks).await?;
-            Ok((
-                texts(&kept)?,
-                tasks
-                    .iter()
-                    .map(|task| Ok((to_text(task)?, texts(&task.stale)?)))
-                    .collect::<Result<_>>()?,
-            ))
-        })
+        cluster: Py<PyAny>,
+        staged: Json<Texts>,
+        user: String,
+        overwrite: Json<Option<Overwrite>>,
+    ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(None);
+        let cluster = PythonCluster::new(py, cluster, &watch)?;
+        let table = self.0.with_progress(watch.clone());
+        let committing = async {
+            let staged = staged.0.parse()?;
+            spread::Spread(&table).commit_shares(&cluster, staged, user, overwrite.0).await
+        };
+        watch.commit(py, committing).map(Json)
+    }
+
+    fn run(
+        &self,
+        py: Python<'_>,
+        cluster: Py<PyAny>,
+        stage: Py<PyAny>,
+        user: String,
+    ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(None);
+        let cluster = PythonCluster::new(py, cluster, &watch)?;
+        let table = self.0.with_progress(watch.clone());
+        let stage = || cluster.staged_by(&stage);
+        watch.commit(py, spread::Spread(&table).run_shares(&cluster, &stage, user)).map(Json)
     }
 
     fn restage_share(&self, py: Python<'_>, task: &str) -> PyResult<Json<Texts>> {
@@ -124,15 +132,20 @@ impl Spread {
     }
 
     #[staticmethod]
-    fn as_one(py: Python<'_>, messages: Vec<String>, plan: &Plan) -> PyResult<Vec<String>> {
-        run(py, async { texts(&spread::as_one(parse_messages(&messages)?, &plan.0)) })
+    fn together(py: Python<'_>, shares: Json<Vec<Texts>>) -> PyResult<Json<Texts>> {
+        run(py, async {
+            let mut all = Staged::default();
+            for share in shares.0 {
+                all.absorb(share.parse()?);
+            }
+            Texts::of(&all)
+        })
     }
-}
 
-/// The union of sets of row ids.
-pub(crate) fn union(sets: &[String]) -> Result<RowIds> {
-    let mut all = RowIds::default();
-    sets.iter().try_for_each(|set| from_text(set).map(|set| all |= &set)).map(|()| all)
+    #[staticmethod]
+    fn as_one(py: Python<'_>, staged: Json<Texts>, plan: &Plan) -> PyResult<Json<Texts>> {
+        run(py, async { Texts::of(&spread::as_one(staged.0.parse()?, &plan.0)) })
+    }
 }
 
 #[pyclass(frozen, module = "rowsmith._native")]

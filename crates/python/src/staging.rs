@@ -14,9 +14,10 @@ use crate::json::Json;
 use crate::live::Live;
 
 /// What was staged.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Texts {
     messages: Vec<String>,
+    rows: u64,
     #[serde(flatten)]
     changes: Changes,
     bytes_written: u64,
@@ -28,10 +29,21 @@ impl Texts {
         let messages = staged.messages.iter().map(CommitMessage::to_json).collect::<Result<_>>()?;
         Ok(Json(Self {
             messages,
+            rows: staged.rows,
             changes: staged.changes,
             bytes_written: staged.bytes_written,
             executor: staged.executor.clone(),
         }))
+    }
+
+    pub(crate) fn parse(self) -> Result<Staged> {
+        let mut staged = Staged::default();
+        staged.messages = parse_messages(&self.messages)?;
+        staged.rows = self.rows;
+        staged.changes = self.changes;
+        staged.bytes_written = self.bytes_written;
+        staged.executor = self.executor;
+        Ok(staged)
     }
 }
 

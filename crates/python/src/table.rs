@@ -16,7 +16,7 @@ use crate::data::{Imported, Source, Stream, row_ids};
 use crate::files::Files;
 use crate::index::SearchRequest;
 use crate::json::Json;
-use crate::plan::Plan;
+use crate::plan::{Plan, Split};
 use crate::staging::{Deleter, ShardUpdater, Updater, Writer, parse_messages};
 
 /// A [`rowsmith::Table`]. It holds no thread or file, so it survives a fork.
@@ -93,8 +93,8 @@ impl Table {
         let watch = Watch::new(on_progress);
         let (table, rows) = (self.0.with_progress(watch.clone()), rows.into_rows(&watch)?);
         match overwrite.0 {
-            Some(what) => watch.run(py, table.overwrite(rows, what)),
-            None => watch.run(py, table.append(rows)),
+            Some(what) => watch.commit(py, table.overwrite(rows, what)),
+            None => watch.commit(py, table.append(rows)),
         }
         .map(Json)
     }
@@ -106,19 +106,21 @@ impl Table {
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(on_progress);
-        watch.run(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?)).map(Json)
+        watch
+            .commit(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?))
+            .map(Json)
     }
 
     fn delete(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(None);
-        watch.run(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
+        watch.commit(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
     }
 
     fn delete_listed(&self, py: Python<'_>, files: &Files) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(None);
         let table = self.0.with_progress(watch.clone());
         let delete = async { table.delete(table.row_ids_in(files.0.clone()).await?).await };
-        watch.run(py, delete).map(Json)
+        watch.commit(py, delete).map(Json)
     }
 
     fn read(
@@ -135,6 +137,28 @@ impl Table {
         run(py, reading).map(Stream::from)
     }
 
+    fn splits(&self, py: Python<'_>, query: Json<Query>, at_least: usize) -> PyResult<Vec<Split>> {
+        let splits = run(py, async { self.scan(query.0)?.splits(at_least).await })?;
+        Ok(splits.into_iter().map(Split).collect())
+    }
+
+    /// Reads `splits` as they are, or with the columns and the further filter of `query`.
+    fn read_splits(
+        &self,
+        py: Python<'_>,
+        splits: Vec<PyRef<'_, Split>>,
+        query: Json<Option<Query>>,
+    ) -> PyResult<Stream> {
+        let splits = Vec::from_iter(splits.iter().map(|split| split.0.clone()));
+        let reading = async {
+            match query.0 {
+                Some(query) => self.scan(query)?.within(&splits).await,
+                None => self.0.read_splits(&splits).await,
+            }
+        };
+        run(py, reading).map(Stream::from)
+    }
+
     fn alter(&self, py: Python<'_>, changes: Json<Vec<SchemaChange>>) -> PyResult<()> {
         run(py, self.0.alter(changes.0)).map(drop)
     }
@@ -147,8 +171,9 @@ impl Table {
         run(py, self.0.history(limit)).map(Json)
     }
 
-    fn snapshot(&self, py: Python<'_>, id: i64) -> PyResult<Json<Option<Snapshot>>> {
-        run(py, self.0.snapshot(SnapshotId(id))).map(Json)
+    fn snapshot(&self, py: Python<'_>, id: i64, user: String) -> PyResult<Json<Option<Snapshot>>> {
+        let committer = self.0.write_builder().with_commit_user(user).committer();
+        run(py, committer.snapshot(SnapshotId(id))).map(Json)
     }
 
     fn verify(&self, py: Python<'_>) -> PyResult<Json<Report>> {
@@ -225,7 +250,7 @@ impl Table {
         let committer = properties
             .into_iter()
             .fold(committer, |committer, (key, value)| committer.with_property(key, value));
-        watch.run(py, async { committer.commit(&parse_messages(&messages)?).await }).map(Json)
+        watch.commit(py, async { committer.commit(&parse_messages(&messages)?).await }).map(Json)
     }
 
     fn truncate(
@@ -236,8 +261,8 @@ impl Table {
         let watch = Watch::new(None);
         let table = self.0.with_progress(watch.clone());
         match partitions.0 {
-            Some(partitions) => watch.run(py, table.truncate_partitions(partitions)),
-            None => watch.run(py, table.truncate()),
+            Some(partitions) => watch.commit(py, table.truncate_partitions(partitions)),
+            None => watch.commit(py, table.truncate()),
         }
         .map(Json)
     }

@@ -72,10 +72,14 @@ impl Upkeep {
     }
 
     fn restore(&self, py: Python<'_>, snapshot: i64) -> PyResult<Json<Outcome>> {
-        self.run(py, |table| async move { table.restore(SnapshotId(snapshot)).await })
+        let watch = Watch::new(None);
+        watch
+            .commit(py, self.0.with_progress(watch.clone()).restore(SnapshotId(snapshot)))
+            .map(Json)
     }
 
     fn restore_tag(&self, py: Python<'_>, name: &str) -> PyResult<Json<Outcome>> {
-        self.run(py, |table| async move { table.restore_tag(name).await })
+        let watch = Watch::new(None);
+        watch.commit(py, self.0.with_progress(watch.clone()).restore_tag(name)).map(Json)
     }
 }

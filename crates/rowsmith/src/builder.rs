@@ -317,6 +317,12 @@ impl Committer {
         app::commit(&self.handle, messages.to_vec(), self.options.clone()).await
     }
 
+    /// The snapshot `id`. Unless its commit user made it, this takes a grant, as any history does.
+    #[doc(hidden)]
+    pub async fn snapshot(&self, id: SnapshotId) -> Result<Option<crate::Snapshot>> {
+        app::own_snapshot(&self.handle, id, self.options.user.as_deref()).await
+    }
+
     /// Removes the files of `messages`. It refuses if they were committed, or may have been.
     pub async fn abort(&self, messages: &[CommitMessage]) -> Result<()> {
         app::abort(&self.handle, messages).await

@@ -71,7 +71,7 @@ pub use rows::Rows;
 pub use rowsmith_app::{
     Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Compacted, Compaction, Expiry,
     Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection, Severity,
-    Staged, TableInfo, Tag,
+    Split, Staged, TableInfo, Tag,
 };
 pub use rowsmith_domain::blob::BlobDescriptor;
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use rowsmith_app::{Handle, Query};
 use rowsmith_domain::snapshot::Version;
 
-use crate::{Expr, Plan, Result, Rows, SnapshotId};
+use crate::{Expr, Plan, Result, Rows, SnapshotId, Split};
 
 /// A read of a table. Await it to stream the rows; where rows are tracked, in row id order.
 #[derive(Clone)]
@@ -85,6 +85,21 @@ impl Scan {
     pub fn wide_timestamps(mut self) -> Self {
         self.query.wide_timestamps = true;
         self
+    }
+
+    /// Plans the scan as parts that other threads or processes read with
+    /// [`Table::read_splits`](crate::Table::read_splits). Together and in order, they give its rows.
+    ///
+    /// A split has about `source.split.target-size` bytes of one bucket, or fewer to make `at_least`
+    /// so many. Files that the filter rules out are in none. A limit applies to each reading.
+    pub async fn splits(self, at_least: usize) -> Result<Vec<Split>> {
+        rowsmith_app::splits(&self.handle, &self.query, at_least).await
+    }
+
+    /// Reads its own columns from `splits`, of the rows that match both their filter and its own.
+    #[doc(hidden)]
+    pub async fn within(self, splits: &[Split]) -> Result<Rows> {
+        rowsmith_app::read_splits(&self.handle, splits, Some(&self.query)).await.map(Rows::read)
     }
 
     /// Reads the rows with these ids, in this order. An unknown or deleted id is an error.

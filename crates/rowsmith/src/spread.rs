@@ -1,12 +1,11 @@
 //! The steps that Rowsmith's Ray support is made of. They may change.
 
-use rowsmith_app::{self as app, Handle};
+use rowsmith_app::{self as app, CommitOptions, Handle};
 pub use rowsmith_app::{
-    BackfillShare, BucketRouter, KeyRouter, Parts, Restaging, as_one, by_row_id,
+    BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, Restaging, as_one, by_row_id,
 };
 
-use crate::ports::RowIds;
-use crate::{Backfill, BucketPlan, CommitMessage, Key, Plan, Result, Staged, Table};
+use crate::{Backfill, BucketPlan, Key, Outcome, Overwrite, Plan, Result, Staged, Table};
 
 /// A table, to a driver or a worker.
 pub struct Spread<'a>(pub &'a Table);
@@ -34,25 +33,33 @@ impl Spread<'_> {
         KeyRouter::new(&self.0.handle, keys, is_upsert).await
     }
 
-    pub async fn plan_restaging(
+    pub async fn commit_shares(
         &self,
-        messages: Vec<CommitMessage>,
-        tasks: usize,
-    ) -> Result<(Vec<CommitMessage>, Vec<Restaging>)> {
-        app::plan_restaging(&self.0.handle, messages, tasks).await
+        cluster: &dyn Cluster,
+        staged: Staged,
+        user: String,
+        overwrite: Option<Overwrite>,
+    ) -> Result<Outcome> {
+        let options = CommitOptions { user: Some(user), overwrite, ..CommitOptions::default() };
+        app::commit_shares(&self.0.handle, cluster, staged, options).await
+    }
+
+    pub async fn run_shares(
+        &self,
+        cluster: &dyn Cluster,
+        stage: &(dyn Fn() -> Result<Staged> + Sync),
+        user: String,
+    ) -> Result<Outcome> {
+        let options = CommitOptions { user: Some(user), ..CommitOptions::default() };
+        app::run_shares(&self.0.handle, cluster, stage, options).await
     }
 
     pub async fn restage_share(&self, task: &Restaging) -> Result<Staged> {
         app::restage_share(&self.0.handle, task).await
     }
 
-    pub async fn plan_backfill(
-        &self,
-        request: &Backfill,
-        done: RowIds,
-        tasks: usize,
-    ) -> Result<Vec<(BackfillShare, u64)>> {
-        app::plan_backfill(&self.0.handle, request, done, tasks).await
+    pub async fn backfill_on(&self, request: &Backfill, cluster: &dyn Cluster) -> Result<Outcome> {
+        app::backfill_on(&self.0.handle, request, cluster).await
     }
 
     pub async fn backfill_share(

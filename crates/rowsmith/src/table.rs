@@ -12,7 +12,7 @@ use rowsmith_ports::{BlobSource, Progress};
 use crate::{
     Assignments, Backfill, Compacted, Compaction, Expiry, Expr, Freed, Index, IndexShard, Indexed,
     Merge, Outcome, Overwrite, PartitionSpec, Plan, Report, Result, Rows, Scan, Schema,
-    SchemaChange, Search, Snapshot, SnapshotId, TableInfo, Tag, UpsertKey, WriteBuilder,
+    SchemaChange, Search, Snapshot, SnapshotId, Split, TableInfo, Tag, UpsertKey, WriteBuilder,
 };
 
 /// One branch of a table. It is cheap to clone, and every call works on the latest state.
@@ -131,7 +131,7 @@ impl Table {
     }
 
     /// Deletes the rows that match `condition`. If that names only partition columns, whole
-    /// files are dropped without being read.
+    /// files are dropped, and read at most for their primary keys, to count the rows.
     pub async fn delete_where(&self, condition: impl Into<Expr>) -> Result<Outcome> {
         app::run(&self.handle, Operation::Delete(condition.into())).await
     }
@@ -264,6 +264,12 @@ impl Table {
     /// Starts a read.
     pub fn scan(&self) -> Scan {
         Scan::new(self.handle.clone())
+    }
+
+    /// Reads one or more splits of one [`Scan::splits`], in this order, and no snapshot or manifest.
+    /// The caller is held to the grant of whoever planned them, and to its own.
+    pub async fn read_splits(&self, splits: &[Split]) -> Result<Rows> {
+        app::read_splits(&self.handle, splits, None).await.map(Rows::read)
     }
 
     /// Reads all columns of the rows with these ids. See [`Scan::take`].

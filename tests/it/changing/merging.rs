@@ -398,12 +398,12 @@ fn a_reinsert_rewrites_no_column_and_collides_with_other_changes_in_either_order
 }
 
 #[test]
-fn a_reinsert_keeps_unchanged_rows_unless_there_are_many_rows_and_nearly_all_are_new() {
+fn a_reinsert_keeps_every_unchanged_row_where_it_is() {
     on_both_executors(async |sandbox| {
         type IsNew = fn(i32) -> bool;
         let cases: [(i32, IsNew, usize); 5] = [
             (1000, |k| k != 1, 1),
-            (2048, |k| k != 1, 0),
+            (2048, |k| k != 1, 1),
             (2048, |k| k % 32 == 0, 1984),
             (2048, |k| k % 8 != 1, 256),
             (2048, |_| false, 2048),

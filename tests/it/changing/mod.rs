@@ -3,6 +3,8 @@
 mod backfills;
 mod changes;
 mod constants;
+mod each_row_once;
 mod joins;
 mod merging;
+mod results;
 mod splicing;

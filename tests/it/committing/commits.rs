@@ -1,6 +1,7 @@
 //! Races, lost replies, and who owns which file.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rowsmith::{CommitMessage, ErrorKind, Literal, Overwrite, SchemaChange, SnapshotId, Table};
 use rowsmith_ports::MockProgress;
@@ -249,10 +250,13 @@ fn a_cancelled_change_removes_its_files() {
         let table = four_rows(sandbox).await;
         let before = files_below(table.location());
         for allowed in 0.. {
-            let (mut progress, mut checks) = (MockProgress::new(), 0..);
+            let mut progress = MockProgress::new();
+            let checks = Arc::new(AtomicU32::new(0));
             progress.expect_rows().return_const(());
             progress.expect_bytes().return_const(());
-            progress.expect_is_cancelled().returning(move || checks.next() >= Some(allowed));
+            let is_cancelled = move || checks.fetch_add(1, Ordering::Relaxed) >= allowed;
+            progress.expect_is_cancelled().returning(is_cancelled.clone());
+            progress.expect_is_cancelled_now().returning(is_cancelled);
             let rows = batch(SPEC, json!([[1, 1, "a"], [2, 2, "b"]]));
             let outcome =
                 table.with_progress(Arc::new(progress)).overwrite(rows, Overwrite::Table).await;

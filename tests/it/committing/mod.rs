@@ -3,3 +3,4 @@
 mod commits;
 mod rebasing;
 mod simulation;
+mod upsets;

@@ -3,6 +3,7 @@
 mod defaults;
 mod grants;
 mod names;
+mod present_grants;
 pub(crate) mod rest;
 mod rules;
 mod s3;

@@ -2,4 +2,5 @@
 
 mod buckets;
 mod histories;
+mod merged_rows;
 mod primary_keys;

@@ -2,4 +2,5 @@
 
 mod architecture;
 mod features;
+mod floors;
 mod surface;

@@ -5,3 +5,4 @@ mod indexes;
 mod scans;
 mod searches;
 mod selection;
+mod splits;

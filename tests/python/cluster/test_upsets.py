@@ -99,6 +99,40 @@ def test_a_task_without_changes_guards_what_it_read(on_ray, catalog, table, path
     assert column(table, "n") == [1] * 10 + [0] * 45 + [14] + [0] * 4
 
 
+def test_starting_over_is_bounded_by_the_tables_own_limit(on_ray, catalog, table, path, tmp_path):
+    def overtaken_six_times(rows):
+        attempts = len(list(tmp_path.glob("attempt-*")))
+        if attempts < 6:
+            (tmp_path / f"attempt-{attempts}").touch()
+            rowsmith.open(path).update({"_ROW_ID": [0], "n": [100 + attempts]})
+        return pc.add(rows["n"], 1)
+
+    once = catalog | {"commit.max-retries": "0"}
+    with pytest.raises(rowsmith.LogicalConflictError):
+        merge_with_itself(on_ray, once, overtaken_six_times, num_partitions=1)
+    assert len(list(tmp_path.glob("attempt-*"))) == 1
+    merge_with_itself(on_ray, catalog, overtaken_six_times, num_partitions=1)
+    assert column(table, "n") == [106] + [1] * 59
+    assert table.history(1)[0].changes["updated"] == 60
+
+
+def test_a_backfill_stops_where_it_would_change_a_row_twice(on_ray, catalog, table, path, tmp_path):
+    def renumber():
+        rowsmith.open(path).delete([0])
+        rowsmith.open(path).compact(materialize_deletions=True)
+
+    def function(rows):
+        if 55 in rows["_ROW_ID"].to_pylist() and not (tmp_path / "mark").exists():
+            (tmp_path / "mark").touch()
+            renumber()
+        return pc.add(rows["n"], 1)
+
+    how = {"read_columns": "n", "rows_per_commit": 10, "concurrency": 1}
+    with pytest.raises(rowsmith.InvalidInputError, match="finished rows got new row ids"):
+        on_ray.backfill("db.t", "n", function, catalog, **how)
+    assert max(column(table, "n")) == 1
+
+
 def test_a_conflict_has_its_type_and_fields(ray, on_ray, catalog, table):
     def after_an_overwrite(rows):
         table.append(ROWS, overwrite=True)

@@ -72,6 +72,27 @@ def test_ctrl_c_from_another_thread_stops_a_long_write_and_commits_nothing(table
     assert [each for each in path.rglob("*.parquet") if each not in before] == []
 
 
+def test_ctrl_c_after_the_commit_leaves_the_result_and_a_warning(path, ctrl_c, caplog):
+    sums = {"merge-engine": "aggregation", "fields.n.aggregate-function": "sum"}
+    options = {**sums, "deletion-vectors.enabled": "true", "bucket": 1}
+    rows = {"k": range(200_000), "n": [1] * 200_000}
+    rowsmith.write(path, {"k": [0], "n": [1]}, primary_key="k", options=options)
+    table = rowsmith.open(path)
+    committed = path / f"snapshot/snapshot-{table.history()[0].id + 1}"
+    interrupts = []
+
+    def interrupt_the_compaction(*_):
+        if committed.exists() and not interrupts:
+            interrupts.append(True)
+            raise KeyboardInterrupt
+
+    result = table.append(rows, progress=interrupt_the_compaction)
+    assert (result.inserted, result.awaits_compaction, interrupts) == (200_000, True, [True])
+    assert "committed before this could stop it: KeyboardInterrupt" in caplog.text
+    table.compact()
+    assert table.scan("n", where="k = 0").to_arrow()["n"].to_pylist() == [2]
+
+
 def test_a_child_works_and_the_parent_goes_on(table):
     scan = table.scan()
     table.append({"id": [3]})

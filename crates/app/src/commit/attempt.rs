@@ -12,26 +12,31 @@ use rowsmith_domain::{Error, Result, compaction};
 use rowsmith_ports::Publication;
 
 use super::buckets::replace_hash_indexes;
+use super::effect::Effect;
 use super::new_files::NewFiles;
 use super::vectors::VectorChanges;
 use super::{Commit, Subject, jobs};
-use crate::planner::{Scope, State, retained};
+use crate::reading::{Extent, State, retained};
 
 /// A snapshot that is ready to be published, with the files that only it names.
 pub(super) struct Attempt {
     pub(super) commit: Publication,
     pub(super) files: Vec<Location>,
     pub(super) bytes: u64,
+    pub(super) effect: Effect,
+    /// How many index files it drops because it changes their column.
+    pub(super) stale_indexes: usize,
 }
 
 impl<'a> Commit<'a> {
     /// `latest` with the schema that is the latest after it, if the messages still fit that.
-    pub(super) async fn look_at(&self, latest: Option<Snapshot>) -> Result<(State, Schema)> {
+    pub(super) async fn look_at(&mut self, latest: Option<Snapshot>) -> Result<(State, Schema)> {
         let table = self.table;
         let latest_schema = table.ports.catalog.latest_schema(&table.files.storage, table.table());
         let (state, schema) = futures::try_join!(State::of(table, latest), latest_schema)?;
         let schema =
             schema.ok_or_else(|| Error::not_found(format!("{} was dropped", table.table())))?;
+        self.load_schemas().await?;
         rules::check_schema(&self.messages, &self.schemas, &schema)?;
         if let Some(latest) = &state.snapshot {
             rules::check_predecessor(table.table(), latest, &state.manifests, &schema)?;
@@ -40,17 +45,29 @@ impl<'a> Commit<'a> {
     }
 
     pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
-        let (table, (state, schema)) = (self.table, self.look_at(latest).await?);
-        match &self.subject {
-            Subject::Messages => {}
+        let (state, schema) = self.look_at(latest).await?;
+        let effect = Box::pin(self.effect_on(&state)).await?;
+        let attempt = match &self.subject {
+            Subject::Messages => self.attempt_messages(state, schema, &effect).await?,
             Subject::Restored(target) => {
-                return Box::pin(self.attempt_restore((&state, &schema), target)).await;
+                Box::pin(self.attempt_restore(&state, &schema, target, &effect)).await?
             }
-            Subject::Manifests => return Box::pin(self.attempt_manifests(&state, &schema)).await,
-        }
+            Subject::Manifests => Box::pin(self.attempt_manifests(&state, &schema)).await?,
+        };
+        Ok(Attempt { effect, ..attempt })
+    }
+
+    async fn attempt_messages(
+        &mut self,
+        state: State,
+        schema: Schema,
+        effect: &Effect,
+    ) -> Result<Attempt> {
+        let table = self.table;
         let groups = self.rebase(&state, &schema).await?;
         self.fit_buckets(&state, &schema).await?;
-        let (mut indexes, mut vectors) = (state.indexes.clone(), VectorChanges::default());
+        let mut indexes = state.indexes.clone();
+        let mut vectors = VectorChanges::default();
         let mut entries = self.remove_partitions(&state, &mut indexes).await?;
         entries.extend(self.remove_packs(&state, &mut indexes, &mut vectors).await?);
         entries
@@ -65,12 +82,16 @@ impl<'a> Commit<'a> {
             &self.messages,
             &entries,
         );
+        if let Some(mut changes) = self.changes {
+            changes += effect.changes;
+            changes.record_in(&mut snapshot)?;
+        }
         if table.settings.row_tracking {
             snapshot.next_row_id =
                 Some(assign_row_ids(&mut entries, snapshot.id, snapshot.next_row_id.unwrap_or(0)));
         }
-        self.stale_indexes =
-            Box::pin(self.keep_indexes((&state, &schema), snapshot.id, &mut indexes)).await?;
+        let stale_indexes =
+            Box::pin(self.keep_indexes(&state, &schema, snapshot.id, &mut indexes)).await?;
         let mut files = NewFiles::of(table);
         vectors.apply(&mut indexes, &mut files).await?;
         jobs::record(&self.messages, &entries, &mut indexes, &mut files).await?;
@@ -84,11 +105,15 @@ impl<'a> Commit<'a> {
         if !changelog.is_empty() {
             let manifests = files.manifests(&changelog)?;
             let (name, size) = files.list(&manifests)?;
-            (snapshot.changelog_manifest_list, snapshot.changelog_manifest_list_size) =
-                (Some(name), size);
+            snapshot.changelog_manifest_list = Some(name);
+            snapshot.changelog_manifest_list_size = size;
         }
-        table.advance(0)?;
-        files.store(snapshot, state.snapshot.as_ref(), &base, &entries).await
+        let attempt = files.store(snapshot, state.snapshot.as_ref(), &base, &entries).await?;
+        Ok(Attempt { stale_indexes, ..attempt })
+    }
+
+    pub(super) fn removes_partitions(&self) -> bool {
+        self.replaced.is_some() || self.messages.iter().any(|message| message.drops_partition)
     }
 
     /// Tells whether a partition is overwritten or dropped.
@@ -96,10 +121,8 @@ impl<'a> Commit<'a> {
         let dropping = self.messages.iter().filter(|message| message.drops_partition);
         let dropped = HashSet::from_iter(dropping.map(|message| message.partition.clone()));
         let dropped = (!dropped.is_empty()).then_some(Replaced::Exactly(dropped));
-        let (removed, partitioning) = (
-            Vec::from_iter(self.replaced.clone().into_iter().chain(dropped)),
-            &self.table.partitioning,
-        );
+        let removed = Vec::from_iter(self.replaced.clone().into_iter().chain(dropped));
+        let partitioning = &self.table.partitioning;
         move |partition| {
             removed
                 .iter()
@@ -113,12 +136,12 @@ impl<'a> Commit<'a> {
         state: &State,
         indexes: &mut Vec<IndexEntry>,
     ) -> Result<Vec<ManifestEntry>> {
-        if self.replaced.is_none() && !self.messages.iter().any(|message| message.drops_partition) {
+        if !self.removes_partitions() {
             return Ok(Vec::new());
         }
         let goes = self.removed();
         *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
-        let live = state.live(self.table, Scope::Everything).await?;
+        let live = state.live(self.table, Extent::Everything).await?;
         Ok(retained(live, |entry| goes(&entry.partition))?.into_iter().map(removal).collect())
     }
 
@@ -135,12 +158,14 @@ impl<'a> Commit<'a> {
         if packs.is_empty() {
             return Ok(Vec::new());
         }
-        let (table, mut live) = (self.table, state.live(self.table, Scope::Everything).await?);
+        let table = self.table;
+        let mut live = state.live(self.table, Extent::Everything).await?;
         let groups = state.group(table, live.clone())?;
-        let (by_file, mut replaced) = (compaction::Live::new(&groups), HashSet::new());
+        let by_file = compaction::Live::new(&groups);
+        let mut replaced = HashSet::new();
         for (message, pack) in packs {
             let current = compaction::current_groups(message, pack, &by_file, &table.partitioning)?;
-            let heir = message.new_files.first().filter(|_| !pack.materializes);
+            let heir = if pack.materializes { None } else { message.new_files.first() };
             vectors
                 .replace(table.files.storage.as_ref(), &current, heir.map(|file| &file.name))
                 .await?;

@@ -12,11 +12,12 @@ use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::keyed::postpone::BucketCounts;
 use rowsmith_domain::manifest::{IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
-use rowsmith_ports::WriteRequest;
+use rowsmith_ports::{Work, WriteRequest};
 
-use super::{Commit, messages_for, staged_files};
-use crate::planner::{Scope, State, retained};
-use crate::select::resume;
+use super::messages::staged_files;
+use super::{Commit, Origin};
+use crate::changing::{kind_of, messages_for, write_again};
+use crate::reading::{Extent, State, retained};
 
 /// Renumbered rows leave this much room, so that a small commit in between does not undo the work.
 const SEQUENCE_GAP: i64 = 1 << 20;
@@ -24,29 +25,30 @@ const SEQUENCE_GAP: i64 = 1 << 20;
 impl Commit<'_> {
     /// Writes those messages anew that would otherwise give a key another value or bucket.
     pub(super) async fn fit_buckets(&mut self, state: &State, latest: &Schema) -> Result<()> {
-        let (table, is_keyed) = (self.table, !latest.primary_keys.is_empty());
+        let table = self.table;
+        let writes_versions = kind_of(latest).writes_versions();
         let writes_bucket = |message: &CommitMessage| {
-            message.total_buckets > 0 || (is_keyed && message.bucket.0 >= 0)
+            message.total_buckets > 0 || (writes_versions && message.bucket.0 >= 0)
         };
         if !self.messages.iter().any(writes_bucket) {
             return Ok(());
         }
-        let (touched, removed) = (
-            HashSet::<_>::from_iter(self.messages.iter().map(|m| m.partition.clone())),
-            self.removed(),
-        );
+        let touched = HashSet::<_>::from_iter(self.messages.iter().map(|m| m.partition.clone()));
+        let removed = self.removed();
         let stays = |partition: &BinaryRow| Ok(touched.contains(partition) && !removed(partition)?);
-        let live =
-            retained(state.live(table, Scope::Everything).await?, |entry| stays(&entry.partition))?;
+        let live = retained(state.live(table, Extent::Everything).await?, |entry| {
+            stays(&entry.partition)
+        })?;
         let indexes = retained(state.hash_indexes(table)?, |index| stays(&index.partition))?;
-        let (buckets, mut rerouted) = (Buckets::new(&live, &indexes), HashSet::new());
+        let buckets = Buckets::new(&live, &indexes);
+        let mut rerouted = HashSet::new();
         for (partition, conflict) in buckets.miscounted(&self.messages, &table.partitioning)? {
-            if !self.may_reroute || table.settings.bucket_mode != BucketMode::Postpone {
+            if !self.may_reroute() || table.settings.bucket_mode != BucketMode::Postpone {
                 return Err(conflict.into());
             }
             rerouted.insert(partition);
         }
-        if !is_keyed {
+        if !writes_versions {
             buckets.number_appended(&mut self.messages);
             return Ok(());
         }
@@ -54,18 +56,25 @@ impl Commit<'_> {
         if stale.is_empty() {
             Ok(())
         } else {
-            Box::pin(self.rewrite(&stale, (state, latest), live, indexes)).await
+            Box::pin(self.rewrite(&stale, state, latest, live, indexes)).await
         }
+    }
+
+    /// Whether rows may go to another number of buckets than they were staged for.
+    fn may_reroute(&self) -> bool {
+        self.origin == Origin::Own && !self.messages.iter().any(CommitMessage::depends_on_rows)
     }
 
     async fn rewrite(
         &mut self,
         stale: &[usize],
-        (state, latest): (&State, &Schema),
+        state: &State,
+        latest: &Schema,
         live: Vec<ManifestEntry>,
         indexes: Vec<HashIndex>,
     ) -> Result<()> {
-        let (table, mut files) = (&self.table.reopen(latest).await?, Vec::new());
+        let table = &self.table.reopen(latest).await?;
+        let mut files = Vec::new();
         let mut request = WriteRequest::new(&table.schema.fields);
         let mut counts = BucketCounts::new();
         for message in stale.iter().map(|index| &self.messages[*index]) {
@@ -82,21 +91,16 @@ impl Commit<'_> {
         }
         let mut plan = state.plan_of(table, state.group(table, live)?, None).await?;
         plan.hash_indexes = indexes;
-        let view = resume(
-            table,
-            &self.messages[stale[0]].executor,
-            plan,
-            std::mem::take(&mut self.needs_executor),
-        )
-        .await?;
+        let view = self.chooser.choose(table, Work::Update, plan).await?;
         if table.settings.bucket_mode == BucketMode::Postpone {
             counts.extend(view.executor.bucket_metadata(&view.job).await?.known);
         }
-        (request.bucket_counts, request.sequence_gap) = (Some(counts), SEQUENCE_GAP);
+        request.bucket_counts = Some(counts);
+        request.sequence_gap = SEQUENCE_GAP;
         let staged = view.on(table, state.plan_of(table, files, None).await?);
         let staged = messages_for(
             &view,
-            view.staging.settle(view.rewrite(table, &staged, request).await).await?,
+            view.staging.settle(write_again(table, &staged, &view, request).await).await?,
         )?;
         self.owned.extend(staged_files(table, &staged.messages)?);
         self.bytes_written += staged.bytes_written;
@@ -107,19 +111,23 @@ impl Commit<'_> {
     /// Gives the `stale` messages the files of the `fresh` ones. They keep their ids, which the
     /// snapshot must record.
     fn replace(&mut self, stale: &[usize], fresh: Vec<CommitMessage>) {
-        let (mut by_place, first) = (HashMap::new(), self.messages[stale[0]].clone());
+        let mut by_place = HashMap::new();
+        let first = self.messages[stale[0]].clone();
         for index in stale {
             let old = &mut self.messages[*index];
-            (old.new_files, old.changelog_files, old.hash_index) = (Vec::new(), Vec::new(), None);
+            old.new_files = Vec::new();
+            old.changelog_files = Vec::new();
+            old.hash_index = None;
             by_place.insert(old.place(), *index);
         }
         for mut new in fresh {
-            (new.operation, new.premises.reads_bucket) =
-                (first.operation, first.premises.reads_bucket);
+            new.operation = first.operation;
+            new.premises.reads_bucket = first.premises.reads_bucket;
             new.pack = first.pack.as_ref().map(|_| Pack::new(Vec::new(), true));
             match by_place.get(&new.place()).map(|index| &mut self.messages[*index]) {
                 Some(old) => {
-                    (new.id, new.premises) = (old.id, std::mem::take(&mut old.premises));
+                    new.id = old.id;
+                    new.premises = std::mem::take(&mut old.premises);
                     *old = new;
                 }
                 None => self.messages.push(new),

@@ -12,9 +12,8 @@ use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Batches, ReadRequest};
 
-use crate::handle::Opened;
-use crate::planner::{Scope, State};
-use crate::select::Selected;
+use crate::reading::{Extent, State, View};
+use crate::table::Opened;
 
 /// Looks at any snapshot under the latest schema, on the executor that staged the change.
 pub(super) struct Examiner<'a> {
@@ -22,7 +21,7 @@ pub(super) struct Examiner<'a> {
     pub(super) review: &'a Review<'a>,
     pub(super) state: &'a State,
     /// The latest groups of the change's footprint.
-    pub(super) latest: Selected,
+    pub(super) latest: View,
 }
 
 impl Examiner<'_> {
@@ -41,7 +40,8 @@ impl Examiner<'_> {
     async fn check_cells(&self) -> Result<()> {
         let suspects = Vec::from_iter(self.review.cells_to_compare()?);
         for of_baseline in suspects.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
-            let (baseline, mut all) = (of_baseline[0].0.0.unwrap_or_default(), RowIds::default());
+            let baseline = of_baseline[0].0.0.unwrap_or_default();
+            let mut all = RowIds::default();
             of_baseline.iter().for_each(|(_, rows)| all |= rows);
             let before = self.at_id(baseline, &all).await?;
             for ((_, id), rows) in of_baseline {
@@ -49,10 +49,8 @@ impl Examiner<'_> {
                 let changed = self.latest.changed_since(&before, &column, rows).await?;
                 let Some(example) = changed.first_from(0) else { continue };
                 // Of those that rewrote the column, most only repeated this cell.
-                let (mut writers, example) = (
-                    self.review.writers_of(Some(baseline), *id, example)?,
-                    RowIds::given(&[example])?,
-                );
+                let mut writers = self.review.writers_of(Some(baseline), *id, example)?;
+                let example = RowIds::given(&[example])?;
                 let mut culprit = writers
                     .pop()
                     .ok_or_else(|| Error::internal("a cell changed without a commit"))?;
@@ -90,7 +88,8 @@ impl Examiner<'_> {
 
     /// Refuses to add a key that a later commit, or another operation in this one, has added.
     async fn check_new_keys(&self, message: &CommitMessage) -> Result<()> {
-        let (key, history) = (&message.premises.new_key, self.review.since(message));
+        let key = &message.premises.new_key;
+        let history = self.review.since(message);
         let columns = Vec::from_iter(
             key.iter().filter_map(|column| self.table.schema.column_with(column.id).cloned()),
         );
@@ -162,12 +161,11 @@ impl Examiner<'_> {
     async fn new_rows(&self, messages: &[&CommitMessage], columns: &[Field]) -> Result<Batches> {
         let files =
             messages.iter().flat_map(|message| message.inserts().map(move |file| (*message, file)));
-        let (view, mut request) = (
-            self.latest.of_staged(self.table, self.review.schemas, files)?,
-            ReadRequest::default(),
-        );
+        let view = self.latest.of_staged(self.table, self.review.schemas, files)?;
+        let mut request = ReadRequest::default();
         request.columns = columns.to_vec();
-        let (batches, columns) = (view.executor.read(&view.job, request).await?, columns.to_vec());
+        let batches = view.executor.read(&view.job, request).await?;
+        let columns = columns.to_vec();
         let number = move |batch| {
             select(&batch, &columns).and_then(|keys| {
                 numbered(&keys, ROW_ID, numbers(std::iter::repeat_n(0, keys.num_rows())))
@@ -176,19 +174,19 @@ impl Examiner<'_> {
         Ok(Box::pin(batches.and_then(move |batch| std::future::ready(number(batch)))))
     }
 
-    async fn at_id(&self, id: SnapshotId, rows: &RowIds) -> Result<Selected> {
+    async fn at_id(&self, id: SnapshotId, rows: &RowIds) -> Result<View> {
         let snapshot = self.table.files.snapshot(id).await?;
         self.at(&snapshot.ok_or_else(|| Conflict::baseline_expired(id))?, rows).await
     }
 
-    async fn at(&self, snapshot: &Snapshot, rows: &RowIds) -> Result<Selected> {
+    async fn at(&self, snapshot: &Snapshot, rows: &RowIds) -> Result<View> {
         self.view(&State::of(self.table, Some(snapshot.clone())).await?, rows).await
     }
 
-    async fn view(&self, state: &State, rows: &RowIds) -> Result<Selected> {
+    async fn view(&self, state: &State, rows: &RowIds) -> Result<View> {
         Ok(self.latest.on(
             self.table,
-            state.plan(self.table, Scope::Holding(rows), Grant::Unrestricted).await?,
+            state.plan(self.table, Extent::Holding(rows), Grant::Unrestricted).await?,
         ))
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::commit::restore::is_restore;
-use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, applied_messages};
+use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, Tally, applied_messages};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Baseline, Snapshot};
 use rowsmith_domain::{Error, Result};
 
 use super::Commit;
-use crate::handle::Opened;
+use crate::table::Opened;
 
 /// The part of the history that is still to be read.
 #[derive(Default)]
@@ -42,10 +42,8 @@ impl History {
         table: &Opened,
         messages: &[CommitMessage],
     ) -> Result<Option<SnapshotId>> {
-        let (latest, ids) = (
-            table.latest_snapshot().await?,
-            HashSet::<_>::from_iter(messages.iter().map(|m| m.id)),
-        );
+        let latest = table.latest_snapshot().await?;
+        let ids = HashSet::<_>::from_iter(messages.iter().map(|m| m.id));
         while let Some(snapshot) = self.advance(table, latest.as_ref()).await? {
             if applied_messages(&snapshot).any(|id| ids.contains(&id)) {
                 return Ok(Some(snapshot.id));
@@ -113,9 +111,12 @@ impl Commit<'_> {
             if self.author.is_covered_by(&snapshot) {
                 return Ok(Some(snapshot.id));
             }
-            let (applied, before) =
-                (HashSet::<_>::from_iter(applied_messages(&snapshot)), self.messages.len());
+            let applied = HashSet::<_>::from_iter(applied_messages(&snapshot));
+            let before = self.messages.len();
             self.messages.retain(|message| !applied.contains(&message.id));
+            if self.messages.len() < before {
+                self.changes = Tally::sum(&self.messages);
+            }
             if self.messages.len() < before && self.messages.is_empty() {
                 return Ok(Some(snapshot.id));
             }

@@ -13,14 +13,15 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
 
 use super::Commit;
-use crate::planner::{Scope, State};
+use crate::reading::{Extent, State};
 
 impl Commit<'_> {
     /// Makes `indexes` those of the snapshot `next`, which follows `state` under `latest`.
     /// Returns how many files it dropped for holding values that are now replaced.
     pub(super) async fn keep_indexes(
         &self,
-        (state, latest): (&State, &Schema),
+        state: &State,
+        latest: &Schema,
         next: SnapshotId,
         indexes: &mut Vec<IndexEntry>,
     ) -> Result<usize> {
@@ -40,7 +41,8 @@ impl Commit<'_> {
             self.messages.iter().flat_map(|message| &message.pack).flat_map(|pack| &pack.groups);
         let mut rewritten: RowIds = packs.filter_map(|group| group.row_range()).collect();
         for update in self.messages.iter().flat_map(CommitMessage::updates) {
-            let (columns, rows) = (self.schemas.columns_of(update.file)?, update.rows());
+            let columns = self.schemas.columns_of(update.file)?;
+            let rows = update.rows();
             let is_affected = |entry: &IndexEntry| {
                 entry.partition == update.message.partition
                     && columns.iter().any(|column| entry.holds(column.id))
@@ -73,7 +75,7 @@ impl Commit<'_> {
         if covered.is_empty() {
             return Ok(stale);
         }
-        let plan = state.plan(table, Scope::Holding(&covered), Grant::Unrestricted).await?;
+        let plan = state.plan(table, Extent::Holding(&covered), Grant::Unrestricted).await?;
         for entry in indexes.iter_mut().filter(|entry| is_rewritten(entry)) {
             let Some(file) =
                 IndexFile::of(entry, &table.partitioning)?.filter(|file| file.source.is_some())
@@ -105,7 +107,7 @@ impl Commit<'_> {
             return Ok(());
         }
         let live: RowIds = state
-            .groups(self.table, Scope::Holding(&wanted))
+            .groups(self.table, Extent::Holding(&wanted))
             .await?
             .iter()
             .filter_map(|group| group.row_range())

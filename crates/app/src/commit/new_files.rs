@@ -12,8 +12,8 @@ use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::Publication;
 
 use super::attempt::Attempt;
-use crate::handle::Opened;
-use crate::staging::remove;
+use super::effect::Effect;
+use crate::table::{Opened, remove};
 
 /// The metadata files of one attempt. They are stored together, so that their syncs overlap.
 pub(super) struct NewFiles<'a> {
@@ -35,7 +35,8 @@ impl<'a> NewFiles<'a> {
     }
 
     fn push_manifest(&mut self, kind: &str, content: Bytes) -> (String, u64) {
-        let (name, size) = (self.name(kind), content.len() as u64);
+        let name = self.name(kind);
+        let size = content.len() as u64;
         self.push(self.table.table().manifest_file(&name), content);
         (name, size)
     }
@@ -45,7 +46,8 @@ impl<'a> NewFiles<'a> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let (settings, kinds) = (&self.table.settings, self.table.partitioning.kinds());
+        let settings = &self.table.settings;
+        let kinds = self.table.partitioning.kinds();
         let content = avro::entries::encode(entries, &settings.manifest_compression)?;
         let pieces = usize::try_from(content.len() as u64 / settings.manifest_bytes.max(1))
             .unwrap_or(usize::MAX);
@@ -114,6 +116,6 @@ impl<'a> NewFiles<'a> {
             remove(storage, files).await;
             return Err(error);
         }
-        Ok(Attempt { commit, files, bytes })
+        Ok(Attempt { commit, files, bytes, effect: Effect::default(), stale_indexes: 0 })
     }
 }

@@ -9,13 +9,14 @@ use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_ports::Work;
 
+use super::Commit;
 use super::examine::Examiner;
+use super::messages::staged_files;
 use super::restage::restage;
-use super::{Commit, staged_files};
-use crate::Staged;
-use crate::planner::{Scope, State};
-use crate::select::resume;
+use crate::changing::Staged;
+use crate::reading::{Extent, State};
 
 /// How messages stand towards the latest snapshot, if they do not collide with it.
 pub(super) struct Standing {
@@ -88,8 +89,9 @@ impl Commit<'_> {
                 .collect(),
             false => footprint(&self.messages),
         };
-        let plan = state.plan(table, Scope::Holding(&rows), Grant::Unrestricted).await?;
-        let (messages, live) = (&self.messages, plan.groups.clone());
+        let plan = state.plan(table, Extent::Holding(&rows), Grant::Unrestricted).await?;
+        let messages = &self.messages;
+        let live = plan.groups.clone();
         let review = Review {
             messages,
             history: &self.interim,
@@ -98,21 +100,15 @@ impl Commit<'_> {
             partitioning: &table.partitioning,
         };
         review.check_rows_exist()?;
-        let (stale, mut replacement) =
-            (review.stale_updates(table.settings.rebase_bytes)?, Staged::default());
+        let stale = review.stale_updates(table.settings.rebase_bytes)?;
+        let mut replacement = Staged::default();
         if !stale.is_empty() || review.needs_rows()? {
-            // Whoever is handed messages has not been authorized for their rows, nor chosen an
-            // executor.
-            let is_new = std::mem::take(&mut self.needs_executor);
-            if is_new {
-                table.authorize().await?;
-            }
-            let latest = resume(table, &messages[0].executor, plan, is_new).await?;
+            let latest = self.chooser.choose(table, Work::Update, plan).await?;
             let examiner = Examiner { table, review: &review, state, latest };
             examiner.check().await?;
             if rewrites && !stale.is_empty() {
                 let staged =
-                    restage(table, &examiner.latest, (&self.schemas, &state.indexes), &stale).await;
+                    restage(table, &examiner.latest, &self.schemas, &state.indexes, &stale).await;
                 replacement = examiner.latest.staging.settle(staged).await?;
             }
         }

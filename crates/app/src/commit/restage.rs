@@ -11,15 +11,14 @@ use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schemas;
 use rowsmith_domain::types::Field;
+use rowsmith_ports::Work;
 use serde::{Deserialize, Serialize};
 
-use super::Commit;
-use crate::Staged;
-use crate::basis::Basis;
-use crate::handle::{Handle, Opened};
-use crate::mutation::{Collector, Mutation};
-use crate::planner::Scope;
-use crate::select::{Selected, resume};
+use super::run::Examined;
+use super::{Commit, CommitOptions, hand_over};
+use crate::changing::{Basis, Collector, RowIdMutation, Staged};
+use crate::reading::{Chooser, Extent, View};
+use crate::table::{Handle, Opened};
 
 /// Some of the latest groups, and the stale updates of their rows.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -32,13 +31,13 @@ pub struct Restaging {
 
 /// Checks `messages` against the commits since they were staged. Returns them without their stale
 /// updates, and at most so many tasks that stage those anew.
-pub async fn plan_restaging(
-    handle: &Handle,
+pub(crate) async fn plan_restaging(
+    table: &Opened,
     messages: Vec<CommitMessage>,
     tasks: usize,
 ) -> Result<(Vec<CommitMessage>, Vec<Restaging>)> {
-    let table = handle.open().await?;
-    let (mut commit, state, schema, standing) = Commit::examined(&table, messages).await?;
+    let mut commit = Commit::handed(table, messages, CommitOptions::default()).await?;
+    let Examined { state, schema, standing } = commit.examine().await?;
     let names = HashSet::<_>::from_iter(standing.stale.iter().map(|(name, _)| name));
     let mut stale = Vec::new();
     for update in commit
@@ -50,13 +49,16 @@ pub async fn plan_restaging(
         stale.push(update.alone(table.ports.ids.next()));
     }
     commit.leave_out(&standing, &state);
+    if stale.is_empty() {
+        return Ok((commit.messages, Vec::new()));
+    }
     let rows: RowIds = standing.stale.iter().map(|(_, range)| *range).collect();
     let mut plan = state
-        .plan(&table.reopen(&schema).await?, Scope::Holding(&rows), Grant::Unrestricted)
+        .plan(&table.reopen(&schema).await?, Extent::Holding(&rows), Grant::Unrestricted)
         .await?;
     plan.schema = schema;
     let mut restagings = Vec::new();
-    for mut plan in plan.shares(tasks).into_iter().filter(|_| !stale.is_empty()) {
+    for mut plan in plan.shares(tasks) {
         let own = plan.row_ids();
         let stale = Vec::from_iter(
             stale
@@ -75,7 +77,9 @@ pub async fn plan_restaging(
                     .collect(),
             )
             .await?;
-        restagings.extend((!stale.is_empty()).then_some(Restaging { plan, stale }));
+        if !stale.is_empty() {
+            restagings.push(Restaging { plan, stale });
+        }
     }
     Ok((commit.messages, restagings))
 }
@@ -83,21 +87,22 @@ pub async fn plan_restaging(
 /// Runs `task`, and reads no snapshot or manifest.
 pub async fn restage_share(handle: &Handle, task: &Restaging) -> Result<Staged> {
     let basis = Basis::open(&handle.with_plan(task.plan.clone())?).await?;
-    let executor = task.stale.first().map_or("", |message| &message.executor);
-    let latest = resume(&basis.table, executor, basis.plan(Scope::Everything).await?, true).await?;
+    let table = &basis.table;
+    let executor = task.stale.first().map(|message| message.executor.clone());
+    let mut chooser = executor.map_or(Chooser::Open, Chooser::Named);
+    let latest = chooser.choose(table, Work::Update, basis.plan(Extent::Everything).await?).await?;
     let stale = Vec::from_iter(task.stale.iter().flat_map(CommitMessage::updates));
-    latest
-        .staging
-        .settle(restage(&basis.table, &latest, (&task.plan.file_schemas, &[]), &stale).await)
-        .await
+    let staged = restage(table, &latest, &task.plan.file_schemas, &[], &stale).await;
+    hand_over(table, chooser.settle(staged).await?).await
 }
 
 /// Stages the cells that the `stale` files, which have these `schemas`, assign anew in the `latest`
 /// groups. A row that was deleted meanwhile stays so.
 pub(super) async fn restage(
     table: &Opened,
-    latest: &Selected,
-    (schemas, indexes): (&Schemas, &[IndexEntry]),
+    latest: &View,
+    schemas: &Schemas,
+    indexes: &[IndexEntry],
     stale: &[Update<'_>],
 ) -> Result<Staged> {
     let columns_of = |update: &Update<'_>| -> Result<Vec<Field>> {
@@ -107,12 +112,12 @@ pub(super) async fn restage(
             .filter_map(|column| table.schema.column_with(column.id).cloned())
             .collect())
     };
-    let (mut sets, mut assigned) =
-        (stale.iter().map(columns_of).collect::<Result<Vec<_>>>()?, RowIds::default());
+    let mut sets = stale.iter().map(columns_of).collect::<Result<Vec<_>>>()?;
+    let mut assigned = RowIds::default();
     sets.dedup();
     stale.iter().for_each(|update| assigned |= &update.rows());
-    let (live, mut collector) =
-        (latest.live(&assigned).await?, Collector::new(&sets, &table.room()));
+    let live = latest.live(&assigned).await?;
+    let mut collector = Collector::new(&sets, &table.room());
     for update in stale {
         let file = latest.of_staged(table, schemas, [(update.message, update.file)].into_iter())?;
         let mut cells = file.cells(&columns_of(update)?, &(&update.rows() & &live)).await?;
@@ -120,9 +125,9 @@ pub(super) async fn restage(
             collector.push(&batch, 0)?;
         }
     }
-    let mut mutation = Mutation::new(table, latest, indexes);
+    let mut mutation = RowIdMutation::new(table, latest.clone(), indexes);
     for values in collector.finish()? {
-        mutation.set(&values).await?;
+        mutation.set_uncounted(&values).await?;
     }
-    mutation.finish().await
+    mutation.into_staged().await
 }

@@ -117,8 +117,8 @@ impl VectorChanges {
         };
         // A data file has one vector, so an index file is rewritten with all its other vectors too.
         for index in indexes.extract_if(.., holds_changed).collect::<Vec<_>>() {
-            let (storage, location) =
-                (files.table.files.storage.as_ref(), files.table.partitioning.index_file(&index)?);
+            let storage = files.table.files.storage.as_ref();
+            let location = files.table.partitioning.index_file(&index)?;
             let old = read_file(storage, &location, index.size, index.slots()).await?;
             for (slot, deleted) in index.slots().iter().zip(old) {
                 if !self.dropped.contains(&slot.data_file) {
@@ -155,7 +155,8 @@ fn write(
     mut vectors: Vectors,
     files: &mut NewFiles<'_>,
 ) -> Result<Vec<IndexEntry>> {
-    let (table, mut entries) = (files.table, Vec::new());
+    let table = files.table;
+    let mut entries = Vec::new();
     while !vectors.is_empty() {
         let mut file = VectorFile::new(table.settings.wide_deletion_vectors);
         while let Some((anchor, deleted)) = vectors.pop_first() {
@@ -167,8 +168,9 @@ fn write(
         let (content, slots) = file.finish();
         let mut entry =
             IndexEntry::new(partition.clone(), *bucket, DELETION_VECTORS, files.name("index"));
-        (entry.size, entry.rows, entry.vectors) =
-            (content.len() as u64, slots.len() as u64, Some(slots));
+        entry.size = content.len() as u64;
+        entry.rows = slots.len() as u64;
+        entry.vectors = Some(slots);
         files.push(table.partitioning.index_file(&entry)?, content);
         entries.push(entry);
     }

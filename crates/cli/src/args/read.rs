@@ -37,6 +37,12 @@ pub(crate) struct Scan {
     pub(crate) consumer: Option<String>,
     #[command(flatten)]
     pub(crate) captured: Captured,
+    /// Show no rows, but plan the scan as at least so many splits, one to a line
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["row_ids", "consumer", "output", "format"])]
+    pub(crate) splits: Option<usize>,
+    /// Show the rows of the splits in this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["columns", "condition", "row_ids", "limit", "snapshot", "tag", "after", "consumer", "plan", "splits", "wide_timestamps"])]
+    pub(crate) from_splits: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) export: Export,
     /// Show nanosecond timestamps as seconds since 1970, for years outside 1677 to 2262

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, HumanCount};
 use rowsmith::{Error, Literal, Outcome, Overwrite, PartitionSpec, Result};
 
 use super::define::column_lines;
 use super::{Context, counted};
 use crate::args::{Delete, Truncate, Update, Write};
+use crate::output::printable;
 
 pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
     let load = context.session.write(&args.named.table, args.text.files(args.files, args.types));
@@ -21,6 +22,9 @@ pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
     }
     let (outcome, mut columns) = load.with_new_columns().await?;
     let mut words = summary("Wrote", &outcome);
+    if outcome.changes.deleted > 0 {
+        words = format!("{words} They replace {}.", removed(&outcome));
+    }
     let mut json = serde_json::to_value(&outcome).map_err(Error::internal)?;
     if outcome.created {
         columns.retain(|column| column.name != rowsmith::VALUE_KIND);
@@ -73,7 +77,10 @@ pub(super) async fn truncate(context: &Context, args: Truncate) -> Result<()> {
         None => table.truncate().await?,
     };
     let snapshot = outcome.snapshot.map(|id| format!(" in snapshot {id}")).unwrap_or_default();
-    context.report(&format!("Truncated {}{snapshot}.", args.named.table), &outcome)
+    context.report(
+        &format!("Truncated {}{snapshot}: {} removed.", args.named.table, removed(&outcome)),
+        &outcome,
+    )
 }
 
 /// The partitions that have one of the given values in each given column.
@@ -92,7 +99,28 @@ fn partitions(values: Vec<(String, String)>) -> Option<Vec<PartitionSpec>> {
 }
 
 pub(super) fn summary(verb: &str, outcome: &Outcome) -> String {
-    format!("{verb} {}: {}.", counted(outcome.rows, "row"), costs(outcome))
+    format!("{verb} {}{}: {}.", counted(outcome.rows, "row"), unchanged(outcome), costs(outcome))
+}
+
+/// What to say after a number of updated rows.
+pub(super) fn unchanged(outcome: &Outcome) -> String {
+    match outcome.changes.unchanged {
+        0 => String::new(),
+        rows => format!(" ({} unchanged)", HumanCount(rows)),
+    }
+}
+
+/// The rows that went, and the first few of their partitions.
+fn removed(outcome: &Outcome) -> String {
+    const MOST_NAMED: usize = 5;
+    let rows = counted(outcome.changes.deleted, "row");
+    let all = &outcome.partitions;
+    if all.is_empty() {
+        return rows;
+    }
+    let named = printable(&all[..all.len().min(MOST_NAMED)].join(", ")).into_owned();
+    let more = if all.len() > MOST_NAMED { ", …" } else { "" };
+    format!("{rows} of {} ({named}{more})", counted(all.len() as u64, "partition"))
 }
 
 /// The bytes, the snapshot and the executor.

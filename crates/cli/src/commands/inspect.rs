@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::DateTime;
 use indicatif::{HumanBytes, HumanCount};
-use rowsmith::{Error, Result, Severity, Snapshot, SnapshotId, Table, TableInfo};
+use rowsmith::{Changes, Error, Result, Severity, Snapshot, SnapshotId, Table, TableInfo};
 
 use super::define::column_lines;
 use super::{Context, counted};
@@ -105,15 +105,34 @@ pub(super) async fn history(context: &Context, args: History) -> Result<()> {
     let table = context.open(&args.named).await?;
     let snapshots = table.history(args.limit).await?;
     let tags = if context.json { HashMap::new() } else { tag_names(&table).await };
-    let header =
-        ["snapshot", "time", "operation", "kind", "rows in files", "schema", "tags", "user"]
-            .map(str::to_owned);
+    let header = [
+        "snapshot",
+        "time",
+        "operation",
+        "kind",
+        "inserted",
+        "updated",
+        "unchanged",
+        "deleted",
+        "rows in files",
+        "schema",
+        "tags",
+        "user",
+    ]
+    .map(str::to_owned);
     let cells = |snapshot: &Snapshot| {
+        let count = |of: fn(Changes) -> u64| {
+            snapshot.changes().map(|changes| of(changes).to_string()).unwrap_or_default()
+        };
         vec![
             snapshot.id.to_string(),
             time(snapshot),
             snapshot.operation.clone().unwrap_or_default(),
             snapshot.commit_kind.to_string(),
+            count(|changes| changes.inserted),
+            count(|changes| changes.updated),
+            count(|changes| changes.unchanged),
+            count(|changes| changes.deleted),
             snapshot.delta_record_count.map(|rows| format!("{rows:+}")).unwrap_or_default(),
             snapshot.schema_id.to_string(),
             tags.get(&snapshot.id).map(|names| names.join(", ")).unwrap_or_default(),
@@ -124,7 +143,17 @@ pub(super) async fn history(context: &Context, args: History) -> Result<()> {
     let grid = Grid::fitting(&header, &rows);
     let lines: Vec<_> =
         [grid.heading(&header)].into_iter().chain(rows.iter().map(|row| grid.line(row))).collect();
-    context.report(&lines.join("\n"), &snapshots)
+    let entries = snapshots.iter().map(|snapshot| Entry { snapshot, changes: snapshot.changes() });
+    context.report(&lines.join("\n"), &Vec::from_iter(entries))
+}
+
+/// A snapshot as its file holds it, and the rows that it changed.
+#[derive(serde::Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    snapshot: &'a Snapshot,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Changes>,
 }
 
 /// A damaged tag must not hide the history, which is what one looks at to repair a table.

@@ -96,7 +96,10 @@ pub(super) async fn restore(context: &Context, args: Restore) -> Result<()> {
         Some(id) => (table.restore(SnapshotId(id)).await?, format!("snapshot {id}")),
         None => (table.restore_tag(&tag).await?, format!("the tag {}", printable(&tag))),
     };
-    context.report(&format!("Restored the rows of {source}: {}.", costs(&outcome)), &outcome)
+    let counts = super::merge::counts(&outcome);
+    let words =
+        format!("Restored the rows of {source}: {}. That inserted {counts}.", costs(&outcome));
+    context.report(&words, &outcome)
 }
 
 fn gain(freed: &Freed) -> String {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rowsmith::{Assignments, Backfill, Error, Outcome, ROW_ID, Result, UpsertKey};
 
-use super::change::{costs, summary};
+use super::change::{costs, summary, unchanged};
 use super::{Context, counted};
 use crate::args::{self, Named};
 use crate::output::note;
@@ -78,12 +78,13 @@ pub(super) fn assignments(texts: &[String]) -> Result<Assignments, Error> {
 }
 
 fn report(context: &Context, outcome: &Outcome) -> Result<()> {
+    context.report(&format!("Inserted {}: {}.", counts(outcome), costs(outcome)), outcome)
+}
+
+/// The rows of each kind, to follow the word "inserted".
+pub(super) fn counts(outcome: &Outcome) -> String {
     let changes = outcome.changes;
-    let counts =
+    let [inserted, updated, deleted] =
         [changes.inserted, changes.updated, changes.deleted].map(|count| counted(count, "row"));
-    let [inserted, updated, deleted] = counts;
-    context.report(
-        &format!("Inserted {inserted}, updated {updated}, deleted {deleted}: {}.", costs(outcome)),
-        outcome,
-    )
+    format!("{inserted}, updated {updated}{}, deleted {deleted}", unchanged(outcome))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use futures::TryStreamExt;
-use rowsmith::{Error, Result, Rows, SnapshotId, Table};
+use rowsmith::{Error, Result, Rows, SnapshotId, Split, Table};
 
 use super::{Context, counted};
 use crate::args::{Export, Format, Scan};
@@ -16,6 +16,10 @@ pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
     let table = context.open_at(&args.named, &args.captured).await?;
     if let Some(consumer) = &args.consumer {
         args.after = table.position(consumer).await?.map(|id| id.0);
+    }
+    if let Some(at_least) = args.splits {
+        let splits = describe(&table, &args)?.splits(at_least).await?;
+        return splits.iter().try_for_each(|split| output::print(&split.to_json()?));
     }
     let rows = read(&table, &args).await?;
     let position = rows.snapshot().unwrap_or_default();
@@ -69,6 +73,21 @@ pub(super) async fn export(context: &Context, args: &Export, rows: Rows) -> Resu
 }
 
 async fn read(table: &Table, args: &Scan) -> Result<Rows> {
+    if let Some(file) = &args.from_splits {
+        return table
+            .read_splits(&splits_in(file).map_err(|error| error.within(file.display()))?)
+            .await;
+    }
+    let scan = describe(table, args)?;
+    if args.row_ids.is_empty() { scan.await } else { scan.take(args.row_ids.clone()).await }
+}
+
+fn splits_in(file: &Path) -> Result<Vec<Split>> {
+    let text = std::fs::read_to_string(file).map_err(|error| output::failure(&error))?;
+    text.lines().filter(|line| !line.trim().is_empty()).map(Split::from_json).collect()
+}
+
+fn describe(table: &Table, args: &Scan) -> Result<rowsmith::Scan> {
     let mut scan = args.after.map(SnapshotId).into_iter().fold(table.scan(), rowsmith::Scan::after);
     if !args.columns.is_empty() {
         scan = scan.columns(args.columns.iter().map(|name| name.trim()));
@@ -88,7 +107,7 @@ async fn read(table: &Table, args: &Scan) -> Result<Rows> {
     if args.wide_timestamps {
         scan = scan.wide_timestamps();
     }
-    if args.row_ids.is_empty() { scan.await } else { scan.take(args.row_ids.clone()).await }
+    Ok(scan)
 }
 
 async fn copy(

@@ -239,3 +239,35 @@ fn a_uuid_is_compared_as_its_sixteen_bytes() {
     shell.ok("delete|T|--where|k <> '0f8fad5b-d9cb-469f-a165-70867728950e'", "");
     assert_eq!(shell.csv(), format!("k\n{kept}\n"));
 }
+
+#[test]
+fn summaries_and_the_history_count_removed_and_unchanged_rows() {
+    let shell = Shell::new();
+    shell.ok("write|T|-|--partition-by|p", "id,n,p\n1,0,a\n2,0,a\n3,0,b\n");
+    let said = shell.ok("upsert|T|-|--on|id", "id,n,p\n1,0,a\n2,5,a\n");
+    assert!(said.starts_with("Inserted 0 rows, updated 2 rows (1 unchanged), deleted 0"), "{said}");
+    let said = shell.ok("write|T|-|--overwrite|--dry-run", "id,n,p\n4,0,a\n");
+    assert!(said.ends_with("They replace 2 rows of 1 partition (p=a).\n"), "{said}");
+    assert!(shell.ok("truncate|T", "").ends_with(": 3 rows of 2 partitions (p=a, p=b) removed.\n"));
+    assert!(shell.ok("restore|T|--snapshot|1", "").contains("That inserted 3 rows, updated 0"));
+    let history: serde_json::Value =
+        serde_json::from_str(&shell.ok("history|T|--json", "")).unwrap();
+    assert_eq!(history[1]["changes"]["deleted"], 3);
+    assert_eq!(history[2]["changes"]["unchanged"], 1);
+    assert!(shell.ok("history|T", "").lines().next().unwrap().contains("unchanged"));
+}
+
+#[test]
+fn a_scan_is_planned_as_splits_that_are_read_one_by_one() {
+    let shell = Shell::new();
+    shell.ok("write|T|-|--partition-by|p", "id,p\n1,a\n2,b\n3,c\n");
+    let splits = shell.ok("scan|T|--columns|id|--where|id > 1|--splits|1", "");
+    let read = |split: &str| {
+        shell.save("split.json", split);
+        shell.ok("scan|T|--from-splits|split.json|--format|csv", "")
+    };
+    assert_eq!(Vec::from_iter(splits.lines().map(read)), ["id\n2\n", "id\n3\n"]);
+    assert_eq!(read(&splits), "id\n2\n3\n");
+    shell.save("split.json", "id,p");
+    shell.fails("scan|T|--from-splits|split.json", "", 2, "split.json: not a split");
+}

@@ -66,7 +66,7 @@ pub enum Conflict {
         current: i32,
     },
     /// The history since the change was staged cannot be checked.
-    #[error("snapshot {snapshot} has expired or was rolled back since this change was staged")]
+    #[error("snapshot {snapshot} has expired or was rolled back since this work was planned")]
     #[non_exhaustive]
     BaselineExpired {
         /// The snapshot that is gone.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Premises;
+use super::{Premises, Tally};
 use crate::binary_row::BinaryRow;
 use crate::bucket::BucketRef;
 use crate::file::DataFile;
@@ -116,6 +116,10 @@ pub struct CommitMessage {
     pub premises: Premises,
     /// The rows that it finishes for a resumable job.
     pub progress: Option<JobProgress>,
+    /// What the operation changes. Its first message has this for all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub tally: Option<Tally>,
 }
 
 /// A staged file that updates a group.
@@ -186,6 +190,7 @@ impl CommitMessage {
             dropped_indexes: Vec::new(),
             premises: Premises::default(),
             progress: None,
+            tally: None,
         }
     }
 

@@ -3,6 +3,7 @@
 //! The loop that reads the table, applies these rules and publishes lives in `rowsmith-app`.
 
 mod buckets;
+mod changes;
 mod conflict;
 mod message;
 mod next;
@@ -14,9 +15,10 @@ pub mod rules;
 mod statistics;
 
 pub use buckets::{Buckets, check_buckets_read};
+pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
-pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot};
+pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};
 pub use review::{Interim, Review, footprint};

@@ -116,7 +116,7 @@ pub fn applied_messages(snapshot: &Snapshot) -> impl Iterator<Item = Uuid> {
 }
 
 /// Whether rows that `snapshot` deleted live on among those that it added.
-pub(super) fn reinserted_rows(snapshot: &Snapshot) -> bool {
+pub fn reinserted_rows(snapshot: &Snapshot) -> bool {
     snapshot.properties.as_ref().is_some_and(|all| all.contains_key(REINSERT_PROPERTY))
 }
 

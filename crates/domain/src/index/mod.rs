@@ -5,7 +5,7 @@ mod shards;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::options::library_options;
+pub use self::options::{default_type, library_options, type_option};
 pub use self::shards::{IndexShard, shards};
 use crate::binary_row::BinaryRow;
 use crate::group::FileGroup;

@@ -107,3 +107,14 @@ fn vector_option(key: &str) -> Option<String> {
         VECTOR.contains(&key).then(|| key.to_owned())
     }
 }
+
+/// The table option that remembers the type of the index of `column`.
+pub fn type_option(column: &Field) -> String {
+    format!("fields.{}.rowsmith.index-type", column.name)
+}
+
+/// The type of an index of `column` that has no file, and for which none is asked for.
+pub fn default_type<'a>(table: &'a Options, column: &Field) -> &'a str {
+    let usual = if column.kind().float_element().is_some() { "ivf-flat" } else { "btree" };
+    table.get(&type_option(column)).map_or(usual, String::as_str)
+}

@@ -150,6 +150,33 @@ impl Keyed {
         self.engine == Engine::Deduplicate && self.kind_field.is_none()
     }
 
+    /// Whether a key's row is one of its stored versions, and not made of several.
+    pub fn picks_one_version(&self) -> bool {
+        !matches!(self.engine, Engine::ByColumn { .. })
+    }
+
+    /// What a row of kind `-D` holds in `column`, if not the row's last value. An engine that
+    /// merges by column starts a key's next life from that row, so it must leave nothing behind.
+    pub fn value_in_deletes(&self, column: &Field, schema: &Schema) -> Option<Datum> {
+        let Engine::ByColumn { rules, .. } = &self.engine else { return None };
+        let places_row =
+            schema.primary_keys.contains(&column.name) || self.ordering.contains(column);
+        if places_row {
+            return None;
+        }
+        if column.data_type.nullable {
+            return Some(Datum::Null);
+        }
+        match (&rules.get(&column.id)?.aggregate.as_ref()?.function, column.kind()) {
+            (Function::Sum, TypeKind::Float | TypeKind::Double) => Some(Datum::Float(0.0)),
+            (Function::Sum, TypeKind::Decimal { .. }) => Some(Datum::Decimal(0)),
+            (Function::Sum, _) => Some(Datum::Int(0)),
+            (Function::BoolAnd, _) => Some(Datum::Bool(true)),
+            (Function::BoolOr, _) => Some(Datum::Bool(false)),
+            _ => None,
+        }
+    }
+
     /// Whether a scan returns the rows of `group`.
     pub fn shows(&self, group: &FileGroup, settings: &Settings) -> bool {
         group.bucket != BucketId::POSTPONE

@@ -157,6 +157,8 @@ pub struct Settings {
     pub compaction_files: usize,
     /// `source.split.open-file-cost`.
     pub open_file_bytes: u64,
+    /// `source.split.target-size`.
+    pub split_bytes: u64,
     /// `data-evolution.row-id-conflict-rewrite.max-size`.
     pub rebase_bytes: Option<u64>,
     /// `rowsmith.update-strategy`.
@@ -239,6 +241,7 @@ impl Settings {
             commit_max_wait: period("commit.max-retry-wait", 10_000)?,
             compaction_files: read.get("compaction.min.file-num")?.unwrap_or(5),
             open_file_bytes: size("source.split.open-file-cost")?.unwrap_or(4 * MIB),
+            split_bytes: size("source.split.target-size")?.unwrap_or(128 * MIB),
             rebase_bytes: size("data-evolution.row-id-conflict-rewrite.max-size")?,
             update_strategy: read
                 .get("rowsmith.update-strategy")?

@@ -188,7 +188,8 @@ pub const TABLE: &[Entry] = &[
     implemented(
         "Compaction and expiry",
         "write-only write.compaction-skip num-levels num-sorted-run.compaction-trigger \
-         compaction.min.file-num source.split.open-file-cost record-level.expire-time \
+         compaction.min.file-num source.split.open-file-cost source.split.target-size \
+         record-level.expire-time \
          record-level.time-field snapshot.num-retained.min snapshot.num-retained.max \
          snapshot.time-retained snapshot.expire.limit",
     ),
@@ -223,7 +224,7 @@ pub const TABLE: &[Entry] = &[
          key-value.sequence_number.enabled materialized-table.* partition.sink-strategy path \
          postpone.merge-on-read scan.manifest.parallelism scan.max-splits-per-task \
          scan.plan-auto-tag-for-read.time-retained scan.plan-sort-partition sink.* \
-         source.split.target-size table-read.sequence-number.enabled vector-search.* \
+         table-read.sequence-number.enabled vector-search.* \
          visibility-callback.*",
     ),
     harmless(

@@ -368,6 +368,11 @@ impl Schemas {
         self.0.insert(schema.id, Arc::new(schema));
     }
 
+    /// Adds the versions of `other`.
+    pub fn absorb(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     /// Just the versions `ids`.
     #[must_use]
     pub fn only(&self, ids: impl Iterator<Item = SchemaId>) -> Self {

@@ -19,6 +19,7 @@ from rowsmith._native import VERSION as __version__
 from rowsmith._plan import Plan
 from rowsmith._results import Compacted, Freed, Indexed, Result, Snapshot
 from rowsmith._scan import Scan
+from rowsmith._split import Split
 from rowsmith._table import Table, open
 from rowsmith._values import sql
 from rowsmith.catalog.catalog_factory import CatalogFactory
@@ -77,6 +78,7 @@ __all__ = [
     "SchemaChange",
     "SchemaChangedError",
     "Snapshot",
+    "Split",
     "StateError",
     "Table",
     "TransportError",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ class Result:
     """What a change did."""
 
     rows: int
-    """The rows written, updated or deleted."""
+    """The rows written, updated or deleted. An overwrite counts just those that it wrote."""
     inserted: int
     updated: int
     """The rows that were given values, even the ones they had."""
@@ -31,12 +32,16 @@ class Result:
     """Whether committed rows stay invisible until the table is compacted."""
     created: bool
     """Whether it created the table."""
+    unchanged: int = 0
+    """Those of the updated rows that had all their values already."""
+    partitions: tuple[str, ...] = ()
+    """The partitions that an overwrite, truncation, restore or delete replaced as a whole."""
 
     @classmethod
     def _from_native(cls: type[_Result], outcome: dict[str, Any]) -> _Result:
         executor = outcome["executor"] or {}
         named = {"executor": executor.get("name"), "executor_reason": executor.get("reason")}
-        return cls(**{**outcome, **named})
+        return cls(**{**outcome, **named, "partitions": tuple(outcome["partitions"])})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -83,6 +88,13 @@ class Snapshot:
     next_row_id: int | None = None
     watermark: int | None = None
     properties: dict[str, str] | None = None
+
+    @property
+    def changes(self) -> dict[str, int] | None:
+        """The rows `inserted`, `updated`, `unchanged` and `deleted`, as in a `Result`. None if the
+        commit changed no row, or its writer did not count them."""
+        counts = (self.properties or {}).get("rowsmith.changes")
+        return None if counts is None else dict(json.loads(counts))
 
     @classmethod
     def _from_native(cls, file: dict[str, Any]) -> Snapshot:

@@ -16,6 +16,7 @@ from rowsmith._plan import Plan
 from rowsmith._progress import Progress, reporting
 from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
+from rowsmith._split import Split
 from rowsmith._upkeep import Upkeep
 from rowsmith._values import ColumnType, Values
 from rowsmith.errors import InvalidInputError, NotFoundError
@@ -328,6 +329,30 @@ class Table(Indexes, Upkeep):
             return rows
 
         return Scan(read)
+
+    def splits(
+        self,
+        columns: str | Iterable[str] | None = None,
+        *,
+        where: str | None = None,
+        snapshot: int | None = None,
+        tag: str | None = None,
+        after: int | None = None,
+        at_least: int = 1,
+    ) -> list[Split]:
+        """Plans a `scan` as parts that any process can read alone, with `read_splits`.
+
+        A split has about 128 MB of one bucket, or less to make `at_least` so many. Files that
+        `where` rules out are in none.
+        """
+        query = _query(columns, snapshot, tag) | {"sql": where, "after": after}
+        return [Split(split) for split in self._handle.native.splits(query, at_least)]
+
+    def read_splits(self, splits: Split | Iterable[Split]) -> Scan:
+        """Reads one or more splits of one scan, in this order."""
+        given = [splits] if isinstance(splits, Split) else splits
+        natives = [split._native for split in given]
+        return Scan(lambda: self._handle.native.read_splits(natives, None))
 
     def take(
         self,

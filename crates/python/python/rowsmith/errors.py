@@ -41,6 +41,7 @@ class ConflictError(RowsmithError, RuntimeError):
 
     conflict: dict[str, Any] | None = None
     """What collided: the key `kind`, such as `Logical` or `Layout`, and that kind's details."""
+    _native: dict[str, Any] | None = None
 
 
 class LayoutConflictError(ConflictError):
@@ -156,9 +157,15 @@ def _from_native(message: str, fields: dict[str, Any]) -> RowsmithError:
         error.column, error.row = cell["column"], cell["row"]
     if isinstance(error, ConflictError) and kind:
         error.conflict = {"kind": kind, **details}
+        error._native = fields
     for name, value in details.items():
         setattr(error, name, _row_range(value) if isinstance(value, dict) else value)
     return error
+
+
+def _as_conflict(error: BaseException) -> dict[str, Any] | None:
+    """What Rust made `error` from, if it is a conflict."""
+    return error._native if isinstance(error, ConflictError) else None
 
 
 def _most_telling(error: BaseException) -> BaseException:

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use rowsmith::adapters::{Stores, SystemClock};
-use rowsmith::ports::{Clock, Location, Publication, Publish, StorageFactory, TableRef};
+use rowsmith::ports::{
+    Authorizer, Clock, Grant, Location, Publication, Publish, StorageFactory, TableRef,
+};
 use rowsmith::{
-    Error, ErrorKind, Field, Position, Result, Rowsmith, SchemaChange, Snapshot, Table,
+    Error, ErrorKind, Field, Position, Result, Rowsmith, Schema, SchemaChange, Snapshot, Table,
     TableDefinition,
 };
 use serde::de::DeserializeOwned;
@@ -15,6 +17,16 @@ use super::{Logged, State};
 
 const PREFIX: &str = "the prefix";
 const PAGE: usize = 2;
+
+/// The server's own right to its tables.
+struct Owner;
+
+#[async_trait::async_trait]
+impl Authorizer for Owner {
+    async fn grant(&self, _: &TableRef, _: &Schema, _: &[String]) -> Result<Grant> {
+        Ok(Grant::Unrestricted)
+    }
+}
 
 pub(super) async fn answer(state: &mut State, request: &Logged) -> (u16, Value) {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
@@ -64,7 +76,8 @@ async fn route(
 ) -> Result<Value> {
     let session = Rowsmith::new()
         .with_option("rowsmith.fsync", "false")
-        .with_catalog_options(state.options.clone())?;
+        .with_catalog_options(state.options.clone())?
+        .with_authorizer(Arc::new(Owner));
     let (catalog, done) = (session.catalog(), |()| json!({}));
     let page = |key: &str, names: Vec<String>| {
         let rest =

@@ -15,8 +15,7 @@ import pyarrow as pa
 from rowsmith import _convert, _values
 from rowsmith._results import Result
 from rowsmith._values import ColumnType
-from rowsmith.errors import ConflictError, RowsmithError
-from rowsmith.ray._driver import ATTEMPTS, Driver, Staged, Target, open_table
+from rowsmith.ray._driver import Driver, Staged, Target, open_table
 from rowsmith.ray._workers import Workers
 
 _instances: dict[uuid.UUID, Any] = {}
@@ -69,60 +68,14 @@ def backfill(
         values, sampled = (
             _values.Values.using(types, f, inputs, batch_rows) for f in (using, remote)
         )
-        run = _Run(Driver(table, workers), values, options)
-        return run.to_the_end(sampled)
+        driver = Driver(table, workers)
+        loop = functools.partial(driver.native.change(True, None).backfill_on, sampled, options)
+        return driver.drive(loop, functools.partial(_compute, values, options))
 
 
 def _on_worker(workers: Workers, function: Callable[[pa.Table], Any], rows: pa.Table) -> Any:
     return workers.all(function, [(rows,)])[0].value
 
 
-class _Run:
-    def __init__(self, driver: Driver, values: _values.Values, options: dict[str, Any]) -> None:
-        self._driver, self._values, self._options = driver, values, options
-        self._done: list[str] = []
-        self._results = [driver.commit(Staged())]
-        self._conflicts: list[ConflictError] = []
-
-    def to_the_end(self, sampled: _values.Values) -> Result:
-        """A second pass takes the rows that came during the first, and those of a conflict."""
-        driver = self._driver
-        for passes in range(1, ATTEMPTS + 1):
-            change, self._conflicts = driver.native.change(False, None), []
-            tasks = change.plan_backfill(sampled, self._options, self._done, driver.workers.slots)
-            self._pass(tasks)
-            if not self._conflicts and (passes > 1 or not tasks):
-                return _total(self._results)
-        raise self._conflicts[0]
-
-    def _pass(self, tasks: list[tuple[str, str, int]]) -> None:
-        driver, staged, finished = self._driver, Staged(), list[tuple[str, str, int]]()
-        arguments = ((driver.target, self._values, self._options, task) for task, _, _ in tasks)
-        try:
-            for done in driver.workers.each(_compute, arguments):
-                staged.add(done.value)
-                finished.append(tasks[done.number])
-                is_due = sum(rows for _, _, rows in finished) >= self._options["rows_per_commit"]
-                if is_due and not driver.workers.has_failed:
-                    due, staged, finished = (staged, finished), Staged(), []
-                    self._commit(*due)
-        except RowsmithError as error:
-            raise driver.carrying(error, staged.messages)  # noqa: B904
-        self._commit(staged, finished)
-
-    def _commit(self, staged: Staged, tasks: list[tuple[str, str, int]]) -> None:
-        try:
-            self._results.append(self._driver.commit(staged))
-            self._done += [rows for _, rows, _ in tasks]
-        except ConflictError as conflict:
-            self._conflicts.append(conflict)
-
-
-def _compute(target: Target, values: _values.Values, options: Any, task: str) -> Any:
-    return target.open().change(False, None).backfill_share(values, options, task)
-
-
-def _total(results: list[Result]) -> Result:
-    counted = ("rows", "updated", "bytes_written")
-    sums: dict[str, Any] = {name: sum(getattr(each, name) for each in results) for name in counted}
-    return dataclasses.replace(max(results, key=lambda each: each.snapshot or 0), **sums)
+def _compute(values: _values.Values, options: Any, target: Target, share: str) -> Staged:
+    return target.open().change(False, None).backfill_share(values, options, share)

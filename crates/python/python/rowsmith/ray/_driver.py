@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from rowsmith import _native
 from rowsmith._handle import Handle
@@ -16,10 +16,10 @@ from rowsmith.ray._workers import Workers
 from rowsmith.table.file_store_table import FileStoreTable
 from rowsmith.write.commit_message import _wrap
 
-ATTEMPTS = 5
 SHARES_PER_WORKER = 4
 
-_Value = TypeVar("_Value")
+Staged: TypeAlias = Any
+"""What some tasks staged: their `messages` and counts, as the native module gives them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,29 +40,6 @@ class Target:
         return _native.Spread(self.open()).share(_native.Plan(plan))
 
 
-@dataclasses.dataclass
-class Staged:
-    """What some tasks staged, together."""
-
-    messages: list[str] = dataclasses.field(default_factory=list)
-    inserted: int = 0
-    updated: int = 0
-    deleted: int = 0
-    bytes_written: int = 0
-    executor: Any = None
-
-    def add(self, more: Mapping[str, Any]) -> None:
-        for name in ("messages", "inserted", "updated", "deleted", "bytes_written"):
-            setattr(self, name, getattr(self, name) + more[name])
-        self.executor = more["executor"] or self.executor
-
-    def result(self, outcome: Mapping[str, Any]) -> Result:
-        counts = {name: getattr(self, name) for name in ("inserted", "updated", "deleted")}
-        written = self.bytes_written + outcome["bytes_written"]
-        own = {"rows": sum(counts.values()), "bytes_written": written, "executor": self.executor}
-        return Result._from_native({**outcome, **counts, **own})
-
-
 def open_table(name: str, catalog_options: Mapping[str, Any]) -> FileStoreTable:
     if "/" in name:
         return FileStoreTable.from_path(name, catalog_options)
@@ -72,12 +49,29 @@ def open_table(name: str, catalog_options: Mapping[str, Any]) -> FileStoreTable:
     return table.copy(others) if others else table
 
 
-def retrying(attempt: Callable[[], _Value]) -> _Value:
-    """Starts a change that finds its own rows over after a conflict, as its local form does."""
-    for _ in range(ATTEMPTS - 1):
-        with contextlib.suppress(ConflictError):
-            return attempt()
-    return attempt()
+class Cluster:
+    """What the loops in Rust call to have tasks run. Tasks and messages are JSON."""
+
+    def __init__(self, driver: Driver, compute: Callable[[Target, str], Staged] | None) -> None:
+        self.slots = driver.workers.slots
+        self.kept: list[str] = []
+        self._driver = driver
+        self._compute = compute
+
+    def restage(self, tasks: list[str]) -> Iterator[tuple[int, Staged]]:
+        return self._each(_restage_share, tasks)
+
+    def compute(self, shares: list[str]) -> Iterator[tuple[int, Staged]]:
+        return self._each(self._compute, shares)
+
+    def keep(self, messages: list[str]) -> None:
+        self.kept += messages
+
+    def _each(self, function: Any, tasks: list[str]) -> Iterator[tuple[int, Staged]]:
+        arguments = ((self._driver.target, task) for task in tasks)
+        return (
+            (done.number, done.value) for done in self._driver.workers.each(function, arguments)
+        )
 
 
 class Driver:
@@ -94,54 +88,42 @@ class Driver:
 
     def stage(self, task: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> Staged:
         """Runs `task` with the target and each of `arguments`, and keeps their order."""
-        finished, staged = {}, Staged()
+        finished = {}
         try:
             for done in self.workers.each(task, ((self.target, *args) for args in arguments)):
                 finished[done.number] = done.value
         except RowsmithError as error:
             texts = [text for _, each in sorted(finished.items()) for text in each["messages"]]
-            raise self.carrying(error, texts)  # noqa: B904
-        for _, each in sorted(finished.items()):
-            staged.add(each)
-        return staged
-
-    def carrying(self, error: RowsmithError, messages: Sequence[str]) -> RowsmithError:
-        error.messages = [*_wrap(self.table, {"messages": messages}), *error.messages]
-        return error
+            if isinstance(error, ConflictError):
+                self._discard(texts)
+            else:
+                self._attach(texts, error)
+            raise
+        return _native.Spread.together([each for _, each in sorted(finished.items())])
 
     def commit(self, staged: Staged, overwrite: Any = None) -> Result:
         """After a conflict the files are removed. Any other error carries the messages."""
-        try:
-            if staged.updated:
-                self._restage(staged)
-            how = {"user": self.user, "identifier": None, "properties": {}, "overwrite": overwrite}
-            if not staged.messages and overwrite is None:
-                native = self.native.with_option("snapshot.ignore-empty-commit", "true")
-                return staged.result(native.commit([], how))
-            return staged.result(self.native.commit(staged.messages, how))
-        except ConflictError:
-            self._discard(staged.messages)
-            raise
-        except RowsmithError as error:
-            raise self.carrying(error, staged.messages)  # noqa: B904
+        return self.drive(lambda cluster: self.spread.commit(cluster, staged, self.user, overwrite))
 
-    def _restage(self, staged: Staged) -> None:
-        """Has the workers redo the groups that other commits have made stale."""
-        for _ in range(ATTEMPTS):
-            kept, tasks = self.spread.plan_restaging(staged.messages, self.most_shares)
-            if not tasks:
-                staged.messages = kept
-                return
-            try:
-                anew = self.stage(_restage_share, [(task,) for task, _ in tasks])
-            except RowsmithError as error:
-                # The first messages are still whole, and a commit would stage them anew itself.
-                self._discard([message._json for message in error.messages])
-                error.messages = []
-                raise
-            staged.messages = kept + anew.messages
-            staged.bytes_written += anew.bytes_written
-            self._discard([message for _, obsolete in tasks for message in obsolete])
+    def run(self, stage: Callable[[], Staged]) -> Result:
+        """Commits what `stage` stages, and starts over after a conflict, as a local change does."""
+        return self.drive(lambda cluster: self.spread.run(cluster, stage, self.user))
+
+    def drive(
+        self,
+        loop: Callable[[Cluster], Any],
+        compute: Callable[[Target, str], Staged] | None = None,
+    ) -> Result:
+        """Runs one of the loops in Rust. An error carries the messages that it left staged."""
+        cluster = Cluster(self, compute)
+        try:
+            return Result._from_native(loop(cluster))
+        except RowsmithError as error:
+            self._attach(cluster.kept, error)
+            raise
+
+    def _attach(self, messages: Sequence[str], error: RowsmithError) -> None:
+        error.messages = [*_wrap(self.table, {"messages": messages}), *error.messages]
 
     def _discard(self, messages: Sequence[str]) -> None:
         # Files that stay are orphans, which cleaning removes.

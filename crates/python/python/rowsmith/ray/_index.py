@@ -9,7 +9,7 @@ from typing import Any
 
 from rowsmith import _indexes, _values
 from rowsmith._results import Indexed
-from rowsmith.ray._driver import Driver, Target, open_table, retrying
+from rowsmith.ray._driver import Driver, Staged, Target, open_table
 from rowsmith.ray._workers import Workers
 
 
@@ -28,16 +28,17 @@ def build_index(
     """As `Table.build_index`, with one task for each index file."""
     driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args, concurrency))
     index = _indexes.describe_index(column, type, options, _values.condition(where), metric)
+    files = 0
 
-    def attempt() -> Indexed:
+    def stage() -> Staged:
+        nonlocal files
         shards = driver.native.change(False, None).plan_index(index)
         staged = driver.stage(_build, ((shard,) for shard in shards))
-        built = [json.loads(message)["index"] for message in staged.messages]
-        rows = [file["rows"] for _, file in filter(None, built)]
-        result = dataclasses.replace(driver.commit(staged), rows=sum(rows))
-        return Indexed(**dataclasses.asdict(result), files=len(rows))
+        files = sum(json.loads(message)["index"] is not None for message in staged["messages"])
+        return staged
 
-    return retrying(attempt)
+    result = driver.run(stage)
+    return Indexed(**dataclasses.asdict(result), files=files)
 
 
 def _build(target: Target, shard: str) -> Any:

@@ -19,7 +19,7 @@ from rowsmith._results import Result
 from rowsmith.errors import InvalidInputError
 from rowsmith.ray import _shuffle
 from rowsmith.ray._by_row_id import ROW_ID
-from rowsmith.ray._driver import Driver, Target, open_table, retrying
+from rowsmith.ray._driver import Driver, Staged, Target, open_table
 from rowsmith.ray._read import read_paimon
 from rowsmith.ray._workers import Workers
 
@@ -77,7 +77,7 @@ def merge_into(
     if other and Target.of(other) == driver.target and names == [(ROW_ID, ROW_ID)]:
         _mentions.refuse_sql(clauses.texts(), table.field_names, table.field_names)
         change = _with_itself(on, clauses, read_columns or (), types)
-        result = retrying(lambda: _run_on_all(driver, change))
+        result = driver.run(lambda: _stage_on_all(driver, change))
     else:
         if other:
             wanted = [*other.field_names, *{name for _, name in names} & {ROW_ID}]
@@ -95,26 +95,24 @@ def _run(
 ) -> Result:
     blocks = functools.cache(lambda: list(source))
 
-    def attempt() -> Result:
+    def stage() -> Staged:
         plan = driver.spread.plan_change()
         shares = [share.to_json() for share in plan.shares(driver.most_shares)]
         parts = _match(driver, keys, blocks(), shares)
         tasks = [(share, change, part) for share, part in zip(shares, parts, strict=True) if part]
-        return _commit_as_one(driver, plan, tasks)
+        return _stage_as_one(driver, plan, tasks)
 
-    return retrying(attempt)
+    return driver.run(stage)
 
 
-def _run_on_all(driver: Driver, change: Callable[..., Any]) -> Result:
+def _stage_on_all(driver: Driver, change: Callable[..., Any]) -> Staged:
     plan = driver.spread.plan_change()
     tasks = ((share.to_json(), change, None) for share in plan.shares(driver.most_shares))
-    return _commit_as_one(driver, plan, tasks)
+    return _stage_as_one(driver, plan, tasks)
 
 
-def _commit_as_one(driver: Driver, plan: _native.Plan, tasks: Iterable[Sequence[Any]]) -> Result:
-    staged = driver.stage(_stage, tasks)
-    staged.messages = _native.Spread.as_one(staged.messages, plan)
-    return driver.commit(staged)
+def _stage_as_one(driver: Driver, plan: _native.Plan, tasks: Iterable[Sequence[Any]]) -> Staged:
+    return _native.Spread.as_one(driver.stage(_stage, tasks), plan)
 
 
 def _match(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -58,11 +59,15 @@ def read_paimon(
     driver = Driver(table, Workers(ray_remote_args, concurrency), override_num_blocks)
     query: dict[str, Any] = {"columns": projection, "limit": limit}
     query |= {"filters": [filter._expression]} if isinstance(filter, Predicate) else {"sql": filter}
-    plans = [share.to_json() for share in driver.native.plan().shares(driver.most_shares)]
-    shares = ray.data.from_arrow([pa.table({"plan": [plan]}) for plan in plans])
+    splits = [split.to_json() for split in driver.native.splits(query, driver.most_shares)]
+    if not splits:
+        return _no_rows(driver, query)
     more = {**(ray_remote_args or {}), **read_args}
     more |= {"compute": ray.data.TaskPoolStrategy(size=concurrency)} if concurrency else {}
-    rows = _lazily(shares, driver.target, query, more)
+    count = min(len(splits), override_num_blocks or len(splits))
+    ends = [len(splits) * block // count for block in range(count + 1)]
+    blocks = [pa.table({"split": splits[start:end]}) for start, end in itertools.pairwise(ends)]
+    rows = _lazily(ray.data.from_arrow(blocks), _read_splits, (driver.target,), more)
     return rows if limit is None else rows.limit(limit)
 
 
@@ -83,11 +88,10 @@ def read_by_row_id(
     query = {"columns": list(dict.fromkeys([*_convert.names(projection), ROW_ID]))}
     tasks = routed(driver, driver.native.plan(), row_ids, [row_id_col or ROW_ID])
     if not tasks:
-        return ray.data.from_arrow(
-            pa.schema(driver.native.read(query, None).schema()).empty_table()
-        )
+        return _no_rows(driver, query)
     shares = [done.parts[0] for done in driver.workers.all(_with_ids, tasks, 1)]
-    return _lazily(ray.data.from_arrow_refs(shares), driver.target, query, ray_remote_args or {})
+    ids = ray.data.from_arrow_refs(shares)
+    return _lazily(ids, _take, (driver.target, query), ray_remote_args or {})
 
 
 def process_row_id_ranges(
@@ -120,22 +124,37 @@ def _with_ids(plan: str, references: list[Any], columns: list[str]) -> Any:
     return None, pa.table({"plan": [plan], "ids": listed})
 
 
+def _no_rows(driver: Driver, query: Any) -> ray.data.Dataset:
+    schema = pa.schema(driver.native.read({**query, "limit": 0}, None).schema())
+    return ray.data.from_arrow(schema.empty_table())
+
+
 def _lazily(
-    shares: ray.data.Dataset, target: Target, query: Any, more: Mapping[str, Any]
+    tasks: ray.data.Dataset,
+    read: Callable[..., Iterator[pa.Table]],
+    arguments: tuple[Any, ...],
+    more: Mapping[str, Any],
 ) -> ray.data.Dataset:
-    shares.context.raise_original_map_exception = True
-    return shares.map_batches(
-        _read, fn_args=(target, query), batch_size=None, batch_format="pyarrow", **more
+    tasks.context.raise_original_map_exception = True
+    return tasks.map_batches(
+        read, fn_args=arguments, batch_size=None, batch_format="pyarrow", **more
     )
 
 
-def _read(shares: pa.Table, target: Target, query: Any) -> Iterator[pa.Table]:
-    for row, plan in enumerate(shares["plan"].to_pylist()):
-        table, pieces = target.share(plan), [None]
-        if "ids" in shares.column_names:
-            ids = shares["ids"][row].values
-            pieces = [ids.slice(at, IDS_PER_READ) for at in range(0, len(ids), IDS_PER_READ)]
-        for stream in (table.read(query, piece) for piece in pieces):
-            batches = map(pa.record_batch, iter(stream.next_batch, None))
-            yield pa.schema(stream.schema()).empty_table()
-            yield from map(pa.Table.from_batches, _shuffle.runs(batches, lambda b: b.nbytes))
+def _read_splits(tasks: pa.Table, target: Target) -> Iterator[pa.Table]:
+    splits = [_native.Split(split) for split in tasks["split"].to_pylist()]
+    yield from _blocks(target.open().read_splits(splits, None))
+
+
+def _take(tasks: pa.Table, target: Target, query: Any) -> Iterator[pa.Table]:
+    for row, plan in enumerate(tasks["plan"].to_pylist()):
+        table = target.share(plan)
+        ids = tasks["ids"][row].values
+        for start in range(0, len(ids), IDS_PER_READ):
+            yield from _blocks(table.read(query, ids.slice(start, IDS_PER_READ)))
+
+
+def _blocks(stream: _native.Stream) -> Iterator[pa.Table]:
+    batches = map(pa.record_batch, iter(stream.next_batch, None))
+    yield pa.schema(stream.schema()).empty_table()
+    yield from map(pa.Table.from_batches, _shuffle.runs(batches, lambda batch: batch.nbytes))

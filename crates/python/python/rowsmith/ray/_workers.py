@@ -52,7 +52,6 @@ class Workers:
             ray.init()
         self._remote_args = {"num_cpus": 1, **(remote_args or {})}
         self.slots = concurrency or self._fitting()
-        self.has_failed = False
         self._in_flight = self.slots if concurrency or are_resident else 2 * self.slots
         self._are_resident = are_resident
         self._idle: collections.deque[Any] = collections.deque()
@@ -81,7 +80,6 @@ class Workers:
             self._idle.extend([actor] if actor else [])
             value = _outcome(done)
             failures += [value] if isinstance(value, Exception) else []
-            self.has_failed = bool(failures)
             if not isinstance(value, Exception):
                 yield Finished(number, value, rest)
         if failures and isinstance(failures[0], RowsmithError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rowsmith.common.predicate import Predicate
 from rowsmith.common.predicate_builder import PredicateBuilder
@@ -52,10 +52,13 @@ class ReadBuilder:
         return PredicateBuilder([*self.table.fields, _ROW_ID])
 
     def new_scan(self) -> TableScan:
-        return TableScan(self.table)
+        scan = TableScan(self.table)
+        scan._query = self._query()
+        return scan
 
     def new_read(self) -> TableRead:
+        return TableRead(self.table, self._query())
+
+    def _query(self) -> dict[str, Any]:
         filters = [each._expression for each in (self._filter, self._partition_filter) if each]
-        return TableRead(
-            self.table, {"columns": self._projection, "filters": filters, "limit": self._limit}
-        )
+        return {"columns": self._projection, "filters": filters, "limit": self._limit}

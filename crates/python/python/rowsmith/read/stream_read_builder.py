@@ -47,7 +47,9 @@ class StreamReadBuilder:
         return self._read.new_predicate_builder()
 
     def new_streaming_scan(self) -> AsyncStreamingTableScan:
-        return AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
+        scan = AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
+        scan._query = self._read._query()
+        return scan
 
     def new_read(self) -> TableRead:
         return self._read.new_read()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rowsmith.read.plan import Plan, Split
 
@@ -26,6 +26,7 @@ class AsyncStreamingTableScan:
         self.next_snapshot_id: int | None = None
         """The first snapshot that no plan has covered. Set it to go on from a saved position."""
         self._consumer_id = consumer_id
+        self._query: dict[str, Any] = {}
         self._unsaved: int | None = None
 
     def plan(self) -> Plan:
@@ -38,11 +39,12 @@ class AsyncStreamingTableScan:
         if read is None and self._consumer_id is not None:
             read = native.position(self._consumer_id)
         latest = next((snapshot["id"] for snapshot in native.history(1)), 0)
+        splits = []
+        if latest != (read or 0):
+            splits = Split(latest, after=read)._divide(self.table, self._query)
+            self._unsaved = latest
         self.next_snapshot_id = latest + 1
-        if latest == (read or 0):
-            return Plan([], latest or None)
-        self._unsaved = latest
-        return Plan([Split(latest, after=read)], latest)
+        return Plan(splits, latest or None)
 
     async def stream(self) -> AsyncIterator[Plan]:
         while True:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rowsmith._scan import Scan
 from rowsmith.errors import InvalidInputError
-from rowsmith.read.plan import Split
+from rowsmith.read.plan import Split, _PlannedSplit
 from rowsmith.schema.data_types import PyarrowFieldParser
 from rowsmith.table.row.generic_row import GenericRow
 
@@ -56,21 +56,12 @@ class TableRead:
         )
 
     def _scan(self, splits: Sequence[Split]) -> Scan:
+        native = self.table._handle.native
+        if not splits:
+            return Scan(functools.partial(native.read, {**self._query, "limit": 0}, None))
+        planned = [split.files._native for split in splits if isinstance(split, _PlannedSplit)]
+        if len(planned) == len(splits):
+            return Scan(functools.partial(native.read_splits, planned, self._query))
         if len(splits) > 1:
             raise InvalidInputError("the splits come from more than one plan")
-        covered: dict[str, Any] = (
-            {
-                "snapshot": splits[0].snapshot_id,
-                "latest_schema": splits[0].snapshot_id is not None,
-                "after": splits[0].after,
-            }
-            if splits
-            else {"limit": 0}
-        )
-        if splits and splits[0].row_ids is not None:
-            builder = self.table.new_read_builder().new_predicate_builder()
-            found = builder.is_in("_ROW_ID", list(splits[0].row_ids))
-            covered["filters"] = [*self._query.get("filters", ()), found._expression]
-        return Scan(
-            functools.partial(self.table._handle.native.read, {**self._query, **covered}, None)
-        )
+        return Scan(functools.partial(native.read, splits[0]._query(self.table, self._query), None))

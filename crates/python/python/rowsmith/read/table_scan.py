@@ -1,8 +1,8 @@
-"""Pins a read to a snapshot."""
+"""Plans a read of one snapshot as splits."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rowsmith.read.plan import Plan, Split
 
@@ -16,6 +16,7 @@ class TableScan:
 
     def __init__(self, table: FileStoreTable) -> None:
         self.table = table
+        self._query: dict[str, Any] = {}
         self._row_ids: tuple[int, ...] | None = None
 
     def with_global_index_result(self, result: SearchResult) -> TableScan:
@@ -26,6 +27,9 @@ class TableScan:
     def plan(self) -> Plan:
         pins = {"scan.snapshot-id", "scan.tag-name"} & self.table.table_schema.options.keys()
         if pins or self.table._handle.plan is not None:
-            return Plan([Split(None, row_ids=self._row_ids)])
-        latest = [snapshot["id"] for snapshot in self.table._handle.native.history(1)]
-        return Plan([Split(snapshot, row_ids=self._row_ids) for snapshot in latest], *latest)
+            return Plan(Split(None, row_ids=self._row_ids)._divide(self.table, self._query))
+        history = self.table._handle.native.history(1)
+        if not history:
+            return Plan([])
+        whole = Split(history[0]["id"], row_ids=self._row_ids)
+        return Plan(whole._divide(self.table, self._query), whole.snapshot_id)

@@ -63,7 +63,7 @@ class TableCommit:
         committed, self.awaits_compaction = outcome["snapshot"], outcome["awaits_compaction"]
         if committed is None or not self._callbacks:
             return
-        snapshot = Snapshot._from_native(native.snapshot(committed))
+        snapshot = Snapshot._from_native(native.snapshot(committed, self.commit_user))
         entries = [
             CommitEntry(each.partition, each.bucket, file)
             for each in messages

@@ -1,0 +1,196 @@
+//! A change of rows that are known by their primary keys.
+
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use rowsmith_compute::datums::{repeated, spell_row};
+use rowsmith_compute::key_bounds::KeyBounds;
+use rowsmith_compute::keyed::{all_of_kind, with_kinds};
+use rowsmith_compute::sort::Sorter;
+use rowsmith_compute::{batch_of, column_of, last_numbers, rows_where};
+use rowsmith_domain::commit::{Changes, KeyColumn};
+use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::keyed::{Keyed, RowKind};
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types::{self, Nanos};
+use rowsmith_ports::{Batches, WriteRequest};
+
+use crate::changing::whole_rows::{changed_rows, whole_rows};
+use crate::changing::{Mutation, NewRows, NewValues, Staged, messages_for};
+use crate::reading::View;
+use crate::table::Opened;
+
+/// A [`Mutation`] in which a key's number says where the plan's files hold the version that a merge
+/// ends on. That is a short name for the key, and finds it again without a search.
+pub(super) struct KeyMutation<'a> {
+    table: &'a Opened,
+    keyed: &'a Keyed,
+    view: View,
+    versions: NewRows,
+    deletes: RowIds,
+    changes: Changes,
+    /// Whether what it writes follows from rows that the table has.
+    has_searched: bool,
+}
+
+impl<'a> KeyMutation<'a> {
+    /// `view` has a plan whose rows are numbered.
+    pub(super) fn new(table: &'a Opened, keyed: &'a Keyed, view: View) -> Self {
+        Self {
+            table,
+            keyed,
+            versions: NewRows::new(table, &view, WriteRequest::new(&table.schema.fields)),
+            view,
+            deletes: RowIds::default(),
+            changes: Changes::default(),
+            has_searched: false,
+        }
+    }
+
+    fn primary_key(&self) -> Result<Vec<Field>> {
+        self.table.schema.columns_named(&self.table.schema.primary_keys)
+    }
+
+    /// Reads `rows` by their keys, so that all versions of each are merged.
+    async fn read_merged(&self, columns: &[Field], rows: &RowIds) -> Result<Batches> {
+        let hint = self.condition_for(rows).await?;
+        let mut batches = self.view.scan(columns, &Predicate::ALWAYS, Some(hint)).await?;
+        let mut sorter = Sorter::new(&self.table.room());
+        while let Some(batch) = batches.try_next().await? {
+            let numbers = last_numbers(&batch);
+            let wanted =
+                BooleanBuffer::collect_bool(numbers.len(), |row| rows.contains(numbers[row]));
+            sorter.push(rows_where(&batch, &wanted)?)?;
+        }
+        Ok(stream::iter(sorter.finish()?.all()).boxed())
+    }
+
+    /// A condition on the primary key that all of `rows` meet.
+    async fn condition_for(&self, rows: &RowIds) -> Result<Predicate> {
+        let key = self.primary_key()?;
+        let mut bounds = Vec::from_iter(key.iter().map(|_| KeyBounds::default()));
+        let mut batches = self.view.rows(&key, rows).await?;
+        while let Some(batch) = batches.try_next().await? {
+            for (bounds, values) in bounds.iter_mut().zip(batch.columns()) {
+                bounds.add(values)?;
+            }
+        }
+        let tests = key.iter().zip(bounds).map(|(column, bounds)| bounds.condition(column, true));
+        Ok(Predicate::All(tests.collect()))
+    }
+
+    async fn check_keys_stay(&self, values: &NewValues) -> Result<()> {
+        for column in self.primary_key()?.iter().filter(|key| values.columns.contains(key)) {
+            if !values.new_in(&self.view, column, &values.rows).await?.is_empty() {
+                return Err(Error::invalid(format!(
+                    "`{}` is part of the primary key and cannot be changed; delete the row and write it anew",
+                    column.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a row of kind `-D` for each deleted one. It repeats the row's `sequence.field`, without
+    /// which it would not count as later.
+    async fn retract(&mut self) -> Result<()> {
+        self.keyed.check_deletes()?;
+        self.versions.count_buckets().await?;
+        let schema = &self.table.schema;
+        let fixed = |column: &Field| self.keyed.value_in_deletes(column, schema);
+        let mut copied = schema.fields.clone();
+        copied.retain(|column| fixed(column).is_none());
+        let layout = arrow_types::schema(&schema.fields, Nanos::Timestamp);
+        let mut batches = self.view.rows(&copied, &self.deletes).await?;
+        while let Some(stored) = batches.try_next().await? {
+            let mut arrays = Vec::new();
+            for (column, field) in schema.fields.iter().zip(layout.fields()) {
+                arrays.push(match fixed(column) {
+                    Some(value) => repeated(field.data_type(), &value, stored.num_rows())?,
+                    None => column_of(&stored, column)?.clone(),
+                });
+            }
+            let rows = batch_of(&layout, arrays, stored.num_rows())?;
+            self.versions.write(all_of_kind(&rows, RowKind::Delete)?).await?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Mutation for KeyMutation<'_> {
+    fn table(&self) -> &Opened {
+        self.table
+    }
+
+    async fn matching(&mut self, filter: &Predicate) -> Result<RowIds> {
+        self.has_searched = true;
+        self.view.scan_ids(filter).await
+    }
+
+    async fn keys(
+        &mut self,
+        key: &[Field],
+        filter: &Predicate,
+        hint: Predicate,
+    ) -> Result<Batches> {
+        self.has_searched = true;
+        self.view.scan(key, filter, Some(hint)).await
+    }
+
+    async fn read(&mut self, columns: &[Field], rows: &RowIds) -> Result<Batches> {
+        if self.keyed.picks_one_version() || columns.is_empty() {
+            return self.view.rows(columns, rows).await;
+        }
+        self.read_merged(columns, rows).await
+    }
+
+    /// Any other write to a bucket that this one searched and writes is a conflict already.
+    fn rely_on_matches(&mut self, _: &RowIds, _: Vec<KeyColumn>) {}
+
+    async fn update(&mut self, rows: &RowIds, values: &[NewValues]) -> Result<()> {
+        for values in values {
+            self.check_keys_stay(values).await?;
+        }
+        let changed = changed_rows(&self.view, values).await?;
+        self.changes.updated += rows.len();
+        self.changes.unchanged += rows.len() - changed.len();
+        let mut batches = whole_rows(&self.view, values, changed).await?;
+        while let Some(batch) = batches.try_next().await? {
+            self.versions.write_last(all_of_kind(&batch, RowKind::UpdateAfter)?)?;
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, rows: &RowIds) {
+        self.deletes |= rows;
+    }
+
+    async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
+        self.changes.inserted += rows.num_rows() as u64;
+        // A new row may have the key of one that the same change deletes.
+        self.versions.write_last(with_kinds(self.keyed, &rows, None, 0)?)
+    }
+
+    async fn finish(mut self: Box<Self>) -> Result<Staged> {
+        if !self.deletes.is_empty() {
+            self.retract().await?;
+        }
+        self.changes.deleted = self.deletes.len();
+        let mut staged = messages_for(&self.view, self.versions.finish().await?)?;
+        for message in &mut staged.messages {
+            message.premises.reads_bucket = self.has_searched;
+        }
+        Ok(staged.counting(self.changes))
+    }
+
+    async fn name_of(&self, number: i64) -> Result<String> {
+        let key = self.primary_key()?;
+        let row = self.view.rows(&key, &RowIds::given(&[number])?).await?.try_next().await?;
+        let row = row.ok_or_else(|| Error::internal("a row that was found is gone"))?;
+        Ok(format!("the row with {}", spell_row(&row, 0, &key, &self.table.ports.clock.zone())?))
+    }
+}

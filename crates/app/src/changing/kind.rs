@@ -1,0 +1,93 @@
+//! What differs between kinds of tables before any row is found, and the choice between them.
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use rowsmith_compute::conform::Conformer;
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::Changes;
+use rowsmith_domain::merge::Key;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::schema::Schema;
+use rowsmith_ports::Work;
+
+use super::keys::ByKey;
+use super::row_ids::ByRowId;
+use super::{Basis, Mutation};
+use crate::reading::{Chooser, Extent};
+use crate::table::Opened;
+
+/// What an operation means to do to existing rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Intent {
+    /// Pair them with the rows of a source.
+    Match,
+    /// Set some of their columns.
+    Update,
+    /// Give them the values of an array, in the table's order.
+    UpdateInOrder,
+    /// Delete some of a partition's.
+    Delete,
+}
+
+/// How one kind of table names its rows and stores their changes.
+#[async_trait]
+pub(crate) trait TableKind: Sync {
+    /// Refuses an `intent` that `table` cannot store.
+    fn check(&self, table: &Opened, intent: Intent) -> Result<()>;
+
+    /// Starts a change of the rows in `extent`, on the executor that `chooser` gives for `work`.
+    async fn begin<'a>(
+        &self,
+        basis: &'a Basis,
+        chooser: &mut Chooser,
+        work: Work,
+        extent: Extent<'_>,
+    ) -> Result<Box<dyn Mutation + 'a>>;
+
+    /// How the rows change if the groups of `before` give way to those of `after`. Both plans are
+    /// of one bucket.
+    async fn difference(
+        &self,
+        table: &Opened,
+        chooser: &mut Chooser,
+        before: Plan,
+        after: Plan,
+    ) -> Result<Changes>;
+
+    /// The columns that every row is known by, and that an upsert matches on unless told otherwise.
+    fn own_key<'s>(&self, schema: &'s Schema) -> &'s [String];
+
+    /// Whether a delete of whole partitions may just drop their files.
+    fn drops_partitions(&self, table: &Opened) -> bool;
+
+    /// Whether -0.0 and 0.0 are different keys.
+    fn tells_zeros_apart(&self) -> bool;
+
+    /// Whether writing whole rows is all that an upsert on `keys` takes, with none looked up.
+    fn upserts_by_itself(&self, table: &Opened, keys: &[Key]) -> bool;
+
+    /// Whether a new row is one more version among those of its bucket. It then has every column,
+    /// and its writer must know the bucket's files.
+    fn writes_versions(&self) -> bool;
+
+    /// A writer's `input` without what is no column of the table, such as row kinds.
+    fn values_of(&self, input: &RecordBatch) -> RecordBatch;
+
+    /// A writer's `input` as an executor takes it.
+    fn conform(
+        &self,
+        table: &Opened,
+        conformer: &mut Conformer,
+        input: &RecordBatch,
+    ) -> Result<RecordBatch>;
+}
+
+/// The kind of a table with `schema`.
+pub(crate) fn kind_of(schema: &Schema) -> &'static dyn TableKind {
+    if schema.primary_keys.is_empty() { &ByRowId } else { &ByKey }
+}
+
+/// Refuses `action`, whose caller names rows by their ids, unless `table` keeps such ids.
+pub(crate) fn require_row_ids(table: &Opened, action: &str) -> Result<()> {
+    table.settings.require_data_evolution(action)
+}

@@ -1,0 +1,79 @@
+//! For changes that store a changed row anew: which rows do change, and all their columns then.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use rowsmith_compute::{batch_of, column_of};
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Batches;
+use rowsmith_ports::arrow_types::{self, Nanos};
+
+use super::NewValues;
+use crate::reading::View;
+
+/// The rows of `view` in which one of `values` is new.
+pub(super) async fn changed_rows(view: &View, values: &[NewValues]) -> Result<RowIds> {
+    let mut changed = RowIds::default();
+    for values in values {
+        for column in values.cheapest_first() {
+            let unsettled = &values.rows - &changed;
+            changed |= &values.new_in(view, &column, &unsettled).await?;
+        }
+    }
+    Ok(changed)
+}
+
+/// All of the table's columns of `rows`, with `values` in place of the stored ones.
+pub(super) async fn whole_rows(view: &View, values: &[NewValues], rows: RowIds) -> Result<Batches> {
+    let mut classes = vec![Class { rows, values: Vec::new() }];
+    for values in values {
+        classes = classes.into_iter().flat_map(|class| class.part_by(values)).collect();
+        classes.retain(|class| !class.rows.is_empty());
+    }
+    let mut streams = Vec::new();
+    for class in classes {
+        streams.push(class.read(view).await?);
+    }
+    Ok(stream::iter(streams).flatten().boxed())
+}
+
+/// Rows that have new values for the same columns.
+struct Class<'a> {
+    rows: RowIds,
+    values: Vec<&'a NewValues>,
+}
+
+impl<'a> Class<'a> {
+    /// Its rows that `values` set, and the others.
+    fn part_by(self, values: &'a NewValues) -> [Self; 2] {
+        let with = Self {
+            rows: &self.rows & &values.rows,
+            values: [&self.values[..], &[values]].concat(),
+        };
+        [with, Self { rows: &self.rows - &values.rows, values: self.values }]
+    }
+
+    async fn read(self, view: &View) -> Result<Batches> {
+        let columns = view.plan().schema.fields.clone();
+        let mut kept = columns.clone();
+        let mut streams = Vec::new();
+        for values in &self.values {
+            kept.retain(|column| !values.columns.contains(column));
+            streams.push(values.read(view.plan(), &values.columns, &self.rows)?);
+        }
+        if !kept.is_empty() {
+            streams.push(view.rows(&kept, &self.rows).await?);
+        }
+        let schema = arrow_types::schema(&columns, Nanos::Timestamp);
+        let parts = rowsmith_table::zip(streams, self.rows.len(), usize::MAX);
+        let whole = parts.map(move |step| {
+            let (count, parts) = step?;
+            let find = |column: &Field| {
+                let found = parts.iter().find_map(|part| column_of(part, column).ok());
+                found.cloned().ok_or_else(|| Error::internal("a column was neither set nor read"))
+            };
+            batch_of(&schema, columns.iter().map(find).collect::<Result<_>>()?, count)
+        });
+        Ok(whole.into_stream().boxed())
+    }
+}

@@ -1,0 +1,263 @@
+//! Joining small files and column updates into whole files, and sorted runs into one.
+
+mod pending;
+
+use std::collections::HashSet;
+
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketMode;
+use rowsmith_domain::commit::{CommitMessage, Conflict, Pack};
+use rowsmith_domain::compaction::packs;
+use rowsmith_domain::expr::{Expr, Predicate};
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::keyed::expiry::RecordExpiry;
+use rowsmith_domain::keyed::levels;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_ports::Work;
+use serde::Serialize;
+
+use crate::changing::{Basis, Outcome, messages_for};
+use crate::commit::{commit_keeping_files, commit_live_manifests, discard};
+use crate::reading::{Chooser, Extent, View, in_partitions};
+use crate::table::{Handle, Opened};
+
+/// How often packs that others changed meanwhile are staged again.
+const ROUNDS: u32 = 3;
+
+/// What to compact, and how.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Compaction {
+    filter: Option<Expr>,
+    materializes: bool,
+}
+
+impl Compaction {
+    /// Every run of small groups, and every group of many files. Row ids stay as they are. On a
+    /// primary-key table, pending rows get their buckets, and each bucket becomes one sorted run.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only the partitions that match a condition on the partition columns.
+    pub fn partitions(self, condition: Expr) -> Self {
+        Self { filter: Some(condition), ..self }
+    }
+
+    /// Also rewrites the groups that have deleted rows, without those. Their other rows, and those
+    /// of the groups joined with them, get new row ids, and their partitions lose their global
+    /// indexes. A last snapshot then drops the statistics of removed files from the manifests.
+    pub fn materialize_deletions(self) -> Self {
+        Self { materializes: true, ..self }
+    }
+}
+
+/// What a compaction did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The rows and bytes that it wrote, and its last snapshot.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// How many data files it replaced.
+    pub files_removed: u64,
+    /// How many it put in their place.
+    pub files_added: u64,
+    /// How many deleted rows and old versions of rows it left out.
+    pub rows_removed: u64,
+}
+
+/// Which files a compaction is after.
+enum Goal<'a> {
+    Asked(&'a Compaction),
+    /// The pending files among those.
+    Pending(&'a Compaction),
+    /// Level 0 of these partitions.
+    Lifted(&'a HashSet<BinaryRow>),
+}
+
+/// Compacts, and commits. A pack that another writer changed meanwhile is redone alone.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted> {
+    let mut chooser = Chooser::default();
+    let mut total = Compacted::default();
+    let mut basis = Basis::open(handle).await?;
+    basis.require_whole("a compaction")?;
+    basis.table.schema.check_compactable()?;
+    if basis.table.settings.bucket_mode == BucketMode::Postpone {
+        run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
+        basis = Basis::open(handle).await?;
+    }
+    run(basis, &Goal::Asked(request), &mut chooser, &mut total).await?;
+    if request.materializes {
+        let tidied = commit_live_manifests(&handle.open().await?).await;
+        total.outcome.absorb(tidied.map_err(|error| total.outcome.before(error))?);
+    }
+    Ok(total)
+}
+
+/// Moves level 0 of `partitions` up, and adds what it did to `total` also if it then fails.
+pub(super) async fn lift(
+    table: &Opened,
+    partitions: &HashSet<BinaryRow>,
+    mut chooser: Chooser,
+    total: &mut Compacted,
+) -> Result<()> {
+    let basis = Basis::open_for_write(&table.handle()).await?;
+    run(basis, &Goal::Lifted(partitions), &mut chooser, total).await
+}
+
+async fn run(
+    mut basis: Basis,
+    goal: &Goal<'_>,
+    chooser: &mut Chooser,
+    total: &mut Compacted,
+) -> Result<()> {
+    let mut round = 1;
+    loop {
+        match Box::pin(run_round(&basis, goal, chooser, total)).await {
+            Err(error) if is_overtaken(&error) && round < ROUNDS => round += 1,
+            result => return result,
+        }
+        basis = basis.renewed().await?;
+    }
+}
+
+fn is_overtaken(error: &Error) -> bool {
+    error.kind() == ErrorKind::Conflict
+        && !matches!(error.conflict(), Some(Conflict::Contended { .. }))
+}
+
+/// Stages all packs, and commits those that nobody else has changed. If there are others, the
+/// result is their conflict.
+async fn run_round(
+    basis: &Basis,
+    goal: &Goal<'_>,
+    chooser: &mut Chooser,
+    total: &mut Compacted,
+) -> Result<()> {
+    let table = &basis.table;
+    let (plan, planned) = plan(basis, goal).await?;
+    let view = chooser.choose(table, Work::Compact, plan).await?;
+    let staged = match goal {
+        Goal::Pending(_) => {
+            let pending = planned.into_iter().flat_map(|pack| pack.groups).collect();
+            pending::replay(table, &view, pending).await
+        }
+        _ => stage(table, &view, planned).await,
+    };
+    let mut messages = chooser.settle(staged).await?;
+    let mut overtaken = None;
+    let outcome = loop {
+        match commit_keeping_files(table, messages.clone()).await {
+            Ok(outcome) => break outcome,
+            // The new files of pending rows belong to no one pack.
+            Err(error)
+                if matches!(goal, Goal::Pending(_)) && error.kind() == ErrorKind::Conflict =>
+            {
+                discard(table, &std::mem::take(&mut messages)).await?;
+                overtaken = Some(error);
+            }
+            Err(error) => overtaken = Some(drop_overtaken(table, &mut messages, error).await?),
+        }
+    };
+    total.count(&messages, Outcome { executor: Some(view.selection), ..outcome });
+    overtaken.map_or(Ok(()), Err)
+}
+
+/// How many files of `groups` a compaction would replace.
+pub(super) fn compactable(table: &Opened, groups: &[FileGroup]) -> u64 {
+    let (pending, placed): (Vec<_>, Vec<_>) =
+        groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
+    let packs = match &table.keyed {
+        _ if table.schema.check_compactable().is_err() => return 0,
+        Some(_) => levels::full_packs(&placed, &table.settings, |_| false),
+        None => packs(&placed, &table.settings, false),
+    };
+    (pending.len() + packs.iter().flat_map(Pack::files).count()) as u64
+}
+
+async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
+    let table = &basis.table;
+    let settings = &basis.table.settings;
+    let filter = match goal {
+        Goal::Asked(request) | Goal::Pending(request) => {
+            table.partition_condition(request.filter.as_ref())?
+        }
+        Goal::Lifted(_) => Predicate::ALWAYS,
+    };
+    let mut plan = basis.plan(Extent::Matching(&filter)).await?;
+    plan.groups = in_partitions(table, plan.groups, &filter)?;
+    let (pending, mut groups): (Vec<_>, Vec<_>) =
+        plan.groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
+    let packs = match goal {
+        Goal::Pending(_) => return Ok((plan, vec![Pack::new(pending, true)])),
+        Goal::Lifted(partitions) => {
+            groups.retain(|group| partitions.contains(&group.partition));
+            levels::lifting_packs(&groups, settings)
+        }
+        Goal::Asked(_) if table.keyed.is_some() => {
+            let expiry = RecordExpiry::at(&table.schema, table.ports.clock.now_millis())?;
+            levels::full_packs(&groups, settings, |group| {
+                expiry.as_ref().is_some_and(|expiry| expiry.may_reach(&plan, group) != Ok(false))
+            })
+        }
+        Goal::Asked(request) => packs(&groups, settings, request.materializes),
+    };
+    plan.groups = packs.iter().flat_map(|pack| [&pack.groups[..], &pack.above].concat()).collect();
+    Ok((plan, packs))
+}
+
+async fn stage(table: &Opened, view: &View, packs: Vec<Pack>) -> Result<Vec<CommitMessage>> {
+    let mut messages = Vec::new();
+    for pack in packs {
+        let mut staged =
+            messages_for(view, view.executor.compact(&view.job, &pack).await?)?.messages;
+        let mut message = staged.pop().unwrap_or_else(|| view.message(pack.groups[0].place()));
+        table.ports.progress.rows(pack.groups.iter().map(FileGroup::rows).sum());
+        message.pack = Some(pack);
+        messages.push(message);
+    }
+    Ok(messages)
+}
+
+/// Takes the pack that `error` is about out of `messages`, and returns the error. Any other
+/// failure ends the compaction.
+async fn drop_overtaken(
+    table: &Opened,
+    messages: &mut Vec<CommitMessage>,
+    error: Error,
+) -> Result<Error> {
+    let named = match error.conflict() {
+        Some(Conflict::OutcomeUnknown { .. }) => return Err(error),
+        Some(Conflict::Layout { file, .. }) => file.as_ref(),
+        _ => None,
+    };
+    let holds = |message: &CommitMessage| {
+        let mut groups = message.pack.iter().flat_map(|pack| pack.groups.iter().chain(&pack.above));
+        groups.any(|group| Some(&group.anchor.name) == named)
+    };
+    match messages.iter().position(holds) {
+        Some(index) => discard(table, &[messages.remove(index)]).await.map(|()| error),
+        None => discard(table, messages).await.and(Err(error)),
+    }
+}
+
+impl Compacted {
+    fn count(&mut self, messages: &[CommitMessage], mut outcome: Outcome) {
+        let packs = || messages.iter().flat_map(|message| &message.pack);
+        let files = || messages.iter().flat_map(|message| &message.new_files);
+        self.files_removed += packs().flat_map(Pack::files).count() as u64;
+        self.files_added += files().count() as u64;
+        outcome.rows = files().filter(|file| !file.is_dedicated()).map(|file| file.rows).sum();
+        self.rows_removed += packs()
+            .flat_map(|pack| &pack.groups)
+            .map(FileGroup::rows)
+            .sum::<u64>()
+            .saturating_sub(outcome.rows);
+        outcome.bytes_written += messages.iter().map(CommitMessage::bytes).sum::<u64>();
+        self.outcome.absorb(outcome);
+    }
+}

@@ -1,0 +1,86 @@
+//! How every change ends: its commit, and then the one step for what follows a commit.
+
+mod hidden_rows;
+mod index_options;
+
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::{Changes, CommitMessage, Overwrite};
+
+use self::hidden_rows::HiddenRows;
+use self::index_options::BuiltIndexes;
+use crate::changing::{Basis, Outcome, Staged};
+use crate::commit::{CommitOptions, commit_handed, commit_own, publish_added_columns};
+use crate::table::{Handle, Opened};
+
+/// Commits `messages` as one snapshot. Those that were committed before are left out.
+///
+/// Their files stay whatever happens; [`abort`](crate::abort) removes them.
+pub async fn commit(
+    handle: &Handle,
+    messages: Vec<CommitMessage>,
+    options: CommitOptions,
+) -> Result<Outcome> {
+    conclude_handed(&handle.open().await?, messages, None, options).await
+}
+
+/// Ends a change whose messages others have held. It makes `changes`, if the caller knows them.
+pub(super) async fn conclude_handed(
+    table: &Opened,
+    messages: Vec<CommitMessage>,
+    changes: Option<Changes>,
+    options: CommitOptions,
+) -> Result<Outcome> {
+    let follow_ups = FollowUps::of(table, &messages);
+    let outcome = commit_handed(table, messages, changes, options).await?;
+    Ok(follow_ups.run(table, outcome).await)
+}
+
+/// Ends a change that this very operation staged from `basis`, and adds the columns that it needs.
+pub(super) async fn conclude(basis: &Basis, staged: Staged) -> Result<Outcome> {
+    publish_added_columns(basis, &staged).await?;
+    conclude_write(&basis.table, staged, None).await
+}
+
+/// Ends a write that this very operation staged.
+pub(super) async fn conclude_write(
+    table: &Opened,
+    staged: Staged,
+    overwrite: Option<Overwrite>,
+) -> Result<Outcome> {
+    let follow_ups = FollowUps::of(table, &staged.messages);
+    let outcome = commit_own(table, staged, overwrite).await?;
+    Ok(follow_ups.run(table, outcome).await)
+}
+
+/// What is left to do once some messages are committed.
+struct FollowUps {
+    hidden_rows: HiddenRows,
+    built_indexes: BuiltIndexes,
+}
+
+impl FollowUps {
+    fn of(table: &Opened, messages: &[CommitMessage]) -> Self {
+        Self {
+            hidden_rows: HiddenRows::of(table, messages),
+            built_indexes: BuiltIndexes::of(messages),
+        }
+    }
+
+    /// The commit stands whatever happens here, and a caller who saw an error would make it again.
+    /// So a failure or a cancellation is only a warning.
+    #[tracing::instrument(name = "follow up", level = "debug", skip_all)]
+    async fn run(self, table: &Opened, mut outcome: Outcome) -> Outcome {
+        outcome.awaits_compaction = self.hidden_rows.stay_hidden(table);
+        if outcome.snapshot.is_none() {
+            return outcome;
+        }
+        if let Err(error) = Box::pin(self.hidden_rows.reveal(table, &mut outcome)).await {
+            tracing::warn!("the rows are committed, but show only after a compaction: {error}");
+            outcome.awaits_compaction = true;
+        }
+        if let Err(error) = Box::pin(self.built_indexes.remember(table)).await {
+            tracing::warn!("the type and metric of the index are not stored: {error}");
+        }
+        outcome
+    }
+}

@@ -1,0 +1,82 @@
+//! A merge's source, kept so that it can be read again: for its keys, for its values, and once
+//! more after a conflict.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::TryStreamExt;
+use rowsmith_compute::conform::Conformer;
+use rowsmith_compute::spill::{Shelf, Shelved};
+use rowsmith_compute::{batch_of, numbered, numbers};
+use rowsmith_domain::merge::Merge;
+use rowsmith_domain::types::{Field, ROW_ID};
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::arrow_types;
+
+use crate::changing::{Input, Intent, kind_of};
+use crate::table::Opened;
+
+/// The column that numbers the source's rows. No table may have a column of this name.
+pub(super) const ROW_NUMBER: &str = "_KEY_source_row";
+
+pub(crate) struct Source {
+    /// In types that hold each of the input's values.
+    pub(super) columns: Vec<Field>,
+    pub(super) rows: usize,
+    /// Each after the number of its first row.
+    batches: Vec<(i64, Shelved)>,
+}
+
+impl Source {
+    pub(crate) async fn take_in(table: &Opened, (schema, mut input): Input) -> Result<Self> {
+        kind_of(&table.schema).check(table, Intent::Match)?;
+        let columns = columns_of(&schema)?;
+        let mut conformer = Conformer::new(columns.clone(), table.ports.clock.zone());
+        let mut shelf = Shelf::new(&table.room());
+        let mut batches = Vec::new();
+        let mut rows = 0;
+        while let Some(batch) = input.try_next().await? {
+            // A column that a later batch lacks would be taken for null.
+            if batch.num_columns() != columns.len() {
+                return Err(Error::invalid("all batches of a source must have the same columns"));
+            }
+            for piece in conformer.pieces(&batch)? {
+                table.advance(piece.num_rows())?;
+                let first = (rows as u64).cast_signed();
+                batches.push((first, shelf.put(conformer.conform(&piece)?)?));
+                rows += piece.num_rows();
+            }
+        }
+        Ok(Self { columns, rows, batches })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    /// The rows with their columns named as in `schema`, and then their numbers.
+    pub(super) fn batches<'a>(
+        &'a self,
+        schema: &'a SchemaRef,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
+        self.batches.iter().map(move |(first, shelved)| {
+            let (_, columns, rows) = shelved.get()?.into_parts();
+            numbered(&batch_of(schema, columns, rows)?, ROW_NUMBER, numbers((*first..).take(rows)))
+        })
+    }
+}
+
+/// The columns of a source with `schema` that `merge` adds where the table lacks them.
+pub(crate) fn addable(schema: &SchemaRef, merge: &Merge) -> Result<Vec<Field>> {
+    let is_key = |name: &str| name == ROW_ID || merge.keys.iter().any(|key| key.source == name);
+    Ok(columns_of(schema)?
+        .into_iter()
+        .filter(|column| merge.adds_columns && !is_key(&column.name))
+        .collect())
+}
+
+fn columns_of(schema: &SchemaRef) -> Result<Vec<Field>> {
+    let mut columns =
+        arrow_types::columns_for(schema).map_err(|error| error.within("the source"))?;
+    columns.iter_mut().for_each(|column| column.data_type.nullable = true);
+    Ok(columns)
+}

@@ -1,0 +1,19 @@
+//! The top floor: one folder for each thing that a user asks for.
+//!
+//! An operation may call another through what that one's `mod.rs` offers, but never in a circle.
+
+pub(crate) mod backfill;
+pub(crate) mod change;
+pub(crate) mod compact;
+pub(crate) mod conclude;
+pub(crate) mod define;
+pub(crate) mod follow;
+pub(crate) mod index;
+pub(crate) mod inspect;
+pub(crate) mod maintain;
+mod merge;
+pub(crate) mod scan;
+pub(crate) mod spread;
+pub(crate) mod verify;
+pub(crate) mod versions;
+pub(crate) mod write;

@@ -1,0 +1,97 @@
+//! Scans, their splits, and reads by row id.
+
+use arrow::array::RecordBatch;
+use futures::{StreamExt, TryStreamExt, stream};
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{ReadRequest, Work};
+
+use crate::reading::{
+    Extent, Query, Readable, Reading, Split, columns_named, in_given_order, limited, prune,
+    read_through, select,
+};
+use crate::table::Handle;
+
+/// Streams the rows that `query` asks for.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
+    let readable = Readable::open(handle, query).await?;
+    Split::whole(handle, &readable, query).await?.read(readable).await
+}
+
+/// The splits that together give the rows of `query`; `at_least` so many if the files allow.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn splits(handle: &Handle, query: &Query, at_least: usize) -> Result<Vec<Split>> {
+    let readable = Readable::open(handle, query).await?;
+    Split::whole(handle, &readable, query).await?.divide(&readable.table, at_least).await
+}
+
+/// Streams the rows of `splits`, which come from one scan. A `narrower` query gives other columns
+/// and a further filter.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn read_splits(
+    handle: &Handle,
+    splits: &[Split],
+    narrower: Option<&Query>,
+) -> Result<Reading> {
+    let mut split = Split::join(splits)?;
+    if let Some(query) = narrower {
+        split.narrow_to(query);
+    }
+    let readable = split.open(handle).await?;
+    split.read(readable).await
+}
+
+/// Reads the rows with `row_ids`, in that order. An unknown, deleted or hidden id is an error.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn take(handle: &Handle, query: &Query, row_ids: &[i64]) -> Result<Reading> {
+    if query.filter.is_some() || query.after.is_some() {
+        return Err(Error::invalid(
+            "a read by row id takes no filter or position; filter on `_ROW_ID` instead",
+        ));
+    }
+    let readable = Readable::open(handle, query).await?;
+    let table = &readable.table;
+    table.settings.require_data_evolution("reading by row id")?;
+    let columns = columns_named(table, query.columns.as_deref())?;
+    let shown = readable.shown(&columns);
+    let rows = RowIds::given(row_ids)?;
+    let plan = readable.plan(handle, Extent::Holding(&rows)).await?;
+    let mut request = ReadRequest::default();
+    request.columns = [columns, vec![Field::row_id()]].concat();
+    request.rows = Some(plan.route(&rows)?);
+    request.wide_timestamps = query.wide_timestamps;
+    let view = select(table, Work::Read, plan).await?;
+    let found: Vec<RecordBatch> =
+        read_through(readable.lens, &view, request).await?.try_collect().await?;
+
+    let batches = stream::iter(in_given_order(found, row_ids)?).map(Ok);
+    let batches = limited(batches.boxed(), query.limit.unwrap_or(u64::MAX));
+    Ok(Reading::new(&view, &shown, query.wide_timestamps, batches))
+}
+
+/// Captures a snapshot for other processes. It leaves out the caller's own options and, under a
+/// restricted grant, the statistics, which are stored values.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn plan(handle: &Handle) -> Result<Plan> {
+    let readable = Readable::open(handle, &Query::default()).await?;
+    let table = &readable.table;
+    let mut plan = readable.plan(handle, Extent::Everything).await?;
+    if let Some(lens) = &readable.lens {
+        plan = prune(&plan, &table.settings, &lens.filter)?;
+        plan.forget_statistics();
+    }
+    plan.indexes.clear();
+    if handle.plan.is_none() {
+        let mut id = plan.schema.id;
+        // Under an older schema than its files have, a rewrite would drop their newer columns.
+        if table.require_latest().is_ok() {
+            id = id.max(readable.state.newest_schema());
+        }
+        plan.schema = table.files.schema(id).await?;
+        plan.file_schemas.insert(plan.schema.clone());
+    }
+    Ok(plan)
+}

@@ -1,0 +1,47 @@
+//! A change that runs on many machines: a driver cuts it into shares, and workers route rows to
+//! them. A share is then staged like any other change, from its own plan.
+
+mod cluster;
+mod drive;
+mod route;
+
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::Tally;
+use rowsmith_domain::plan::Plan;
+
+pub use self::cluster::{BackfillShare, Cluster, Finished};
+pub(super) use self::drive::conclude_shares;
+pub use self::drive::{commit_shares, run_shares};
+pub use self::route::{BucketRouter, KeyRouter, Parts, by_row_id, plan_write};
+use crate::changing::{Basis, Staged, require_row_ids};
+use crate::reading::Extent;
+use crate::table::Handle;
+
+/// Captures the latest snapshot for a caller who may change its rows.
+pub async fn plan_change(handle: &Handle) -> Result<Plan> {
+    let basis = Basis::open(handle).await?;
+    require_row_ids(&basis.table, "a distributed change")?;
+    let mut plan = basis.plan(Extent::Everything).await?;
+    plan.schema = basis.stored_schema().await?;
+    Ok(plan)
+}
+
+/// Makes what all shares of `plan` have `staged` one operation, without messages if no share changed
+/// a row. A share that got no rows of the source was still searched for the keys.
+pub fn as_one(mut staged: Staged, plan: &Plan) -> Staged {
+    let (mut idle, busy): (Vec<_>, Vec<_>) = std::mem::take(&mut staged.messages)
+        .into_iter()
+        .partition(|message| message.new_files.is_empty() && message.deletions.is_empty());
+    staged.messages = busy;
+    let Some((first, others)) = staged.messages.split_first_mut() else { return staged };
+    for message in others.iter_mut().chain(&mut idle) {
+        message.operation = first.operation;
+        message.tally = None;
+        first.premises.absorb(std::mem::take(&mut message.premises));
+    }
+    for cells in first.premises.cells.iter_mut().filter(|cells| cells.are_keys) {
+        cells.rows = plan.row_ids();
+    }
+    Tally::attach(staged.changes, &mut staged.messages);
+    staged
+}

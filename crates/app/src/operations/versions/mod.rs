@@ -1,0 +1,117 @@
+//! Tags, and bringing an earlier snapshot's rows back.
+
+use rowsmith_domain::commit::restore::{guard_name, guard_of};
+use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::location::Location;
+use rowsmith_domain::snapshot::{Snapshot, Version};
+use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_format::metadata::{if_found, to_json};
+use serde::Serialize;
+
+use crate::changing::Outcome;
+use crate::commit::commit_restore;
+use crate::operations::maintain::{Freed, open, release_tag};
+use crate::reading::newest_snapshots;
+use crate::table::{Handle, Opened, remove};
+
+/// A name that keeps a snapshot's rows through expiry.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tag {
+    /// The name.
+    pub name: String,
+    /// The snapshot.
+    pub snapshot: Snapshot,
+}
+
+/// The tags, by name.
+pub async fn tags(handle: &Handle) -> Result<Vec<Tag>> {
+    let table = handle.open_history().await?;
+    let mut tags = Vec::new();
+    for name in table.files.tags().await? {
+        tags.extend(table.files.tag(&name).await?.map(|snapshot| Tag { name, snapshot }));
+    }
+    Ok(tags)
+}
+
+/// Tags the snapshot `id`, or the latest.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn create_tag(handle: &Handle, name: &str, id: Option<SnapshotId>) -> Result<Tag> {
+    let table = open(handle).await?;
+    table.schema.check_taggable()?;
+    let snapshot = tag(&table, name, &id.map_or(Version::Latest, Version::Snapshot)).await?;
+    Ok(Tag { name: name.to_owned(), snapshot })
+}
+
+/// Removes a tag, and the files that only it names.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn delete_tag(handle: &Handle, name: &str) -> Result<Freed> {
+    let table = open(handle).await?;
+    let (snapshot, file) = find(&table, &Version::Tag(name.to_owned())).await?;
+    let history = newest_snapshots(&table, usize::MAX).await?;
+    if let Some(restore) = history
+        .iter()
+        .rev()
+        .skip(1)
+        .find(|other| guard_of(other).is_some_and(|guard| guard == name))
+    {
+        return Err(Error::invalid(format!(
+            "tag `{name}` guards the files that snapshot {} restored, and goes when the snapshots before that expire",
+            restore.id
+        )));
+    }
+    release_tag(&table, file, &snapshot).await
+}
+
+/// Commits the rows that the table had at `version`. Its columns stay as they are now.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn restore(handle: &Handle, version: &Version) -> Result<Outcome> {
+    let table = open(handle).await?;
+    let (id, _) = find(&table, version).await?;
+    let guard = guard_name(id.id, table.ports.ids.next());
+    let target = tag(&table, &guard, version).await?;
+    let outcome = commit_restore(&table, target, guard.clone()).await;
+    if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown)
+        && !table.dry_run
+    {
+        remove(table.files.storage.as_ref(), vec![table.table().tag_file(&guard)?]).await;
+    }
+    outcome
+}
+
+/// The snapshot at `version`, and the file that keeps it.
+async fn find(table: &Opened, version: &Version) -> Result<(Snapshot, Location)> {
+    let (found, what) = match version {
+        Version::Tag(name) => (table.files.tag(name).await?, format!("tag `{name}`")),
+        Version::Snapshot(id) => (table.files.snapshot(*id).await?, format!("snapshot {id}")),
+        _ => (table.latest_snapshot().await?, "snapshot".to_owned()),
+    };
+    let snapshot =
+        found.ok_or_else(|| Error::not_found(format!("{} has no {what}", table.table())))?;
+    let file = if let Version::Tag(name) = version {
+        table.table().tag_file(name)?
+    } else {
+        table.table().snapshot_file(snapshot.id)
+    };
+    Ok((snapshot, file))
+}
+
+async fn tag(table: &Opened, name: &str, version: &Version) -> Result<Snapshot> {
+    let storage = table.files.storage.as_ref();
+    let file = table.table().tag_file(name)?;
+    let (snapshot, source) = find(table, version).await?;
+    let taken = || Error::new(ErrorKind::AlreadyExists, format!("tag `{name}` exists already"));
+    if table.dry_run {
+        return table.files.tag(name).await?.map_or(Ok(snapshot), |_| Err(taken()));
+    }
+    storage
+        .create(&file, to_json(&snapshot)?)
+        .await
+        .map_err(|error| if error.kind() == ErrorKind::AlreadyExists { taken() } else { error })?;
+    // An expiry that did not see the tag has removed the snapshot by now.
+    if if_found(storage.size(&source).await)?.is_none() {
+        storage.delete(&file).await?;
+        return Err(Error::not_found(format!("snapshot {} expired meanwhile", snapshot.id)));
+    }
+    Ok(snapshot)
+}

@@ -1,0 +1,79 @@
+//! The rows that later commits added.
+
+use std::collections::HashSet;
+
+use rowsmith_domain::commit::Interim;
+use rowsmith_domain::group::{FileGroup, form_groups};
+use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::manifest::EntryKind;
+use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::{Error, Result};
+
+use crate::table::Opened;
+
+/// Refuses a table that cannot be read on from a position. Saving one that no read can move would
+/// hold back expiry for ever.
+pub(crate) fn require_followable(table: &Opened) -> Result<()> {
+    if table.schema.primary_keys.is_empty() {
+        return Ok(());
+    }
+    Err(Error::unsupported(
+        "reading on from a position is not supported on a table with a primary key",
+    ))
+}
+
+/// The files of the rows that the commits after `start` added, up to `end`, as they were written.
+pub(super) async fn added_after(
+    table: &Opened,
+    start: SnapshotId,
+    end: Option<&Snapshot>,
+) -> Result<Vec<FileGroup>> {
+    require_followable(table)?;
+    let end = end.map_or(SnapshotId(0), |end| end.id);
+    if start > end || start < SnapshotId(0) {
+        return Err(Error::not_found(format!(
+            "there is no snapshot {start} to read on from; the last one is {end}"
+        )));
+    }
+    let files = &table.files;
+    let mut groups = Vec::new();
+    let mut previous = files.snapshot(start).await?;
+    for id in (start.0 + 1..=end.0).map(SnapshotId) {
+        let expired = || {
+            Error::not_found(format!(
+                "snapshot {id} has expired, so the rows that it added are unknown"
+            ))
+        };
+        let snapshot = files.snapshot(id).await?.ok_or_else(expired)?;
+        if Interim::may_change_rows(&snapshot) {
+            let first_new = match &previous {
+                Some(previous) => previous.next_row_id,
+                None => {
+                    let before = files.entries(&files.base_manifests(&snapshot).await?).await?;
+                    before
+                        .iter()
+                        .filter_map(|entry| entry.file.row_range())
+                        .map(|range| range.end())
+                        .max()
+                }
+            };
+            let (mut added, removed): (Vec<_>, Vec<_>) =
+                (files.delta_entries(&snapshot).await?.into_iter())
+                    .partition(|entry| entry.kind == EntryKind::Add);
+            // A file that is removed and added in one commit only got other row ids.
+            let removed: HashSet<_> = removed.iter().map(|entry| &entry.file.name).collect();
+            added.retain(|entry| {
+                !removed.contains(&entry.file.name)
+                    && entry.file.first_row_id.is_none_or(|first| Some(first) >= first_new)
+            });
+            groups.extend(form_groups(
+                added,
+                &[],
+                table.settings.data_evolution,
+                &table.partitioning,
+            )?);
+        }
+        previous = Some(snapshot);
+    }
+    Ok(groups)
+}

@@ -1,0 +1,31 @@
+//! The second floor: from a snapshot to pruned splits, and from those to batches. It does not know
+//! who asks.
+
+mod added;
+mod compare;
+mod history;
+mod narrow;
+mod prune;
+mod readable;
+mod rows;
+mod select;
+mod split;
+mod state;
+mod view;
+
+pub(crate) use self::added::require_followable;
+pub(crate) use self::compare::differences;
+pub(crate) use self::history::{
+    newest_snapshots, next_needed, next_snapshot_for, save_next_snapshot,
+};
+pub(crate) use self::narrow::fresh_indexes;
+pub(crate) use self::prune::{in_partitions, prune, retained};
+pub use self::readable::Query;
+pub(crate) use self::readable::{Readable, columns_named};
+pub use self::rows::Reading;
+pub(crate) use self::rows::{in_given_order, limited, read_through};
+pub use self::select::Selection;
+pub(crate) use self::select::{Chooser, select};
+pub use self::split::Split;
+pub(crate) use self::state::{Extent, State};
+pub(crate) use self::view::{View, deleted_count, live_rows};

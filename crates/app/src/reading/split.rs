@@ -1,0 +1,225 @@
+//! A scan as plain data. The whole of it is one split, which divides into splits for other
+//! processes and joins again for the threads of one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use rowsmith_domain::expr::{Expr, Predicate, Scope};
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::index::IndexKind;
+use rowsmith_domain::plan::{Plan, Routed};
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::zone::Zone;
+use rowsmith_domain::{Error, Result, versioned};
+use rowsmith_ports::{ReadRequest, Work};
+use serde::{Deserialize, Serialize};
+
+use super::added::added_after;
+use super::narrow::Lookup;
+use super::{
+    Extent, Query, Readable, Reading, columns_named, limited, prune, read_through, select,
+};
+use crate::table::{Handle, Opened, Staging};
+
+const FORMAT_VERSION: u64 = 1;
+
+/// A part of a scan, which any process can read alone.
+///
+/// It holds the scan's columns, filter and grant, and some files of its snapshot. It holds no
+/// handle or secret, and its size does not depend on the table's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    version: u64,
+    request: Request,
+    plan: Plan,
+    /// The rows that can match, where an index has told.
+    rows: Option<RowIds>,
+}
+
+/// What all splits of one scan have in common.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Request {
+    columns: Option<Vec<String>>,
+    filter: Option<Expr>,
+    /// The planner's zone and time, so that the filter means the same on every machine.
+    zone: Option<String>,
+    now_millis: i64,
+    limit: Option<u64>,
+    wide_timestamps: bool,
+}
+
+impl Request {
+    fn condition(&self, table: &Opened) -> Result<Option<Predicate>> {
+        let zone = self.zone.as_deref().map_or_else(Zone::unknown, Zone::named);
+        let scope = Scope::new(&table.schema, zone, self.now_millis);
+        self.filter.as_ref().map(|filter| scope.condition(filter)).transpose()
+    }
+}
+
+impl Split {
+    /// The split as JSON, for another process.
+    pub fn to_json(&self) -> Result<String> {
+        versioned::to_json(self)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self> {
+        versioned::from_json("split", FORMAT_VERSION, json.as_bytes())
+    }
+
+    /// The snapshot that it reads.
+    pub fn snapshot(&self) -> Option<SnapshotId> {
+        self.plan.snapshot()
+    }
+
+    /// How many rows its files hold. Deletes, merging and the filter may leave fewer.
+    pub fn stored_rows(&self) -> u64 {
+        self.plan.groups.iter().map(FileGroup::rows).sum()
+    }
+
+    /// The size of its files.
+    pub fn stored_bytes(&self) -> u64 {
+        self.plan.groups.iter().map(FileGroup::bytes).sum()
+    }
+
+    /// All that `query` may have to read of `readable`.
+    pub(crate) async fn whole(handle: &Handle, readable: &Readable, query: &Query) -> Result<Self> {
+        let Readable { table, state, lens, grant } = readable;
+        columns_named(table, query.columns.as_deref())?;
+        let request = Request {
+            columns: query.columns.clone(),
+            filter: query.filter.clone(),
+            zone: table.ports.clock.zone().name().map(str::to_owned),
+            now_millis: table.ports.clock.now_millis(),
+            limit: query.limit,
+            wide_timestamps: query.wide_timestamps,
+        };
+        let filter = request.condition(table)?;
+        let hint = match lens {
+            Some(lens) => lens.hint(filter.as_ref()),
+            None => filter.unwrap_or(Predicate::ALWAYS),
+        };
+        let plan = match query.after {
+            Some(start) => {
+                let added = added_after(table, start, state.snapshot.as_ref()).await?;
+                state.plan_of(table, added, grant.clone()).await?
+            }
+            None => readable.plan(handle, Extent::Matching(&hint)).await?,
+        };
+        let mut plan = prune(&plan, &table.settings, &hint)?;
+        // An index has stored values, of the type that its column had in its snapshot.
+        let has_later_schema = query.latest_schema
+            && state.snapshot.as_ref().is_some_and(|read| read.schema_id != table.schema.id);
+        if lens.is_some() || query.after.is_some() || has_later_schema {
+            plan.indexes.clear();
+        }
+        let storage = Staging::new(table, plan.snapshot());
+        let is_fast = table.settings.indexes.fast.contains(&IndexKind::Btree);
+        let rows = Lookup { plan: &plan, storage: storage.as_ref(), is_fast }.rows(&hint).await?;
+        if let Some(rows) = &rows {
+            plan.groups.retain(|group| group.row_range().is_some_and(|range| rows.overlaps(range)));
+        }
+        Ok(Self { version: FORMAT_VERSION, request, plan, rows })
+    }
+
+    /// Its parts, `at_least` so many if it has as many groups or buckets. They have none of the
+    /// caller's own options, and no statistics, which are stored values.
+    pub(crate) async fn divide(mut self, table: &Opened, at_least: usize) -> Result<Vec<Self>> {
+        self.plan.schema = table.files.schema(self.plan.schema.id).await?;
+        self.plan.file_schemas.insert(self.plan.schema.clone());
+        self.plan.indexes.clear();
+        self.plan.forget_statistics();
+        let settings = &table.settings;
+        let plans = self.plan.packed(settings.split_bytes, settings.open_file_bytes, at_least);
+        let part = |plan: Plan| Self {
+            version: self.version,
+            request: self.request.clone(),
+            rows: self.rows.as_ref().map(|rows| rows & &plan.row_ids()),
+            plan,
+        };
+        Ok(plans.into_iter().map(part).collect())
+    }
+
+    /// `splits` of one scan as one, in their order.
+    pub(crate) fn join(splits: &[Self]) -> Result<Self> {
+        let Some((first, others)) = splits.split_first() else {
+            return Err(Error::invalid("there is no split to read"));
+        };
+        let mut whole = first.clone();
+        for split in others {
+            if !split.is_of_same_scan(first) {
+                return Err(Error::invalid("the splits come from more than one plan"));
+            }
+            whole.plan.groups.extend_from_slice(&split.plan.groups);
+            whole.plan.file_schemas.absorb(&split.plan.file_schemas);
+            if let (Some(rows), Some(more)) = (&mut whole.rows, &split.rows) {
+                *rows |= more;
+            }
+        }
+        // A bucket's files are merged, so a repeated one would count twice in a sum.
+        let mut names = HashSet::new();
+        let has_repeats = !whole.plan.groups.iter().all(|group| names.insert(&group.anchor.name));
+        if has_repeats && !whole.plan.schema.primary_keys.is_empty() {
+            return Err(Error::invalid("a split is given twice"));
+        }
+        Ok(whole)
+    }
+
+    /// Makes it give the columns of `query`, and only rows that also match the filter of that. Its
+    /// own filter stays, since the files that it ruled out may hold newer versions of other rows.
+    pub(crate) fn narrow_to(&mut self, query: &Query) {
+        let request = &mut self.request;
+        request.columns.clone_from(&query.columns);
+        request.limit = query.limit;
+        request.wide_timestamps = query.wide_timestamps;
+        request.filter = match (request.filter.take(), query.filter.clone()) {
+            (Some(own), Some(more)) if own != more => Some(own.and(more)),
+            (own, more) => own.or(more),
+        };
+    }
+
+    /// Opens its table for a caller who may see what it reads. The planner's grant holds too.
+    pub(crate) async fn open(&self, handle: &Handle) -> Result<Readable> {
+        let query = Query {
+            columns: self.request.columns.clone(),
+            filter: self.request.filter.clone(),
+            ..Query::default()
+        };
+        Readable::open(&handle.with_plan(self.plan.of_groups(Vec::new()))?, &query).await
+    }
+
+    /// Streams its rows.
+    pub(crate) async fn read(mut self, readable: Readable) -> Result<Reading> {
+        let table = &readable.table;
+        let mut request = ReadRequest::default();
+        request.columns = columns_named(table, self.request.columns.as_deref())?;
+        request.filter = self.request.condition(table)?;
+        request.wide_timestamps = self.request.wide_timestamps;
+        request.rows = self.rows.as_ref().map(|rows| self.route(rows)).transpose()?;
+        let shown = readable.shown(&request.columns);
+        self.plan.schema = table.schema.clone();
+        self.plan.table = table.table().clone();
+        let view = select(table, Work::Read, self.plan).await?;
+        let progress = Arc::clone(&table.ports.progress);
+        let batches = read_through(readable.lens, &view, request).await?;
+        let batches = limited(batches, self.request.limit.unwrap_or(u64::MAX))
+            .inspect_ok(move |batch| progress.rows(batch.num_rows() as u64));
+        Ok(Reading::new(&view, &shown, self.request.wide_timestamps, batches.boxed()))
+    }
+
+    fn is_of_same_scan(&self, other: &Self) -> bool {
+        self.request == other.request
+            && self.rows.is_some() == other.rows.is_some()
+            && self.plan.of_groups(Vec::new()) == other.plan.of_groups(Vec::new())
+    }
+
+    /// Finds `rows` in its groups, which need not be in row id order.
+    fn route(&self, rows: &RowIds) -> Result<Vec<Routed>> {
+        let route = |(index, group): (usize, &FileGroup)| {
+            Ok(Routed::whole(index, group).narrowed(rows.positions_in(group.require_row_range()?)))
+        };
+        self.plan.groups.iter().enumerate().map(route).collect()
+    }
+}
