@@ -1,7 +1,8 @@
-//! Puts new values into old rows.
+//! Puts new values into old rows, and takes rows out.
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, Capacities, MutableArrayData, RecordBatch, make_array,
+    Array, ArrayData, ArrayRef, BooleanBufferBuilder, Capacities, MutableArrayData, RecordBatch,
+    make_array,
 };
 use arrow::datatypes::DataType;
 use roaring::RoaringBitmap;
@@ -157,4 +158,38 @@ fn replace(old: &ArrayRef, rows: &[usize], new: &ArrayRef) -> Result<ArrayRef> {
     }
     merged.try_extend(OLD, copied, old.len()).map_err(Error::internal_from)?;
     Ok(make_array(merged.freeze()))
+}
+
+/// The positions of a file group's rows that are left out.
+#[derive(Debug, Clone, Default)]
+pub struct Removal(std::sync::Arc<RoaringBitmap>);
+
+impl Removal {
+    /// Leaves out the rows at `positions`.
+    pub fn new(positions: RoaringBitmap) -> Self {
+        Self(positions.into())
+    }
+
+    /// How many of `rows` it leaves out.
+    pub fn count(&self, rows: &std::ops::Range<u64>) -> u64 {
+        self.0.range_cardinality(narrow(rows.start)..narrow(rows.end))
+    }
+
+    /// What is left of `rows`, which start at position `start`.
+    pub fn apply(&self, start: u64, rows: &RecordBatch) -> Result<RecordBatch> {
+        let span = start..start + rows.num_rows() as u64;
+        if self.count(&span) == 0 {
+            return Ok(rows.clone());
+        }
+        let mut kept = BooleanBufferBuilder::new(rows.num_rows());
+        kept.append_n(rows.num_rows(), true);
+        for position in self.0.range(narrow(span.start)..narrow(span.end)) {
+            kept.set_bit((position - narrow(start)) as usize, false);
+        }
+        crate::rows_where(rows, &kept.finish())
+    }
+}
+
+fn narrow(position: u64) -> u32 {
+    u32::try_from(position).unwrap_or(u32::MAX)
 }

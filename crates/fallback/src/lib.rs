@@ -6,9 +6,11 @@
 use async_trait::async_trait;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
+use rowsmith_domain::file::DataFile;
 use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_ports::{
-    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, WriteRequest,
+    Batches, ChangeSet, Executor, FileEdit, Job, Output, ReadRequest, Readiness, RowWriter,
+    WriteRequest,
 };
 use rowsmith_table::{GroupReader, Workers};
 
@@ -48,6 +50,13 @@ impl Executor for FallbackExecutor {
             );
         }
         Ok(outputs)
+    }
+
+    async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
+        let group = &job.plan.groups[edit.cells.rows.group];
+        let reader =
+            GroupReader::open(job, group, &job.plan.schema.fields, Workers::Inline).await?;
+        rowsmith_table::rewrite_file(job, &edit, &reader, Workers::Inline).await
     }
 
     async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>> {

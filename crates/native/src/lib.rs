@@ -14,12 +14,12 @@ use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
-use rowsmith_domain::file::FileFormat;
+use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::index::{IndexFile, IndexShard};
 use rowsmith_domain::types::Field;
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
-    Batches, ChangeSet, Executor, Job, Output, ReadRequest, Readiness, RowWriter, Work,
+    Batches, ChangeSet, Executor, FileEdit, Job, Output, ReadRequest, Readiness, RowWriter, Work,
     WriteRequest,
 };
 use rowsmith_table::Workers;
@@ -109,6 +109,11 @@ impl Executor for NativeExecutor {
             outputs.extend(staged.into_iter().collect::<Result<Vec<_>>>()?);
         }
         Ok(outputs)
+    }
+
+    async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
+        let encoding = parquet_encoding(job, &job.plan.schema.fields)?;
+        update::edit_file(job, &edit, encoding.as_ref(), self.workers).await
     }
 
     async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>> {

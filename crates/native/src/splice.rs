@@ -1,11 +1,11 @@
-//! Replaces the pages of one column of one row group that hold a changed row.
+//! Replaces the pages of one column of one row group that hold a changed or removed row.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use rowsmith_compute::patch::Patch;
+use rowsmith_compute::patch::{Patch, Removal};
 use rowsmith_compute::{batch_of, convert};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
@@ -21,6 +21,7 @@ pub(crate) struct Splice {
     pub(crate) leaves: Vec<usize>,
     pub(crate) stored: Field,
     pub(crate) patch: Patch,
+    pub(crate) removal: Removal,
 }
 
 impl Splice {
@@ -33,7 +34,7 @@ impl Splice {
         if !chunks.iter().all(Chunk::is_copyable) {
             return Ok(None);
         }
-        if self.patch.count(&rows) == 0 {
+        if !self.touches(&rows) {
             return Ok(Some(chunks));
         }
         // Encoding such a chunk whole keeps its bounds exact, and gives it pages for next time.
@@ -43,14 +44,19 @@ impl Splice {
         let changed = self.patch.positions().map(|position| position - rows.start);
         let values = self.patch.values().map(|batch| Arc::clone(batch.column(0)));
         if let [chunk] = &chunks[..]
+            && self.removal.count(&rows) == 0
             && let Some(edited) = chunk.edited(changed, values, encoder)
         {
             return Ok(Some(vec![edited]));
         }
-        let plan = |(index, chunk)| Leaf::new(index, chunk, rows.start, &self.patch);
+        let plan = |(index, chunk)| Leaf::new(index, chunk, rows.start, &self);
         let mut leaves: Vec<Leaf> = chunks.into_iter().enumerate().map(plan).collect();
         self.encode_runs(&mut leaves, encoder)?;
         leaves.into_iter().map(Leaf::finish).collect::<Result<_>>().map(Some)
+    }
+
+    fn touches(&self, rows: &Range<u64>) -> bool {
+        self.patch.count(rows) + self.removal.count(rows) > 0
     }
 
     /// Decodes the rows that any leaf must encode anew, once, and hands each leaf its share.
@@ -88,9 +94,14 @@ impl Splice {
                     .min(usize::try_from(span.end - span.start).unwrap_or(usize::MAX));
                 for new in self.patch.apply(span.start, &decoded.slice(0, count))? {
                     let rows = span.start..span.start + new.num_rows() as u64;
-                    for (leaf, values) in leaves.iter_mut().zip(encoder.leaves(new.column(0))?) {
-                        leaf.write(&rows, &values, encoder)?;
+                    let left = self.removal.apply(span.start, &new)?;
+                    if left.num_rows() > 0 {
+                        for (leaf, values) in leaves.iter_mut().zip(encoder.leaves(left.column(0))?)
+                        {
+                            leaf.write(&rows, &values, encoder)?;
+                        }
                     }
+                    leaves.iter_mut().try_for_each(|leaf| leaf.end_run_at(rows.end))?;
                     span.start = rows.end;
                 }
                 decoded = decoded.slice(count, decoded.num_rows() - count);
@@ -119,7 +130,7 @@ struct Leaf {
 }
 
 impl Leaf {
-    fn new(index: usize, old: Chunk, first_row: u64, patch: &Patch) -> Self {
+    fn new(index: usize, old: Chunk, first_row: u64, splice: &Splice) -> Self {
         // Pages that use the dictionary are kept or replaced together: a new value would need a
         // new dictionary, and a plain page among them would make Java misread the chunk.
         let dictionary_pages = old.pages().iter().take_while(|page| page.uses_dictionary()).count();
@@ -131,7 +142,7 @@ impl Leaf {
                 row..row + old.pages()[pages.clone()].iter().map(|page| page.rows()).sum::<u64>();
             row = rows.end;
             match runs.back_mut() {
-                _ if patch.count(&rows) == 0 => {}
+                _ if !splice.touches(&rows) => {}
                 Some(run) if run.pages.end == pages.start => {
                     (run.pages.end, run.rows.end) = (pages.end, rows.end)
                 }
@@ -162,15 +173,18 @@ impl Leaf {
                 .swap_remove(self.index),
         };
         writer.write(values)?;
-        if rows.end < run.rows.end {
-            self.writer = Some(writer);
-            return Ok(());
+        self.writer = Some(writer);
+        Ok(())
+    }
+
+    /// Completes the run that ends at `row`, if one does. It may have lost all its rows.
+    fn end_run_at(&mut self, row: u64) -> Result<()> {
+        let Some(run) = self.runs.pop_front_if(|run| run.rows.end == row) else { return Ok(()) };
+        self.copy_until(run.pages.start);
+        if let Some(writer) = self.writer.take() {
+            self.parts.push(writer.finish()?);
         }
-        let pages = run.pages.clone();
-        self.runs.pop_front();
-        self.copy_until(pages.start);
-        self.parts.push(writer.finish()?);
-        self.pages_done = pages.end;
+        self.pages_done = run.pages.end;
         Ok(())
     }
 

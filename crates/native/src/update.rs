@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
-use rowsmith_compute::patch::{Patch, Patches};
-use rowsmith_domain::file::data_file_name;
+use rowsmith_compute::patch::{Patch, Patches, Removal};
+use rowsmith_domain::file::{DataFile, data_file_name};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::parquet::{Chunk, ColumnWriter, Encoder, ParquetFile, RowGroup};
 use rowsmith_format::data::{Block, Encoding, OpenFile, positions};
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{Cells, Job, Output};
+use rowsmith_ports::{Cells, FileEdit, Job, Output};
 use rowsmith_table::{Blocks, FileSink, GroupReader, Origin, Workers};
 
 use crate::splice::Splice;
@@ -36,14 +36,27 @@ pub(crate) async fn stage(
     let Some(copier) = encoding.and_then(|encoding| Copier::new(&reader, encoding, workers)) else {
         return rowsmith_table::rewrite(job, cells, &reader, columns, workers).await;
     };
-    let name = data_file_name(&job.settings.file_prefix, &job.settings, job.ids.next());
-    let mut sink =
-        FileSink::create(job, &copier.encoding, &group.place(), &name, Some(&group.anchor)).await?;
-    let mut blocks = copier.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
-    while let Some(block) = blocks.try_next().await? {
-        sink.append(block).await?;
-    }
-    rowsmith_table::update_of(group, sink.finish().await?)
+    rowsmith_table::update_of(group, copier.write(job, cells).await?)
+}
+
+/// Stages the file that takes the place of the one that `edit` changes.
+pub(crate) async fn edit_file(
+    job: &Job,
+    edit: &FileEdit,
+    encoding: Option<&Arc<Encoding>>,
+    workers: Workers,
+) -> Result<DataFile> {
+    let columns = &job.plan.schema.fields;
+    let group = &job.plan.groups[edit.cells.rows.group];
+    let reader = GroupReader::open(job, group, columns, workers).await?;
+    let Some(mut copier) = encoding.and_then(|encoding| Copier::new(&reader, encoding, workers))
+    else {
+        return rowsmith_table::rewrite_file(job, edit, &reader, workers).await;
+    };
+    let among_set = |column: &Field| edit.columns.iter().position(|set| set.id == column.id);
+    copier.patched = columns.iter().map(among_set).collect();
+    copier.removal = Removal::new(edit.removed.positions.clone());
+    copier.write(job, &edit.cells).await
 }
 
 /// The group's row groups as they are, if they can be copied and are large enough to keep.
@@ -67,14 +80,25 @@ struct Copier<'a> {
     row_groups: Vec<Range<u64>>,
     /// The stored bytes of the largest.
     largest: u64,
+    /// Which column of a patch belongs to each column of the file, if one does.
+    patched: Vec<Option<usize>>,
+    removal: Removal,
 }
 
 impl<'a> Copier<'a> {
     /// `None` if nothing can be copied within the memory limit.
     fn new(reader: &'a GroupReader, encoding: &Arc<Encoding>, workers: Workers) -> Option<Self> {
         let (encoder, encoding) = (Arc::clone(encoding.parquet()?), Arc::clone(encoding));
-        let mut copier =
-            Self { reader, encoding, encoder, workers, row_groups: Vec::new(), largest: 0 };
+        let mut copier = Self {
+            patched: (0..encoding.columns().len()).map(Some).collect(),
+            reader,
+            encoding,
+            encoder,
+            workers,
+            row_groups: Vec::new(),
+            largest: 0,
+            removal: Removal::default(),
+        };
         let columns = 0..copier.encoding.columns().len();
         let copyable = columns.clone().filter_map(|column| copier.copyable(column));
         let (guide, _) = copyable
@@ -93,6 +117,20 @@ impl<'a> Copier<'a> {
         self.encoding.settings().memory_limit / 2
     }
 
+    /// Stages its columns with the new values of `cells`, beside the file that they came from.
+    async fn write(self, job: &Job, cells: &Cells) -> Result<DataFile> {
+        let group = &job.plan.groups[cells.rows.group];
+        let name = data_file_name(&job.settings.file_prefix, &job.settings, job.ids.next());
+        let mut sink =
+            FileSink::create(job, &self.encoding, &group.place(), &name, Some(&group.anchor))
+                .await?;
+        let mut blocks = self.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
+        while let Some(block) = blocks.try_next().await? {
+            sink.append(block).await?;
+        }
+        sink.finish().await
+    }
+
     fn blocks(self, mut patches: Patches) -> Blocks<'a> {
         let patch_bytes = MAX_PATCH_BYTES.min(self.budget() / 8);
         let depth = self.workers.depth_within(self.budget(), 2 * (self.largest + patch_bytes / 2));
@@ -106,6 +144,8 @@ impl<'a> Copier<'a> {
                 (rows.start..end, patch)
             }))
         });
+        let removal = self.removal.clone();
+        let cuts = cuts.filter(move |cut| !matches!(cut, Ok((rows, _)) if removal.count(rows) == rows.end - rows.start));
         let copier = Arc::new(self);
         let block = move |(rows, patch)| Arc::clone(&copier).block(rows, patch);
         stream::iter(cuts).map_ok(block).try_buffered(depth).boxed()
@@ -114,13 +154,19 @@ impl<'a> Copier<'a> {
     async fn block(self: Arc<Self>, rows: Range<u64>, patch: Patch) -> Result<Block> {
         let mut chunks = Vec::new();
         for column in 0..self.encoding.columns().len() {
-            let patch = patch.column(column)?;
+            let patch = match self.patched[column] {
+                Some(index) => patch.column(index)?,
+                None => Patch::default(),
+            };
             chunks.extend(match self.splice(column, &rows, &patch).await? {
                 Some(spliced) => spliced,
                 None => self.encode(column, &rows, patch).await?,
             });
         }
-        Ok(Block::Parquet(RowGroup { rows: rows.end - rows.start, chunks }))
+        Ok(Block::Parquet(RowGroup {
+            rows: rows.end - rows.start - self.removal.count(&rows),
+            chunks,
+        }))
     }
 
     /// The column's chunks with only the changed pages encoded anew, if its file allows that.
@@ -141,7 +187,15 @@ impl<'a> Copier<'a> {
         let ranges = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
         let fetched = file.source().fetch(ranges.collect()).await?;
         let (file, stored, patch) = (Arc::clone(file), stored.clone(), patch.clone());
-        let splice = Splice { file, fetched, row_group, leaves, stored, patch };
+        let splice = Splice {
+            file,
+            fetched,
+            row_group,
+            leaves,
+            stored,
+            patch,
+            removal: self.removal.clone(),
+        };
         let encoder = Arc::clone(&self.encoder);
         self.workers.start(move || splice.run(&encoder.columns()[column])).await
     }
@@ -161,9 +215,15 @@ impl<'a> Copier<'a> {
         while let Some(batch) = given.try_next().await? {
             let (start, patch, encoder) = (next, patch.clone(), Arc::clone(&self.encoder));
             next += batch.num_rows() as u64;
+            let removal = self.removal.clone();
             let write = move || {
+                let mut position = start;
                 for new in patch.apply(start, &batch)? {
-                    writer.write(&encoder.columns()[column], new.column(0))?;
+                    let left = removal.apply(position, &new)?;
+                    position += new.num_rows() as u64;
+                    if left.num_rows() > 0 {
+                        writer.write(&encoder.columns()[column], left.column(0))?;
+                    }
                 }
                 Ok(writer)
             };

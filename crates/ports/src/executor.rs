@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use rowsmith_domain::Result;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::{Pack, RowDeletion};
 use rowsmith_domain::expr::Predicate;
@@ -17,6 +16,7 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
 
 use crate::{BlobAccess, Clock, Ids, Scratch, Storage};
 
@@ -54,6 +54,16 @@ pub trait Executor: Send + Sync {
     /// Stages `changes`. Setting a cell of a deleted row is an error, found before any file is
     /// staged; deleting it again is no change.
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>>;
+
+    /// Stages a file with all columns of a group's rows, in their order, as `edit` leaves them. At
+    /// least one is left. It is how an append table without deletion vectors is changed.
+    async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
+        let _ = (job, edit);
+        Err(Error::unsupported(format!(
+            "{} cannot write a file of an append table again",
+            self.name()
+        )))
+    }
 
     /// Stages what replaces `pack`: one file with all columns of its rows in order, or a sorted
     /// run for its level. Deleted rows are among them unless the pack materializes.
@@ -194,6 +204,25 @@ pub struct ChangeSet {
     pub updates: Vec<Cells>,
     /// Rows to delete; each group at most once.
     pub deletes: Vec<Routed>,
+}
+
+/// Changes to the rows of one file.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct FileEdit {
+    /// The columns that `cells` set.
+    pub columns: Vec<Field>,
+    /// The file's group, and new values for some of its rows or for none.
+    pub cells: Cells,
+    /// The rows to leave out. None of them gets new values.
+    pub removed: Routed,
+}
+
+impl FileEdit {
+    /// Gathers the parts of an edit.
+    pub fn new(columns: Vec<Field>, cells: Cells, removed: Routed) -> Self {
+        Self { columns, cells, removed }
+    }
 }
 
 /// Batches that are in memory or in a scratch file.

@@ -56,8 +56,8 @@ impl Spread {
         attempt(py, || self.steps().share(plan.0.clone())).map(Table)
     }
 
-    fn plan_change(&self, py: Python<'_>) -> PyResult<Plan> {
-        run(py, self.steps().plan_change()).map(Plan)
+    fn plan_change(&self, py: Python<'_>, by_row_id: bool) -> PyResult<Plan> {
+        run(py, self.steps().plan_change(by_row_id)).map(Plan)
     }
 
     fn plan_write(&self, py: Python<'_>, overwrites: bool, shares: usize) -> PyResult<Vec<Plan>> {

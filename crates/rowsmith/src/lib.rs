@@ -124,9 +124,9 @@ pub mod ports {
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
         Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, ByteStream, Catalog, Cells,
-        ChangeSet, Clock, Dispatch, Executor, Ids, Item, Job, Output, Progress, Publication,
-        Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage, StorageFactory,
-        StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
+        ChangeSet, Clock, Dispatch, Executor, FileEdit, Ids, Item, Job, Output, Progress,
+        Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage,
+        StorageFactory, StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
     };
     pub use uuid::Uuid;
 }

@@ -17,8 +17,8 @@ impl Spread<'_> {
         Ok(Table { handle: Handle { is_share: true, ..self.0.handle.with_plan(plan)? } })
     }
 
-    pub async fn plan_change(&self) -> Result<Plan> {
-        app::plan_change(&self.0.handle).await
+    pub async fn plan_change(&self, by_row_id: bool) -> Result<Plan> {
+        app::plan_change(&self.0.handle, by_row_id).await
     }
 
     pub async fn plan_write(&self, overwrites: bool, shares: usize) -> Result<Vec<Plan>> {

@@ -1,8 +1,10 @@
 //! The parts of applying a change set that both executors share.
 
+use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::patch::Patches;
+use rowsmith_compute::patch::{Patch, Patches, Removal};
 use rowsmith_compute::sizing::BATCH_BYTES;
+use rowsmith_compute::{beside, select};
 use rowsmith_domain::commit::RowDeletion;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
@@ -13,7 +15,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{Cells, ChangeSet, Item, Job, Output};
+use rowsmith_ports::{Batches, Cells, ChangeSet, FileEdit, Item, Job, Output};
 
 use crate::{GroupReader, Origin, RollingWriter, Workers};
 
@@ -55,28 +57,71 @@ pub async fn rewrite(
     let new_writer =
         if columns.iter().all(is_vector) { RollingWriter::for_vectors } else { RollingWriter::new };
     let mut writer = new_writer(job, columns, workers)?.without_rolling().beside(&group.anchor);
-    let (mut rows, mut patches) = match cells.rows.positions.len() == group.rows() {
+    let (rows, patches) = match cells.rows.positions.len() == group.rows() {
         true => (stream::iter(cells.values()).boxed(), Patches::none()),
         false => (
             reader.read(columns, reader.all_rows(), Nanos::Timestamp)?,
             Patches::new(cells.rows.positions.clone(), cells.values()),
         ),
     };
+    write_patched(&mut writer, group, rows, patches, |start, old, patch| patch.apply(start, old))
+        .await?;
+    update_of(
+        group,
+        writer.finish_one().await?.ok_or_else(|| Error::internal("an update made no file"))?,
+    )
+}
+
+/// Stages `edit` the plain way: decodes every row, changes or drops it, and encodes the rest.
+pub async fn rewrite_file(
+    job: &Job,
+    edit: &FileEdit,
+    reader: &GroupReader,
+    workers: Workers,
+) -> Result<DataFile> {
+    let group = &job.plan.groups[edit.cells.rows.group];
+    let columns = &job.plan.schema.fields;
+    let mut writer =
+        RollingWriter::new(job, columns, workers)?.without_rolling().beside(&group.anchor);
+    let rows = reader.read(columns, reader.all_rows(), Nanos::Timestamp)?;
+    let patches = Patches::new(edit.cells.rows.positions.clone(), edit.cells.values());
+    let removal = Removal::new(edit.removed.positions.clone());
+    let change = |start: u64, old: &RecordBatch, patch: &Patch| {
+        let mut left = Vec::new();
+        let mut done = 0;
+        for new in patch.apply(start, &select(old, &edit.columns)?)? {
+            let both = beside(&new, &old.slice(done, new.num_rows()))?;
+            // Of two columns with one name, the new one comes first.
+            left.push(removal.apply(start + done as u64, &select(&both, columns)?)?);
+            done += new.num_rows();
+        }
+        Ok(left)
+    };
+    write_patched(&mut writer, group, rows, patches, change).await?;
+    writer.finish_one().await?.ok_or_else(|| Error::internal("an edit left no row"))
+}
+
+/// Writes what `change` makes of each run of the group's `rows`, given its first position and patch.
+async fn write_patched(
+    writer: &mut RollingWriter,
+    group: &FileGroup,
+    mut rows: Batches,
+    mut patches: Patches,
+    change: impl Fn(u64, &RecordBatch, &Patch) -> Result<Vec<RecordBatch>>,
+) -> Result<()> {
     let mut start = 0;
     while let Some(mut old) = rows.try_next().await? {
         while old.num_rows() > 0 {
             let (end, patch) = patches.until(start + old.num_rows() as u64, BATCH_BYTES as u64)?;
             let count = usize::try_from(end - start).map_err(Error::internal)?;
-            for new in patch.apply(start, &old.slice(0, count))? {
+            for new in change(start, &old.slice(0, count), &patch)? {
                 writer.write_to(&group.place(), &new).await?;
             }
-            (start, old) = (end, old.slice(count, old.num_rows() - count));
+            start = end;
+            old = old.slice(count, old.num_rows() - count);
         }
     }
-    update_of(
-        group,
-        writer.finish_one().await?.ok_or_else(|| Error::internal("an update made no file"))?,
-    )
+    Ok(())
 }
 
 /// `file` as an update of `group`. One that missed a row would make the table unreadable.

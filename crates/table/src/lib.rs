@@ -20,7 +20,7 @@ mod workers;
 mod zip;
 
 pub use append::writer;
-pub use changes::{rewrite, screen, update_of};
+pub use changes::{rewrite, rewrite_file, screen, update_of};
 pub use columns::read_columns;
 pub use compact::{Blocks, compact, compacted_columns};
 pub use dedicated::{Pieces, update_blobs};

@@ -9,8 +9,9 @@ use syn::visit::Visit;
 /// From the lowest up. Each may use those before it.
 const FLOORS: [&str; 5] = ["table", "reading", "changing", "commit", "operations"];
 
-/// The two implementations of the seam, and the choice between them.
-const KNOW_THE_KIND: [&str; 3] = ["changing/keys/", "changing/row_ids/", "changing/kind.rs"];
+/// The implementations of the seam, and the choice between them.
+const KNOW_THE_KIND: [&str; 4] =
+    ["changing/keys/", "changing/positions/", "changing/row_ids/", "changing/kind.rs"];
 const CHANGE_ROWS: [&str; 6] = [
     "changing/",
     "commit/restage.rs",

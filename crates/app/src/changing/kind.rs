@@ -11,6 +11,7 @@ use rowsmith_domain::schema::Schema;
 use rowsmith_ports::Work;
 
 use super::keys::ByKey;
+use super::positions::ByPosition;
 use super::row_ids::ByRowId;
 use super::{Basis, Mutation};
 use crate::reading::{Chooser, Extent};
@@ -29,7 +30,8 @@ pub(crate) enum Intent {
     Delete,
 }
 
-/// How one kind of table names its rows and stores their changes.
+/// How one kind of table names its rows and stores their changes. The defaults are those of a
+/// table that stores each row once.
 #[async_trait]
 pub(crate) trait TableKind: Sync {
     /// Refuses an `intent` that `table` cannot store.
@@ -55,36 +57,56 @@ pub(crate) trait TableKind: Sync {
     ) -> Result<Changes>;
 
     /// The columns that every row is known by, and that an upsert matches on unless told otherwise.
-    fn own_key<'s>(&self, schema: &'s Schema) -> &'s [String];
+    fn own_key<'s>(&self, _schema: &'s Schema) -> &'s [String] {
+        &[]
+    }
 
     /// Whether a delete of whole partitions may just drop their files.
-    fn drops_partitions(&self, table: &Opened) -> bool;
+    fn drops_partitions(&self, _table: &Opened) -> bool {
+        true
+    }
 
     /// Whether -0.0 and 0.0 are different keys.
-    fn tells_zeros_apart(&self) -> bool;
+    fn tells_zeros_apart(&self) -> bool {
+        false
+    }
 
     /// Whether writing whole rows is all that an upsert on `keys` takes, with none looked up.
-    fn upserts_by_itself(&self, table: &Opened, keys: &[Key]) -> bool;
+    fn upserts_by_itself(&self, _table: &Opened, _keys: &[Key]) -> bool {
+        false
+    }
 
     /// Whether a new row is one more version among those of its bucket. It then has every column,
     /// and its writer must know the bucket's files.
-    fn writes_versions(&self) -> bool;
+    fn writes_versions(&self) -> bool {
+        false
+    }
 
     /// A writer's `input` without what is no column of the table, such as row kinds.
-    fn values_of(&self, input: &RecordBatch) -> RecordBatch;
+    fn values_of(&self, input: &RecordBatch) -> RecordBatch {
+        input.clone()
+    }
 
     /// A writer's `input` as an executor takes it.
     fn conform(
         &self,
-        table: &Opened,
+        _table: &Opened,
         conformer: &mut Conformer,
         input: &RecordBatch,
-    ) -> Result<RecordBatch>;
+    ) -> Result<RecordBatch> {
+        conformer.conform_new(input)
+    }
 }
 
 /// The kind of a table with `schema`.
 pub(crate) fn kind_of(schema: &Schema) -> &'static dyn TableKind {
-    if schema.primary_keys.is_empty() { &ByRowId } else { &ByKey }
+    if !schema.primary_keys.is_empty() {
+        &ByKey
+    } else if schema.has_data_evolution() {
+        &ByRowId
+    } else {
+        &ByPosition
+    }
 }
 
 /// Refuses `action`, whose caller names rows by their ids, unless `table` keeps such ids.

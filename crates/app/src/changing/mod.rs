@@ -12,6 +12,7 @@ mod messages;
 mod mutation;
 mod new_rows;
 mod outcome;
+mod positions;
 mod row_ids;
 mod values;
 mod whole_rows;

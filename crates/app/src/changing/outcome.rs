@@ -1,11 +1,14 @@
 //! What operations return.
 
-use rowsmith_domain::Error;
 use rowsmith_domain::commit::{Changes, CommitMessage};
+use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::{Error, Result};
 use serde::Serialize;
 
-use crate::reading::Selection;
+use crate::reading::{Selection, deleted_count};
+use crate::table::Opened;
 
 /// Changes that are on storage but not yet part of the table.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -79,4 +82,12 @@ impl Outcome {
         self.snapshot = later.snapshot.or(self.snapshot);
         self.executor = later.executor.or(self.executor.take());
     }
+}
+
+/// What removing all groups of `plan` changes, in a table that stores each row once.
+pub(super) async fn all_deleted(table: &Opened, plan: &Plan) -> Result<Changes> {
+    let stored: u64 = plan.groups.iter().map(FileGroup::rows).sum();
+    let mut changes = Changes::default();
+    changes.deleted = stored.saturating_sub(deleted_count(table, &plan.groups).await?);
+    Ok(changes)
 }

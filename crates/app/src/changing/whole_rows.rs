@@ -25,6 +25,16 @@ pub(super) async fn changed_rows(view: &View, values: &[NewValues]) -> Result<Ro
 
 /// All of the table's columns of `rows`, with `values` in place of the stored ones.
 pub(super) async fn whole_rows(view: &View, values: &[NewValues], rows: RowIds) -> Result<Batches> {
+    new_cells(view, values, &view.plan().schema.fields, rows).await
+}
+
+/// `columns` of `rows`, in any order, with `values` in place of the stored ones. `_ROW_ID` may be one.
+pub(super) async fn new_cells(
+    view: &View,
+    values: &[NewValues],
+    columns: &[Field],
+    rows: RowIds,
+) -> Result<Batches> {
     let mut classes = vec![Class { rows, values: Vec::new() }];
     for values in values {
         classes = classes.into_iter().flat_map(|class| class.part_by(values)).collect();
@@ -32,7 +42,7 @@ pub(super) async fn whole_rows(view: &View, values: &[NewValues], rows: RowIds) 
     }
     let mut streams = Vec::new();
     for class in classes {
-        streams.push(class.read(view).await?);
+        streams.push(class.read(view, columns.to_vec()).await?);
     }
     Ok(stream::iter(streams).flatten().boxed())
 }
@@ -53,13 +63,14 @@ impl<'a> Class<'a> {
         [with, Self { rows: &self.rows - &values.rows, values: self.values }]
     }
 
-    async fn read(self, view: &View) -> Result<Batches> {
-        let columns = view.plan().schema.fields.clone();
+    async fn read(self, view: &View, columns: Vec<Field>) -> Result<Batches> {
         let mut kept = columns.clone();
+        kept.retain(|column| !column.is_row_id());
         let mut streams = Vec::new();
         for values in &self.values {
             kept.retain(|column| !values.columns.contains(column));
-            streams.push(values.read(view.plan(), &values.columns, &self.rows)?);
+            let given = [&values.columns[..], &[Field::row_id()]].concat();
+            streams.push(values.read(view.plan(), &given, &self.rows)?);
         }
         if !kept.is_empty() {
             streams.push(view.rows(&kept, &self.rows).await?);

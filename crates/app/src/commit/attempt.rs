@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{Replaced, assign_row_ids, next_snapshot, rules};
+use rowsmith_domain::commit::{Pack, Replaced, assign_row_ids, next_snapshot, rules};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
@@ -70,6 +70,7 @@ impl<'a> Commit<'a> {
         let mut vectors = VectorChanges::default();
         let mut entries = self.remove_partitions(&state, &mut indexes).await?;
         entries.extend(self.remove_packs(&state, &mut indexes, &mut vectors).await?);
+        entries.extend(self.change_files(&state, &mut vectors).await?);
         entries
             .extend(self.messages.iter().flat_map(|message| message.entries(&message.new_files)));
         replace_hash_indexes(&self.messages, &mut indexes);
@@ -143,6 +144,37 @@ impl<'a> Commit<'a> {
         *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
         let live = state.live(self.table, Extent::Everything).await?;
         Ok(retained(live, |entry| goes(&entry.partition))?.into_iter().map(removal).collect())
+    }
+
+    /// The entries that remove the files of an append table which a change wrote again or emptied.
+    /// It refuses if a file that the change touches is no longer as it was.
+    pub(super) async fn change_files(
+        &self,
+        state: &State,
+        vectors: &mut VectorChanges,
+    ) -> Result<Vec<ManifestEntry>> {
+        if self.messages.iter().all(|message| message.file_changes().is_none()) {
+            return Ok(Vec::new());
+        }
+        let table = self.table;
+        let mut live = state.live(table, Extent::Everything).await?;
+        let groups = state.group(table, live.clone())?;
+        let by_file = compaction::Live::new(&groups);
+        let mut removed = HashSet::new();
+        for message in &self.messages {
+            let Some(changes) = message.file_changes() else { continue };
+            let planned = Pack::new(changes.files.clone(), true);
+            let current =
+                compaction::current_groups(message, &planned, &by_file, &table.partitioning)?;
+            for group in current {
+                if let Some(rows) = changes.deleted.get(&group.anchor.name) {
+                    vectors.delete_positions(group, rows);
+                }
+            }
+            removed.extend(changes.removed().map(|group| &group.anchor.name));
+        }
+        live.retain(|entry| removed.contains(&entry.file.name));
+        Ok(live.into_iter().map(removal).collect())
     }
 
     /// The entries that remove the files which compactions replace.

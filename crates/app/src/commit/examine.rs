@@ -3,9 +3,11 @@
 use futures::TryStreamExt;
 use rowsmith_compute::join::{Join, Matching};
 use rowsmith_compute::{last_numbers, numbered, numbers, select};
-use rowsmith_domain::commit::{CommitMessage, Conflict, Review};
+use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, Review};
 use rowsmith_domain::grant::Grant;
+use rowsmith_domain::group::form_groups;
 use rowsmith_domain::ids::{RowRange, SnapshotId};
+use rowsmith_domain::manifest::EntryKind;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::types::{Field, ROW_ID};
@@ -95,7 +97,19 @@ impl Examiner<'_> {
         );
         let (ours, others): (Vec<_>, Vec<_>) =
             self.review.messages.iter().partition(|other| other.operation == message.operation);
-        if let Some(last) = history.last() {
+        if !self.table.settings.row_tracking {
+            for other in history {
+                let theirs = self.added_by(other, &columns).await?;
+                if !self.shared_keys(message, &columns, &ours, theirs).await?.is_empty() {
+                    return Err(Conflict::logical(
+                        &other.snapshot,
+                        names(&columns),
+                        &RowIds::default(),
+                    )
+                    .into());
+                }
+            }
+        } else if let Some(last) = history.last() {
             let first =
                 message.baseline.as_ref().and_then(|baseline| baseline.next_row_id).unwrap_or(0);
             let end =
@@ -161,19 +175,17 @@ impl Examiner<'_> {
     async fn new_rows(&self, messages: &[&CommitMessage], columns: &[Field]) -> Result<Batches> {
         let files =
             messages.iter().flat_map(|message| message.inserts().map(move |file| (*message, file)));
-        let view = self.latest.of_staged(self.table, self.review.schemas, files)?;
-        let mut request = ReadRequest::default();
-        request.columns = columns.to_vec();
-        let batches = view.executor.read(&view.job, request).await?;
-        let columns = columns.to_vec();
-        let number = move |batch| {
-            select(&batch, &columns).and_then(|keys| {
-                numbered(&keys, ROW_ID, numbers(std::iter::repeat_n(0, keys.num_rows())))
-            })
-        };
-        Ok(Box::pin(batches.and_then(move |batch| std::future::ready(number(batch)))))
+        keys_in(&self.latest.of_staged(self.table, self.review.schemas, files)?, columns).await
     }
 
+    /// `columns` of the files that `other` added to a table without row ids, and then a number.
+    async fn added_by(&self, other: &Interim, columns: &[Field]) -> Result<Batches> {
+        let added = other.entries.iter().filter(|entry| entry.kind == EntryKind::Add).cloned();
+        let groups = form_groups(added.collect(), &[], false, &self.table.partitioning)?;
+        let mut plan = self.state.plan_of(self.table, groups, Grant::Unrestricted).await?;
+        plan.baseline = Some(other.snapshot.baseline());
+        keys_in(&self.latest.on(self.table, plan), columns).await
+    }
     async fn at_id(&self, id: SnapshotId, rows: &RowIds) -> Result<View> {
         let snapshot = self.table.files.snapshot(id).await?;
         self.at(&snapshot.ok_or_else(|| Conflict::baseline_expired(id))?, rows).await
@@ -193,4 +205,18 @@ impl Examiner<'_> {
 
 fn names(columns: &[Field]) -> Vec<String> {
     columns.iter().map(|column| column.name.clone()).collect()
+}
+
+/// `columns` of all rows of `view`, and then a number, as a join takes them.
+async fn keys_in(view: &View, columns: &[Field]) -> Result<Batches> {
+    let mut request = ReadRequest::default();
+    request.columns = columns.to_vec();
+    let batches = view.executor.read(&view.job, request).await?;
+    let columns = columns.to_vec();
+    let number = move |batch| {
+        select(&batch, &columns).and_then(|keys| {
+            numbered(&keys, ROW_ID, numbers(std::iter::repeat_n(0, keys.num_rows())))
+        })
+    };
+    Ok(Box::pin(batches.and_then(move |batch| std::future::ready(number(batch)))))
 }

@@ -34,7 +34,8 @@ pub(crate) async fn discard(table: &Opened, messages: &[CommitMessage]) -> Resul
 /// A deletion stages no data, so an empty file stands for it while a caller holds its message.
 /// Aborting removes that file, and a later commit is then refused.
 pub(super) fn marker(message: &CommitMessage) -> Option<Location> {
-    (message.drops_partition || !message.deletions.is_empty())
+    message
+        .removes_rows()
         .then(|| message.table.root().join(&format!("index/staged-{}", message.id)))
 }
 

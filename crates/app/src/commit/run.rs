@@ -18,6 +18,7 @@ use super::effect::{Counter, Effect};
 use super::history::History;
 use super::messages::{check_staged, check_table, staged_files};
 use super::rebase::Standing;
+use super::vectors::VectorChanges;
 use crate::changing::Outcome;
 use crate::reading::{Chooser, State};
 use crate::table::{Opened, cancelled, remove, unless_expired};
@@ -149,6 +150,7 @@ impl<'a> Commit<'a> {
         self.catch_up(latest.as_ref()).await?;
         let (state, schema) = self.look_at(latest).await?;
         let standing = Box::pin(self.review(&state, &schema, false)).await?;
+        self.change_files(&state, &mut VectorChanges::default()).await?;
         Ok(Examined { state, schema, standing })
     }
 

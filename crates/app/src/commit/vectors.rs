@@ -53,6 +53,12 @@ impl VectorChanges {
         Ok(())
     }
 
+    /// Deletes the rows at `positions` of the file of `group`.
+    pub(super) fn delete_positions(&mut self, group: &FileGroup, positions: &RowIds) {
+        let positions = positions.positions_in(RowRange { first: 0, count: group.rows() });
+        self.add((&group.partition, group.bucket), &group.anchor.name, positions);
+    }
+
     /// Deletes the rows that the compaction `message` has taken out of higher levels.
     pub(super) fn supersede(&mut self, message: &CommitMessage) -> Result<()> {
         for (file, rows) in &message.superseded {

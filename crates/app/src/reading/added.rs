@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::commit::Interim;
+use rowsmith_domain::commit::restore::is_restore;
+use rowsmith_domain::file::SOURCE_COMPACTION;
 use rowsmith_domain::group::{FileGroup, form_groups};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::manifest::EntryKind;
@@ -62,8 +64,11 @@ pub(super) async fn added_after(
                     .partition(|entry| entry.kind == EntryKind::Add);
             // A file that is removed and added in one commit only got other row ids.
             let removed: HashSet<_> = removed.iter().map(|entry| &entry.file.name).collect();
+            // One that a change wrote again holds the rows of a file that the same commit removes.
+            let removes_files = !removed.is_empty() && !is_restore(&snapshot);
             added.retain(|entry| {
                 !removed.contains(&entry.file.name)
+                    && !(entry.file.source == Some(SOURCE_COMPACTION) && removes_files)
                     && entry.file.first_row_id.is_none_or(|first| Some(first) >= first_new)
             });
             groups.extend(form_groups(

@@ -110,7 +110,11 @@ impl<'a> Buckets<'a> {
                 .get(&(&message.partition, message.bucket))
                 .map_or(0, |last| last + 1);
             let next = next.entry((message.partition.clone(), message.bucket)).or_insert(first);
-            for file in &mut message.new_files {
+            let successors =
+                message.file_changes().map(|all| all.successors.clone()).unwrap_or_default();
+            // A successor keeps the numbers, and so the place, of the file that it replaces.
+            for file in message.new_files.iter_mut().filter(|file| !successors.contains(&file.name))
+            {
                 file.min_sequence = *next;
                 *next = next.saturating_add_unsigned(file.rows);
                 file.max_sequence = *next - 1;

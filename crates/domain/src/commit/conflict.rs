@@ -44,7 +44,7 @@ pub enum Conflict {
         user: String,
         /// The columns; `_ROW_ID` if it deleted or replaced whole rows, and none if it restored a snapshot.
         columns: Vec<String>,
-        /// Some of the rows; none in a table with a primary key.
+        /// Some of the rows; none in a table without row ids.
         row_ids: Vec<i64>,
     },
     /// A column that the change wrote or read was dropped, or no longer takes the staged values.
@@ -98,7 +98,7 @@ pub enum Conflict {
 fn cells(columns: &[String], row_ids: &[i64]) -> String {
     match row_ids {
         [] if columns.is_empty() => "the whole table".to_owned(),
-        [] => "a bucket that was read".to_owned(),
+        [] => format!("rows that were searched by `{}`", columns.join("`, `")),
         _ => format!("`{}` of row ids {row_ids:?}", columns.join("`, `")),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Premises, Tally};
+use super::{FileChanges, Premises, Tally};
 use crate::binary_row::BinaryRow;
 use crate::bucket::BucketRef;
 use crate::file::DataFile;
@@ -23,6 +23,8 @@ use crate::types::Field;
 use crate::{Result, versioned};
 
 const FORMAT_VERSION: u64 = 1;
+/// That of a message with [`FileChanges`], which an earlier release would commit without them.
+const VERSION_WITH_FILE_CHANGES: u64 = 2;
 
 /// Rows to delete from one file group.
 ///
@@ -120,6 +122,9 @@ pub struct CommitMessage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub tally: Option<Tally>,
+    /// What it does to the files of an append table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file_changes: Option<FileChanges>,
 }
 
 /// A staged file that updates a group.
@@ -191,6 +196,7 @@ impl CommitMessage {
             premises: Premises::default(),
             progress: None,
             tally: None,
+            file_changes: None,
         }
     }
 
@@ -201,7 +207,38 @@ impl CommitMessage {
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
     pub fn from_json(json: &str) -> Result<Self> {
-        versioned::from_json("commit message", FORMAT_VERSION, json.as_bytes())
+        versioned::from_json("commit message", VERSION_WITH_FILE_CHANGES, json.as_bytes())
+    }
+
+    /// What it does to the files of an append table.
+    #[doc(hidden)]
+    pub fn file_changes(&self) -> Option<&FileChanges> {
+        self.file_changes.as_ref()
+    }
+
+    /// Lets the caller add to its [`file_changes`](Self::file_changes).
+    #[doc(hidden)]
+    pub fn change_files(&mut self) -> &mut FileChanges {
+        self.version = VERSION_WITH_FILE_CHANGES;
+        self.file_changes.get_or_insert_default()
+    }
+
+    /// Whether its new `file` takes the place of an old one, and so has no new rows.
+    #[doc(hidden)]
+    pub fn is_successor(&self, file: &DataFile) -> bool {
+        self.file_changes.as_ref().is_some_and(|changes| changes.successors.contains(&file.name))
+    }
+
+    /// Whether it stores nothing, and only says what its operation read.
+    #[doc(hidden)]
+    pub fn is_idle(&self) -> bool {
+        self.new_files.is_empty() && !self.removes_rows()
+    }
+
+    /// Whether it takes rows out of the table, or out of their files.
+    #[doc(hidden)]
+    pub fn removes_rows(&self) -> bool {
+        self.drops_partition || !self.deletions.is_empty() || self.file_changes.is_some()
     }
 
     /// The size of its files.
@@ -226,7 +263,10 @@ impl CommitMessage {
     #[doc(hidden)]
     pub fn inserts(&self) -> impl Iterator<Item = &DataFile> {
         self.new_files.iter().filter(|file| {
-            self.pack.is_none() && file.first_row_id.is_none() && !file.is_dedicated()
+            self.pack.is_none()
+                && file.first_row_id.is_none()
+                && !file.is_dedicated()
+                && !self.is_successor(file)
         })
     }
 
@@ -240,7 +280,9 @@ impl CommitMessage {
     /// Whether it is only right as long as some rows are as its baseline had them.
     #[doc(hidden)]
     pub fn depends_on_rows(&self) -> bool {
-        self.changed_groups().next().is_some() || self.premises != Premises::default()
+        self.changed_groups().next().is_some()
+            || self.file_changes.is_some()
+            || self.premises != Premises::default()
     }
 
     /// Whether no restore may come between its baseline and its commit.

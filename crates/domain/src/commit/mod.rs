@@ -5,6 +5,7 @@
 mod buckets;
 mod changes;
 mod conflict;
+mod files;
 mod message;
 mod next;
 mod overwrite;
@@ -17,6 +18,7 @@ mod statistics;
 pub use buckets::{Buckets, check_buckets_read};
 pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
+pub use files::FileChanges;
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
 pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};

@@ -57,7 +57,7 @@ pub fn next_snapshot(
         EntryKind::Delete => -entry.file.rows.cast_signed(),
     };
     let delta: i64 = entries.iter().map(signed_rows).sum();
-    let deletes = messages.iter().any(|m| m.drops_partition || !m.deletions.is_empty());
+    let deletes = messages.iter().any(CommitMessage::removes_rows);
     let changelog: u64 =
         messages.iter().flat_map(|m| &m.changelog_files).map(|file| file.rows).sum();
     let compacts = messages.iter().any(|message| message.pack.is_some());
@@ -96,7 +96,13 @@ pub fn next_snapshot(
     }
 }
 
-fn operation(author: &Authorship, messages: &[CommitMessage], deletes: bool) -> &'static str {
+fn operation<'a>(author: &Authorship, messages: &'a [CommitMessage], deletes: bool) -> &'a str {
+    // Files that are written again do not show what was done to their rows.
+    let mut stated = messages.iter().filter_map(CommitMessage::file_changes);
+    if let Some(first) = stated.next() {
+        let is_only = stated.all(|other| other.operation == first.operation);
+        return if is_only { &first.operation } else { "MERGE" };
+    }
     let updates = messages.iter().any(|m| m.progress.is_some() || m.updates().next().is_some());
     let inserts = messages.iter().any(|message| message.inserts().next().is_some());
     match (author.overwrites, inserts, updates, deletes) {

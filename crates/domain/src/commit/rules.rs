@@ -20,7 +20,7 @@ pub fn check_together(
     let refuse = |what| Err(Error::invalid(format!("one commit cannot {what}")));
     let changed: HashSet<_> = messages
         .iter()
-        .filter(|m| m.changed_groups().next().is_some())
+        .filter(|m| m.changed_groups().next().is_some() || m.file_changes().is_some())
         .map(|m| &m.partition)
         .collect();
     let compactions = messages.iter().filter(|message| message.pack.is_some()).count();
@@ -36,6 +36,15 @@ pub fn check_together(
         .any(|message| message.drops_partition && changed.contains(&message.partition))
     {
         return refuse("both drop a partition and change its rows");
+    }
+    let mut changed_files = HashSet::new();
+    let mut files =
+        messages.iter().filter_map(CommitMessage::file_changes).flat_map(|all| &all.files);
+    if let Some(twice) = files.find(|group| !changed_files.insert(&group.anchor.name)) {
+        return Err(Error::invalid(format!(
+            "one commit cannot hold two changes of the file {}; commit one, and stage the other again",
+            twice.anchor.name
+        )));
     }
     let mut earlier = HashMap::<_, Vec<&CommitMessage>>::new();
     for message in messages {

@@ -178,6 +178,12 @@ impl Schema {
         Settings::parse(&self.options)
     }
 
+    /// Whether `data-evolution.enabled` is on.
+    #[doc(hidden)]
+    pub fn has_data_evolution(&self) -> bool {
+        options::Reader(&self.options).is_on("data-evolution.enabled").unwrap_or(false)
+    }
+
     /// The column of that name.
     pub fn column(&self, name: &str) -> Result<&Field> {
         find_column(&self.fields, name).map(|index| &self.fields[index])

@@ -29,7 +29,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("agg_product", "function `product`"),
     ("agg_theta_sketch", "function `theta_sketch`"),
     ("append_row_tracking", "compacting a table that has row tracking"),
-    ("append_vectors", "deleting some rows of a partition needs"),
     ("avro_codecs", "`bzip2` is not supported for Avro"),
     ("changelog_retention", "= 50 is not supported for expiry"),
     ("column_defaults", "its default value 42 is not applied"),

@@ -1,17 +1,17 @@
-//! Counts the rows in which two versions of a bucket differ, where there is no primary key.
+//! Counts the rows in which two versions of a bucket differ, by their ids.
 
 use std::collections::{BTreeMap, HashMap};
 
-use roaring::RoaringBitmap;
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Changes;
-use rowsmith_domain::group::FileGroup;
+
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
-use rowsmith_format::deletion::deleted_rows;
-use rowsmith_ports::{Storage, Work};
 
-use crate::reading::{Chooser, deleted_count, live_rows};
+use rowsmith_ports::Work;
+
+use crate::changing::outcome::all_deleted;
+use crate::reading::{Chooser, live_rows};
 use crate::table::Opened;
 
 pub(super) async fn between(
@@ -21,24 +21,8 @@ pub(super) async fn between(
     after: Plan,
 ) -> Result<Changes> {
     if after.groups.is_empty() {
-        let stored: u64 = before.groups.iter().map(FileGroup::rows).sum();
-        let mut changes = Changes::default();
-        changes.deleted = stored.saturating_sub(deleted_count(table, &before.groups).await?);
-        return Ok(changes);
+        return all_deleted(table, &before).await;
     }
-    if table.settings.data_evolution {
-        by_row_id(table, chooser, before, after).await
-    } else {
-        by_position(table.files.storage.as_ref(), &before, &after).await
-    }
-}
-
-async fn by_row_id(
-    table: &Opened,
-    chooser: &mut Chooser,
-    before: Plan,
-    after: Plan,
-) -> Result<Changes> {
     let storage = table.files.storage.as_ref();
     let old = live_rows(storage, &before, &before.row_ids()).await?;
     let new = live_rows(storage, &after, &after.row_ids()).await?;
@@ -77,27 +61,4 @@ fn rows_in_other_files(before: &Plan, after: &Plan) -> Result<BTreeMap<usize, Ro
         }
     }
     Ok(rows)
-}
-
-/// Without ids, a row is its position in a file. One in another file counts as another row.
-async fn by_position(storage: &dyn Storage, before: &Plan, after: &Plan) -> Result<Changes> {
-    let mut old = HashMap::new();
-    for group in &before.groups {
-        old.insert(&group.anchor.name, live_positions(storage, group).await?);
-    }
-    let mut changes = Changes::default();
-    for group in &after.groups {
-        let old = old.remove(&group.anchor.name).unwrap_or_default();
-        let new = live_positions(storage, group).await?;
-        changes.inserted += new.difference_len(&old);
-        changes.deleted += old.difference_len(&new);
-    }
-    changes.deleted += old.values().map(RoaringBitmap::len).sum::<u64>();
-    Ok(changes)
-}
-
-async fn live_positions(storage: &dyn Storage, group: &FileGroup) -> Result<RoaringBitmap> {
-    let mut all = RoaringBitmap::new();
-    all.insert_range(0..u32::try_from(group.rows()).unwrap_or(u32::MAX));
-    Ok(all - deleted_rows(storage, group).await?)
 }

@@ -1,20 +1,19 @@
-//! Tables without a primary key. With data evolution a row is named by its id: an update is a
-//! column file for its group, and a delete is a bit in a deletion vector.
+//! Tables with data evolution. A row is named by its id: an update is a column file for its group,
+//! and a delete is a bit in a deletion vector.
 
 mod cells;
 mod difference;
 mod mutation;
 mod reinsert;
 
-use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use rowsmith_compute::conform::Conformer;
+
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Changes;
-use rowsmith_domain::merge::Key;
+
 use rowsmith_domain::options::UpdateStrategy;
 use rowsmith_domain::plan::Plan;
-use rowsmith_domain::schema::Schema;
+
 use rowsmith_ports::Work;
 
 pub(crate) use self::mutation::RowIdMutation;
@@ -27,17 +26,10 @@ pub(super) struct ByRowId;
 #[async_trait]
 impl TableKind for ByRowId {
     fn check(&self, table: &Opened, intent: Intent) -> Result<()> {
-        let settings = &table.settings;
-        match intent {
-            Intent::Match => settings.require_data_evolution("an upsert or merge"),
-            Intent::Update | Intent::UpdateInOrder => {
-                settings.require_data_evolution("updating rows")
-            }
-            Intent::Delete => {
-                settings.require_data_evolution("deleting some rows of a partition")?;
-                settings.require_deletion_vectors("deleting rows")
-            }
+        if intent == Intent::Delete {
+            table.settings.require_deletion_vectors("deleting rows")?;
         }
+        Ok(())
     }
 
     async fn begin<'a>(
@@ -70,38 +62,5 @@ impl TableKind for ByRowId {
         after: Plan,
     ) -> Result<Changes> {
         difference::between(table, chooser, before, after).await
-    }
-
-    fn own_key<'s>(&self, _: &'s Schema) -> &'s [String] {
-        &[]
-    }
-
-    fn drops_partitions(&self, _: &Opened) -> bool {
-        true
-    }
-
-    fn tells_zeros_apart(&self) -> bool {
-        false
-    }
-
-    fn upserts_by_itself(&self, _: &Opened, _: &[Key]) -> bool {
-        false
-    }
-
-    fn writes_versions(&self) -> bool {
-        false
-    }
-
-    fn values_of(&self, input: &RecordBatch) -> RecordBatch {
-        input.clone()
-    }
-
-    fn conform(
-        &self,
-        _: &Opened,
-        conformer: &mut Conformer,
-        input: &RecordBatch,
-    ) -> Result<RecordBatch> {
-        conformer.conform_new(input)
     }
 }

@@ -22,7 +22,6 @@ use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
-use crate::changing::require_row_ids;
 use crate::operations::merge::{key_column, upsert_keys};
 use crate::operations::write::{BucketPlan, capture};
 use crate::table::{Handle, Opened};
@@ -158,7 +157,7 @@ impl KeyRouter {
     /// For the `keys` of a merge, or else of an upsert.
     pub async fn new(handle: &Handle, keys: Vec<Key>, is_upsert: bool) -> Result<Self> {
         let table = handle.open().await?;
-        require_row_ids(&table, "a distributed upsert or merge")?;
+        super::require_shares_of_files(&table)?;
         let names = Vec::from_iter(keys.iter().map(|key| key.target.clone()));
         let keys = if is_upsert { upsert_keys(&table.schema, &names)? } else { keys };
         let bind = |key: Key| {

@@ -31,7 +31,7 @@ def update_by_row_id(
     columns = [ROW_ID, *dict.fromkeys(_convert.names(update_cols))]
     if len(columns) == 1 or not set(columns[1:]) <= set(driver.table.field_names):
         raise InvalidInputError(f"`update_cols` must be some of {driver.table.field_names}")
-    tasks = routed(driver, driver.spread.plan_change(), source, columns)
+    tasks = routed(driver, driver.spread.plan_change(by_row_id=True), source, columns)
     return {"num_updated": driver.commit(driver.stage(_update, tasks)).updated}
 
 
@@ -46,7 +46,7 @@ def delete_by_row_id(
 ) -> Result:
     """Deletes the rows that the column `row_id_col`, or `_ROW_ID`, of `row_ids` names."""
     driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args), num_partitions)
-    tasks = routed(driver, driver.spread.plan_change(), row_ids, [row_id_col or ROW_ID])
+    tasks = routed(driver, driver.spread.plan_change(by_row_id=True), row_ids, [row_id_col or ROW_ID])
     return driver.commit(driver.stage(_delete, tasks))
 
 

@@ -96,7 +96,7 @@ def _run(
     blocks = functools.cache(lambda: list(source))
 
     def stage() -> Staged:
-        plan = driver.spread.plan_change()
+        plan = driver.spread.plan_change(by_row_id=False)
         shares = [share.to_json() for share in plan.shares(driver.most_shares)]
         parts = _match(driver, keys, blocks(), shares)
         tasks = [(share, change, part) for share, part in zip(shares, parts, strict=True) if part]
@@ -106,7 +106,7 @@ def _run(
 
 
 def _stage_on_all(driver: Driver, change: Callable[..., Any]) -> Staged:
-    plan = driver.spread.plan_change()
+    plan = driver.spread.plan_change(by_row_id=True)
     tasks = ((share.to_json(), change, None) for share in plan.shares(driver.most_shares))
     return _stage_as_one(driver, plan, tasks)
 

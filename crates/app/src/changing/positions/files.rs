@@ -1,0 +1,124 @@
+//! The two ways to take rows out of an append table's files.
+
+use std::collections::HashMap;
+
+use futures::future::join_all;
+use rowsmith_domain::bucket::BucketRef;
+use rowsmith_domain::commit::CommitMessage;
+use rowsmith_domain::file::{DataFile, SOURCE_COMPACTION};
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::plan::Routed;
+use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Cells, FileEdit};
+
+use crate::changing::{NewValues, Staged, add_message};
+use crate::reading::View;
+
+/// Files up to this size together are written side by side; a larger one keeps the cores busy alone.
+const BYTES_AT_ONCE: u64 = 16 << 20;
+const FILES_AT_ONCE: usize = 8;
+
+/// Adds the rows `removed` to the deletion vectors of their files.
+pub(super) fn mark_deleted(view: &View, removed: &RowIds, staged: &mut Staged) -> Result<()> {
+    let mut messages = Messages::of(view, staged);
+    for rows in view.plan().route(removed)? {
+        let group = &view.plan().groups[rows.group];
+        let deleted = &mut messages.changing(group).change_files().deleted;
+        deleted.insert(group.anchor.name.clone(), RowIds::at(0, &rows.positions));
+    }
+    Ok(())
+}
+
+/// Replaces each file that has one of `values` or of the rows `removed`, and no other.
+pub(super) async fn write_files_again(
+    view: &View,
+    values: Option<&NewValues>,
+    removed: &RowIds,
+    staged: &mut Staged,
+) -> Result<()> {
+    let mut touched = removed.clone();
+    if let Some(values) = values {
+        touched |= &values.rows;
+    }
+    let groups = &view.plan().groups;
+    let touched = view.plan().route(&touched)?;
+    let largest = touched.iter().map(|rows| groups[rows.group].bytes()).max().unwrap_or(0);
+    let fitting = usize::try_from(BYTES_AT_ONCE / largest.max(1)).unwrap_or(usize::MAX);
+    let mut bytes_written = 0;
+    let mut messages = Messages::of(view, staged);
+    for some in touched.chunks(fitting.clamp(1, FILES_AT_ONCE)) {
+        // All run to their end, so that none finishes a file after a failure's clean-up.
+        let writing =
+            Vec::from_iter(some.iter().map(|rows| successor(view, rows, values, removed)));
+        for (rows, file) in some.iter().zip(join_all(writing).await) {
+            let message = messages.changing(&groups[rows.group]);
+            if let Some(file) = file? {
+                bytes_written += file.size;
+                message.change_files().successors.insert(file.name.clone());
+                message.new_files.push(file);
+            }
+        }
+    }
+    staged.bytes_written += bytes_written;
+    Ok(())
+}
+
+/// Stages the file that takes the place of the one with the `touched` rows, unless no row is left.
+async fn successor(
+    view: &View,
+    touched: &Routed,
+    values: Option<&NewValues>,
+    removed: &RowIds,
+) -> Result<Option<DataFile>> {
+    let group = &view.plan().groups[touched.group];
+    let removed = touched.narrowed(removed.positions_in(group.require_row_range()?));
+    let left = group.rows() - removed.positions.len();
+    if left == 0 {
+        return Ok(None);
+    }
+    let set = touched.narrowed(&touched.positions - &removed.positions);
+    let edit = match values {
+        Some(values) if !set.positions.is_empty() => {
+            let cells = values.cells(view.plan(), &values.columns, set)?;
+            FileEdit::new(values.columns.clone(), cells, removed)
+        }
+        _ => FileEdit::new(Vec::new(), Cells::new(set, || Box::new(std::iter::empty())), removed),
+    };
+    let mut file = view.executor.rewrite(&view.job, edit).await?;
+    if file.rows != left {
+        return Err(Error::internal(format!("{} has {} rows, not {left}", file.name, file.rows)));
+    }
+    // A bucket's files are read in the order of these numbers.
+    file.min_sequence = group.anchor.min_sequence;
+    file.max_sequence = group.anchor.max_sequence;
+    // Whoever follows the table's new rows must not get these again.
+    file.source = Some(SOURCE_COMPACTION);
+    Ok(Some(file))
+}
+
+/// An operation's messages by bucket.
+struct Messages<'a> {
+    view: &'a View,
+    all: &'a mut Vec<CommitMessage>,
+    numbers: HashMap<BucketRef, usize>,
+}
+
+impl<'a> Messages<'a> {
+    fn of(view: &'a View, staged: &'a mut Staged) -> Self {
+        let numbers = staged.messages.iter().map(CommitMessage::place).zip(0..).collect();
+        Self { view, all: &mut staged.messages, numbers }
+    }
+
+    /// The message for the bucket of `group`, which from now on depends on that file.
+    fn changing(&mut self, group: &FileGroup) -> &mut CommitMessage {
+        let add = |place: &BucketRef| add_message(self.view, self.all, place.clone());
+        let number = *self.numbers.entry(group.place()).or_insert_with_key(add);
+        let mut planned = group.clone();
+        // Its number means nothing outside the mutation.
+        planned.anchor.first_row_id = None;
+        let message = &mut self.all[number];
+        message.change_files().files.push(planned);
+        message
+    }
+}

@@ -1,0 +1,63 @@
+//! Append tables, whose rows have neither ids nor keys. A row is a position in a file. With deletion
+//! vectors, a change marks the old row and appends the new one; without, the file is written again.
+
+mod difference;
+mod files;
+mod mutation;
+
+use async_trait::async_trait;
+use rowsmith_domain::commit::Changes;
+use rowsmith_domain::plan::Plan;
+use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Work;
+
+use self::mutation::PositionMutation;
+use super::outcome::all_deleted;
+use super::{Basis, Intent, Mutation, TableKind};
+use crate::reading::{Chooser, Extent};
+use crate::table::Opened;
+
+pub(super) struct ByPosition;
+
+#[async_trait]
+impl TableKind for ByPosition {
+    fn check(&self, table: &Opened, _: Intent) -> Result<()> {
+        if table.settings.row_tracking {
+            return Err(Error::unsupported(
+                "changing rows of a table that has row tracking but no data evolution is not supported",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn begin<'a>(
+        &self,
+        basis: &'a Basis,
+        chooser: &mut Chooser,
+        work: Work,
+        extent: Extent<'_>,
+    ) -> Result<Box<dyn Mutation + 'a>> {
+        let table = &basis.table;
+        // Only a delete by vector writes no rows.
+        if work != Work::Delete || !table.settings.deletion_vectors {
+            table.schema.check_writable(&table.schema.fields)?;
+        }
+        let mut plan = basis.plan(extent).await?;
+        plan.number_rows();
+        let view = chooser.choose(table, work, plan).await?;
+        Ok(Box::new(PositionMutation::new(table, view, work)))
+    }
+
+    async fn difference(
+        &self,
+        table: &Opened,
+        _: &mut Chooser,
+        before: Plan,
+        after: Plan,
+    ) -> Result<Changes> {
+        if after.groups.is_empty() {
+            return all_deleted(table, &before).await;
+        }
+        difference::between(table.files.storage.as_ref(), &before, &after).await
+    }
+}
