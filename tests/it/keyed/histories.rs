@@ -175,19 +175,14 @@ impl Twins {
         rows.iter().filter(|row| self.model.can_write(row)).cloned().collect()
     }
 
-    /// Whether to take the steps that delete by key, by condition and by MERGE.
-    fn deletes_found_rows(&self) -> bool {
-        self.engine.replaces_rows()
-    }
-
     async fn take(&mut self, step: &Step) {
         match step {
             Step::Write(rows) => self.write(rows).await,
             Step::Upsert(rows) => self.upsert(rows, true).await,
             Step::UpsertNumbers(rows) => self.upsert(rows, false).await,
             Step::Update(condition) if self.engine.replaces_rows() => self.update(*condition).await,
-            Step::Delete(condition) if self.deletes_found_rows() => self.delete(*condition).await,
-            Step::DeleteKeys(rows) if self.deletes_found_rows() => self.delete_keys(rows).await,
+            Step::Delete(condition) if self.engine.deletes() => self.delete(*condition).await,
+            Step::DeleteKeys(rows) if self.engine.deletes() => self.delete_keys(rows).await,
             Step::Merge(rows, matched, unmatched) => self.merge(rows, *matched, *unmatched).await,
             Step::Compact => drop(self.table.compact(Compaction::new()).await.unwrap()),
             Step::Update(_) | Step::Delete(_) | Step::DeleteKeys(_) => {}
@@ -280,28 +275,28 @@ impl Twins {
     async fn merge(&mut self, rows: &[Row], matched: Condition, unmatched: Condition) {
         let rows = last_of_each_key(&self.writable(rows));
         let mut statement = "MERGE INTO t USING u ON t.p = u.p AND t.k = u.k".to_owned();
-        if self.deletes_found_rows() {
+        if self.engine.deletes() {
             statement += &format!(" WHEN MATCHED AND {} THEN DELETE", matched.sql("t."));
         }
         if self.engine.replaces_rows() {
             statement += " WHEN MATCHED THEN UPDATE SET n = t.n + u.n";
         }
         statement += " WHEN NOT MATCHED THEN INSERT *";
-        if self.deletes_found_rows() {
+        if self.engine.deletes() {
             let condition = unmatched.sql("t.");
             statement += &format!(" WHEN NOT MATCHED BY SOURCE AND {condition} THEN DELETE");
         }
         self.table.merge(source(&rows), rowsmith::merge_sql(&statement).unwrap()).await.unwrap();
 
         for old in self.matching(unmatched) {
-            if self.deletes_found_rows() && rows.iter().all(|row| row.key != old.key) {
+            if self.engine.deletes() && rows.iter().all(|row| row.key != old.key) {
                 self.model.retract(&old);
             }
         }
         for row in rows {
             match self.model.get(row.key).cloned() {
                 None => self.model.write(row),
-                Some(old) if self.deletes_found_rows() && matched.holds(&old) => {
+                Some(old) if self.engine.deletes() && matched.holds(&old) => {
                     self.model.retract(&old);
                 }
                 Some(old) if self.engine.replaces_rows() => {
