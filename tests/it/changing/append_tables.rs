@@ -191,12 +191,12 @@ fn only_the_touched_file_is_written_again_and_its_bucket_keeps_its_order() {
 #[test]
 fn native_encodes_only_the_pages_that_change_or_lose_a_row() {
     on_executor("native", async |sandbox| {
-        let spec = "k INT, v STRING";
+        let spec = "v STRING, k INT";
         let options =
             [("parquet.page.row.count.limit", "100"), ("parquet.enable.dictionary", "false")];
         let table = append_table(sandbox, TableDefinition::new(columns(spec)), &options).await;
         table
-            .append(batch(spec, (0..1000).map(|k| json!([k, format!("{k}")])).collect()))
+            .append(batch(spec, (0..1000).map(|k| json!([format!("{k}"), k])).collect()))
             .await
             .unwrap();
         let pages = async || {
@@ -215,12 +215,12 @@ fn native_encodes_only_the_pages_that_change_or_lose_a_row() {
             .update_where(sql("k = 150").unwrap(), Assignments::new().set("v", "x"))
             .await
             .unwrap();
-        assert_eq!(new_pages(pages().await), (1, 20));
+        assert_eq!(new_pages(pages().await), (1, 10));
         table.delete_where(sql("k = 450 OR k BETWEEN 700 AND 799").unwrap()).await.unwrap();
-        assert_eq!(new_pages(pages().await), (2, 18));
+        assert_eq!(new_pages(pages().await), (1, 9));
         assert_eq!(
             read(table.scan().filter_sql("k IN (150, 450, 451, 799, 800)").unwrap()).await,
-            json!([[150, "x"], [451, "451"], [800, "800"]])
+            json!([["x", 150], ["451", 451], ["800", 800]])
         );
     });
 }

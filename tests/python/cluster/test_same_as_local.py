@@ -121,6 +121,22 @@ def test_primary_key_tables(ray, on_ray, catalog, path, bucket):
     assert rows_of(rowsmith.open(path)) == SOURCE.sort_by("id").to_pylist()
 
 
+@pytest.mark.parametrize("vectors", ["false", "true"])
+def test_append_tables(ray, on_ray, catalog, path, local, vectors):
+    options = dict.fromkeys(["row-tracking.enabled", "data-evolution.enabled"], "false")
+    options["deletion-vectors.enabled"] = vectors
+    rowsmith.write(path, ROWS, options=options | SMALL_GROUPS)
+    local.append(ROWS)
+
+    counts = on_ray.merge_into("db.t", in_blocks(ray, SOURCE), catalog, **MERGE)
+    assert (counts["num_matched"], counts["num_inserted"]) == (3, 2)
+    local.merge(SOURCE, **MERGE)
+    repeated = pa.table({"id": [5, 80, 70, 5, 80], "n": [1, 2, 3, 4, 5]})
+    on_ray.upsert("db.t", in_blocks(ray, repeated), catalog, on="id")
+    local.upsert(repeated, "id")
+    assert rows_of(rowsmith.open(path)) == rows_of(local)
+
+
 def test_four_tasks_send_rows_for_one_bucket(ray, on_ray, catalog, path):
     """`verify` checks the sequence numbers."""
     rows = pa.table({"id": [1, 10, 1, 11, 1, 12, 1, 13], "at": [3, 0, 4, 0, 1, 0, 2, 0]})

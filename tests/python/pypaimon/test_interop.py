@@ -221,3 +221,28 @@ def test_the_command_line_job_ends_with_their_reader(
         {"id": 1, "zip": "007", "until": MOMENT},
         {"id": 3, "zip": "009", "until": forever},
     ]
+
+
+@pytest.mark.parametrize("ours", [False, True], ids=["their files", "our files"])
+@pytest.mark.parametrize("options", [{}, {"deletion-vectors.enabled": "true"}], ids=str)
+def test_they_read_an_ordinary_table_that_we_changed(warehouse, path, executor, options, ours):
+    they_write(warehouse, rows(range(100)), options | {"parquet.page.row.count.limit": "20"})
+    table = rowsmith.open(path, executor=executor)
+    if ours:
+        table.append(rows(range(100, 200)))
+    else:
+        they_write(warehouse, rows(range(100, 200)), options)
+    source = rows([0, 6, 150, 199, 200], shift=1000)
+    table.upsert(source, on="id")
+    table.delete(where="id IN (1, 150) OR id BETWEEN 110 AND 145")
+    table.update(set={"label": "fixed"}, where="id % 50 = 7")
+
+    left = {row["id"]: row for row in rows(range(200)).to_pylist() + source.to_pylist()}
+    for id in (7, 57, 107, 157):
+        left[id]["label"] = "fixed"
+    expected = [row for id, row in left.items() if id not in (1, 150, *range(110, 146))]
+    assert their_rows(warehouse) == expected
+    assert their_rows(warehouse, RUST) == expected
+    found = their_rows(warehouse, RUST, lambda where: where.equal("label", "fixed"))
+    assert [row["id"] for row in found] == [7, 57, 107, 157]
+    assert table.verify() == []

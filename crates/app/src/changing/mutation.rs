@@ -63,9 +63,8 @@ pub(crate) async fn naming_the_row(
     let number = usize::try_from(cell.row).ok().and_then(|row| last_numbers(rows).get(row));
     let Some(number) = number else { return error };
     match mutation.name_of(*number).await {
-        Ok(row) => {
-            Error::new(error.kind(), format!("column `{}`, {row}: {}", cell.column, error.reason()))
-        }
+        Ok(row) => error
+            .restated(error.kind(), format!("column `{}`, {row}: {}", cell.column, error.reason())),
         Err(failure) => failure,
     }
 }

@@ -166,7 +166,7 @@ impl Examiner<'_> {
             join.add_target(&batch)?;
         }
         for pairs in join.finish()?.pairs.all() {
-            shared.extend(last_numbers(&pairs?.project(&[0]).map_err(Error::internal)?))?;
+            shared.extend(last_numbers(&pairs?.project(&[0]).map_err(Error::internal_from)?))?;
         }
         Ok(shared)
     }

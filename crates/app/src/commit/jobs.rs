@@ -24,7 +24,7 @@ pub(crate) async fn read_progress(
 ) -> Result<JobProgress> {
     let file = table.partitioning.index_file(entry)?;
     JobProgress::from_json(&storage.read(&file).await?).map_err(|error| match error.kind() {
-        ErrorKind::InvalidInput => Error::corrupt(error).within(&file),
+        ErrorKind::InvalidInput => Error::corrupt_from(error).within(&file),
         _ => error.within(&file),
     })
 }

@@ -96,7 +96,7 @@ impl VectorChanges {
                     heir,
                     deleted.iter().map(|position| start + position).collect(),
                 );
-                start += u32::try_from(group.rows()).map_err(Error::internal)?;
+                start += u32::try_from(group.rows()).map_err(Error::internal_from)?;
             }
         }
         Ok(())

@@ -38,7 +38,7 @@ pub(crate) async fn next_snapshot_for(table: &Opened, name: &str) -> Result<Opti
     let file = table.table().consumer_file(name)?;
     let Some(json) = if_found(table.files.storage.read(&file).await)? else { return Ok(None) };
     let consumer: Consumer =
-        serde_json::from_slice(&json).map_err(|error| Error::corrupt(error).within(&file))?;
+        serde_json::from_slice(&json).map_err(|error| Error::corrupt_from(error).within(&file))?;
     Ok(Some(consumer.next_snapshot))
 }
 

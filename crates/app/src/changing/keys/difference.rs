@@ -111,7 +111,8 @@ impl<'a> Side<'a> {
 
     fn take(&self, positions: impl Iterator<Item = u64>) -> Result<RecordBatch> {
         let (rows, _) = self.held.as_ref().ok_or_else(|| Error::internal("no row is at hand"))?;
-        take_record_batch(rows, &UInt64Array::from_iter_values(positions)).map_err(Error::internal)
+        take_record_batch(rows, &UInt64Array::from_iter_values(positions))
+            .map_err(Error::internal_from)
     }
 
     async fn count_rest(self) -> Result<u64> {

@@ -142,7 +142,7 @@ impl<'a> Clauses<'a> {
             Effect::Insert(_) => {
                 let names = columns.iter().map(|column| &column.name);
                 let named =
-                    RecordBatch::try_from_iter(names.zip(values)).map_err(Error::invalid)?;
+                    RecordBatch::try_from_iter(names.zip(values)).map_err(Error::invalid_from)?;
                 let mut conformer =
                     Conformer::new(self.mutation.table().schema.fields.clone(), zone);
                 let new =

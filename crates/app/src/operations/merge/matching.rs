@@ -39,7 +39,7 @@ impl Bound {
                 keys.push(("key", values));
             }
             keys.push(("number", batch.column(batch.num_columns() - 1).clone()));
-            join.add_source(&RecordBatch::try_from_iter(keys).map_err(Error::internal)?)?;
+            join.add_source(&RecordBatch::try_from_iter(keys).map_err(Error::internal_from)?)?;
         }
         let keys = self.keys.iter().zip(&self.matching.nulls_match).zip(bounds);
         let tests =

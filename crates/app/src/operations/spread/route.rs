@@ -125,7 +125,7 @@ impl BucketRouter {
             columns.iter().filter_map(|column| batch.schema_ref().index_of(&column.name).ok()),
         );
         let placing = Conformer::new(columns, ports.clock.zone())
-            .conform(&batch.project(&present).map_err(Error::internal)?)?;
+            .conform(&batch.project(&present).map_err(Error::internal_from)?)?;
         let routing = Routing::new(settings.bucket_function, &key, &placing)?;
         let mut routes = Vec::new();
         for (partition, rows) in members(&placing, partitioning.columns())? {
@@ -251,6 +251,6 @@ impl KeyRouter {
         RecordBatch::try_from_iter_with_nullable(
             self.keys.iter().map(values).collect::<Result<Vec<_>>>()?,
         )
-        .map_err(Error::internal)
+        .map_err(Error::internal_from)
     }
 }
