@@ -151,6 +151,7 @@ impl Watch {
                 self.keep(raised);
             } else {
                 tracing::warn!(
+                    target: "rowsmith",
                     "snapshot {snapshot} was committed before this could stop it: {raised}"
                 );
             }

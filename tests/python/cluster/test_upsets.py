@@ -102,7 +102,7 @@ def test_a_task_without_changes_guards_what_it_read(on_ray, catalog, table, path
 def test_starting_over_is_bounded_by_the_tables_own_limit(on_ray, catalog, table, path, tmp_path):
     def overtaken_six_times(rows):
         attempts = len(list(tmp_path.glob("attempt-*")))
-        if attempts < 6:
+        if attempts < 6 and 0 in rows["_ROW_ID"].to_pylist():
             (tmp_path / f"attempt-{attempts}").touch()
             rowsmith.open(path).update({"_ROW_ID": [0], "n": [100 + attempts]})
         return pc.add(rows["n"], 1)

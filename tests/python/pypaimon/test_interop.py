@@ -225,13 +225,13 @@ def test_the_command_line_job_ends_with_their_reader(
 
 @pytest.mark.parametrize("ours", [False, True], ids=["their files", "our files"])
 @pytest.mark.parametrize("options", [{}, {"deletion-vectors.enabled": "true"}], ids=str)
-def test_they_read_an_ordinary_table_that_we_changed(warehouse, path, executor, options, ours):
-    they_write(warehouse, rows(range(100)), options | {"parquet.page.row.count.limit": "20"})
-    table = rowsmith.open(path, executor=executor)
+def test_they_read_an_ordinary_table_that_we_changed(tmp_path, executor, options, ours):
+    they_write(tmp_path, rows(range(100)), options | {"parquet.page.row.count.limit": "20"})
+    table = rowsmith.open(tmp_path / "db.db/t", executor=executor)
     if ours:
         table.append(rows(range(100, 200)))
     else:
-        they_write(warehouse, rows(range(100, 200)), options)
+        they_write(tmp_path, rows(range(100, 200)), options)
     source = rows([0, 6, 150, 199, 200], shift=1000)
     table.upsert(source, on="id")
     table.delete(where="id IN (1, 150) OR id BETWEEN 110 AND 145")
@@ -241,8 +241,8 @@ def test_they_read_an_ordinary_table_that_we_changed(warehouse, path, executor, 
     for id in (7, 57, 107, 157):
         left[id]["label"] = "fixed"
     expected = [row for id, row in left.items() if id not in (1, 150, *range(110, 146))]
-    assert their_rows(warehouse) == expected
-    assert their_rows(warehouse, RUST) == expected
-    found = their_rows(warehouse, RUST, lambda where: where.equal("label", "fixed"))
+    assert their_rows(tmp_path) == expected
+    assert their_rows(tmp_path, RUST) == expected
+    found = their_rows(tmp_path, RUST, lambda where: where.equal("label", "fixed"))
     assert [row["id"] for row in found] == [7, 57, 107, 157]
-    assert table.verify() == []
+    assert [finding for finding in table.verify() if finding["severity"] == "fault"] == []

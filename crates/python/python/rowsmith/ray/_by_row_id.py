@@ -46,7 +46,9 @@ def delete_by_row_id(
 ) -> Result:
     """Deletes the rows that the column `row_id_col`, or `_ROW_ID`, of `row_ids` names."""
     driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args), num_partitions)
-    tasks = routed(driver, driver.spread.plan_change(by_row_id=True), row_ids, [row_id_col or ROW_ID])
+    tasks = routed(
+        driver, driver.spread.plan_change(by_row_id=True), row_ids, [row_id_col or ROW_ID]
+    )
     return driver.commit(driver.stage(_delete, tasks))
 
 

@@ -105,7 +105,9 @@ def process_row_id_ranges(
     rows. Unlike `backfill`, it leaves the commits to `processor`, and cannot resume."""
     if rows_per_commit < 1:
         raise InvalidInputError("`rows_per_commit` must be at least 1")
-    plan = _native.Spread(open_table(target, catalog_options)._handle.native).plan_change(by_row_id=True)
+    plan = _native.Spread(open_table(target, catalog_options)._handle.native).plan_change(
+        by_row_id=True
+    )
     run, rows = [], 0
     for group in plan.groups():
         run.append(Range(group["first"], group["first"] + group["count"] - 1))
