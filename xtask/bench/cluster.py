@@ -72,7 +72,8 @@ def plan_costs(folder: Path) -> Iterator[str]:
         rows = {"id": range(2 * groups), "caption": captions(2 * groups, 1)}
         rowsmith._table.write(folder, rows, options={"target-file-row-num": 2})
         driver, start = Driver(open_table(str(folder), {}), Workers(None)), time.perf_counter()
-        shares = [each.to_json() for each in driver.spread.plan_change().shares(driver.most_shares)]
+        plan = driver.spread.plan_change(True)
+        shares = [each.to_json() for each in plan.shares(driver.most_shares)]
         planning = time.perf_counter() - start
         fixes = pa.table({"_ROW_ID": range(0, 2 * groups, 2), "caption": captions(groups, 2)})
         start, used = time.perf_counter(), time.process_time()

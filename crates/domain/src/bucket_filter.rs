@@ -39,7 +39,9 @@ impl BucketFilter {
                 return Ok(None);
             }
             let extended = |key: &Vec<Datum>| {
-                Vec::from_iter(values.iter().map(|value| [&key[..], &[value.clone()]].concat()))
+                Vec::from_iter(
+                    values.iter().map(|value| [&key[..], std::slice::from_ref(value)].concat()),
+                )
             };
             keys = keys.iter().flat_map(extended).collect();
         }

@@ -142,7 +142,7 @@ impl Table {
         Ok(splits.into_iter().map(Split).collect())
     }
 
-    /// Reads `splits` as they are, or with the columns and the further filter of `query`.
+    /// Reads `splits` as they are, or with the columns and the filter of `query`.
     fn read_splits(
         &self,
         py: Python<'_>,

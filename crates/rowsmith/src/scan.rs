@@ -96,7 +96,7 @@ impl Scan {
         rowsmith_app::splits(&self.handle, &self.query, at_least).await
     }
 
-    /// Reads its own columns from `splits`, of the rows that match both their filter and its own.
+    /// Reads from the files of `splits` alone, with its own columns and filter.
     #[doc(hidden)]
     pub async fn within(self, splits: &[Split]) -> Result<Rows> {
         rowsmith_app::read_splits(&self.handle, splits, Some(&self.query)).await.map(Rows::read)

@@ -1,6 +1,9 @@
 //! A backfill gives each row its value once, or stops where it cannot know.
 
-use rowsmith::{Assignments, Backfill, Compaction, ErrorKind, Table, sql};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rowsmith::{Assignments, Backfill, Compaction, ErrorKind, Overwrite, Table, sql};
 use rowsmith_domain::job::{JOB_PROGRESS, JobProgress};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_testkit::{Sandbox, batch, on_both_executors, read, refused};
@@ -112,5 +115,28 @@ fn a_reinserted_row_is_not_changed_twice() {
         let run = table.backfill(request.rows_per_commit(1)).await;
         refused(run, ErrorKind::InvalidInput, "finished rows got new row ids");
         assert_eq!(read(table.scan().columns(["v"])).await, json!([[3], [3]]));
+    });
+}
+
+#[test]
+fn an_overwrite_in_mid_job_stops_a_formula_that_reads_its_output() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, ROWS, &[], json!([[[1, 1]], [[2, 5]]])).await;
+        let (rival, is_due) = (table.clone(), Arc::new(AtomicBool::new(true)));
+        let add_one = move |rows: arrow::array::RecordBatch| {
+            let is_last = rowsmith_testkit::to_json(std::slice::from_ref(&rows))[0][0] == 5;
+            let rival = (is_last && is_due.swap(false, Ordering::Relaxed)).then(|| rival.clone());
+            async move {
+                if let Some(rival) = rival {
+                    rival.overwrite(batch(ROWS, sorted(&rival).await), Overwrite::Table).await?;
+                }
+                let one = arrow::array::Int32Array::new_scalar(1);
+                Ok(vec![arrow::compute::kernels::numeric::add(rows.column(0), &one).unwrap()])
+            }
+        };
+        let request = Backfill::new(Assignments::new().compute(["v"], ["v"], add_one)).job("job");
+        let run = table.backfill(request.rows_per_commit(1)).await;
+        refused(run, ErrorKind::InvalidInput, "an overwrite");
+        assert_eq!(values(&table).await, json!([2, 5]));
     });
 }

@@ -205,3 +205,16 @@ fn messages_carry_their_counts_to_the_history_unless_some_are_left_out() {
         assert_eq!(changes_of(commit(&table, first_partition).await.unwrap()).await, None);
     });
 }
+
+#[test]
+fn a_row_that_two_calls_delete_counts_once() {
+    on_both_executors(async |sandbox| {
+        let table = four_keys(sandbox, Kind::RowIds).await;
+        let planned = table.with_plan(table.plan().await.unwrap()).unwrap();
+        table.delete_where(sql("k = 1").unwrap()).await.unwrap();
+        let outcome = planned.delete_where(sql("k <= 2").unwrap()).await.unwrap();
+        assert_eq!((outcome.rows, outcome.changes.deleted), (1, 1));
+        let newest = table.history(Some(1)).await.unwrap().remove(0);
+        assert_eq!(newest.changes().map(all_counts), Some([0, 0, 0, 1]));
+    });
+}

@@ -207,7 +207,7 @@ fn a_message_is_applied_once_and_owns_its_files() {
             ErrorKind::InvalidInput,
             "was staged for",
         );
-        refused(CommitMessage::from_json(r#"{"version": 2}"#), ErrorKind::Unsupported, "version 2");
+        refused(CommitMessage::from_json(r#"{"version": 3}"#), ErrorKind::Unsupported, "version 3");
         assert_eq!(
             read(table.scan().columns(["x"]).filter_sql("p = 'c'").unwrap()).await,
             json!([[1], [3]])

@@ -133,6 +133,18 @@ def test_a_backfill_stops_where_it_would_change_a_row_twice(on_ray, catalog, tab
     assert max(column(table, "n")) == 1
 
 
+def test_one_commit_by_another_costs_a_backfill_one_retry(on_ray, catalog, table, path, tmp_path):
+    def function(rows):
+        if not (tmp_path / "mark").exists():
+            (tmp_path / "mark").touch()
+            rowsmith.open(path).update(set={"id": rowsmith.sql("id + 100")})
+        return rows["id"]
+
+    how = {"read_columns": "id", "rows_per_commit": 10, "concurrency": 1}
+    on_ray.backfill("db.t", "n", function, catalog | {"commit.max-retries": "1"}, **how)
+    assert column(table, "n") == list(range(100, 160))
+
+
 def test_a_conflict_has_its_type_and_fields(ray, on_ray, catalog, table):
     def after_an_overwrite(rows):
         table.append(ROWS, overwrite=True)

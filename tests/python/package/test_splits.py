@@ -6,6 +6,7 @@ import pytest
 
 import rowsmith
 from rowsmith.read.plan import Split
+from rowsmith.schema.data_types import AtomicType
 
 ROWS = {"id": [1, 2, 3, 4], "day": ["mon", "mon", "tue", "wed"]}
 
@@ -43,3 +44,29 @@ def test_the_read_builder_plans_a_split_for_each_partition_that_can_match(days):
     assert builder.new_read().to_arrow(splits).to_pydict() == {"id": [3]}
     assert days.new_read_builder().new_read().to_arrow([only]).column_names == ["id", "day"]
     assert read.to_arrow([Split(1)]).num_rows == 4
+
+
+def test_another_builder_reads_the_planned_files_with_its_own_filter_and_schema(warehouse):
+    for name, key in [("plain", ()), ("keyed", "id")]:
+        rows = {"id": [0, 1, 2], "v": [0, 1, 2]}
+        rowsmith.write(warehouse / "db.db" / name, rows, primary_key=key)
+        catalog = rowsmith.CatalogFactory.create({"warehouse": str(warehouse)})
+        table = catalog.get_table(f"db.{name}")
+        where = table.new_read_builder().new_predicate_builder()
+
+        def plan(column, table=table, where=where):
+            builder = table.new_read_builder().with_filter(where.equal(column, 1))
+            return builder.new_scan().plan().splits()
+
+        def ids(builder, splits):
+            return builder.new_read().to_arrow(splits)["id"].to_pylist()
+
+        splits = plan("v")
+        assert ids(table.new_read_builder(), splits) == [0, 1, 2]
+        assert ids(table.new_read_builder().with_filter(where.equal("v", 2)), splits) == [2]
+        assert ids(table.new_read_builder(), plan("id")) == ([1] if key else [0, 1, 2])
+
+        added = rowsmith.SchemaChange.add_column("z", AtomicType("INT"))
+        catalog.alter_table(f"db.{name}", [added])
+        later = catalog.get_table(f"db.{name}").new_read_builder().with_projection(["z"])
+        assert later.new_read().to_arrow(splits).to_pydict() == {"z": [None] * 3}

@@ -271,6 +271,23 @@ def test_the_entries_of_a_map_are_read_by_name_and_are_never_null(path):
         table.update(set={"c": pa.ListArray.from_arrays([0, 2], entries)})
 
 
+def test_two_keys_of_a_map_never_become_one(path):
+    table = blank(path, pa.map_(pa.int64(), pa.int64()))
+    table.update(set={"c": {"1": 1, "02": 2}})
+    with pytest.raises(rowsmith.InvalidInputError, match="two keys of a map are the same"):
+        table.update(set={"c": {"1": 1, "01": 2}})
+    assert stored(table) == [[(1, 1), (2, 2)]]
+
+
+def test_a_whole_number_as_text_keeps_its_digits_in_a_float(path):
+    table = blank(path, pa.float32())
+    for text, value in [("-16777216", -(2**24)), ("123456790", 123456792), ("0", 0)]:
+        table.update(set={"c": pa.array([text])})
+        assert stored(table) == [value]
+    with pytest.raises(rowsmith.InvalidInputError, match="does not fit FLOAT exactly"):
+        table.update(set={"c": pa.array(["16777217"])})
+
+
 def test_an_index_is_kept_dropped_or_refused(path):
     days = pandas.DataFrame({"n": [1, 2]}, index=pandas.date_range("2026-01-01", periods=2))
     mixed = days.set_index("n", append=True, drop=False)

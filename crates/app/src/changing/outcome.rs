@@ -56,6 +56,11 @@ impl Staged {
         Self { rows: changes.rows(), changes, ..self }
     }
 
+    /// Its rows, without those that `committed` found deleted already.
+    pub(crate) fn rows_in(&self, committed: &Outcome) -> u64 {
+        self.rows.saturating_sub(self.changes.deleted.saturating_sub(committed.changes.deleted))
+    }
+
     /// Takes in what another share of the same change staged.
     #[doc(hidden)]
     pub fn absorb(&mut self, other: Self) {

@@ -86,15 +86,20 @@ impl NewValues {
         Ok(stream::iter(cells.into_iter().flat_map(|cells| cells.values())).boxed())
     }
 
-    /// Its columns in the order in which to compare them. A row that differs in a cheap one is
-    /// settled, and its costly ones are never read.
-    pub(super) fn cheapest_first(&self) -> Vec<Field> {
+    /// Its columns in the rounds in which to compare them. A row that differs in a cheap one is
+    /// settled, and its costly ones are never read. The rounds double, so a wide table takes few.
+    pub(super) fn rounds_of_comparing(&self) -> Vec<Vec<Field>> {
         let mut columns = self.columns.clone();
         columns.sort_by_key(|column| {
             let kind = column.kind();
             (!kind.is_ordered(), kind.is_text() || kind.is_binary())
         });
-        columns
+        let mut rounds = Vec::new();
+        while !columns.is_empty() {
+            let count = columns.len().min(1 << rounds.len());
+            rounds.push(columns.drain(..count).collect());
+        }
+        rounds
     }
 
     /// Those of `rows` in which its value for `column` is not the one that `view` has.

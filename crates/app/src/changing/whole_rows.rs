@@ -15,9 +15,11 @@ use crate::reading::View;
 pub(super) async fn changed_rows(view: &View, values: &[NewValues]) -> Result<RowIds> {
     let mut changed = RowIds::default();
     for values in values {
-        for column in values.cheapest_first() {
+        for columns in values.rounds_of_comparing() {
             let unsettled = &values.rows - &changed;
-            changed |= &values.new_in(view, &column, &unsettled).await?;
+            for rows in values.new_in_each(view, &columns, &unsettled).await? {
+                changed |= &rows;
+            }
         }
     }
     Ok(changed)

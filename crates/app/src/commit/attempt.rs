@@ -46,9 +46,9 @@ impl<'a> Commit<'a> {
 
     pub(super) async fn attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let (state, schema) = self.look_at(latest).await?;
-        let effect = Box::pin(self.effect_on(&state)).await?;
+        let mut effect = Box::pin(self.effect_on(&state)).await?;
         let attempt = match &self.subject {
-            Subject::Messages => self.attempt_messages(state, schema, &effect).await?,
+            Subject::Messages => self.attempt_messages(state, schema, &mut effect).await?,
             Subject::Restored(target) => {
                 Box::pin(self.attempt_restore(&state, &schema, target, &effect)).await?
             }
@@ -61,7 +61,7 @@ impl<'a> Commit<'a> {
         &mut self,
         state: State,
         schema: Schema,
-        effect: &Effect,
+        effect: &mut Effect,
     ) -> Result<Attempt> {
         let table = self.table;
         let groups = self.rebase(&state, &schema).await?;
@@ -75,6 +75,7 @@ impl<'a> Commit<'a> {
             .extend(self.messages.iter().flat_map(|message| message.entries(&message.new_files)));
         replace_hash_indexes(&self.messages, &mut indexes);
         vectors.delete(&self.messages, &groups)?;
+        effect.deleted_twice = self.count_deleted_twice(&groups).await?;
 
         let mut snapshot = next_snapshot(
             state.snapshot.as_ref(),
@@ -83,9 +84,8 @@ impl<'a> Commit<'a> {
             &self.messages,
             &entries,
         );
-        if let Some(mut changes) = self.changes {
-            changes += effect.changes;
-            changes.record_in(&mut snapshot)?;
+        if let Some(staged) = self.changes {
+            effect.added_to(staged).record_in(&mut snapshot)?;
         }
         if table.settings.row_tracking {
             snapshot.next_row_id =

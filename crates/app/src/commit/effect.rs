@@ -1,5 +1,5 @@
-//! Counts the rows of a commit that swaps whole partitions: an overwrite, a truncation, a dropped
-//! partition or a restore. They depend on the snapshot that it follows, so no message knows them.
+//! Counts what depends on the snapshot that a commit follows, so that no message knows it: the rows
+//! of an overwrite, a truncation, a dropped partition or a restore, and those deleted twice.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,19 +7,32 @@ use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::{Changes, CommitMessage};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{ErrorKind, Result};
+use rowsmith_format::deletion::deleted_rows;
 
 use super::{Commit, CommitOptions, Origin, Subject};
 use crate::changing::kind_of;
 use crate::reading::{Chooser, Extent, State, retained};
 use crate::table::Opened;
 
-/// What swapping partitions does to their rows.
+/// What a commit does to rows, beside what its messages have counted.
 #[derive(Clone, Default)]
 pub(super) struct Effect {
     pub(super) changes: Changes,
     /// The partitions, as a user would name them.
     pub(super) partitions: Vec<String>,
+    /// How many of the rows that the messages count as deleted had gone already.
+    pub(super) deleted_twice: u64,
+}
+
+impl Effect {
+    /// What the commit did, if its messages counted `staged`.
+    pub(super) fn added_to(&self, mut staged: Changes) -> Changes {
+        staged.deleted = staged.deleted.saturating_sub(self.deleted_twice);
+        staged += self.changes;
+        staged
+    }
 }
 
 /// The groups of one bucket before a commit, and after it without its new rows.
@@ -91,6 +104,27 @@ impl Commit<'_> {
         Ok(effect)
     }
 
+    /// How many deletions are of a row that another message deletes, or that the latest `groups`
+    /// have lost since it was planned.
+    pub(super) async fn count_deleted_twice(&self, groups: &[FileGroup]) -> Result<u64> {
+        let mut rows = RowIds::default();
+        let mut counted = 0;
+        for deletion in self.messages.iter().flat_map(|message| &message.deletions) {
+            rows |= &deletion.rows;
+            counted += deletion.rows.len();
+        }
+        if self.is_overtaken {
+            for group in groups {
+                let range = group.require_row_range()?;
+                if rows.overlaps(range) {
+                    let deleted = deleted_rows(self.table.files.storage.as_ref(), group).await?;
+                    rows -= &RowIds::at(range.first, &deleted);
+                }
+            }
+        }
+        Ok(counted - rows.len())
+    }
+
     fn swaps_partitions(&self) -> bool {
         matches!(self.subject, Subject::Restored(_)) || self.removes_partitions()
     }
@@ -120,8 +154,8 @@ impl Swap {
     /// An overwrite or a restore is how a damaged table is mended, so damage must not stop it.
     async fn count(&self, table: &Opened, state: &State, chooser: &mut Chooser) -> Result<Changes> {
         use ErrorKind::{Corrupt, InvalidInput, Unsupported};
-        let before = state.plan_of(table, self.before.clone(), None).await?;
-        let after = state.plan_of(table, self.after.clone(), None).await?;
+        let before = state.plan_without_indexes(table, self.before.clone()).await?;
+        let after = state.plan_without_indexes(table, self.after.clone()).await?;
         match kind_of(&table.schema).difference(table, chooser, before, after).await {
             Err(error) if matches!(error.kind(), Corrupt | InvalidInput | Unsupported) => {
                 tracing::warn!("the rows of a bucket are counted as its files store them: {error}");

@@ -46,18 +46,18 @@ pub(crate) async fn commit_handed(
 /// Commits what this very operation staged, and removes it if the commit certainly failed.
 pub(crate) async fn commit_own(
     table: &Opened,
-    staged: Staged,
+    mut staged: Staged,
     overwrite: Option<Overwrite>,
 ) -> Result<Outcome> {
     let options = CommitOptions { overwrite, ..CommitOptions::default() };
     let files = data_files(table, &staged.messages)?;
-    let mut commit = Commit::new(table, staged.messages, Origin::Own, options);
+    let mut commit = Commit::new(table, std::mem::take(&mut staged.messages), Origin::Own, options);
     commit.owned = files;
     commit.changes = Some(staged.changes);
     let outcome = commit.run().await?;
     Ok(Outcome {
         // An index is built of rows that it does not change.
-        rows: outcome.rows.max(staged.rows),
+        rows: outcome.rows.max(staged.rows_in(&outcome)),
         bytes_written: staged.bytes_written + outcome.bytes_written,
         executor: staged.executor,
         ..outcome

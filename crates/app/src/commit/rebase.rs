@@ -58,7 +58,9 @@ impl Commit<'_> {
         for message in &mut self.messages {
             message.new_files.retain(|file| !stale.contains(&file.name));
             message.assigned.retain(|name, _| !stale.contains(name));
-            message.baseline = state.snapshot.as_ref().map(Snapshot::baseline);
+            let latest = state.snapshot.as_ref().map(Snapshot::baseline);
+            self.is_overtaken |= message.baseline != latest;
+            message.baseline = latest;
         }
     }
 

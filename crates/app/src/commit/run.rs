@@ -57,6 +57,8 @@ pub(super) struct Commit<'a> {
     pub(super) replaced: Option<Replaced>,
     /// What the messages change, if that is known.
     pub(super) changes: Option<Changes>,
+    /// Whether another commit has come since one of the messages was planned.
+    pub(super) is_overtaken: bool,
     pub(super) counter: Counter,
     pub(super) history: History,
     /// The commits that the messages have not been checked against yet.
@@ -109,6 +111,7 @@ impl<'a> Commit<'a> {
         Self {
             table,
             changes: Tally::sum(&messages),
+            is_overtaken: false,
             messages,
             origin,
             subject: Subject::Messages,
@@ -206,10 +209,9 @@ impl<'a> Commit<'a> {
     }
 
     fn outcome(&self, snapshot: Option<SnapshotId>, effect: Effect) -> Outcome {
-        let mut changes = self.changes.unwrap_or_default();
-        let written = changes.rows();
-        changes += effect.changes;
-        let rows = if self.overwrite.is_some() { written } else { changes.rows() };
+        let staged = self.changes.unwrap_or_default();
+        let changes = effect.added_to(staged);
+        let rows = if self.overwrite.is_some() { staged.rows() } else { changes.rows() };
         Outcome { rows, changes, partitions: effect.partitions, snapshot, ..Outcome::default() }
     }
 

@@ -67,8 +67,10 @@ pub(super) async fn added_after(
             // One that a change wrote again holds the rows of a file that the same commit removes.
             let removes_files = !removed.is_empty() && !is_restore(&snapshot);
             added.retain(|entry| {
+                let is_written_again =
+                    removes_files && entry.file.source == Some(SOURCE_COMPACTION);
                 !removed.contains(&entry.file.name)
-                    && !(entry.file.source == Some(SOURCE_COMPACTION) && removes_files)
+                    && !is_written_again
                     && entry.file.first_row_id.is_none_or(|first| Some(first) >= first_new)
             });
             groups.extend(form_groups(

@@ -11,6 +11,7 @@ use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::index::IndexKind;
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::schema::Schema;
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result, versioned};
 use rowsmith_ports::{ReadRequest, Work};
@@ -51,9 +52,9 @@ struct Request {
 }
 
 impl Request {
-    fn condition(&self, table: &Opened) -> Result<Option<Predicate>> {
+    fn condition(&self, schema: &Schema) -> Result<Option<Predicate>> {
         let zone = self.zone.as_deref().map_or_else(Zone::unknown, Zone::named);
-        let scope = Scope::new(&table.schema, zone, self.now_millis);
+        let scope = Scope::new(schema, zone, self.now_millis);
         self.filter.as_ref().map(|filter| scope.condition(filter)).transpose()
     }
 }
@@ -96,7 +97,7 @@ impl Split {
             limit: query.limit,
             wide_timestamps: query.wide_timestamps,
         };
-        let filter = request.condition(table)?;
+        let filter = request.condition(&table.schema)?;
         let hint = match lens {
             Some(lens) => lens.hint(filter.as_ref()),
             None => filter.unwrap_or(Predicate::ALWAYS),
@@ -167,17 +168,32 @@ impl Split {
         Ok(whole)
     }
 
-    /// Makes it give the columns of `query`, and only rows that also match the filter of that. Its
-    /// own filter stays, since the files that it ruled out may hold newer versions of other rows.
-    pub(crate) fn narrow_to(&mut self, query: &Query) {
-        let request = &mut self.request;
-        request.columns.clone_from(&query.columns);
-        request.limit = query.limit;
-        request.wide_timestamps = query.wide_timestamps;
-        request.filter = match (request.filter.take(), query.filter.clone()) {
-            (Some(own), Some(more)) if own != more => Some(own.and(more)),
-            (own, more) => own.or(more),
+    /// Makes it answer `query` from its files, as PyPaimon's readers do with another's plan.
+    pub(crate) async fn ask_instead(&mut self, handle: &Handle, query: &Query) -> Result<()> {
+        if self.request.filter != query.filter {
+            let own = if self.is_pruned_by_key()? { self.request.filter.take() } else { None };
+            self.request.filter = own.into_iter().chain(query.filter.clone()).reduce(Expr::and);
+            self.rows = None;
+        }
+        self.request.columns.clone_from(&query.columns);
+        self.request.limit = query.limit;
+        self.request.wide_timestamps = query.wide_timestamps;
+        if query.latest_schema {
+            let table = handle.open().await?;
+            self.plan.schema = table.files.schema(table.schema.id).await?;
+            self.plan.file_schemas.insert(self.plan.schema.clone());
+        }
+        Ok(())
+    }
+
+    /// Such a filter must stay: the files that it ruled out may hold newer versions of other keys.
+    fn is_pruned_by_key(&self) -> Result<bool> {
+        let schema = &self.plan.schema;
+        let is_key = |name: &String| {
+            schema.primary_keys.contains(name) && !schema.partition_keys.contains(name)
         };
+        let filter = self.request.condition(schema)?.unwrap_or(Predicate::ALWAYS);
+        Ok(filter.columns().iter().any(|column| is_key(&column.name)))
     }
 
     /// Opens its table for a caller who may see what it reads. The planner's grant holds too.
@@ -195,7 +211,7 @@ impl Split {
         let table = &readable.table;
         let mut request = ReadRequest::default();
         request.columns = columns_named(table, self.request.columns.as_deref())?;
-        request.filter = self.request.condition(table)?;
+        request.filter = self.request.condition(&table.schema)?;
         request.wide_timestamps = self.request.wide_timestamps;
         request.rows = self.rows.as_ref().map(|rows| self.route(rows)).transpose()?;
         let shown = readable.shown(&request.columns);

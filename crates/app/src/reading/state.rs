@@ -159,8 +159,7 @@ impl State {
         groups: Vec<FileGroup>,
         grant: impl Into<Option<Grant>>,
     ) -> Result<Plan> {
-        let mut plan = Plan::new(table.table().clone(), table.schema.clone());
-        plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
+        let mut plan = self.plan_without_indexes(table, groups).await?;
         plan.grant = grant.into();
         plan.hash_indexes = self.hash_indexes(table)?;
         if table.settings.data_evolution {
@@ -174,6 +173,17 @@ impl State {
                 index.source.get_or_insert(SnapshotId(0));
             }
         }
+        Ok(plan)
+    }
+
+    /// A plan to read `groups`, whose cost does not grow with the rest of the table.
+    pub(crate) async fn plan_without_indexes(
+        &self,
+        table: &Opened,
+        groups: Vec<FileGroup>,
+    ) -> Result<Plan> {
+        let mut plan = Plan::new(table.table().clone(), table.schema.clone());
+        plan.baseline = self.snapshot.as_ref().map(Snapshot::baseline);
         plan.groups = groups;
         plan.file_schemas.insert(table.schema.clone());
         let ids =

@@ -1,5 +1,6 @@
 //! Arrow's list layouts, reduced to one.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +10,8 @@ use arrow::array::{
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{ArrowNativeType, DataType, FieldRef};
+use arrow::row::{RowConverter, Rows, SortField};
 use rowsmith_domain::Error;
 
 use super::{Converted, Refusal};
@@ -22,6 +24,36 @@ pub(super) struct Lists {
 }
 
 impl Lists {
+    /// Refuses a map in which two `given` keys, such as `'1'` and `'01'`, are `converted` to one.
+    pub(super) fn check_keys_stay_apart(
+        &self,
+        given: &ArrayRef,
+        converted: &ArrayRef,
+    ) -> Result<(), Refusal> {
+        let (from, to) = (given.data_type(), converted.data_type());
+        if from == to || from.is_integer() || to.is_string() {
+            return Ok(());
+        }
+        let as_rows = |keys: &ArrayRef| {
+            RowConverter::new(vec![SortField::new(keys.data_type().clone())])?
+                .convert_columns(std::slice::from_ref(keys))
+        };
+        let (before, after) = (as_rows(given)?, as_rows(converted)?);
+        for (row, ends) in self.offsets.windows(2).enumerate() {
+            let distinct = |keys: &Rows| {
+                let entries = ends[0].as_usize()..ends[1].as_usize();
+                entries.map(|entry| keys.row(entry)).collect::<HashSet<_>>().len()
+            };
+            if distinct(&after) < distinct(&before) {
+                return Err(Refusal::at(
+                    row,
+                    "two keys of a map are the same in the column's type",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// The lists or maps in `array`, if it holds either.
     pub(super) fn of(array: &ArrayRef) -> Result<Option<Self>, Refusal> {
         fn spans<O: OffsetSizeTrait>(offsets: &[O]) -> Vec<Range<usize>> {

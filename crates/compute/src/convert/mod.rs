@@ -227,6 +227,9 @@ impl Converter<'_> {
             }
             Arrow::Map(entry, _) => {
                 let Arrow::Struct(fields) = entry.data_type() else { return Err(mismatch()) };
+                if then.is_none() {
+                    lists.check_keys_stay_apart(&parts[0], &converted[0])?;
+                }
                 let entries = StructArray::try_new(fields.clone(), converted, None)?;
                 Arc::new(MapArray::try_new(
                     entry.clone(),

@@ -133,10 +133,22 @@ fn parse(array: &ArrayRef, kind: &TypeKind, target: &DataType, zone: &Zone) -> C
             Datum::Timestamp(nanos) if !temporal::fits(kind, nanos) => {
                 Err(misfit(array, row, kind))
             }
+            Datum::Float(float) if text.is_some_and(|text| loses_digits(float, text.trim())) => {
+                Err(misfit(array, row, kind))
+            }
             value => Ok(value),
         }
     });
     Ok(array_of(target, &values.collect::<Result<Vec<_>, _>>()?)?)
+}
+
+/// Whether `number` is whole, and `float` is neither it nor what a printer shortens to it.
+fn loses_digits(float: f64, number: &str) -> bool {
+    let digits = number.trim_start_matches(['+', '-', '0']);
+    digits.bytes().all(|byte| byte.is_ascii_digit())
+        && !text::is_spelled_by(float, number)
+        && float.abs().to_string() != digits
+        && narrow(float.abs()).to_string() != digits
 }
 
 pub(super) fn misfit(array: &dyn Array, row: usize, kind: &TypeKind) -> Refusal {

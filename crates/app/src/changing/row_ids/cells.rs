@@ -6,6 +6,7 @@ use futures::TryStreamExt;
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::last_numbers;
 use rowsmith_domain::commit::rules;
+use rowsmith_domain::ids::RowRange;
 use rowsmith_domain::options::OnUpdate;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
@@ -79,15 +80,20 @@ impl RowIdMutation<'_> {
         let mut new_in = values.new_in_each(&self.view, columns, &probed).await?;
         new_in.iter().for_each(|rows| self.changed |= rows);
         let others = &values.rows - &probed;
-        for column in values.cheapest_first() {
-            let Some(index) = columns.iter().position(|stored| *stored == column) else { continue };
-            let in_doubt: RowIds =
-                ranges.iter().copied().filter(|range| !new_in[index].overlaps(*range)).collect();
+        let index_of = |column: &Field| columns.iter().position(|stored| stored == column);
+        for mut round in values.rounds_of_comparing() {
+            round.retain(|column| columns.contains(column));
+            let indexes = Vec::from_iter(round.iter().filter_map(index_of));
+            let is_in_doubt =
+                |range: &RowRange| indexes.iter().any(|index| !new_in[*index].overlaps(*range));
+            let in_doubt: RowIds = ranges.iter().copied().filter(is_in_doubt).collect();
             let mut unsettled = &others - &self.changed;
             unsettled |= &(&others & &in_doubt);
-            let new = values.new_in(&self.view, &column, &unsettled).await?;
-            self.changed |= &new;
-            new_in[index] |= &new;
+            let found = values.new_in_each(&self.view, &round, &unsettled).await?;
+            for (index, new) in indexes.into_iter().zip(found) {
+                self.changed |= &new;
+                new_in[index] |= &new;
+            }
         }
         Ok(new_in)
     }

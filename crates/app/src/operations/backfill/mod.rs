@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
         let mut chooser = Chooser::default();
         let view =
             chooser.choose(table, Work::Update, basis.plan(Extent::Everything).await?).await?;
-        let mut progress = Progress::starting_at(view.plan().snapshot());
+        let mut progress = Progress::starting_at(view.plan());
         // A job of other columns is refused before any callback runs.
         progress.load(request, &basis, &view).await?;
         let columns = request.new_columns(table, &view).await?;

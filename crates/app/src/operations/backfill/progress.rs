@@ -9,6 +9,7 @@ use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::{FieldId, RowRange, SnapshotId};
 use rowsmith_domain::job::JobProgress;
 use rowsmith_domain::manifest::EntryKind;
+use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::{CommitKind, Snapshot};
 use rowsmith_domain::{Error, Result};
@@ -22,6 +23,8 @@ use crate::table::Opened;
 pub(super) struct Progress {
     /// The snapshot that this run started from.
     start: Option<SnapshotId>,
+    /// The rows of that snapshot. None of them is another under a new id since.
+    original: RowIds,
     /// The rows that this run has computed, or found not to match its filter.
     passed: RowIds,
     /// What its job has stored, in the partitions that were last looked at.
@@ -37,8 +40,14 @@ pub(super) fn empty_job(request: &Backfill, table: &Opened) -> Result<Option<Job
 }
 
 impl Progress {
-    pub(super) fn starting_at(start: Option<SnapshotId>) -> Self {
-        Self { start, passed: RowIds::default(), stored: HashMap::new(), has_job: false }
+    pub(super) fn starting_at(plan: &Plan) -> Self {
+        Self {
+            start: plan.snapshot(),
+            original: plan.row_ids(),
+            passed: RowIds::default(),
+            stored: HashMap::new(),
+            has_job: false,
+        }
     }
 
     /// Reads what the job of `request` has finished in the partitions of `view`.
@@ -84,17 +93,15 @@ impl Progress {
         filter: &Predicate,
         open: &RowIds,
     ) -> Result<()> {
-        let doubtful = if self.has_job {
-            self.in_doubt_for_job(basis, view).await?
-        } else {
-            self.in_doubt_for_run(basis, view).await?
-        };
+        // An overwrite takes the job's progress with it, so what the run remembers counts too.
+        let mut doubtful = self.in_doubt_for_run(basis, view).await?;
+        doubtful |= &self.in_doubt_for_job(basis, view).await?;
         let doubtful = &doubtful & open;
         if doubtful.is_empty() || (&doubtful & &view.matching(filter).await?).is_empty() {
             return Ok(());
         }
         let advice = if self.has_job {
-            "another engine's compaction or a reinserting upsert moved them; pick the rows that are left with a condition, under a new job name"
+            "an overwrite, another engine's compaction or a reinserting upsert moved them; pick the rows that are left with a condition, under a new job name"
         } else {
             "a backfill with a job name follows such rows through Rowsmith's compactions"
         };
@@ -131,13 +138,19 @@ impl Progress {
         let table = &basis.table;
         let theirs = view.on(table, basis.plan(Extent::Holding(&self.passed)).await?);
         let mut gone = &self.passed - &theirs.plan().row_ids();
-        let deleted = &self.passed - &theirs.live(&self.passed).await?;
-        if !deleted.is_empty()
-            && may_have_reinserted(table, self.start, view.plan().snapshot()).await?
-        {
-            gone |= &deleted;
+        if self.has_job && !gone.is_empty() {
+            gone -= &renumbered_by_rowsmith(table).await?;
         }
-        Ok(later_than(&gone, view.plan().row_ids()))
+        // A job itself keeps track of reinserted rows.
+        if !self.has_job {
+            let deleted = &self.passed - &theirs.live(&self.passed).await?;
+            if !deleted.is_empty()
+                && may_have_reinserted(table, self.start, view.plan().snapshot()).await?
+            {
+                gone |= &deleted;
+            }
+        }
+        Ok(later_than(&gone, &view.plan().row_ids() - &self.original))
     }
 }
 

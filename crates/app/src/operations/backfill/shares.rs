@@ -47,7 +47,7 @@ impl Run<'_> {
         let rows = Vec::from_iter(shares.iter().map(|share| share.open.clone()));
         let mut results = cluster.compute(shares);
         let mut due = Due::default();
-        let mut pass = Pass::Whole;
+        let mut conflict = None;
         for left in (0..rows.len()).rev() {
             let finished = match results.try_next().await {
                 Ok(finished) => finished,
@@ -75,13 +75,15 @@ impl Run<'_> {
                     // The time allowed for conflicts counts from the last success.
                     *replanning = Replanning::new(self.handle);
                 }
-                Err(error) => {
-                    replanning.after(error, &basis.table).await?;
-                    pass = Pass::Partial;
-                }
+                Err(error) if error.kind() == ErrorKind::Conflict => conflict = Some(error),
+                Err(error) => return Err(error),
             }
         }
-        Ok(pass)
+        // The shares have one baseline, so all their conflicts are one attempt.
+        match conflict {
+            Some(error) => replanning.after(error, &basis.table).await.map(|()| Pass::Partial),
+            None => Ok(Pass::Whole),
+        }
     }
 
     /// The `open` rows of `view`, cut so that each of the `slots` has a share in every commit.

@@ -28,17 +28,17 @@ pub async fn splits(handle: &Handle, query: &Query, at_least: usize) -> Result<V
     Split::whole(handle, &readable, query).await?.divide(&readable.table, at_least).await
 }
 
-/// Streams the rows of `splits`, which come from one scan. A `narrower` query gives other columns
-/// and a further filter.
+/// Streams the rows of `splits`, which come from one scan. Their files answer `other`, if it is
+/// given, in place of that scan's query.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn read_splits(
     handle: &Handle,
     splits: &[Split],
-    narrower: Option<&Query>,
+    other: Option<&Query>,
 ) -> Result<Reading> {
     let mut split = Split::join(splits)?;
-    if let Some(query) = narrower {
-        split.narrow_to(query);
+    if let Some(query) = other {
+        split.ask_instead(handle, query).await?;
     }
     let readable = split.open(handle).await?;
     split.read(readable).await

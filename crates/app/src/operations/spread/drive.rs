@@ -67,7 +67,7 @@ pub(crate) async fn conclude_shares(
     };
     match Box::pin(committing).await {
         Ok(outcome) => Ok(Outcome {
-            rows: staged.rows,
+            rows: staged.rows_in(&outcome),
             bytes_written: staged.bytes_written + outcome.bytes_written,
             executor: staged.executor,
             ..outcome

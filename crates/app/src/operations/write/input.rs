@@ -89,7 +89,7 @@ impl Intake {
         let mut conformer = self.conformer.clone();
         let rows = self.kind.conform(table, &mut conformer, piece)?;
         self.conformer = conformer;
-        self.rows = self.rows + rows.num_rows() as u64;
+        self.rows += rows.num_rows() as u64;
         Ok(rows)
     }
 

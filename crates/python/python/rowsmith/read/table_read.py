@@ -59,9 +59,10 @@ class TableRead:
         native = self.table._handle.native
         if not splits:
             return Scan(functools.partial(native.read, {**self._query, "limit": 0}, None))
+        query = splits[0]._query(self.table, self._query)
         planned = [split.files._native for split in splits if isinstance(split, _PlannedSplit)]
         if len(planned) == len(splits):
-            return Scan(functools.partial(native.read_splits, planned, self._query))
+            return Scan(functools.partial(native.read_splits, planned, query))
         if len(splits) > 1:
             raise InvalidInputError("the splits come from more than one plan")
-        return Scan(functools.partial(native.read, splits[0]._query(self.table, self._query), None))
+        return Scan(functools.partial(native.read, query, None))
