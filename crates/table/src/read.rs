@@ -31,7 +31,13 @@ const SMALL_GROUP_BYTES: u64 = 2 << 20;
 /// Streams the live rows that `request` asks for.
 pub fn read(job: &Job, request: ReadRequest, workers: Workers) -> Result<Batches> {
     Ok(match Keyed::of(&job.plan.schema)?.filter(|_| !request.unmerged) {
-        Some(keyed) => crate::keyed::read(job, keyed, request, workers),
+        Some(keyed) => {
+            keyed.engine.check_merges(&request.columns)?;
+            if let Some(filter) = &request.filter {
+                keyed.engine.check_merges(&filter.columns())?;
+            }
+            crate::keyed::read(job, keyed, request, workers)
+        }
         None => read_files(job, request, workers),
     })
 }

@@ -1,6 +1,7 @@
 //! Tables with buckets and primary keys.
 
 mod buckets;
+mod functions;
 mod histories;
 mod merged_rows;
 mod primary_keys;

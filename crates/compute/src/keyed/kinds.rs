@@ -10,6 +10,7 @@ use rowsmith_domain::keyed::{Keyed, RowKind, VALUE_KIND, kind_column};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
+use super::admission::check_values;
 use crate::{batch_of, beside, column_of, rows_where};
 
 /// `batch` without its `_VALUE_KIND` column, and that column if it has one.
@@ -20,7 +21,8 @@ pub fn take_kinds(batch: &RecordBatch) -> (RecordBatch, Option<ArrayRef>) {
 }
 
 /// The `rows` that the table admits, with `_VALUE_KIND` last: from `given`, else from the table's
-/// `rowkind.field`, else `+I`. `first_row` places them in the whole input.
+/// `rowkind.field`, else `+I`. A value that the engine cannot merge is refused. `first_row` places
+/// the rows in the whole input.
 pub fn with_kinds(
     keyed: &Keyed,
     rows: &RecordBatch,
@@ -29,6 +31,9 @@ pub fn with_kinds(
 ) -> Result<RecordBatch> {
     let stored = keyed.kind_field.as_ref().map(|column| column_of(rows, column)).transpose()?;
     let Some(spelled) = given.or(stored) else {
+        if !keyed.picks_one_version() {
+            check_values(keyed, rows, &vec![Some(RowKind::Insert); rows.num_rows()], first_row)?;
+        }
         return all_of_kind(rows, RowKind::Insert);
     };
     let name = keyed
@@ -42,12 +47,14 @@ pub fn with_kinds(
         let kind = text
             .and_then(RowKind::named)
             .ok_or_else(|| Error::invalid("a row's kind is +I, -U, +U or -D"));
-        kind.and_then(|kind| Ok((kind as i8, keyed.admits(kind)?)))
+        kind.and_then(|kind| Ok(keyed.admits(kind)?.then_some(kind)))
             .map_err(|error| error.at_cell(name, row))
     };
-    let (kinds, admitted): (Vec<_>, Vec<bool>) =
-        (first_row..).zip(spelled.as_string::<i32>()).map(kind).collect::<Result<_>>()?;
-    rows_where(&attach(rows, kinds)?, &BooleanBuffer::from(admitted))
+    let kinds = (first_row..).zip(spelled.as_string::<i32>()).map(kind);
+    let kinds = kinds.collect::<Result<Vec<_>>>()?;
+    check_values(keyed, rows, &kinds, first_row)?;
+    let admitted = rows_where(rows, &BooleanBuffer::from_iter(kinds.iter().map(Option::is_some)))?;
+    attach(&admitted, kinds.into_iter().flatten().map(|kind| kind as i8).collect())
 }
 
 /// `rows` with `kind` as their `_VALUE_KIND`.

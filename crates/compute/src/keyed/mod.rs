@@ -3,22 +3,31 @@
 //! Such a batch has some of the table's columns, the key among them, and then `_SEQUENCE_NUMBER`
 //! and `_VALUE_KIND`.
 
+mod admission;
+mod arithmetic;
+mod bitmaps;
 mod cells;
+mod collections;
+mod column;
+mod deletes;
+mod folder;
 mod kinds;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt64Array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{SortOptions, concat_batches, partition, take_record_batch};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{Float32Type, Float64Type, Int8Type};
 use arrow::row::{RowConverter, SortField};
-use rowsmith_domain::keyed::{Engine, Keyed, RowKind, sequence_column};
-use rowsmith_domain::types::Field;
+use rowsmith_domain::keyed::{Keyed, RowKind, sequence_column};
+use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
+pub use self::deletes::deletes_of;
+pub use self::folder::Folder;
 pub use self::kinds::{all_of_kind, take_kinds, with_kinds};
+use crate::datums::spell_row;
 use crate::{beside, column_of, rows_where};
 
 /// `batch` with one more column: bytes that order its rows by key, and those of one key from the
@@ -98,69 +107,7 @@ pub fn without_retractions(batch: &RecordBatch) -> Result<RecordBatch> {
     rows_where(batch, &!&retractions(batch))
 }
 
-/// Makes the ordered rows of each key one row.
-pub struct Folder {
-    keyed: Keyed,
-    columns: Vec<Field>,
-    /// The last key's rows so far, as one: the next batch may have more of them.
-    open: Option<RecordBatch>,
-}
-
-impl Folder {
-    /// For batches that start with the table's `columns`.
-    pub fn new(keyed: &Keyed, columns: &[Field]) -> Self {
-        Self { keyed: keyed.clone(), columns: columns.to_vec(), open: None }
-    }
-
-    /// Takes the next rows, and returns the merged rows of the keys that are complete.
-    pub fn push(&mut self, batch: &RecordBatch) -> Result<Vec<RecordBatch>> {
-        let (mut groups, mut rest, mut done) = (self.groups(batch)?, batch.clone(), Vec::new());
-        if let Some(open) = self.open.take() {
-            let first = groups.first().map_or(0, |rows| rows.end);
-            let joined = concat_batches(batch.schema_ref(), [&open, &batch.slice(0, first)])
-                .map_err(Error::internal_from)?;
-            done.push(self.fold(&joined, &self.groups(&joined)?)?);
-            groups =
-                groups.iter().skip(1).map(|rows| rows.start - first..rows.end - first).collect();
-            rest = batch.slice(first, batch.num_rows() - first);
-        }
-        done.push(self.fold(&rest, &groups)?);
-        done.retain(|batch| batch.num_rows() > 0);
-        if let Some(last) = done.pop() {
-            let complete = last.num_rows() - 1;
-            self.open = Some(last.slice(complete, 1));
-            done.extend((complete > 0).then(|| last.slice(0, complete)));
-        }
-        Ok(done)
-    }
-
-    /// The last key's row.
-    pub fn finish(&mut self) -> Option<RecordBatch> {
-        self.open.take()
-    }
-
-    fn groups(&self, batch: &RecordBatch) -> Result<Vec<Range<usize>>> {
-        let key = self.keyed.key.iter().map(|column| column_of(batch, column).map(with_one_nan));
-        Ok(partition(&key.collect::<Result<Vec<_>>>()?).map_err(Error::internal_from)?.ranges())
-    }
-
-    /// As in Java, a key's only row is taken as it is, whatever the engine.
-    fn fold(&self, batch: &RecordBatch, groups: &[Range<usize>]) -> Result<RecordBatch> {
-        if groups.len() == batch.num_rows() {
-            return Ok(batch.clone());
-        }
-        let (keyed, kinds) = (&self.keyed, kinds(batch));
-        let counts = |row: &usize| !(keyed.ignores_deletes && RowKind::retracts(kinds[*row]));
-        let pick = |rows: &Range<usize>| match keyed.engine {
-            Engine::FirstRow => rows.clone().find(counts),
-            _ => rows.clone().rfind(counts),
-        };
-        if let Engine::ByColumn { .. } = keyed.engine {
-            return cells::merge(keyed, &self.columns, batch, groups);
-        }
-        // Where every row is an ignored retraction, one stays as such, and readers drop it.
-        let picks = groups.iter().map(|rows| pick(rows).unwrap_or(rows.start) as u64);
-        take_record_batch(batch, &UInt64Array::from_iter_values(picks))
-            .map_err(Error::internal_from)
-    }
+/// How a message names a `row` of `batch`.
+fn name_of_row(keyed: &Keyed, batch: &RecordBatch, row: usize) -> Result<String> {
+    Ok(format!("the row with {}", spell_row(batch, row, &keyed.key, &Zone::named("UTC"))?))
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::RowKind;
+use super::{Aggregate, Function, RowKind};
 use crate::ids::FieldId;
 use crate::options::Reader;
 use crate::schema::Schema;
-use crate::types::{Field, TypeKind};
+use crate::types::Field;
 use crate::{Error, Result};
+
+const REMOVING_GROUPS: &str = "partial-update.remove-record-on-sequence-group";
 
 /// How the rows of one key become one.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,13 +22,22 @@ pub enum Engine {
     ByColumn {
         /// The rules.
         rules: BTreeMap<FieldId, ColumnRule>,
-        /// The columns that order each sequence group.
-        groups: Vec<Vec<Field>>,
+        /// The sequence groups.
+        groups: Vec<SequenceGroup>,
         /// Whether it is `aggregation`, and not `partial-update`.
         aggregates: bool,
-        /// Whether a row of kind `-D` removes its key.
+        /// Whether every row of kind `-D` removes its key.
         removes_on_delete: bool,
     },
+}
+
+/// Columns that take a row's values only if the row is not late.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SequenceGroup {
+    /// The columns that say whether it is late. A row with only nulls there leaves the group alone.
+    pub ordering: Vec<Field>,
+    /// Whether a row of kind `-D` that is not late removes its key.
+    pub removes_on_delete: bool,
 }
 
 /// How one column's values are merged.
@@ -40,30 +51,57 @@ pub struct ColumnRule {
     pub aggregate: Option<Aggregate>,
 }
 
-/// An aggregate function, as one column uses it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Aggregate {
-    /// The function.
-    pub function: Function,
-    /// `fields.<column>.ignore-retract`.
-    pub ignores_retractions: bool,
+/// A table's sequence groups.
+#[derive(Default)]
+struct Groups {
+    groups: Vec<SequenceGroup>,
+    /// The index of each column's group.
+    group_of: BTreeMap<FieldId, usize>,
 }
 
-/// The aggregate functions that Rowsmith has.
-#[derive(Debug, Clone, PartialEq)]
-#[expect(missing_docs, reason = "they are named as in Paimon")]
-pub enum Function {
-    Sum,
-    Min,
-    Max,
-    FirstValue,
-    FirstNonNullValue,
-    LastValue,
-    LastNonNullValue,
-    BoolAnd,
-    BoolOr,
-    /// With this delimiter.
-    Listagg(String),
+impl Groups {
+    fn of(schema: &Schema) -> Result<Self> {
+        let mut all = Self::default();
+        for (key, members) in &schema.options {
+            let ordering =
+                key.strip_prefix("fields.").and_then(|key| key.strip_suffix(".sequence-group"));
+            if let Some(ordering) = ordering {
+                all.add(schema, ordering, members).map_err(|error| error.within(key))?;
+            }
+        }
+        for name in Reader(&schema.options).names(REMOVING_GROUPS) {
+            let is_named = |group: &&mut SequenceGroup| {
+                group.ordering.iter().any(|column| column.name == name)
+            };
+            let Some(group) = all.groups.iter_mut().find(is_named) else {
+                return Err(Error::invalid(format!(
+                    "`{REMOVING_GROUPS}`: `{name}` orders no sequence group"
+                )));
+            };
+            group.removes_on_delete = true;
+        }
+        Ok(all)
+    }
+
+    fn add(&mut self, schema: &Schema, ordering: &str, members: &str) -> Result<()> {
+        let named = |names: &str| {
+            schema.columns_named(&Vec::from_iter(names.split(',').map(str::to_owned)))
+        };
+        let ordering = named(ordering)?;
+        let index = self.groups.len();
+        for column in ordering.iter().chain(&named(members)?) {
+            let earlier = self.group_of.insert(column.id, index);
+            let is_taken = earlier.is_some_and(|earlier| earlier != index);
+            if is_taken || schema.primary_keys.contains(&column.name) {
+                return Err(Error::invalid(format!(
+                    "`{}` is a key, or in another sequence group",
+                    column.name
+                )));
+            }
+        }
+        self.groups.push(SequenceGroup { ordering, removes_on_delete: false });
+        Ok(())
+    }
 }
 
 impl Engine {
@@ -78,35 +116,12 @@ impl Engine {
                 return Err(Error::unsupported(format!("merge engine `{other}` is not supported")));
             }
         };
-        let (mut groups, mut group_of) = (Vec::new(), BTreeMap::new());
-        for (key, members) in schema.options.iter().filter(|_| !aggregates) {
-            let Some(orders) =
-                key.strip_prefix("fields.").and_then(|key| key.strip_suffix(".sequence-group"))
-            else {
-                continue;
-            };
-            let named = |names: &str| {
-                schema
-                    .columns_named(&Vec::from_iter(names.split(',').map(str::to_owned)))
-                    .map_err(|error| error.within(key))
-            };
-            let orders = named(orders)?;
-            for column in orders.iter().chain(&named(members)?) {
-                let other =
-                    group_of.insert(column.id, groups.len()).filter(|other| *other != groups.len());
-                if other.is_some() || schema.primary_keys.contains(&column.name) {
-                    return Err(Error::invalid(format!(
-                        "{key}: `{}` is a key, or in another sequence group",
-                        column.name
-                    )));
-                }
-            }
-            groups.push(orders);
-        }
+        let Groups { groups, group_of } =
+            if aggregates { Groups::default() } else { Groups::of(schema)? };
         let rule = |column: &Field| {
             let group = group_of.get(&column.id).copied();
             let is_plain = schema.primary_keys.contains(&column.name)
-                || groups.iter().flatten().any(|order| order == column);
+                || groups.iter().any(|group| group.ordering.contains(column));
             let given = read
                 .text(&format!("fields.{}.aggregate-function", column.name))
                 .or(read.text("fields.default-aggregate-function"));
@@ -125,17 +140,39 @@ impl Engine {
             Ok((column.id, ColumnRule { name: column.name.clone(), group, aggregate }))
         };
         let rules = schema.fields.iter().map(rule).collect::<Result<_>>()?;
+        let removes_on_delete = read.is_on(&format!("{name}.remove-record-on-delete"))?;
         Ok(Self::ByColumn {
             rules,
+            removes_on_delete: removes_on_delete && groups.is_empty(),
             groups,
             aggregates,
-            removes_on_delete: read.is_on(&format!("{name}.remove-record-on-delete"))?,
         })
+    }
+
+    fn groups(&self) -> &[SequenceGroup] {
+        if let Self::ByColumn { groups, .. } = self { groups } else { &[] }
     }
 
     /// The columns that order its sequence groups.
     pub fn group_columns(&self) -> Vec<Field> {
-        if let Self::ByColumn { groups, .. } = self { groups.concat() } else { Vec::new() }
+        self.groups().iter().flat_map(|group| group.ordering.clone()).collect()
+    }
+
+    /// The columns that order the sequence groups through which rows are deleted.
+    pub fn removing_columns(&self) -> Vec<Field> {
+        let removing = self.groups().iter().filter(|group| group.removes_on_delete);
+        removing.flat_map(|group| group.ordering.clone()).collect()
+    }
+
+    /// Refuses if it cannot merge one of `columns`.
+    pub fn check_merges(&self, columns: &[Field]) -> Result<()> {
+        let Self::ByColumn { rules, .. } = self else { return Ok(()) };
+        for rule in columns.iter().filter_map(|column| rules.get(&column.id)) {
+            if let Some(Aggregate { function: Function::Refused(refusal), .. }) = &rule.aggregate {
+                return Err(refusal.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a retraction on which every later read of its key would fail.
@@ -157,57 +194,22 @@ impl Engine {
         })
     }
 
-    /// Refuses unless a row of kind `-D` removes its key.
+    /// Refuses unless a row of kind `-D` can remove its key.
     pub(super) fn check_removal(&self) -> Result<()> {
         let advice = match self {
-            Self::Deduplicate => return Ok(()),
-            Self::ByColumn { removes_on_delete: true, groups, .. } if groups.is_empty() => {
-                return Ok(());
+            Self::Deduplicate | Self::ByColumn { removes_on_delete: true, .. } => return Ok(()),
+            // Java retracts the columns that it meets before the one that removes the row.
+            Self::ByColumn { groups, .. } if groups.iter().any(|group| group.removes_on_delete) => {
+                return self.check_retraction(RowKind::Delete);
             }
             Self::FirstRow => "`first-row` cannot delete a row",
             Self::ByColumn { aggregates: true, .. } => {
                 "`aggregation` deletes a row only with `aggregation.remove-record-on-delete`"
             }
             Self::ByColumn { .. } => {
-                "`partial-update` deletes a row only with `partial-update.remove-record-on-delete` and no sequence group"
+                "`partial-update` deletes a row only with `partial-update.remove-record-on-delete` and no sequence group, or with `partial-update.remove-record-on-sequence-group`"
             }
         };
         Err(Error::invalid(format!("the merge engine {advice}")))
-    }
-}
-
-impl Aggregate {
-    fn of(name: &str, column: &Field, read: &Reader<'_>) -> Result<Self> {
-        let (kind, key) =
-            (column.kind(), |setting: &str| format!("fields.{}.{setting}", column.name));
-        let function = match name {
-            "sum" if kind.is_number() => Function::Sum,
-            "min" if kind.is_ordered() => Function::Min,
-            "max" if kind.is_ordered() => Function::Max,
-            "first_value" => Function::FirstValue,
-            "first_non_null_value" | "first_not_null_value" => Function::FirstNonNullValue,
-            "last_value" => Function::LastValue,
-            "last_non_null_value" => Function::LastNonNullValue,
-            "bool_and" if *kind == TypeKind::Boolean => Function::BoolAnd,
-            "bool_or" if *kind == TypeKind::Boolean => Function::BoolOr,
-            "listagg" if kind.is_text() && !read.is_on(&key("distinct"))? => Function::Listagg(
-                read.0.get(&key("list-agg-delimiter")).map_or(",", |given| given).to_owned(),
-            ),
-            _ => {
-                return Err(Error::unsupported(format!(
-                    "aggregate function `{name}` is not supported, or not on `{}` of type {kind} with its options",
-                    column.name
-                )));
-            }
-        };
-        Ok(Self { function, ignores_retractions: read.is_on(&key("ignore-retract"))? })
-    }
-
-    fn takes_retractions(&self) -> bool {
-        self.ignores_retractions
-            || matches!(
-                self.function,
-                Function::Sum | Function::LastValue | Function::LastNonNullValue
-            )
     }
 }

@@ -6,11 +6,13 @@ pub mod expiry;
 pub mod levels;
 pub mod postpone;
 
+mod aggregate;
 mod engine;
 
 use std::cmp::Ordering;
 
-pub use engine::{Aggregate, ColumnRule, Engine, Function};
+pub use aggregate::{Aggregate, Blank, Collection, Function, NestedKey, NullKey};
+pub use engine::{ColumnRule, Engine, SequenceGroup};
 
 use crate::datum::Datum;
 use crate::group::FileGroup;
@@ -88,7 +90,8 @@ pub struct Keyed {
 }
 
 impl Keyed {
-    /// `None` for an append table. An engine or function that Rowsmith lacks is refused by name.
+    /// `None` for an append table. An engine that Rowsmith lacks is refused by name; for a
+    /// function, see [`Engine::check_merges`].
     pub fn of(schema: &Schema) -> Result<Option<Self>> {
         if schema.primary_keys.is_empty() {
             return Ok(None);
@@ -157,24 +160,18 @@ impl Keyed {
 
     /// What a row of kind `-D` holds in `column`, if not the row's last value. An engine that
     /// merges by column starts a key's next life from that row, so it must leave nothing behind.
-    pub fn value_in_deletes(&self, column: &Field, schema: &Schema) -> Option<Datum> {
+    pub fn value_in_deletes(&self, column: &Field, schema: &Schema) -> Option<Blank> {
         let Engine::ByColumn { rules, .. } = &self.engine else { return None };
-        let places_row =
-            schema.primary_keys.contains(&column.name) || self.ordering.contains(column);
+        let places_row = schema.primary_keys.contains(&column.name)
+            || self.ordering.contains(column)
+            || self.engine.removing_columns().contains(column);
         if places_row {
             return None;
         }
         if column.data_type.nullable {
-            return Some(Datum::Null);
+            return Some(Blank::Value(Datum::Null));
         }
-        match (&rules.get(&column.id)?.aggregate.as_ref()?.function, column.kind()) {
-            (Function::Sum, TypeKind::Float | TypeKind::Double) => Some(Datum::Float(0.0)),
-            (Function::Sum, TypeKind::Decimal { .. }) => Some(Datum::Decimal(0)),
-            (Function::Sum, _) => Some(Datum::Int(0)),
-            (Function::BoolAnd, _) => Some(Datum::Bool(true)),
-            (Function::BoolOr, _) => Some(Datum::Bool(false)),
-            _ => None,
-        }
+        rules.get(&column.id)?.aggregate.as_ref()?.function.neutral(column.kind())
     }
 
     /// Whether a scan returns the rows of `group`.

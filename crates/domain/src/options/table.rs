@@ -35,12 +35,6 @@ pub const TABLE: &[Entry] = &[
     ),
     refused(
         ALL,
-        "deletes through a sequence group",
-        "partial-update.remove-record-on-sequence-group",
-        NO_VALUE,
-    ),
-    refused(
-        ALL,
         "rows from other branches",
         "scan.fallback-branch scan.fallback-snapshot-branch scan.fallback-delta-branch \
          scan.primary-branch",
@@ -146,7 +140,9 @@ pub const TABLE: &[Entry] = &[
          ignore-update-before aggregation.remove-record-on-delete \
          partial-update.remove-record-on-delete fields.default-aggregate-function \
          fields.*.aggregate-function fields.*.ignore-retract fields.*.list-agg-delimiter \
-         fields.*.distinct fields.*.sequence-group",
+         fields.*.distinct fields.*.count-limit fields.*.nested-key \
+         fields.*.nested-key-null-strategy fields.*.nested-sequence-field fields.*.ts-field \
+         fields.*.sequence-group partial-update.remove-record-on-sequence-group",
     ),
     implemented(
         "Changelog files",
@@ -251,9 +247,7 @@ pub const TABLE: &[Entry] = &[
         "They only refine something that is refused",
         "blob-view.resolve.enabled chain-table.* changelog-producer.* commit.callback.* \
          cross-partition-upsert.* data-evolution.row-sidecar.* data-file.external-paths.weights \
-         fields.*.count-limit fields.*.index.options fields.*.nested-key \
-         fields.*.nested-key-null-strategy fields.*.nested-sequence-field fields.*.ts-field \
-         fields.*.map.shared-shredding.max-columns \
+         fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
          fields.*.pk-vector.distance.metric file-index.* format-table.* \
          incremental-between-scan-mode incremental-between-tag-to-snapshot metadata.iceberg.* \

@@ -19,7 +19,7 @@ impl Reader<'_> {
         std::iter::once(&key).chain(older).find_map(|name| self.0.get(*name))
     }
 
-    pub(super) fn get<T: Value>(&self, key: &str) -> Result<Option<T>> {
+    pub(crate) fn get<T: Value>(&self, key: &str) -> Result<Option<T>> {
         let parse = |text: &String| {
             T::parse(&text.trim().to_lowercase()).ok_or_else(|| {
                 Error::invalid(format!("option `{key}`: {} is not {}", excerpt(text), T::EXPECTED))
@@ -60,7 +60,7 @@ impl Reader<'_> {
     }
 }
 
-pub(super) trait Value: Sized {
+pub(crate) trait Value: Sized {
     const EXPECTED: &str;
 
     /// `text` is trimmed and in lower case.

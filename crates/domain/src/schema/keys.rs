@@ -106,6 +106,7 @@ impl Schema {
                 "`changelog-producer` needs a primary key",
             );
         };
+        keyed.engine.check_merges(&self.fields)?;
         require(!keyed.key.is_empty(), "the primary key needs a column besides the partition's")?;
         require(
             bucket_key.iter().all(|column| keyed.key.contains(column)),

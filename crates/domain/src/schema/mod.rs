@@ -220,7 +220,9 @@ impl Schema {
     /// Refuses a table whose `columns` Rowsmith would not write as Java does.
     #[doc(hidden)]
     pub fn check_writable(&self, columns: &[Field]) -> Result<()> {
-        Keyed::of(self)?;
+        if let Some(keyed) = Keyed::of(self)? {
+            keyed.engine.check_merges(columns)?;
+        }
         options::check_use(&self.options, Use::Writing)?;
         options::check_file_names(&self.options)?;
         let settings = self.settings()?;

@@ -48,7 +48,7 @@ fn check(schema: &Schema, intended: Use) -> Result<()> {
 }
 
 /// Tables of which one or another gives each option something to act on.
-fn sample_tables() -> [TableDefinition; 3] {
+fn sample_tables() -> [TableDefinition; 5] {
     let plain = definition("k INT, v STRING, b BYTES, p INT")
         .partition_by(["p"])
         .option("data-file.external-paths", "file:/a,s3://b")
@@ -62,7 +62,19 @@ fn sample_tables() -> [TableDefinition; 3] {
         .option("fields.v.aggregate-function", "listagg")
         .option("record-level.expire-time", "1 d")
         .option("record-level.time-field", "k");
-    [plain, keyed.option("merge-engine", "partial-update"), aggregating]
+    let merging = |kind: &str, function: &str| {
+        definition(&format!("k INT, v {kind}"))
+            .primary_key(["k"])
+            .option("merge-engine", "aggregation")
+            .option("fields.v.aggregate-function", function)
+    };
+    [
+        plain,
+        keyed.option("merge-engine", "partial-update"),
+        aggregating,
+        merging("ARRAY<ROW<a INT>>", "nested_update"),
+        merging("MAP<INT, ROW<a INT, at STRING>>", "merge_map_with_keytime"),
+    ]
 }
 
 /// All that the domain makes of `table`.

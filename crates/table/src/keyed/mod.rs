@@ -45,7 +45,7 @@ fn folded(ordered: Batches, folder: Folder) -> Batches {
         let Some((mut ordered, mut folder)) = state else { return Ok::<_, Error>(None) };
         Ok(Some(match ordered.try_next().await? {
             Some(batch) => (folder.push(&without_last(&batch))?, Some((ordered, folder))),
-            None => (Vec::from_iter(folder.finish()), None),
+            None => (Vec::from_iter(folder.finish()?), None),
         }))
     };
     stream::try_unfold(Some((ordered, folder)), step)

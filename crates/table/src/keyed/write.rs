@@ -148,7 +148,7 @@ impl RowWriter for KeyedWriter {
                     files.write_to(place, &merged).await?;
                 }
             }
-            if let Some(last) = folder.finish() {
+            if let Some(last) = folder.finish()? {
                 files.write_to(place, &last).await?;
             }
             files.flush(place).await?;

@@ -18,15 +18,7 @@ use super::java::copy_folder;
 /// The twins of which a step is refused, each with words of the refusal. The results of the steps
 /// before that one are checked.
 const REFUSED: &[(&str, &str)] = &[
-    ("agg_bitmaps", "function `rbm32`"),
-    ("agg_collect", "function `collect`"),
     ("agg_hll_sketch", "function `hll_sketch`"),
-    ("agg_listagg_distinct", "function `listagg`"),
-    ("agg_merge_map", "function `merge_map`"),
-    ("agg_merge_map_keytime", "function `merge_map_with_keytime`"),
-    ("agg_nested_partial_update", "function `nested_partial_update`"),
-    ("agg_nested_update", "function `nested_update`"),
-    ("agg_product", "function `product`"),
     ("agg_theta_sketch", "function `theta_sketch`"),
     ("append_row_tracking", "compacting a table that has row tracking"),
     ("avro_codecs", "`bzip2` is not supported for Avro"),
@@ -55,7 +47,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("metastore_partitioned", "for writing (partitions in a metastore)"),
     ("orc_codecs", "`lz4` is not supported for writing ORC"),
     ("parquet_bloom_v2", "for writing (bloom filters)"),
-    ("partial_remove_on_group", "for reading (deletes through a sequence group)"),
     ("per_level", "for writing (settings by level)"),
     ("snapshot_ordering", "for writing (rows ordered by their snapshot)"),
     ("variant_shredded", "for reading (shredded variants)"),

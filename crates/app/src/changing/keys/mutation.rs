@@ -4,18 +4,17 @@ use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::datums::{repeated, spell_row};
+use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::key_bounds::KeyBounds;
-use rowsmith_compute::keyed::{all_of_kind, with_kinds};
+use rowsmith_compute::keyed::{all_of_kind, deletes_of, with_kinds};
 use rowsmith_compute::sort::Sorter;
-use rowsmith_compute::{batch_of, column_of, last_numbers, rows_where};
+use rowsmith_compute::{last_numbers, rows_where};
 use rowsmith_domain::commit::{Changes, KeyColumn};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::keyed::{Keyed, RowKind};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, WriteRequest};
 
 use crate::changing::whole_rows::{changed_rows, whole_rows};
@@ -100,21 +99,11 @@ impl<'a> KeyMutation<'a> {
         self.keyed.check_deletes()?;
         self.versions.count_buckets().await?;
         let schema = &self.table.schema;
-        let fixed = |column: &Field| self.keyed.value_in_deletes(column, schema);
         let mut copied = schema.fields.clone();
-        copied.retain(|column| fixed(column).is_none());
-        let layout = arrow_types::schema(&schema.fields, Nanos::Timestamp);
+        copied.retain(|column| self.keyed.value_in_deletes(column, schema).is_none());
         let mut batches = self.view.rows(&copied, &self.deletes).await?;
         while let Some(stored) = batches.try_next().await? {
-            let mut arrays = Vec::new();
-            for (column, field) in schema.fields.iter().zip(layout.fields()) {
-                arrays.push(match fixed(column) {
-                    Some(value) => repeated(field.data_type(), &value, stored.num_rows())?,
-                    None => column_of(&stored, column)?.clone(),
-                });
-            }
-            let rows = batch_of(&layout, arrays, stored.num_rows())?;
-            self.versions.write(all_of_kind(&rows, RowKind::Delete)?).await?;
+            self.versions.write(deletes_of(self.keyed, schema, &stored)?).await?;
         }
         Ok(())
     }
