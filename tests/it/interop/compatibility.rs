@@ -1,8 +1,9 @@
 //! What a release has stored opens in every later one. `tests/fixtures/write.py` adds a version.
 
-use rowsmith::{Assignments, Backfill, CommitMessage, Plan};
+use futures::TryStreamExt;
+use rowsmith::{Assignments, Backfill, CommitMessage, Plan, Split};
 use rowsmith_fuzz::Fixture;
-use rowsmith_testkit::{assert_clean, block_on, read};
+use rowsmith_testkit::{assert_clean, block_on, read, to_json};
 use serde_json::json;
 
 const VERSIONS: [&str; 1] = ["1"];
@@ -27,4 +28,22 @@ fn stored_tables_plans_messages_and_jobs_still_work() {
             assert_clean(&table).await;
         });
     }
+}
+
+#[test]
+fn a_stored_split_and_change_of_an_append_table_still_work() {
+    let fixture = Fixture::of_version("2");
+    block_on(async {
+        let table = Fixture::open(&fixture.storage().await).await.unwrap();
+        let message = CommitMessage::from_json(&fixture.message).unwrap();
+        table.write_builder().committer().commit(&[message]).await.unwrap();
+        assert_eq!(read(table.scan()).await, json!([[1, "cat"], [3, "dog"]]));
+
+        let planned = table.scan().with_plan(Plan::from_json(&fixture.plan).unwrap()).unwrap();
+        assert_eq!(read(planned).await, json!([[1, "cat"], [3, "dgo"]]));
+        let split = Split::from_json(include_str!("../../fixtures/2/split.json")).unwrap();
+        let batches = table.read_splits(&[split]).await.unwrap().try_collect::<Vec<_>>().await;
+        assert_eq!(to_json(&batches.unwrap()), json!([[3, "dgo"]]));
+        assert_clean(&table).await;
+    });
 }
