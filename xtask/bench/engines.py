@@ -52,6 +52,16 @@ class Engine(abc.ABC):
         """Writes a table with the primary key `id`, to real buckets."""
         raise NotImplementedError
 
+    def load_plain(self, data: pa.Table) -> None:
+        """Writes a table with no options."""
+        self.load(data)
+
+    def caption_where(self, condition: str, caption: str) -> None:
+        raise NotImplementedError
+
+    def delete_where(self, condition: str) -> None:
+        raise NotImplementedError
+
     def index(self) -> None:
         """Builds an IVF index of whole vectors on `v`, by Euclidean distance."""
         raise NotImplementedError
@@ -87,6 +97,15 @@ class Rowsmith(Engine):
 
     def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
         self.write(data, primary_key="id", options=options)
+
+    def load_plain(self, data: pa.Table) -> None:
+        self.write(data, options=dict.fromkeys(ROW_CHANGES, "false"))
+
+    def caption_where(self, condition: str, caption: str) -> None:
+        self.open().update(set={"caption": caption}, where=condition)
+
+    def delete_where(self, condition: str) -> None:
+        self.open().delete(where=condition)
 
     def update(self, rows: pa.Table, column: str) -> None:
         self.open().update(by_row_id(rows, column))
@@ -275,6 +294,14 @@ class Delta(Engine):
         merge = self.matched(rows).when_matched_update({"score": "s.score"})
         merge.when_not_matched_insert_all().execute()
 
+    def caption_where(self, condition: str, caption: str) -> None:
+        self.delta.DeltaTable(self.path).update(
+            new_values={"caption": caption}, predicate=condition
+        )
+
+    def delete_where(self, condition: str) -> None:
+        self.delta.DeltaTable(self.path).delete(condition)
+
     def matched(self, source: pa.Table) -> Any:
         return self.delta.DeltaTable(self.path).merge(
             source, "t.id = s.id", source_alias="s", target_alias="t"
@@ -303,3 +330,5 @@ CANNOT = {("lance", "merge"), ("delta-rs", "backfill")} | {
     (peer, work) for peer in ("lance", "delta-rs") for work in ("bucketed", "postpone")
 }
 """Workloads that a peer has no single operation for."""
+REWRITING = {*OURS, "delta-rs"}
+"""The engines that change rows by writing their files again."""

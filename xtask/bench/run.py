@@ -17,7 +17,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from cluster import cluster_costs
-from engines import CANNOT, OURS, PEERS
+from engines import CANNOT, OURS, PEERS, REWRITING
 from history import commit_times
 from remote import remote_costs
 from vectors import vector_costs
@@ -42,9 +42,10 @@ Figures = dict[str, float]
 
 
 def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> Figures:
-    table, loaded = folder / "table", folder / f"loaded-{engine}"
+    load = "plain-append" if workload.startswith("plain-") else "append"
+    table, loaded = folder / "table", folder / f"loaded-{engine}-{load}"
     if workload not in ON_EMPTY_FOLDER and not loaded.exists():
-        trial(engine, "append", folder, rows, check=False)
+        trial(engine, load, folder, rows, check=False)
     shutil.rmtree(table, ignore_errors=True)
     if workload in ON_EMPTY_FOLDER:
         table.mkdir()
@@ -63,7 +64,7 @@ def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> F
     ]
     limit = PEER_TIME_LIMIT * max(1, rows / USUAL_ROWS) if engine in PEERS else None
     done = subprocess.run(args, check=True, stdout=subprocess.PIPE, timeout=limit)
-    if workload == "append" and not loaded.exists():
+    if workload == load and not loaded.exists():
         table.rename(loaded)
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
@@ -133,6 +134,9 @@ def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int
     if native and workload == "reinsert" and "lance" in results:
         ratio = results["lance"]["seconds"] / native["seconds"]
         yield f"{workload}: {ratio:.1f} times as fast as Lance; target 1 {verdict(ratio, 1)}"
+    if native and workload in ("plain-update", "plain-delete") and "delta-rs" in results:
+        ratio = results["delta-rs"]["seconds"] / native["seconds"]
+        yield f"{workload}: {ratio:.1f} times as fast as delta-rs; target 4 {verdict(ratio, 4)}"
     if native and paimon and workload in TARGETS:
         ratio, target = min(paimon) / native["seconds"], TARGETS[workload]
         said = f"{ratio:.1f} times as fast as PyPaimon"
@@ -169,6 +173,8 @@ def main() -> None:
     lines: list[str] = []
     for workload in filter(WORKLOADS.__contains__, args.workloads):
         able = [engine for engine in args.engines if (engine, workload) not in CANNOT]
+        if workload.startswith("plain-"):
+            able = [engine for engine in able if engine in REWRITING]
         results = measure(workload, able, args)
         report(workload, results)
         lines += verdicts(workload, results, args.folder, args.runs)

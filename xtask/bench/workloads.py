@@ -83,6 +83,24 @@ def delete(engine: Engine, data: pa.Table) -> Trial:
     return Trial(lambda: engine.delete(ids), lambda: without(data, ids))
 
 
+def among(ids: pa.Array) -> str:
+    return f"id IN ({', '.join(map(str, ids.to_pylist()))})"
+
+
+def plain_update(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, 100)
+    new = picked(data, ids).set_column(3, "caption", pa.repeat("fixed", len(ids)))
+    return Trial(
+        lambda: engine.caption_where(among(ids), "fixed"),
+        lambda: pa.concat_tables([without(data, ids), new]),
+    )
+
+
+def plain_delete(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, 100)
+    return Trial(lambda: engine.delete_where(among(ids)), lambda: without(data, ids))
+
+
 def take(engine: Engine, data: pa.Table) -> Trial:
     ids = scattered(data, 100)
     return Trial(lambda: engine.take(ids), lambda: picked(data, ids))
@@ -141,6 +159,9 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "update-run": lambda engine, data: update(engine, data, adjacent(data)),
     "update-1pct": lambda engine, data: update(engine, data, scattered(data, data.num_rows // 100)),
     "delete": delete,
+    "plain-append": lambda engine, data: Trial(lambda: engine.load_plain(data), lambda: data),
+    "plain-update": plain_update,
+    "plain-delete": plain_delete,
     "upsert": lambda engine, data: upsert(engine.upsert, data),
     "reinsert": lambda engine, data: upsert(engine.reinsert, data),
     "merge": merge,
@@ -151,7 +172,7 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "postpone": lambda engine, data: keyed(engine, data, POSTPONED),
 }
 
-ON_EMPTY_FOLDER = {"append", "bucketed", "postpone"}
+ON_EMPTY_FOLDER = {"append", "plain-append", "bucketed", "postpone"}
 
 TARGETS = {
     "append": 2,

@@ -271,3 +271,16 @@ fn a_scan_is_planned_as_splits_that_are_read_one_by_one() {
     shell.save("split.json", "id,p");
     shell.fails("scan|T|--from-splits|split.json", "", 2, "split.json: not a split");
 }
+
+#[test]
+fn an_ordinary_append_table_is_changed_too() {
+    let shell = Shell::new();
+    let off = ["data-evolution", "row-tracking", "deletion-vectors"]
+        .map(|name| format!("--option|{name}.enabled=false"));
+    shell.ok(&format!("write|T|{}", off.join("|")), "id,label\n1,cat\n2,dgo\n3,spam\n");
+    shell.ok("upsert|T|--on|id", "id,label\n2,dog\n");
+    shell.ok("update|T|--set|label = upper(label)|--where|id = 1", "");
+    shell.ok("delete|T|--where|label = 'spam'", "");
+    assert_eq!(shell.csv(), "id,label\n1,CAT\n2,dog\n");
+    shell.fails("backfill|T|--set|twice = id * 2", "", 2, "`data-evolution.enabled`");
+}
