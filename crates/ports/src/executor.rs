@@ -66,7 +66,8 @@ pub trait Executor: Send + Sync {
     }
 
     /// Stages what replaces `pack`: one file with all columns of its rows in order, or a sorted
-    /// run for its level. Deleted rows are among them unless the pack materializes.
+    /// run for its level. Deleted rows are among them unless the pack materializes. It also stages
+    /// the changelog that the table's options ask of this compaction.
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>>;
 
     /// Stages the index file of `shard`, from the shard's own plan; none if it has only null vectors.
@@ -266,7 +267,7 @@ pub struct Output {
 pub enum Item {
     /// A data file. If it updates a group, it has the group's first row id and all its rows.
     File(Box<DataFile>),
-    /// A file of a primary-key bucket's unmerged input.
+    /// A file of a primary-key bucket's changelog.
     Changelog(Box<DataFile>),
     /// A dynamic bucket's whole hash index.
     HashIndex(HashIndex),

@@ -376,23 +376,11 @@ fn rows_that_readers_would_skip_are_lifted_or_said_to_wait() {
             json!([[7, "new", 0], [8, "new", 0], [9, "old 9", 9]])
         );
 
-        for reason in [("write-only", "true"), ("changelog-producer", "lookup")] {
-            let table = keyed_table(sandbox, KEYED, &[vectors, reason]).await;
-            assert!(
-                table.append(batch(KEYED, json!([[1, "a", 1]]))).await.unwrap().awaits_compaction
-            );
-            assert_eq!(
-                (sorted(&table).await, table.info().await.unwrap().hidden_rows),
-                (json!([]), 1)
-            );
-            match table.compact(Compaction::new()).await {
-                Ok(_) => assert_eq!(
-                    (reason.0, sorted(&table).await),
-                    ("write-only", json!([[1, "a", 1]]))
-                ),
-                error => drop(refused(error, ErrorKind::Unsupported, "changelog")),
-            }
-        }
+        let table = keyed_table(sandbox, KEYED, &[vectors, ("write-only", "true")]).await;
+        assert!(table.append(batch(KEYED, json!([[1, "a", 1]]))).await.unwrap().awaits_compaction);
+        assert_eq!((sorted(&table).await, table.info().await.unwrap().hidden_rows), (json!([]), 1));
+        table.compact(Compaction::new()).await.unwrap();
+        assert_eq!(sorted(&table).await, json!([[1, "a", 1]]));
     });
 }
 

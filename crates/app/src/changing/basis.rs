@@ -15,7 +15,7 @@ use crate::table::{Handle, Opened, next_schema};
 /// An authorized table at its latest snapshot, or at that of the handle's plan.
 pub(crate) struct Basis {
     pub(crate) table: Opened,
-    /// None for the part of a write that moves its rows up a level. Like the write, it needs none.
+    /// None for the compaction that follows a write. Like the write, it needs none.
     grant: Option<Grant>,
     state: State,
     captured: Option<Arc<Plan>>,

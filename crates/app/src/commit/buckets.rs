@@ -10,6 +10,7 @@ use rowsmith_domain::commit::{Buckets, CommitMessage, Pack};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::keyed::postpone::BucketCounts;
+use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::manifest::{IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
 use rowsmith_ports::{Work, WriteRequest};
@@ -52,6 +53,7 @@ impl Commit<'_> {
             buckets.number_appended(&mut self.messages);
             return Ok(());
         }
+        self.runs = RunCounts::of(&live);
         let stale = buckets.stale(&self.messages, rerouted)?;
         if stale.is_empty() {
             Ok(())

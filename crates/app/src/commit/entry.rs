@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rowsmith_domain::commit::{Changes, CommitMessage, Overwrite};
 use rowsmith_domain::ids::RowRange;
+use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::{Error, Result};
 
 use super::history::History;
@@ -25,6 +26,13 @@ pub struct CommitOptions {
     pub overwrite: Option<Overwrite>,
 }
 
+/// What a commit of rows did.
+pub(crate) struct Committed {
+    pub(crate) outcome: Outcome,
+    /// The runs that it left in the buckets that it wrote to, if the table has a primary key.
+    pub(crate) runs: RunCounts,
+}
+
 /// Commits a caller's `messages` as one snapshot, without those that were committed before. Their
 /// files stay whatever happens. If their `changes` are not given, their own tallies count.
 pub(crate) async fn commit_handed(
@@ -32,7 +40,7 @@ pub(crate) async fn commit_handed(
     messages: Vec<CommitMessage>,
     changes: Option<Changes>,
     options: CommitOptions,
-) -> Result<Outcome> {
+) -> Result<Committed> {
     let markers = messages.iter().filter_map(marker).collect();
     let mut commit = Commit::handed(table, messages, options).await?;
     commit.changes = changes.or(commit.changes);
@@ -40,28 +48,28 @@ pub(crate) async fn commit_handed(
     if !table.dry_run {
         remove(table.files.storage.as_ref(), markers).await;
     }
-    Ok(outcome)
+    Ok(Committed { outcome, runs: commit.runs.after(&commit.messages) })
 }
 
 /// Commits what this very operation staged, and removes it if the commit certainly failed.
 pub(crate) async fn commit_own(
     table: &Opened,
     mut staged: Staged,
-    overwrite: Option<Overwrite>,
-) -> Result<Outcome> {
-    let options = CommitOptions { overwrite, ..CommitOptions::default() };
+    options: CommitOptions,
+) -> Result<Committed> {
     let files = data_files(table, &staged.messages)?;
     let mut commit = Commit::new(table, std::mem::take(&mut staged.messages), Origin::Own, options);
     commit.owned = files;
     commit.changes = Some(staged.changes);
     let outcome = commit.run().await?;
-    Ok(Outcome {
+    let outcome = Outcome {
         // An index is built of rows that it does not change.
         rows: outcome.rows.max(staged.rows_in(&outcome)),
         bytes_written: staged.bytes_written + outcome.bytes_written,
         executor: staged.executor,
         ..outcome
-    })
+    };
+    Ok(Committed { outcome, runs: commit.runs.after(&commit.messages) })
 }
 
 /// Commits what this very operation staged, and leaves its files to it if that fails.

@@ -25,7 +25,7 @@ mod vectors;
 
 pub(crate) use self::effect::count_dropped;
 pub use self::entry::{CommitOptions, abort, check};
-pub(crate) use self::entry::{commit_handed, commit_keeping_files, commit_own};
+pub(crate) use self::entry::{Committed, commit_handed, commit_keeping_files, commit_own};
 pub(crate) use self::jobs::read_progress;
 pub(crate) use self::manifests::commit_live_manifests;
 pub(crate) use self::messages::{discard, hand_over};

@@ -6,6 +6,7 @@ use rowsmith_domain::commit::{
     Authorship, Changes, CommitMessage, Conflict, Interim, Overwrite, Replaced, Tally, rules,
 };
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::schema::{Schema, Schemas};
 use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Snapshot};
@@ -70,6 +71,8 @@ pub(super) struct Commit<'a> {
     pub(super) owned: Vec<Location>,
     /// The size of the files that rebasing wrote.
     pub(super) bytes_written: u64,
+    /// The runs that the written buckets of a primary-key table had at the last attempt.
+    pub(super) runs: RunCounts,
     /// The attempt that was sent, until the history shows who got its id.
     pub(super) unsettled: Option<Attempt>,
 }
@@ -125,6 +128,7 @@ impl<'a> Commit<'a> {
             chooser,
             owned: Vec::new(),
             bytes_written: 0,
+            runs: RunCounts::default(),
             unsettled: None,
         }
     }
@@ -158,7 +162,7 @@ impl<'a> Commit<'a> {
     }
 
     #[tracing::instrument(name = "commit", level = "debug", skip_all)]
-    pub(super) async fn run(mut self) -> Result<Outcome> {
+    pub(super) async fn run(&mut self) -> Result<Outcome> {
         let outcome = match (Box::pin(self.publish()).await, &self.unsettled) {
             (Err(error), Some(sent)) => {
                 return Err(Conflict::outcome_unknown(&sent.commit.snapshot, error).into());
@@ -174,7 +178,7 @@ impl<'a> Commit<'a> {
             }
         }
         if !self.table.dry_run {
-            remove(self.table.files.storage.as_ref(), self.owned).await;
+            remove(self.table.files.storage.as_ref(), std::mem::take(&mut self.owned)).await;
         }
         Ok(Outcome { bytes_written: self.bytes_written, ..outcome? })
     }

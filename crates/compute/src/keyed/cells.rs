@@ -80,10 +80,10 @@ impl<'a> Merger<'a> {
         })
     }
 
-    /// Merges all the `rows` of one key. As in Java, a key's only row is taken as it is.
+    /// Merges all the `rows` of one key. As in Java, only a lookup merges a key's only row.
     pub(super) fn key(&self, rows: Range<usize>) -> Result<Merged> {
         let mut merged = self.row(rows.start, Progress::default());
-        if rows.len() == 1 {
+        if rows.len() == 1 && !self.keyed.merges_lone_rows {
             return Ok(merged);
         }
         // Under `partial-update`, a retraction that comes first supplies the values to start from.

@@ -98,7 +98,7 @@ impl Folder {
 
     /// One row for each of `keys`, which are adjacent and at least one.
     pub(super) fn fold(&self, batch: &RecordBatch, keys: &[Range<usize>]) -> Result<RecordBatch> {
-        if keys.iter().all(|rows| rows.len() == 1) {
+        if !self.keyed.merges_lone_rows && keys.iter().all(|rows| rows.len() == 1) {
             return Ok(batch.slice(keys[0].start, keys.len()));
         }
         if self.keyed.picks_one_version() {

@@ -7,11 +7,13 @@ mod admission;
 mod arithmetic;
 mod bitmaps;
 mod cells;
+mod changelog;
 mod collections;
 mod column;
 mod deletes;
 mod folder;
 mod kinds;
+mod versions;
 
 use std::sync::Arc;
 
@@ -24,9 +26,11 @@ use rowsmith_domain::keyed::{Keyed, RowKind, sequence_column};
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
+pub use self::changelog::Differ;
 pub use self::deletes::deletes_of;
 pub use self::folder::Folder;
 pub use self::kinds::{all_of_kind, take_kinds, with_kinds};
+pub use self::versions::{Gatherer, Versions, with_level_and_order};
 use crate::datums::spell_row;
 use crate::{beside, column_of, rows_where};
 

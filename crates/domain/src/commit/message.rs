@@ -55,19 +55,23 @@ pub struct Pack {
     pub materializes: bool,
     /// The level that the merged rows of a primary-key bucket go to.
     pub level: Option<i32>,
-    /// That bucket's files in higher levels. They stay, but lose their rows of the merged keys.
+    /// That bucket's files in higher levels. They stay. With deletion vectors, they lose their
+    /// rows of the merged keys.
     pub above: Vec<FileGroup>,
+    /// Whether it writes no changelog, because its rows are those of an overwrite.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_changelog: bool,
 }
 
 impl Pack {
     /// Rewrites `groups` row by row, or just removes them if others take their rows.
     #[doc(hidden)]
     pub fn new(groups: Vec<FileGroup>, materializes: bool) -> Self {
-        Self { groups, materializes, level: None, above: Vec::new() }
+        Self { groups, materializes, level: None, above: Vec::new(), skips_changelog: false }
     }
 
     pub(crate) fn into_level(groups: Vec<FileGroup>, level: i32, above: Vec<FileGroup>) -> Self {
-        Self { groups, materializes: true, level: Some(level), above }
+        Self { level: Some(level), above, ..Self::new(groups, true) }
     }
 }
 
@@ -96,7 +100,7 @@ pub struct CommitMessage {
     pub new_files: Vec<DataFile>,
     /// The rows that each update file sets, by its name. Its other rows repeat old values.
     pub assigned: BTreeMap<String, RowIds>,
-    /// The input of a primary-key bucket, unmerged.
+    /// The changelog of a primary-key bucket: its unmerged input, or what a compaction found.
     pub changelog_files: Vec<DataFile>,
     /// The new hash index of a dynamic bucket.
     pub hash_index: Option<HashIndex>,

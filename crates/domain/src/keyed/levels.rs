@@ -68,33 +68,8 @@ pub fn full_packs(
     by_bucket(groups).into_iter().filter_map(pack).collect()
 }
 
-/// For each bucket with files at level 0, what must be merged to lift those out of it.
-///
-/// Newer rows must lie at lower levels. So they go just below the lowest level that stays, and take
-/// along each level that leaves no room for that, or is no larger than all before it.
-pub fn lifting_packs(groups: &[FileGroup], settings: &Settings) -> Vec<Pack> {
-    let pack = |bucket: Vec<usize>| {
-        let mut levels = BTreeMap::<i32, Vec<FileGroup>>::new();
-        bucket.iter().for_each(|index| {
-            levels.entry(groups[*index].anchor.level).or_default().push(groups[*index].clone())
-        });
-        let (mut merged, bytes) = (levels.remove(&0)?, |files: &[FileGroup]| {
-            files.iter().map(FileGroup::bytes).sum::<u64>()
-        });
-        while let Some(next) = levels
-            .first_entry()
-            .filter(|next| *next.key() == 1 || bytes(next.get()) <= bytes(&merged))
-        {
-            merged.extend(next.remove());
-        }
-        let level =
-            levels.keys().next().map_or(top_level(groups, &bucket, settings), |above| above - 1);
-        Some(Pack::into_level(merged, level, levels.into_values().flatten().collect()))
-    };
-    by_bucket(groups).into_iter().filter_map(pack).collect()
-}
-
-fn top_level(groups: &[FileGroup], bucket: &[usize], settings: &Settings) -> i32 {
+/// The level that a merge of all files of a `bucket` of `groups` goes to.
+pub(super) fn top_level(groups: &[FileGroup], bucket: &[usize], settings: &Settings) -> i32 {
     bucket
         .iter()
         .map(|index| groups[*index].anchor.level)

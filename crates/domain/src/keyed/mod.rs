@@ -5,6 +5,7 @@ pub mod dynamic;
 pub mod expiry;
 pub mod levels;
 pub mod postpone;
+pub mod universal;
 
 mod aggregate;
 mod engine;
@@ -17,7 +18,7 @@ pub use engine::{ColumnRule, Engine, SequenceGroup};
 use crate::datum::Datum;
 use crate::group::FileGroup;
 use crate::ids::{BucketId, FieldId};
-use crate::options::{Reader, Settings};
+use crate::options::{Changelog, Reader, Settings};
 use crate::schema::Schema;
 use crate::types::{Field, TypeKind};
 use crate::{Error, Result};
@@ -86,6 +87,8 @@ pub struct Keyed {
     pub kind_field: Option<Field>,
     /// `ignore-delete`.
     pub ignores_deletes: bool,
+    /// Whether a key's only row goes through the engine too, as it does when a key is looked up.
+    pub merges_lone_rows: bool,
     ignores_update_before: bool,
 }
 
@@ -111,6 +114,7 @@ impl Keyed {
                 .map(|name| schema.column(name).cloned())
                 .transpose()?,
             ignores_deletes: read.is_on("ignore-delete")?,
+            merges_lone_rows: false,
             ignores_update_before: read.is_on("ignore-update-before")?,
         }))
     }
@@ -136,6 +140,20 @@ impl Keyed {
             true => !settings.buckets.merges_on_read,
             false => self.engine == Engine::FirstRow,
         }
+    }
+
+    /// Whether a compaction merges each row of level 0 with its key's row in the levels that stay.
+    /// Of a key's rows above level 0, only the lowest then counts.
+    pub fn looks_up(&self, settings: &Settings) -> bool {
+        settings.deletion_vectors
+            || settings.buckets.forces_lookup
+            || settings.buckets.changelog == Changelog::Lookup
+            || self.engine == Engine::FirstRow
+    }
+
+    /// Whether a writer leaves no file at level 0.
+    pub fn lifts_level_zero(&self, settings: &Settings) -> bool {
+        self.looks_up(settings) || settings.buckets.forces_lifting
     }
 
     /// Whether a writer keeps a row of `kind`. One that the engine cannot take is refused.

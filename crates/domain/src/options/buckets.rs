@@ -1,6 +1,7 @@
 //! The options of bucketed and primary-key tables.
 
 use super::value::{Bytes, Flag, Reader};
+use crate::snapshot::BATCH_IDENTIFIER;
 use crate::stats::StatsMode;
 use crate::{Error, Result};
 
@@ -11,8 +12,10 @@ pub enum Changelog {
     None,
     /// Writers keep their input as the changelog.
     Input,
-    /// Compactions produce it, which only Java does.
-    Compactions,
+    /// The compaction that lifts rows out of level 0 compares them with their keys' earlier rows.
+    Lookup,
+    /// A compaction into the top level compares its rows with those that were there.
+    FullCompaction,
 }
 
 /// How rows are spread over buckets, and how a bucket's files are kept.
@@ -37,6 +40,22 @@ pub struct BucketSettings {
     pub planned_bytes: u64,
     /// One less than `num-levels`.
     pub top_level: i32,
+    /// `num-sorted-run.compaction-trigger`.
+    pub run_trigger: usize,
+    /// `compaction.max-size-amplification-percent`.
+    pub(crate) amplification_percent: i32,
+    /// `compaction.size-ratio`.
+    pub(crate) size_ratio: i32,
+    /// `compaction.force-up-level-0`.
+    pub(crate) forces_lifting: bool,
+    /// `force-lookup`.
+    pub(crate) forces_lookup: bool,
+    /// `full-compaction.delta-commits`, if it is positive.
+    full_compaction_commits: Option<i64>,
+    /// `changelog-producer.row-deduplicate`.
+    pub changelog_deduplicates: bool,
+    /// `changelog-producer.row-deduplicate-ignore-fields`.
+    pub changelog_ignored: Vec<String>,
     /// `changelog-producer`.
     pub changelog: Changelog,
     /// `changelog-file.prefix`.
@@ -55,6 +74,13 @@ pub struct BucketSettings {
 }
 
 impl BucketSettings {
+    /// Whether a full compaction follows a stream's `checkpoint`, or a batch write, which has none.
+    pub fn compacts_fully_at(&self, checkpoint: Option<i64>) -> bool {
+        let checkpoint = checkpoint.filter(|number| *number != BATCH_IDENTIFIER);
+        self.full_compaction_commits
+            .is_some_and(|commits| checkpoint.is_none_or(|number| number % commits == 0))
+    }
+
     pub(super) fn parse(read: &Reader<'_>) -> Result<Self> {
         let positive = |key: &str| match read.get::<i32>(key)? {
             Some(..=0) => Err(Error::invalid(format!("option `{key}` must be above 0"))),
@@ -78,6 +104,19 @@ impl BucketSettings {
                 .get("postpone.target-size-per-bucket")?
                 .map_or(1 << 30, |Bytes(bytes)| bytes.max(1)),
             top_level: positive("num-levels")?.map_or(runs, |levels| levels - 1).max(1),
+            run_trigger: runs.unsigned_abs() as usize,
+            amplification_percent: read
+                .get("compaction.max-size-amplification-percent")?
+                .unwrap_or(200),
+            size_ratio: read.get("compaction.size-ratio")?.unwrap_or(1),
+            forces_lifting: read.is_on("compaction.force-up-level-0")?,
+            forces_lookup: read.is_on("force-lookup")?,
+            full_compaction_commits: read
+                .get::<i32>("full-compaction.delta-commits")?
+                .filter(|commits| *commits > 0)
+                .map(i64::from),
+            changelog_deduplicates: read.is_on("changelog-producer.row-deduplicate")?,
+            changelog_ignored: read.names("changelog-producer.row-deduplicate-ignore-fields"),
             changelog: read.get("changelog-producer")?.unwrap_or(Changelog::None),
             changelog_prefix: read
                 .0

@@ -2,7 +2,7 @@
 //!
 //! The list in `docs/features.md` is printed from this one.
 
-use super::support::Use::{Compaction, Expiry, Reading, Tagging, Writing};
+use super::support::Use::{Expiry, Reading, Tagging, Writing};
 use super::support::{Entry, Support, Use};
 
 /// Older keys of an option, which count in this order where its present key is not set.
@@ -108,12 +108,6 @@ pub const TABLE: &[Entry] = &[
     refused(WRITING, "rows ordered by their snapshot", "sequence.snapshot-ordering", OFF),
     refused(WRITING, "sequence numbers in snapshots", "write.sequence-number-init-mode", &["scan"]),
     refused(
-        &[Compaction],
-        "a changelog that compactions produce",
-        "changelog-producer",
-        &["none", "input"],
-    ),
-    refused(
         &[Expiry],
         "a changelog that outlives its snapshot",
         "changelog.num-retained.min changelog.num-retained.max changelog.time-retained",
@@ -146,7 +140,9 @@ pub const TABLE: &[Entry] = &[
     ),
     implemented(
         "Changelog files",
-        "changelog-file.prefix changelog-file.format changelog-file.compression \
+        "changelog-producer changelog-producer.row-deduplicate \
+         changelog-producer.row-deduplicate-ignore-fields \
+         changelog-file.prefix changelog-file.format changelog-file.compression \
          changelog-file.stats-mode delete.force-produce-changelog",
     ),
     implemented(
@@ -184,6 +180,8 @@ pub const TABLE: &[Entry] = &[
     implemented(
         "Compaction and expiry",
         "write-only write.compaction-skip num-levels num-sorted-run.compaction-trigger \
+         compaction.max-size-amplification-percent compaction.size-ratio \
+         compaction.force-up-level-0 force-lookup full-compaction.delta-commits \
          compaction.min.file-num source.split.open-file-cost source.split.target-size \
          record-level.expire-time \
          record-level.time-field snapshot.num-retained.min snapshot.num-retained.max \
@@ -201,8 +199,8 @@ pub const TABLE: &[Entry] = &[
     harmless(
         "They say when Java compacts, and how it arranges files",
         "blob-compaction.enabled clustering.* commit.force-compact compaction.* \
-         data-evolution.compaction.rewrite-row-ids data-evolution.reassign.* force-lookup \
-         full-compaction.delta-commits lookup-compact* lookup-wait manifest-sort.* \
+         data-evolution.compaction.rewrite-row-ids data-evolution.reassign.* \
+         changelog-producer.* lookup-compact* lookup-wait manifest-sort.* \
          manifest.merge-optimize.enabled num-sorted-run.stop-trigger overwrite-upgrade \
          postpone.batch-write-fixed-bucket.rescale-load-factor \
          row-tracking.partition-group-on-commit sink.clustering.* sort-compaction.* \
@@ -245,7 +243,7 @@ pub const TABLE: &[Entry] = &[
     ),
     harmless(
         "They only refine something that is refused",
-        "blob-view.resolve.enabled chain-table.* changelog-producer.* commit.callback.* \
+        "blob-view.resolve.enabled chain-table.* commit.callback.* \
          cross-partition-upsert.* data-evolution.row-sidecar.* data-file.external-paths.weights \
          fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \

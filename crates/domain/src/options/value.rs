@@ -170,8 +170,8 @@ impl Value for Changelog {
             [
                 ("none", Self::None),
                 ("input", Self::Input),
-                ("lookup", Self::Compactions),
-                ("full-compaction", Self::Compactions),
+                ("lookup", Self::Lookup),
+                ("full-compaction", Self::FullCompaction),
             ],
         )
     }

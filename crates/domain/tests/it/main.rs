@@ -7,6 +7,7 @@ mod options;
 mod partitions;
 mod rows;
 mod schemas;
+mod universal;
 mod values;
 
 use rowsmith_domain::schema::{Schema, TableDefinition};

@@ -137,7 +137,7 @@ fn a_refused_option_stops_just_its_uses_and_is_named() {
         let Support::Refused { uses, except } = Entry::of(&key).unwrap().support else {
             unreachable!()
         };
-        let value = if key == "changelog-producer" { "lookup" } else { "true" };
+        let value = "true";
         for (intended, _) in USES {
             let result = check(&with(schema("v INT"), &key, value), intended);
             let writes = intended == Use::Compaction && uses.contains(&Use::Writing);

@@ -1,86 +1,149 @@
 //! Merges some of a bucket's files into one sorted run.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use rowsmith_compute::join::{Join, Matching};
 use rowsmith_compute::key_bounds::KeyBounds;
-use rowsmith_compute::keyed::without_retractions;
+use rowsmith_compute::keyed::{Differ, Folder, without_retractions};
 use rowsmith_compute::last_numbers;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::SOURCE_COMPACTION;
 use rowsmith_domain::keyed::expiry::RecordExpiry;
 use rowsmith_domain::keyed::{Engine, Keyed, levels};
+use rowsmith_domain::options::Changelog;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Item, Job, Output, ReadRequest};
 
-use super::read::merge;
+use super::changelog::ChangelogWriter;
+use super::read::{add_merge_columns, versions};
 use super::room;
 use crate::read::read_files;
 use crate::{RollingWriter, Workers};
 
-/// Stages the files that replace those of `pack` at `level`. Afterwards no key has a live row both
-/// there and in a level above, so retractions have nothing left to take back and are dropped.
+/// Stages the files that replace those of `pack` at `level`, and their changelog.
 pub(crate) async fn compact(
     job: &Job,
     pack: &Pack,
     level: i32,
     workers: Workers,
 ) -> Result<Vec<Output>> {
-    let (keyed, place, mut job) =
-        (Keyed::require(&job.plan.schema)?, pack.groups[0].place(), job.clone());
+    let place = pack.groups[0].place();
+    let known_level = known_level(job, pack, level);
+    let job = narrowed(job, pack, known_level.is_some());
+    let schema = &job.plan.schema;
+    let mut keyed = Keyed::require(schema)?;
+    keyed.merges_lone_rows = keyed.looks_up(&job.settings)
+        && !keyed.picks_one_version()
+        && pack.groups.iter().any(|group| group.anchor.level == 0);
+    let Input { runs, mut outputs } = input(&job, &keyed, pack, workers).await?;
+
+    let mut request = ReadRequest::default();
+    request.columns.clone_from(&schema.fields);
+    // Rows expire only where no level stays that could hold another version of them.
+    if pack.above.is_empty() {
+        let expiry = RecordExpiry::at(schema, job.clock.now_millis())?;
+        request.filter = expiry.map(|expiry| expiry.kept());
+    }
+    let folder = Folder::new(&keyed, &add_merge_columns(&keyed, &mut request));
+    // A retraction is needed as long as a level that stays may have a live row of its key.
+    let keeps_retractions = !pack.above.is_empty() && !job.settings.deletion_vectors;
+    let mut files = RollingWriter::keyed(&job, &keyed, workers)?;
+    let mut changelog = None;
+    if let Some(known_level) = known_level {
+        let differ = Differ::new(&keyed, &schema.fields, &job.settings.buckets, known_level);
+        changelog = Some((differ, ChangelogWriter::new(&job, &keyed, workers)?));
+    }
+    let mut stored = versions(&job, &keyed, runs, request, workers).await?;
+    while let Some(versions) = stored.try_next().await? {
+        let merged = versions.merged(&folder)?;
+        if let Some((differ, writer)) = &mut changelog {
+            writer.write_to(&place, &differ.changelog(&versions, &merged)?).await?;
+        }
+        let kept = if keeps_retractions { merged } else { without_retractions(&merged)? };
+        files.write_to(&place, &kept).await?;
+    }
+
+    for mut output in files.finish().await? {
+        if let Item::File(file) = &mut output.item {
+            file.level = level;
+            file.source = Some(SOURCE_COMPACTION);
+        }
+        outputs.push(output);
+    }
+    if let Some((_, writer)) = &mut changelog {
+        outputs.extend(writer.finish(level).await?);
+    }
+    Ok(outputs)
+}
+
+/// If merging `pack` into `level` writes a changelog, the lowest level whose rows are in one already.
+fn known_level(job: &Job, pack: &Pack, level: i32) -> Option<i32> {
+    match job.settings.buckets.changelog {
+        _ if pack.skips_changelog => None,
+        Changelog::Lookup => Some(1),
+        Changelog::FullCompaction if pack.above.is_empty() => Some(level),
+        Changelog::FullCompaction | Changelog::Input | Changelog::None => None,
+    }
+}
+
+/// `job` on just the bucket of `pack`, with its rows numbered and the pack's own files first.
+fn narrowed(job: &Job, pack: &Pack, writes_changelog: bool) -> Job {
     let mut plan = job.plan.of_groups([&pack.groups[..], &pack.above].concat());
     plan.number_rows();
+    let mut settings = (*job.settings).clone();
+    if writes_changelog {
+        // Two writers and the runs then share what one writer and the runs have otherwise.
+        settings.memory_limit = settings.memory_limit / 3 * 2;
+    }
+    let mut job = job.clone();
     job.plan = Arc::new(plan);
-    let (groups, mut outputs) = (&job.plan.groups, Vec::new());
+    job.settings = Arc::new(settings);
+    job
+}
+
+/// The rows that a compaction merges.
+struct Input {
+    runs: Vec<Vec<Routed>>,
+    /// Those of them that it deletes from the files that stay.
+    outputs: Vec<Output>,
+}
+
+/// The rows of `pack`, and on a table that looks keys up, their keys' rows in the levels that stay.
+async fn input(job: &Job, keyed: &Keyed, pack: &Pack, workers: Workers) -> Result<Input> {
+    let groups = &job.plan.groups;
+    let mut outputs = Vec::new();
     let mut rows: RowIds =
         groups[..pack.groups.len()].iter().filter_map(|group| group.row_range()).collect();
-    if !pack.above.is_empty() {
-        let (newer, older) = shared_keys(&job, &keyed, pack.groups.len(), workers).await?;
+    if keyed.looks_up(&job.settings) && !pack.above.is_empty() {
+        let (newer, older) = shared_keys(job, keyed, pack.groups.len(), workers).await?;
         if keyed.engine == Engine::FirstRow {
             rows -= &newer;
         } else {
-            for found in job.plan.route(&older)? {
-                let name = groups[found.group].anchor.name.clone();
-                outputs.push(Output::new(
-                    place.clone(),
-                    Item::Superseded(name, RowIds::at(0, &found.positions)),
-                ));
-            }
             rows |= &older;
         }
+        if job.settings.deletion_vectors {
+            for found in job.plan.route(&older)? {
+                let group = &groups[found.group];
+                let positions = RowIds::at(0, &found.positions);
+                let item = Item::Superseded(group.anchor.name.clone(), positions);
+                outputs.push(Output::new(pack.groups[0].place(), item));
+            }
+        }
     }
-    let mut routed = std::collections::BTreeMap::from_iter(
-        job.plan.route(&rows)?.into_iter().map(|rows| (rows.group, rows)),
-    );
-    let runs = levels::sorted_runs(groups, routed.keys().copied(), &keyed)?;
+    let mut routed =
+        BTreeMap::from_iter(job.plan.route(&rows)?.into_iter().map(|rows| (rows.group, rows)));
+    let runs = levels::sorted_runs(groups, routed.keys().copied(), keyed)?;
     let runs = runs
         .iter()
         .map(|run| run.iter().filter_map(|group| routed.remove(group)).collect())
         .collect();
-    let mut versions = ReadRequest::default();
-    versions.columns.clone_from(&job.plan.schema.fields);
-    // Rows expire only where no level stays that could hold another version of them.
-    if pack.above.is_empty() {
-        let expiry = RecordExpiry::at(&job.plan.schema, job.clock.now_millis())?;
-        versions.filter = expiry.map(|expiry| expiry.kept());
-    }
-    let mut merged = merge(&job, &keyed, runs, versions, workers).await?;
-    let mut files = RollingWriter::keyed(&job, &keyed, workers)?;
-    while let Some(batch) = merged.try_next().await? {
-        files.write_to(&place, &without_retractions(&batch)?).await?;
-    }
-    for mut output in files.finish().await? {
-        if let Item::File(file) = &mut output.item {
-            (file.level, file.source) = (level, Some(SOURCE_COMPACTION));
-        }
-        outputs.push(output);
-    }
-    Ok(outputs)
+    Ok(Input { runs, outputs })
 }
 
 /// The live rows of the first `count` groups whose key one of the other groups has, and the rows

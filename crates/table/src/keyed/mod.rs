@@ -1,13 +1,15 @@
 //! The files of primary-key tables: sorted when written, and merged when read.
 
+mod changelog;
 mod compact;
 mod files;
 mod read;
 mod write;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::keyed::Folder;
+use rowsmith_compute::keyed::{Folder, Gatherer, Versions};
 use rowsmith_compute::spill::Room;
 use rowsmith_compute::{beside, numbered};
 use rowsmith_domain::keyed::sequence_column;
@@ -37,6 +39,20 @@ pub(crate) fn room(job: &Job, parts: u64) -> Room {
         scratch: job.scratch.clone(),
         bytes: usize::try_from(job.settings.memory_limit / parts).unwrap_or(usize::MAX),
     }
+}
+
+/// The versions of whole keys of `ordered`, whose last columns are their level and their order.
+fn gathered(ordered: Batches, gatherer: Gatherer) -> BoxStream<'static, Result<Versions>> {
+    let step = |state: Option<(Batches, Gatherer)>| async move {
+        let Some((mut ordered, mut gatherer)) = state else { return Ok::<_, Error>(None) };
+        Ok(Some(match ordered.try_next().await? {
+            Some(batch) => (gatherer.push(&without_last(&batch))?, Some((ordered, gatherer))),
+            None => (gatherer.finish(), None),
+        }))
+    };
+    stream::try_unfold(Some((ordered, gatherer)), step)
+        .try_filter_map(|versions| std::future::ready(Ok(versions)))
+        .boxed()
 }
 
 /// One row per key of `ordered`, whose last column is their order.

@@ -4,7 +4,6 @@
 //! merged and encoded, the next being sorted while the last is encoded.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
@@ -19,8 +18,9 @@ use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::options::Changelog;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{Item, Job, Output, RowWriter, WriteRequest};
+use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
 
+use super::changelog::ChangelogWriter;
 use super::{room, with_sequences, without_last};
 use crate::placement::Placer;
 use crate::{RollingWriter, Workers};
@@ -89,16 +89,6 @@ impl KeyedWriter {
     }
 }
 
-/// A writer of changelog files, if the table keeps its input as its changelog.
-fn changelog_writer(job: &Job, keyed: &Keyed, workers: Workers) -> Result<Option<RollingWriter>> {
-    if job.settings.buckets.changelog != Changelog::Input {
-        return Ok(None);
-    }
-    let mut job = job.clone();
-    job.settings = Arc::new(job.settings.for_changelog());
-    RollingWriter::keyed(&job, keyed, workers).map(Some)
-}
-
 #[async_trait]
 impl RowWriter for KeyedWriter {
     async fn write(&mut self, batch: RecordBatch) -> Result<()> {
@@ -131,7 +121,10 @@ impl RowWriter for KeyedWriter {
         }
         let (job, places) = (self.job.clone(), std::mem::take(&mut self.placer.places));
         let mut files = RollingWriter::keyed(&job, &self.keyed, self.workers)?;
-        let mut changelog = changelog_writer(&job, &self.keyed, self.workers)?;
+        let mut changelog = match job.settings.buckets.changelog {
+            Changelog::Input => Some(ChangelogWriter::new(&job, &self.keyed, self.workers)?),
+            _ => None,
+        };
 
         let runs = futures::future::try_join_all(ending).await?;
         let mut sorting = self.sort(runs, 0);
@@ -155,12 +148,7 @@ impl RowWriter for KeyedWriter {
         }
         let mut outputs = files.finish().await?;
         if let Some(changelog) = &mut changelog {
-            for mut output in changelog.finish().await? {
-                if let Item::File(file) = output.item {
-                    output.item = Item::Changelog(file);
-                    outputs.push(output);
-                }
-            }
+            outputs.extend(changelog.finish(0).await?);
         }
         outputs.extend(self.placer.stage_indexes().await?);
         Ok(outputs)

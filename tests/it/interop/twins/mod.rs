@@ -27,42 +27,17 @@ const REFUSED: &[(&str, &str)] = &[
     ("cross_partition", "keys that move between partitions"),
     ("cross_partition_partial", "keys that move between partitions"),
     ("fallback_branch", "`scan.fallback-branch` = draft"),
-    ("full_aggregation", "= full-compaction is not supported for compaction"),
-    ("full_deduplicate", "= full-compaction is not supported for compaction"),
-    ("full_partial_update", "= full-compaction is not supported for compaction"),
-    ("full_row_deduplicate", "= full-compaction is not supported for compaction"),
-    ("full_stored_files", "= full-compaction is not supported for compaction"),
     ("iceberg_append", "for writing (Iceberg metadata)"),
     ("index_bitmap_file", "for writing (file indexes)"),
     ("index_bloom_embedded", "for writing (file indexes)"),
     ("index_primary_key", "for writing (file indexes)"),
     ("index_range_bitmap", "for writing (file indexes)"),
-    ("lookup_aggregation", "= lookup is not supported for compaction"),
-    ("lookup_deduplicate", "= lookup is not supported for compaction"),
-    ("lookup_first_row", "= lookup is not supported for compaction"),
-    ("lookup_partial_update", "= lookup is not supported for compaction"),
-    ("lookup_row_deduplicate", "= lookup is not supported for compaction"),
-    ("lookup_sequence", "= lookup is not supported for compaction"),
-    ("lookup_vectors", "= lookup is not supported for compaction"),
     ("metastore_partitioned", "for writing (partitions in a metastore)"),
     ("orc_codecs", "`lz4` is not supported for writing ORC"),
     ("parquet_bloom_v2", "for writing (bloom filters)"),
     ("per_level", "for writing (settings by level)"),
     ("snapshot_ordering", "for writing (rows ordered by their snapshot)"),
     ("variant_shredded", "for reading (shredded variants)"),
-];
-
-/// The twins in which a write leaves its changelog, and perhaps showing its rows, to Java's next
-/// compaction, as `docs/buckets.md` says. It must then give no changelog and keep the earlier rows.
-const LEFT_TO_JAVA: &[&str] = &[
-    "lookup_aggregation",
-    "lookup_deduplicate",
-    "lookup_first_row",
-    "lookup_partial_update",
-    "lookup_row_deduplicate",
-    "lookup_sequence",
-    "lookup_stored_files",
-    "lookup_vectors",
 ];
 
 #[test]
@@ -100,7 +75,7 @@ fn run_all(executor: &str) {
     let cases = entries.filter(|entry| entry.path().is_dir());
     let mut names = Vec::from_iter(cases.map(|entry| entry.file_name().into_string().unwrap()));
     names.sort();
-    for listed in REFUSED.iter().map(|(name, _)| name).chain(LEFT_TO_JAVA) {
+    for (listed, _) in REFUSED {
         assert!(names.iter().any(|name| name == listed), "there is no twin `{listed}`");
     }
 
@@ -117,9 +92,6 @@ fn run_all(executor: &str) {
                     if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput)
                         && error.to_string().contains(words) => {}
                 (Err(error), _) => twin.faults.push(format!("{:?}: {error}", error.kind())),
-            }
-            if twin.is_left_to_java != LEFT_TO_JAVA.contains(&name.as_str()) {
-                twin.faults.push(format!("leaves work to Java: {}", twin.is_left_to_java));
             }
             faults.extend(twin.faults.iter().map(|fault| format!("{name}: {fault}")));
         }

@@ -23,8 +23,6 @@ pub(super) struct Twin {
     case: Value,
     /// Each result that differs from Java's.
     pub(super) faults: Vec<String>,
-    /// Whether a write has left its changelog or showing its rows to Java's next compaction.
-    pub(super) is_left_to_java: bool,
 }
 
 impl Twin {
@@ -38,7 +36,6 @@ impl Twin {
             path: path.to_str().unwrap().to_owned(),
             case,
             faults: Vec::new(),
-            is_left_to_java: false,
         }
     }
 
@@ -68,28 +65,14 @@ impl Twin {
         let table = self.session.clone().with_branch(branch).open(&self.path).await?;
         let before = latest_id(&table).await;
         let awaits_compaction = Box::pin(apply(&table, step)).await?;
-        let options = table.schema().await?.options;
-        let has_lookup = options.get("changelog-producer").is_some_and(|name| name == "lookup");
-        if awaits_compaction {
-            self.is_left_to_java = true;
-            self.check_rows(place, &table, step, shown).await?;
-            if options.contains_key("deletion-vectors.enabled") {
-                let merging = table.with_option("deletion-vectors.merge-on-read", "true");
-                self.check_rows(place, &merging, step, &step["rows"]).await?;
-            }
-        } else {
-            self.check_rows(place, &table, step, &step["rows"]).await?;
-            if branch == "main" && step["op"] != "read" {
-                shown.clone_from(&step["rows"]);
-            }
+        self.compare(place, "awaiting a compaction", awaits_compaction, false);
+        self.check_rows(place, &table, step, &step["rows"]).await?;
+        if branch == "main" && step["op"] != "read" {
+            shown.clone_from(&step["rows"]);
         }
         if let Some(java) = step.get("changelog") {
             let ours = Written::after(&table, before).await.changelog().await;
-            if has_lookup && ours.is_empty() && java.get(0).is_some() {
-                self.is_left_to_java = true;
-            } else {
-                self.check_changelog(place, &table, ours, java).await?;
-            }
+            self.check_changelog(place, &table, ours, java).await?;
         }
         if let Some(java) = step.get("whole_changelog") {
             let ours = Written::after(&table, 0).await.changelog().await;

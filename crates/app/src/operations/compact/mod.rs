@@ -1,10 +1,8 @@
 //! Joining small files and column updates into whole files, and sorted runs into one.
 
 mod pending;
+mod upkeep;
 
-use std::collections::HashSet;
-
-use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::{CommitMessage, Conflict, Pack};
 use rowsmith_domain::compaction::packs;
@@ -18,6 +16,7 @@ use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::Work;
 use serde::Serialize;
 
+pub(super) use self::upkeep::{Buckets, Upkeep};
 use crate::changing::{Basis, Outcome, messages_for};
 use crate::commit::{commit_keeping_files, commit_live_manifests, discard};
 use crate::reading::{Chooser, Extent, View, in_partitions};
@@ -74,8 +73,8 @@ enum Goal<'a> {
     Asked(&'a Compaction),
     /// The pending files among those.
     Pending(&'a Compaction),
-    /// Level 0 of these partitions.
-    Lifted(&'a HashSet<BinaryRow>),
+    /// Those that a write has made due.
+    Due(&'a Upkeep),
 }
 
 /// Compacts, and commits. A pack that another writer changed meanwhile is redone alone.
@@ -98,15 +97,20 @@ pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted>
     Ok(total)
 }
 
-/// Moves level 0 of `partitions` up, and adds what it did to `total` also if it then fails.
-pub(super) async fn lift(
+/// Compacts after a write, and adds what it did to `total` also if it then fails.
+pub(super) async fn keep_up(
     table: &Opened,
-    partitions: &HashSet<BinaryRow>,
+    upkeep: &Upkeep,
     mut chooser: Chooser,
     total: &mut Compacted,
 ) -> Result<()> {
     let basis = Basis::open_for_write(&table.handle()).await?;
-    run(basis, &Goal::Lifted(partitions), &mut chooser, total).await
+    match run(basis, &Goal::Due(upkeep), &mut chooser, total).await {
+        // Others won a bucket in every round. All but the first started after the write, and so
+        // have taken its files along.
+        Err(error) if matches!(error.conflict(), Some(Conflict::Layout { .. })) => Ok(()),
+        result => result,
+    }
 }
 
 async fn run(
@@ -186,18 +190,15 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
         Goal::Asked(request) | Goal::Pending(request) => {
             table.partition_condition(request.filter.as_ref())?
         }
-        Goal::Lifted(_) => Predicate::ALWAYS,
+        Goal::Due(_) => Predicate::ALWAYS,
     };
     let mut plan = basis.plan(Extent::Matching(&filter)).await?;
     plan.groups = in_partitions(table, plan.groups, &filter)?;
-    let (pending, mut groups): (Vec<_>, Vec<_>) =
+    let (pending, groups): (Vec<_>, Vec<_>) =
         plan.groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
     let packs = match goal {
         Goal::Pending(_) => return Ok((plan, vec![Pack::new(pending, true)])),
-        Goal::Lifted(partitions) => {
-            groups.retain(|group| partitions.contains(&group.partition));
-            levels::lifting_packs(&groups, settings)
-        }
+        Goal::Due(upkeep) => upkeep.packs(&plan, groups, settings)?,
         Goal::Asked(_) if table.keyed.is_some() => {
             let expiry = RecordExpiry::at(&table.schema, table.ports.clock.now_millis())?;
             levels::full_packs(&groups, settings, |group| {

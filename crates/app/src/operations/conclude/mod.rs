@@ -1,15 +1,15 @@
 //! How every change ends: its commit, and then the one step for what follows a commit.
 
-mod hidden_rows;
 mod index_options;
+mod new_runs;
 
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::{Changes, CommitMessage, Overwrite};
 
-use self::hidden_rows::HiddenRows;
 use self::index_options::BuiltIndexes;
+use self::new_runs::NewRuns;
 use crate::changing::{Basis, Outcome, Staged};
-use crate::commit::{CommitOptions, commit_handed, commit_own, publish_added_columns};
+use crate::commit::{CommitOptions, Committed, commit_handed, commit_own, publish_added_columns};
 use crate::table::{Handle, Opened};
 
 /// Commits `messages` as one snapshot. Those that were committed before are left out.
@@ -30,9 +30,9 @@ pub(super) async fn conclude_handed(
     changes: Option<Changes>,
     options: CommitOptions,
 ) -> Result<Outcome> {
-    let follow_ups = FollowUps::of(table, &messages);
-    let outcome = commit_handed(table, messages, changes, options).await?;
-    Ok(follow_ups.run(table, outcome).await)
+    let follow_ups = FollowUps::of(table, &messages, &options);
+    let committed = commit_handed(table, messages, changes, options).await?;
+    Ok(follow_ups.run(table, committed).await)
 }
 
 /// Ends a change that this very operation staged from `basis`, and adds the columns that it needs.
@@ -47,21 +47,22 @@ pub(super) async fn conclude_write(
     staged: Staged,
     overwrite: Option<Overwrite>,
 ) -> Result<Outcome> {
-    let follow_ups = FollowUps::of(table, &staged.messages);
-    let outcome = commit_own(table, staged, overwrite).await?;
-    Ok(follow_ups.run(table, outcome).await)
+    let options = CommitOptions { overwrite, ..CommitOptions::default() };
+    let follow_ups = FollowUps::of(table, &staged.messages, &options);
+    let committed = commit_own(table, staged, options).await?;
+    Ok(follow_ups.run(table, committed).await)
 }
 
 /// What is left to do once some messages are committed.
 struct FollowUps {
-    hidden_rows: HiddenRows,
+    new_runs: NewRuns,
     built_indexes: BuiltIndexes,
 }
 
 impl FollowUps {
-    fn of(table: &Opened, messages: &[CommitMessage]) -> Self {
+    fn of(table: &Opened, messages: &[CommitMessage], options: &CommitOptions) -> Self {
         Self {
-            hidden_rows: HiddenRows::of(table, messages),
+            new_runs: NewRuns::of(table, messages, options),
             built_indexes: BuiltIndexes::of(messages),
         }
     }
@@ -69,14 +70,20 @@ impl FollowUps {
     /// The commit stands whatever happens here, and a caller who saw an error would make it again.
     /// So a failure or a cancellation is only a warning.
     #[tracing::instrument(name = "follow up", level = "debug", skip_all)]
-    async fn run(self, table: &Opened, mut outcome: Outcome) -> Outcome {
-        outcome.awaits_compaction = self.hidden_rows.stay_hidden(table);
+    async fn run(self, table: &Opened, committed: Committed) -> Outcome {
+        let Committed { mut outcome, runs } = committed;
+        outcome.awaits_compaction = self.new_runs.stay_hidden(table);
         if outcome.snapshot.is_none() {
             return outcome;
         }
-        if let Err(error) = Box::pin(self.hidden_rows.reveal(table, &mut outcome)).await {
-            tracing::warn!("the rows are committed, but show only after a compaction: {error}");
-            outcome.awaits_compaction = true;
+        let are_hidden = self.new_runs.are_hidden(table);
+        match Box::pin(self.new_runs.compact(table, runs, &mut outcome)).await {
+            Ok(()) => {}
+            Err(error) if are_hidden => {
+                tracing::warn!("the rows are committed, but show only after a compaction: {error}");
+                outcome.awaits_compaction = true;
+            }
+            Err(error) => tracing::warn!("the rows are committed, but not compacted: {error}"),
         }
         if let Err(error) = Box::pin(self.built_indexes.remember(table)).await {
             tracing::warn!("the type and metric of the index are not stored: {error}");
