@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 import servers
 
@@ -45,3 +47,11 @@ def rest(tmp_path):
 @pytest.fixture
 def s3():
     return servers.Minio()
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell starts background jobs with the signal ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

@@ -107,7 +107,7 @@ def test_a_partitioned_export_of_pyarrow_loads_back(path, tmp_path):
     ]
 
 
-def test_ctrl_c_stops_the_wait_for_a_pipe(table, tmp_path):
+def test_ctrl_c_stops_the_wait_for_a_pipe(table, tmp_path, ctrl_c):
     os.mkfifo(tmp_path / "pipe")
     has_stopped = threading.Event()
 

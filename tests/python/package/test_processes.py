@@ -40,14 +40,6 @@ class Exported:
         self.__arrow_c_stream__ = rows.__arrow_c_stream__
 
 
-@pytest.fixture
-def ctrl_c():
-    """A shell starts background jobs with the signal ignored."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, inherited)
-
-
 def test_ctrl_c_from_another_thread_stops_a_long_write_and_commits_nothing(table, path, ctrl_c):
     batch = pa.record_batch({"label": [f"{n:0100}" for n in range(50_000)]})
     hundreds_of_gigabytes = pa.Table.from_batches(itertools.repeat(batch, 50_000))
