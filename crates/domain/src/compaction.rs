@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::Result;
 use crate::binary_row::BinaryRow;
 use crate::commit::{CommitMessage, Conflict, Pack};
 use crate::file::{DataFile, MAX_FILE_ROWS, SOURCE_COMPACTION};
@@ -11,6 +10,7 @@ use crate::group::FileGroup;
 use crate::ids::BucketId;
 use crate::options::Settings;
 use crate::partition::Partitioning;
+use crate::{Result, tracking};
 
 /// The packs worth rewriting among `groups`, which are in the order of a plan.
 ///
@@ -30,7 +30,7 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
             (buckets.entry(key).or_default(), filled.entry(key).or_insert((0, 0)));
         let follows = |run: &&mut Vec<&FileGroup>| {
             let end = run.last().and_then(|last| last.row_range()).map(|range| range.end());
-            end == group.anchor.first_row_id
+            (tracking::stores_ids(settings) || end == group.anchor.first_row_id)
                 && blob_columns(run[0]) == blob_columns(group)
                 && weight.max(*bytes) <= settings.file_bytes
                 && *rows + group.rows() <= settings.file_rows.min(MAX_FILE_ROWS)
@@ -73,7 +73,8 @@ impl Pack {
     /// It keeps the sequence numbers, so that an update committed meanwhile stays on top. Rows
     /// that get new ids are new rows to the commit, as in Java.
     pub fn inherit(&self, file: &mut DataFile) {
-        let first_row_id = self.groups.first().and_then(|group| group.anchor.first_row_id);
+        let first = self.groups.first().filter(|_| !tracking::has_ids(file));
+        let first_row_id = first.and_then(|group| group.anchor.first_row_id);
         if self.materializes && first_row_id.is_some() {
             return;
         }

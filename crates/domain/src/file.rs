@@ -12,7 +12,7 @@ use crate::options::Settings;
 use crate::schema::{Schema, find_column};
 use crate::stats::{ColumnStats, StatsMode, StoredStats};
 use crate::types::{Field, TypeKind};
-use crate::{Error, Result};
+use crate::{Error, Result, tracking};
 
 /// The most rows in a file that Rowsmith writes: what a 32-bit deletion vector can address.
 pub const MAX_FILE_ROWS: u64 = i32::MAX as u64;
@@ -150,7 +150,9 @@ impl DataFile {
                 (column, stats.reduced(settings.stats_mode(&column.name, at), rows))
             })
             .filter(|(column, stats)| {
-                column.kind().is_ordered() && *stats != ColumnStats::default()
+                // Readers find a column of the statistics by its name among the table's.
+                let is_tracking = column.is_row_id() || **column == tracking::sequence_column();
+                column.kind().is_ordered() && !is_tracking && *stats != ColumnStats::default()
             })
             .unzip();
         let names = |fields: &[&Field]| fields.iter().map(|field| field.name.clone()).collect();
@@ -162,7 +164,11 @@ impl DataFile {
             key_stats,
             // Without data evolution, Java takes unnamed statistics for those of the whole schema.
             stats_columns: (covered.len()
-                < if settings.data_evolution { columns.len() } else { schema.fields.len() })
+                < if settings.data_evolution {
+                    columns.len()
+                } else {
+                    schema.fields.len().max(columns.len())
+                })
             .then(|| names(&covered)),
             write_columns: (columns != schema.fields).then(|| names(&Vec::from_iter(columns))),
             schema_id: schema.id,

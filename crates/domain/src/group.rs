@@ -17,7 +17,7 @@ use crate::partition::Partitioning;
 use crate::schema::{Schema, Schemas};
 use crate::stats::ColumnStats;
 use crate::types::{Field, TypeKind};
-use crate::{Error, Result};
+use crate::{Error, Result, tracking};
 
 /// Files whose rows line up by position. Without data evolution, a single file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,15 @@ pub struct FileGroup {
     pub overlays: Vec<DataFile>,
     /// The deleted rows.
     pub deletions: Option<DeletionVector>,
+    /// What the anchor had before a plan numbered its rows, if one has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unnumbered: Option<Unnumbered>,
+}
+
+/// A file's own first row id, while a plan's number stands in its place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Unnumbered {
+    first_row_id: Option<i64>,
 }
 
 /// Where a group's deletion vector is.
@@ -63,6 +72,10 @@ pub enum ColumnSource<'a> {
     Constant(Datum),
     /// It is `_ROW_ID`, which follows from each row's position.
     Position,
+    /// It is the id that each row keeps: this one plus the row's position.
+    CountedFrom(i64),
+    /// In this file, under this name and type. A null there stands for this number.
+    FileOr(&'a DataFile, Field, i64),
 }
 
 impl FileGroup {
@@ -101,6 +114,46 @@ impl FileGroup {
             anchor: file,
             overlays: Vec::new(),
             deletions: None,
+            unnumbered: None,
+        })
+    }
+
+    /// Lets its rows go by the numbers from `first` on, in place of row ids.
+    pub(crate) fn number_from(&mut self, first: i64) {
+        self.unnumbered = Some(Unnumbered { first_row_id: self.own_first_row_id() });
+        self.anchor.first_row_id = Some(first);
+    }
+
+    /// The group as the table has it, whatever numbers a plan gave its rows.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_numbers(&self) -> Self {
+        let mut group = Self { unnumbered: None, ..self.clone() };
+        group.anchor.first_row_id = self.own_first_row_id();
+        group
+    }
+
+    fn own_first_row_id(&self) -> Option<i64> {
+        self.unnumbered.map_or(self.anchor.first_row_id, |own| own.first_row_id)
+    }
+
+    /// Where `column` comes from, if it is a number of a plan, or one that row tracking keeps.
+    fn tracking_source(&self, column: &Field, schema: &Schema) -> Option<ColumnSource<'_>> {
+        if column.is_row_id() && self.unnumbered.is_some() {
+            return Some(ColumnSource::Position);
+        }
+        let is_sequence = column.id == sequence_column().id && schema.primary_keys.is_empty();
+        if !is_sequence && column.id != tracking::kept_id().id {
+            return None;
+        }
+        let file = &self.anchor;
+        Some(match self.own_first_row_id().filter(|_| !tracking::has_ids(file)) {
+            Some(_) if is_sequence => ColumnSource::Constant(Datum::Int(file.max_sequence)),
+            Some(first) => ColumnSource::CountedFrom(first),
+            None if is_sequence => {
+                ColumnSource::FileOr(file, tracking::sequence_column(), file.max_sequence)
+            }
+            None => ColumnSource::File(file, Field::row_id()),
         })
     }
 
@@ -139,6 +192,9 @@ impl FileGroup {
             if let Some(index) = schema.partition_keys.iter().position(|key| *key == column.name) {
                 let value = self.partition.field(index, schema.partition_keys.len(), column.kind());
                 return value.map(ColumnSource::Constant);
+            }
+            if let Some(source) = self.tracking_source(column, schema) {
+                return Ok(source);
             }
             match stored.get(&column.id) {
                 Some((file, field)) => Ok(ColumnSource::File(file, field.clone())),
@@ -192,13 +248,12 @@ impl FileGroup {
     ) -> Result<ColumnStats> {
         Ok(match (source, self.row_range()) {
             (ColumnSource::Constant(value), _) => ColumnStats::constant(value.clone(), self.rows()),
-            (ColumnSource::Position, Some(range)) => ColumnStats {
-                min: Some(Datum::Int(range.first)),
-                max: Some(Datum::Int(range.end() - 1)),
-                nulls: Some(0),
-            },
+            (ColumnSource::Position, Some(range)) => stats_of_ids(range),
+            (ColumnSource::CountedFrom(first), _) => {
+                stats_of_ids(RowRange { first: *first, count: self.rows() })
+            }
             (ColumnSource::File(file, stored), _)
-                if !column.is_row_id() && bounds_carry_over(stored.kind(), column.kind()) =>
+                if !stored.is_row_id() && bounds_carry_over(stored.kind(), column.kind()) =>
             {
                 let mut stats = file.stats_of(stored, &schemas.columns_of(file)?)?;
                 // PyPaimon drops the nanoseconds from a bound.
@@ -213,6 +268,14 @@ impl FileGroup {
             }
             _ => ColumnStats::default(),
         })
+    }
+}
+
+fn stats_of_ids(range: RowRange) -> ColumnStats {
+    ColumnStats {
+        min: Some(Datum::Int(range.first)),
+        max: Some(Datum::Int(range.end() - 1)),
+        nulls: Some(0),
     }
 }
 

@@ -30,6 +30,7 @@ pub mod schema;
 pub mod snapshot;
 pub mod stats;
 pub mod text;
+pub mod tracking;
 pub mod types;
 pub mod versioned;
 pub mod zone;

@@ -224,13 +224,13 @@ impl Plan {
         self.groups.iter().filter_map(FileGroup::row_range).collect()
     }
 
-    /// Numbers the rows of an untracked table, file after file, so that they can be named by id for
-    /// as long as this plan is used.
+    /// Numbers the rows of a table without data evolution, file after file, so that they can be
+    /// named by id for as long as this plan is used.
     #[doc(hidden)]
     pub fn number_rows(&mut self) {
         let mut next = 0;
         for group in &mut self.groups {
-            group.anchor.first_row_id = Some(next);
+            group.number_from(next);
             next += group.rows().cast_signed();
         }
     }

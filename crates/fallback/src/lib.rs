@@ -8,6 +8,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::index::{IndexFile, IndexShard};
+use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_ports::{
     Batches, ChangeSet, Executor, FileEdit, Job, Output, ReadRequest, Readiness, RowWriter,
     WriteRequest,
@@ -54,8 +55,8 @@ impl Executor for FallbackExecutor {
 
     async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
         let group = &job.plan.groups[edit.cells.rows.group];
-        let reader =
-            GroupReader::open(job, group, &job.plan.schema.fields, Workers::Inline).await?;
+        let columns = rewritten_columns(&job.plan.schema, &job.settings);
+        let reader = GroupReader::open(job, group, &columns, Workers::Inline).await?;
         rowsmith_table::rewrite_file(job, &edit, &reader, Workers::Inline).await
     }
 

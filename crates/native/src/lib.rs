@@ -16,6 +16,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::index::{IndexFile, IndexShard};
+use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_domain::types::Field;
 use rowsmith_format::data::Encoding;
 use rowsmith_ports::{
@@ -112,7 +113,7 @@ impl Executor for NativeExecutor {
     }
 
     async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
-        let encoding = parquet_encoding(job, &job.plan.schema.fields)?;
+        let encoding = parquet_encoding(job, &rewritten_columns(&job.plan.schema, &job.settings))?;
         update::edit_file(job, &edit, encoding.as_ref(), self.workers).await
     }
 

@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::patch::{Patch, Patches, Removal};
 use rowsmith_domain::file::{DataFile, data_file_name};
+use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::parquet::{Chunk, ColumnWriter, Encoder, ParquetFile, RowGroup};
@@ -46,7 +47,7 @@ pub(crate) async fn edit_file(
     encoding: Option<&Arc<Encoding>>,
     workers: Workers,
 ) -> Result<DataFile> {
-    let columns = &job.plan.schema.fields;
+    let columns = &rewritten_columns(&job.plan.schema, &job.settings);
     let group = &job.plan.groups[edit.cells.rows.group];
     let reader = GroupReader::open(job, group, columns, workers).await?;
     let Some(mut copier) = encoding.and_then(|encoding| Copier::new(&reader, encoding, workers))

@@ -56,7 +56,9 @@ pub trait Executor: Send + Sync {
     async fn apply(&self, job: &Job, changes: ChangeSet) -> Result<Vec<Output>>;
 
     /// Stages a file with all columns of a group's rows, in their order, as `edit` leaves them. At
-    /// least one is left. It is how an append table without deletion vectors is changed.
+    /// least one is left. It is how an append table without deletion vectors is changed. Under row
+    /// tracking without data evolution, this file and a compaction's also have each row's `_ROW_ID`
+    /// and `_SEQUENCE_NUMBER`.
     async fn rewrite(&self, job: &Job, edit: FileEdit) -> Result<DataFile> {
         let _ = (job, edit);
         Err(Error::unsupported(format!(

@@ -10,6 +10,7 @@ use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::{RowIds, deleted_row};
+use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::deletion::deleted_rows;
@@ -80,7 +81,7 @@ pub async fn rewrite_file(
     workers: Workers,
 ) -> Result<DataFile> {
     let group = &job.plan.groups[edit.cells.rows.group];
-    let columns = &job.plan.schema.fields;
+    let columns = &rewritten_columns(&job.plan.schema, &job.settings);
     let mut writer =
         RollingWriter::new(job, columns, workers)?.without_rolling().beside(&group.anchor);
     let rows = reader.read(columns, reader.all_rows(), Nanos::Timestamp)?;

@@ -5,6 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_domain::types::Field;
 use rowsmith_format::data::Block;
 use rowsmith_format::deletion::deleted_rows;
@@ -20,11 +21,9 @@ pub type Blocks<'a> = BoxStream<'a, Result<Block>>;
 
 /// The columns that the compaction of `pack` writes. Blob files stay, unless rows are left out.
 pub fn compacted_columns(job: &Job, pack: &Pack) -> Vec<Field> {
-    let columns = job.plan.schema.fields.iter();
+    let mut columns = rewritten_columns(&job.plan.schema, &job.settings);
+    columns.retain(|column| pack.materializes || !job.settings.dedicated.is_blob(column));
     columns
-        .filter(|column| pack.materializes || !job.settings.dedicated.is_blob(column))
-        .cloned()
-        .collect()
 }
 
 /// Stages what replaces `pack`.

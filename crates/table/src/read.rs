@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::datatypes::Int64Type;
 use futures::future::{ready, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
@@ -122,6 +123,8 @@ pub enum Origin {
     Constant(Datum),
     /// It is the row id: this first one plus the position.
     Position(i64),
+    /// This file, under this name and type. A null there stands for this number.
+    FileOr(OpenFile, Field, i64),
 }
 
 /// A group whose files for some columns are open.
@@ -145,9 +148,12 @@ impl GroupReader {
         })?;
         let sources = job.plan.sources(group, columns)?;
         let is_used = |file: &&DataFile| {
-            sources
-                .iter()
-                .any(|s| matches!(s, ColumnSource::File(used, _) if used.name == file.name))
+            sources.iter().any(|source| match source {
+                ColumnSource::File(used, _) | ColumnSource::FileOr(used, ..) => {
+                    used.name == file.name
+                }
+                _ => false,
+            })
         };
         let files: Vec<_> = group.files().filter(is_used).collect();
         let reading = Reading::new(&job.settings, job.clock.zone());
@@ -162,6 +168,11 @@ impl GroupReader {
                 let index = files.iter().position(|used| used.name == file.name)?;
                 Some(Origin::File(opened[index].clone(), stored))
             }
+            ColumnSource::FileOr(file, stored, number) => {
+                let index = files.iter().position(|used| used.name == file.name)?;
+                Some(Origin::FileOr(opened[index].clone(), stored, number))
+            }
+            ColumnSource::CountedFrom(first) => Some(Origin::Position(first)),
             ColumnSource::Pieces(files) => Some(Origin::Pieces(Pieces::new(job, group, &files))),
             ColumnSource::Constant(value) => Some(Origin::Constant(value)),
             _ => group.anchor.first_row_id.map(Origin::Position),
@@ -207,6 +218,10 @@ impl GroupReader {
                         dedicated.push(pieces.read(column, &rows, self.workers));
                         Slot::Dedicated(dedicated.len() - 1)
                     }
+                    Origin::FileOr(file, stored, number) => {
+                        files.push((file, vec![(stored.clone(), column.clone())]));
+                        Slot::ReadOr { file: files.len() - 1, number: *number }
+                    }
                     Origin::Constant(value) => Slot::Constant(value.clone()),
                     Origin::Position(first) => {
                         Slot::RowIds(*first, Box::new(Positions::new(rows.clone())))
@@ -226,6 +241,7 @@ impl GroupReader {
         let assemble = move |(count, parts): (usize, Vec<RecordBatch>)| {
             let arrays = slots.iter_mut().zip(schema.fields()).map(|(slot, field)| match slot {
                 Slot::Read { file, column } => Ok(Arc::clone(parts[*file].column(*column))),
+                Slot::ReadOr { file, number } => Ok(nulls_as(parts[*file].column(0), *number)),
                 Slot::Dedicated(at) => Ok(Arc::clone(parts[ordinary + *at].column(0))),
                 Slot::Constant(value) => datums::repeated(field.data_type(), value, count),
                 Slot::RowIds(first, positions) => Ok(row_ids(*first, positions, count)),
@@ -241,9 +257,15 @@ impl GroupReader {
 /// How one column of a batch is filled.
 enum Slot {
     Read { file: usize, column: usize },
+    ReadOr { file: usize, number: i64 },
     Dedicated(usize),
     Constant(Datum),
     RowIds(i64, Box<Positions>),
+}
+
+fn nulls_as(numbers: &ArrayRef, number: i64) -> ArrayRef {
+    let numbers = numbers.as_primitive::<Int64Type>().iter();
+    Arc::new(Int64Array::from_iter_values(numbers.map(|stored| stored.unwrap_or(number))))
 }
 
 fn row_ids(first: i64, positions: &mut Positions, count: usize) -> ArrayRef {

@@ -1,4 +1,4 @@
-//! Changing the rows of tables that have neither row ids nor a primary key.
+//! Changing the rows of tables that have neither data evolution nor a primary key.
 
 use rowsmith::{
     Assignments, CommitMessage, Compaction, Conflict, ErrorKind, SnapshotId, Table,
@@ -10,14 +10,15 @@ use serde_json::{Value, json};
 use crate::support::surgery::{Patient, live_files, page_ranges, unreferenced_files};
 use crate::support::*;
 
-type Options<'a> = &'a [(&'a str, &'a str)];
+pub(super) type Options<'a> = &'a [(&'a str, &'a str)];
 
 const ROWS: &str = "k INT, v STRING, n INT, p STRING, tags ARRAY<STRING>";
-const VECTORS: (&str, &str) = ("deletion-vectors.enabled", "true");
-const BUCKETS: [(&str, &str); 2] = [("bucket", "3"), ("bucket-key", "k")];
-const WAYS: [Options<'static>; 2] = [&[], &[VECTORS]];
+pub(super) const TRACKING: (&str, &str) = ("row-tracking.enabled", "true");
+pub(super) const VECTORS: (&str, &str) = ("deletion-vectors.enabled", "true");
+pub(super) const BUCKETS: [(&str, &str); 2] = [("bucket", "3"), ("bucket-key", "k")];
+const WAYS: [Options<'static>; 3] = [&[], &[VECTORS], &[TRACKING]];
 
-async fn append_table(
+pub(super) async fn append_table(
     sandbox: &Sandbox,
     definition: TableDefinition,
     options: Options<'_>,
@@ -32,7 +33,7 @@ async fn append_table(
 }
 
 /// Keys 1 and 2 in one file, and 3 and 4 in another.
-async fn two_files(sandbox: &Sandbox, options: Options<'_>) -> Table {
+pub(super) async fn two_files(sandbox: &Sandbox, options: Options<'_>) -> Table {
     let table = append_table(sandbox, TableDefinition::new(columns(KEYED)), options).await;
     for rows in [json!([[1, "a", 0], [2, "b", 0]]), json!([[3, "c", 0], [4, "d", 0]])] {
         table.append(batch(KEYED, rows)).await.unwrap();
@@ -134,13 +135,15 @@ fn in_any_order(rows: &[Value]) -> Vec<String> {
 fn any_history_gives_the_models_rows() {
     const SMALL_PAGES: [(&str, &str); 2] =
         [("parquet.page.row.count.limit", "3"), ("parquet.block.size", "300")];
-    let kinds: [Options<'_>; 6] = [
+    let kinds: [Options<'_>; 8] = [
         &SMALL_PAGES,
         &[SMALL_PAGES[0], ("parquet.enable.dictionary", "false")],
         &[VECTORS],
         &BUCKETS,
         &[VECTORS, BUCKETS[0], BUCKETS[1]],
         &[("file.format", "orc")],
+        &[TRACKING, SMALL_PAGES[0], SMALL_PAGES[1]],
+        &[TRACKING, VECTORS],
     ];
     on_both_executors(async |sandbox| {
         for (options, seed) in kinds.into_iter().zip(0..) {
@@ -292,15 +295,42 @@ fn a_race_loses_no_change_brings_back_no_row_and_doubles_no_key() {
 #[test]
 fn what_an_append_table_cannot_store_is_refused() {
     on_both_executors(async |sandbox| {
-        let definition = || TableDefinition::new(columns(KEYED)).partition_by(["v"]);
-        let table = append_table(sandbox, definition(), &[]).await;
+        let definition = TableDefinition::new(columns(KEYED)).partition_by(["v"]);
+        let table = append_table(sandbox, definition, &[]).await;
         table.append(batch(KEYED, json!([[1, "a", 0]]))).await.unwrap();
         let elsewhere = table.update_where(true, Assignments::new().set("v", "b")).await;
         refused(elsewhere, ErrorKind::InvalidInput, "partition v=a, so `v` cannot be changed");
+    });
+}
 
-        let tracked =
-            append_table(sandbox, definition(), &[("row-tracking.enabled", "true")]).await;
-        let delete = tracked.delete_where(sql("k = 1").unwrap()).await;
-        refused(delete, ErrorKind::Unsupported, "row tracking but no data evolution");
+#[test]
+fn buckets_without_a_key_keep_their_order() {
+    on_both_executors(async |sandbox| {
+        for vectors in [false, true] {
+            let flag = vectors.to_string();
+            let options = [("bucket", "1"), ("bucket-key", "k"), (VECTORS.0, flag.as_str())];
+            let table = two_files(sandbox, &options).await;
+            // Java 0.7 made such a table when it was given no `bucket`.
+            let file = format!("{}/schema/schema-0", table.location());
+            let mut schema: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+            let stored = schema["options"].as_object_mut().unwrap();
+            stored.retain(|key, _| !key.starts_with("bucket"));
+            stored.insert("file.format".to_owned(), json!("parquet"));
+            schema["version"] = json!(1);
+            std::fs::write(&file, schema.to_string()).unwrap();
+
+            table.upsert(batch(KEYED, json!([[1, "x", 0], [5, "e", 0]])), ["k"]).await.unwrap();
+            table.delete_where(sql("k = 3").unwrap()).await.unwrap();
+            let order = match vectors {
+                true => json!([[2], [4], [5], [1]]),
+                false => json!([[1], [2], [4], [5]]),
+            };
+            assert_eq!(read(table.scan().columns(["k"])).await, order);
+            compact(&table, Compaction::new()).await;
+            assert_eq!(read(table.scan().columns(["k"])).await, order);
+        }
+        let keyless = TableDefinition::new(columns(KEYED)).option("bucket", "2");
+        let created = sandbox.session.create(&sandbox.path("new"), keyless).await;
+        refused(created, ErrorKind::InvalidInput, "needs a primary key or `bucket-key`");
     });
 }

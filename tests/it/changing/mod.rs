@@ -8,4 +8,5 @@ mod each_row_once;
 mod joins;
 mod merging;
 mod results;
+mod row_tracking;
 mod splicing;

@@ -78,9 +78,6 @@ fn plain_append_tables_are_compacted_in_every_format() {
             assert_eq!(compact(&table, Compaction::new()).await.files_removed, 3);
             assert_eq!(read(table.scan()).await, json!([[1], [2], [3], [4]]));
         }
-        let tracked =
-            table_of(sandbox, "x INT", &[("data-evolution.enabled", "false")], json!([])).await;
-        refused(tracked.compact(Compaction::new()).await, ErrorKind::Unsupported, "row tracking");
     });
 }
 

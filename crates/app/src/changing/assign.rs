@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, RecordBatch};
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use rowsmith_compute::evaluate::evaluate;
-use rowsmith_compute::{batch_of, convert, select, sizing};
+use rowsmith_compute::{batch_of, column_of, convert, numbered, select, sizing};
 use rowsmith_domain::expr::{Expr, Formula, distinct_columns};
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::types::{DataType, Field};
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::types::{DataType, Field, ROW_ID};
+use rowsmith_domain::{Error, Result, tracking};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::{Collector, Mutation, naming_the_row};
@@ -55,7 +55,7 @@ impl Assignments {
         self
     }
 
-    /// Sets `column` to `values`, which has one for each row that is found, in row id order.
+    /// Sets `column` to `values`, which has one for each row that is found, in the table's order.
     pub fn set_each(mut self, column: impl Into<String>, values: ArrayRef) -> Self {
         self.parts.push((vec![column.into()], Source::Array(values)));
         self
@@ -63,7 +63,7 @@ impl Assignments {
 
     /// Sets `columns` to what `callback` returns: one array for each, with a value for each row.
     ///
-    /// It gets batches of `inputs` and `_ROW_ID`, in row id order and one at a time. After a
+    /// It gets batches of `inputs` and `_ROW_ID`, in the table's order and one at a time. After a
     /// conflict it may get a row again. Doubles are rounded where a column has floats.
     pub fn compute<F>(
         mut self,
@@ -111,9 +111,10 @@ impl Assignments {
             Source::Expression(expr) => return Ok(table.scope().formula(expr)?.kind.into()),
             Source::Array(values) => Arc::clone(values),
             Source::Callback(inputs, callback) => {
-                let mut rows = view.rows(&readable(table, inputs)?, sample).await?;
+                let inputs = callback_inputs(table, inputs)?;
+                let mut rows = view.rows(&inputs, sample).await?;
                 let batch = rows.try_next().await?.ok_or_else(unknown)?;
-                let all = call(callback, batch, names.len()).await?;
+                let all = call(callback, arguments(&batch, &inputs)?, names.len()).await?;
                 names
                     .iter()
                     .zip(all)
@@ -151,7 +152,7 @@ impl Assignments {
                 }
                 Source::Array(values) => Source::Array(Arc::clone(values)),
                 Source::Callback(inputs, callback) => {
-                    Source::Callback(readable(table, inputs)?, Arc::clone(callback))
+                    Source::Callback(callback_inputs(table, inputs)?, Arc::clone(callback))
                 }
             };
             sources.push((names.len(), source));
@@ -169,12 +170,26 @@ impl Assignments {
     }
 }
 
-/// The columns `names`, without `_ROW_ID`, which every callback gets anyway.
-fn readable(table: &Opened, names: &[String]) -> Result<Vec<Field>> {
+/// What must be read for a callback that asks for the columns `names`. Every reading has `_ROW_ID`
+/// anyway, but that may not be the id which the rows keep.
+fn callback_inputs(table: &Opened, names: &[String]) -> Result<Vec<Field>> {
     let mut columns =
         names.iter().map(|name| table.schema.readable_column(name)).collect::<Result<Vec<_>>>()?;
     columns.retain(|column| !column.is_row_id());
+    if tracking::stores_ids(&table.settings) {
+        columns.push(tracking::operand(&table.schema, Field::row_id())?);
+    }
     Ok(columns)
+}
+
+/// What a callback with these `inputs` gets of `rows`: its columns, and then `_ROW_ID`.
+fn arguments(rows: &RecordBatch, inputs: &[Field]) -> Result<RecordBatch> {
+    match inputs.split_last() {
+        Some((id, columns)) if tracking::is_id(id) => {
+            numbered(&select(rows, columns)?, ROW_ID, Arc::clone(column_of(rows, id)?))
+        }
+        _ => select(rows, &[inputs, &[Field::row_id()]].concat()),
+    }
 }
 
 async fn call(callback: &Callback, batch: RecordBatch, width: usize) -> Result<Vec<ArrayRef>> {
@@ -254,8 +269,7 @@ impl Assigner {
                 Source::Expression(formula) => vec![value_for(&columns[0], formula, rows)?],
                 Source::Array(values) => vec![values.slice(rows_before, rows.num_rows())],
                 Source::Callback(inputs, callback) => {
-                    let batch = select(rows, &[&inputs[..], &[Field::row_id()]].concat())?;
-                    call(callback, batch, *width).await?
+                    call(callback, arguments(rows, inputs)?, *width).await?
                 }
             };
             for (column, values) in columns.iter().zip(&given) {

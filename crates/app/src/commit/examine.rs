@@ -97,7 +97,7 @@ impl Examiner<'_> {
         );
         let (ours, others): (Vec<_>, Vec<_>) =
             self.review.messages.iter().partition(|other| other.operation == message.operation);
-        if !self.table.settings.row_tracking {
+        if !self.table.settings.data_evolution {
             for other in history {
                 let theirs = self.added_by(other, &columns).await?;
                 if !self.shared_keys(message, &columns, &ours, theirs).await?.is_empty() {
@@ -178,7 +178,7 @@ impl Examiner<'_> {
         keys_in(&self.latest.of_staged(self.table, self.review.schemas, files)?, columns).await
     }
 
-    /// `columns` of the files that `other` added to a table without row ids, and then a number.
+    /// `columns` of the files that `other` added to a table without data evolution, and then a number.
     async fn added_by(&self, other: &Interim, columns: &[Field]) -> Result<Batches> {
         let added = other.entries.iter().filter(|entry| entry.kind == EntryKind::Add).cloned();
         let groups = form_groups(added.collect(), &[], false, &self.table.partitioning)?;

@@ -8,7 +8,7 @@ use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::{Snapshot, Version};
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, Result, tracking};
 
 use super::{Extent, State};
 use crate::table::{Handle, Opened};
@@ -121,7 +121,7 @@ fn columns_read(table: &Opened, governing: &Schema, query: &Query) -> Option<Vec
         }
         None => read.extend(table.schema.fields.clone()),
     }
-    read.retain(|column| !column.is_row_id());
+    read.retain(|column| !tracking::is_id(column));
     let present = distinct_columns(read).into_iter().map(|column| governing.column_with(column.id));
     let names = present.map(|column| Some(column?.name.clone())).collect::<Option<Vec<_>>>()?;
     if names.is_empty() { None } else { Some(names) }

@@ -21,6 +21,21 @@ pub struct FileChanges {
     pub deleted: BTreeMap<String, RowIds>,
     /// The names of the message's new files that hold what is left of the removed ones.
     pub successors: BTreeSet<String>,
+    /// Which of those holds what is left of a removed file, by that file's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub heirs: BTreeMap<String, Heir>,
+    /// The positions of the rows that leave a file to be appended with new values, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub moved: BTreeMap<String, RowIds>,
+}
+
+/// The file that takes another's place.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heir {
+    /// Its name.
+    pub name: String,
+    /// The positions, in the other file, of the rows that it lacks.
+    pub left_out: RowIds,
 }
 
 impl FileChanges {

@@ -18,7 +18,7 @@ mod statistics;
 pub use buckets::{Buckets, check_buckets_read};
 pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
-pub use files::FileChanges;
+pub use files::{FileChanges, Heir};
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
 pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};

@@ -9,6 +9,7 @@ use crate::file::SOURCE_COMPACTION;
 use crate::ids::{SchemaId, SnapshotId};
 use crate::manifest::{EntryKind, ManifestEntry};
 use crate::snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+use crate::tracking;
 
 const FORMAT_VERSION: u32 = 3;
 const REINSERT_PROPERTY: &str = "rowsmith.reinsert";
@@ -133,10 +134,18 @@ pub fn assign_row_ids(
     snapshot: SnapshotId,
     next_row_id: i64,
 ) -> i64 {
-    let added = entries.iter_mut().filter(|entry| {
-        entry.kind == EntryKind::Add && entry.file.source != Some(SOURCE_COMPACTION)
-    });
-    let mut added: Vec<_> = added.collect();
+    let added = entries.iter_mut().filter(|entry| entry.kind == EntryKind::Add);
+    let (rewritten, mut added): (Vec<_>, Vec<_>) =
+        added.partition(|entry| tracking::has_ids(&entry.file));
+    // Zero marks the sequence number of a row that this commit changes.
+    for ManifestEntry { file, .. } in rewritten {
+        for sequence in [&mut file.min_sequence, &mut file.max_sequence] {
+            if *sequence == 0 {
+                *sequence = snapshot.0;
+            }
+        }
+    }
+    added.retain(|entry| entry.file.source != Some(SOURCE_COMPACTION));
     // Each partition gets one run of ids, in the order in which partitions first appear.
     let mut ranks = std::collections::HashMap::new();
     added.sort_by_cached_key(|entry| {

@@ -5,7 +5,7 @@ use crate::ids::FieldId;
 use crate::schema::{Schema, find_column};
 use crate::types::Field;
 use crate::zone::Zone;
-use crate::{Error, Result};
+use crate::{Error, Result, tracking};
 
 /// The columns that an expression may read: a table's, a source's, or both.
 #[derive(Debug, Clone)]
@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
                     "there is no source row to read `{name}` from"
                 )));
             }
-            Source::Itself => return self.schema.readable_column(name),
+            Source::Itself => return self.target_column(name),
             Source::Columns(columns) => columns,
         };
         let index = find_column(columns, name).map_err(|error| error.within("the source"))?;
@@ -84,6 +84,11 @@ impl<'a> Scope<'a> {
         Ok(column)
     }
 
+    fn target_column(&self, name: &str) -> Result<Field> {
+        let column = self.schema.readable_column(name)?;
+        if self.is_for_rules { Ok(column) } else { tracking::operand(self.schema, column) }
+    }
+
     /// Whether the source has a column `name`.
     pub(crate) fn source_has(&self, name: &str) -> bool {
         self.source_column(name).is_ok()
@@ -92,7 +97,7 @@ impl<'a> Scope<'a> {
     /// The column that `expr` is, if it is one.
     pub(super) fn column(&self, expr: &Expr) -> Option<Result<Field>> {
         let target = |name: &str| match self.has_target {
-            true => self.schema.readable_column(name),
+            true => self.target_column(name),
             false => Err(Error::invalid(format!("there is no target row to read `{name}` from"))),
         };
         Some(match (expr, self.source) {

@@ -41,9 +41,6 @@ impl Schema {
         }
         let key = self.bucket_key(settings)?;
         match settings.bucket_mode {
-            BucketMode::Fixed(_) if key.is_empty() => {
-                Err(Error::invalid("`bucket` needs a primary key or `bucket-key`"))
-            }
             BucketMode::Postpone if self.primary_keys.is_empty() => {
                 Err(Error::invalid("`bucket` = -2 needs a primary key"))
             }
@@ -61,6 +58,17 @@ impl Schema {
                     .map(drop)
             }
         }
+    }
+
+    /// Refuses a new table with buckets but no key for them. Early releases of Java made such tables,
+    /// and later ones still write to them, with the hash of an empty key.
+    pub(super) fn require_bucket_key(&self) -> Result<()> {
+        let settings = self.settings()?;
+        let is_fixed = matches!(settings.bucket_mode, BucketMode::Fixed(_));
+        require(
+            !is_fixed || !self.bucket_key(&settings)?.is_empty(),
+            "`bucket` needs a primary key or `bucket-key`",
+        )
     }
 
     pub(super) fn validate_keys(&self, settings: &Settings) -> Result<()> {

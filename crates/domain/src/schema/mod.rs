@@ -12,7 +12,7 @@ pub use change::{Position, SchemaChange};
 
 use crate::file::{DataFile, FileFormat};
 use crate::ids::{FieldId, SchemaId};
-use crate::keyed::{Keyed, sequence_column};
+use crate::keyed::Keyed;
 use crate::options::{self, Options, Settings, Use};
 use crate::types::{DataType, Field, ROW_ID, TypeKind};
 use crate::{Error, Result};
@@ -146,7 +146,8 @@ impl Schema {
             comment,
             time_millis: now_millis,
         };
-        schema.validate().map(|()| schema)
+        schema.validate()?;
+        schema.require_bucket_key().map(|()| schema)
     }
 
     /// Spells out the defaults that older versions of the file format implied.
@@ -262,14 +263,7 @@ impl Schema {
     #[doc(hidden)]
     pub fn check_compactable(&self) -> Result<()> {
         self.check_writable(&self.fields)?;
-        options::check_use(&self.options, Use::Compaction)?;
-        let settings = self.settings()?;
-        if settings.row_tracking && !settings.data_evolution {
-            return Err(Error::unsupported(
-                "compacting a table that has row tracking but no data evolution is not supported",
-            ));
-        }
-        Ok(())
+        options::check_use(&self.options, Use::Compaction)
     }
 
     /// Refuses a table for whose new tags Java does more than Rowsmith would.
@@ -399,9 +393,7 @@ impl Schemas {
         let Some(names) = &file.write_columns else { return Ok(schema.fields.clone()) };
         let column = |name: &String| match name.as_str() {
             ROW_ID => Ok(Field::row_id()),
-            SEQUENCE_NUMBER => {
-                Ok(Field { data_type: TypeKind::BigInt.into(), ..sequence_column() })
-            }
+            SEQUENCE_NUMBER => Ok(crate::tracking::sequence_column()),
             _ => schema.column(name).cloned().map_err(|e| Error::corrupt(e).within(&file.name)),
         };
         names.iter().map(column).collect()

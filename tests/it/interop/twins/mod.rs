@@ -20,7 +20,6 @@ use super::java::copy_folder;
 const REFUSED: &[(&str, &str)] = &[
     ("agg_hll_sketch", "function `hll_sketch`"),
     ("agg_theta_sketch", "function `theta_sketch`"),
-    ("append_row_tracking", "compacting a table that has row tracking"),
     ("avro_codecs", "`bzip2` is not supported for Avro"),
     ("changelog_retention", "= 50 is not supported for expiry"),
     ("column_defaults", "its default value 42 is not applied"),

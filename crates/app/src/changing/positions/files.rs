@@ -4,16 +4,17 @@ use std::collections::HashMap;
 
 use futures::future::join_all;
 use rowsmith_domain::bucket::BucketRef;
-use rowsmith_domain::commit::CommitMessage;
+use rowsmith_domain::commit::{CommitMessage, Heir};
 use rowsmith_domain::file::{DataFile, SOURCE_COMPACTION};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, Result, tracking};
 use rowsmith_ports::{Cells, FileEdit};
 
 use crate::changing::{NewValues, Staged, add_message};
 use crate::reading::View;
+use crate::table::Opened;
 
 /// Files up to this size together are written side by side; a larger one keeps the cores busy alone.
 const BYTES_AT_ONCE: u64 = 16 << 20;
@@ -30,8 +31,20 @@ pub(super) fn mark_deleted(view: &View, removed: &RowIds, staged: &mut Staged) -
     Ok(())
 }
 
+/// Notes that the rows `moved`, which have left their files, are among the appended ones.
+pub(super) fn note_moved(view: &View, moved: &RowIds, staged: &mut Staged) -> Result<()> {
+    let mut messages = Messages::of(view, staged);
+    for rows in view.plan().route(moved)? {
+        let group = &view.plan().groups[rows.group];
+        let moved = &mut messages.for_bucket_of(group).change_files().moved;
+        moved.insert(group.anchor.name.clone(), RowIds::at(0, &rows.positions));
+    }
+    Ok(())
+}
+
 /// Replaces each file that has one of `values` or of the rows `removed`, and no other.
 pub(super) async fn write_files_again(
+    table: &Opened,
     view: &View,
     values: Option<&NewValues>,
     removed: &RowIds,
@@ -45,16 +58,23 @@ pub(super) async fn write_files_again(
     let touched = view.plan().route(&touched)?;
     let largest = touched.iter().map(|rows| groups[rows.group].bytes()).max().unwrap_or(0);
     let fitting = usize::try_from(BYTES_AT_ONCE / largest.max(1)).unwrap_or(usize::MAX);
+    // The executor must see the ids that rows have, and not their numbers.
+    let stored = groups.iter().map(FileGroup::without_numbers).collect();
+    let stored = view.on(table, view.plan().of_groups(stored));
     let mut bytes_written = 0;
     let mut messages = Messages::of(view, staged);
     for some in touched.chunks(fitting.clamp(1, FILES_AT_ONCE)) {
         // All run to their end, so that none finishes a file after a failure's clean-up.
-        let writing =
-            Vec::from_iter(some.iter().map(|rows| successor(view, rows, values, removed)));
+        let write = |rows| successor(view, &stored, rows, values, removed);
+        let writing = Vec::from_iter(some.iter().map(write));
         for (rows, file) in some.iter().zip(join_all(writing).await) {
-            let message = messages.changing(&groups[rows.group]);
+            let group = &groups[rows.group];
+            let message = messages.changing(group);
             if let Some(file) = file? {
                 bytes_written += file.size;
+                let left_out = RowIds::at(0, &removed.positions_in(group.require_row_range()?));
+                let heir = Heir { name: file.name.clone(), left_out };
+                message.change_files().heirs.insert(group.anchor.name.clone(), heir);
                 message.change_files().successors.insert(file.name.clone());
                 message.new_files.push(file);
             }
@@ -65,8 +85,10 @@ pub(super) async fn write_files_again(
 }
 
 /// Stages the file that takes the place of the one with the `touched` rows, unless no row is left.
+/// `stored` has the groups of `view` without their numbers.
 async fn successor(
     view: &View,
+    stored: &View,
     touched: &Routed,
     values: Option<&NewValues>,
     removed: &RowIds,
@@ -78,20 +100,26 @@ async fn successor(
         return Ok(None);
     }
     let set = touched.narrowed(&touched.positions - &removed.positions);
+    let changes_values = !set.positions.is_empty();
     let edit = match values {
-        Some(values) if !set.positions.is_empty() => {
+        Some(values) if changes_values => {
             let cells = values.cells(view.plan(), &values.columns, set)?;
             FileEdit::new(values.columns.clone(), cells, removed)
         }
         _ => FileEdit::new(Vec::new(), Cells::new(set, || Box::new(std::iter::empty())), removed),
     };
-    let mut file = view.executor.rewrite(&view.job, edit).await?;
+    let mut file = stored.executor.rewrite(&stored.job, edit).await?;
+    tracking::check_ids_kept(&file, &view.job.settings)?;
     if file.rows != left {
         return Err(Error::internal(format!("{} has {} rows, not {left}", file.name, file.rows)));
     }
     // A bucket's files are read in the order of these numbers.
     file.min_sequence = group.anchor.min_sequence;
     file.max_sequence = group.anchor.max_sequence;
+    if changes_values && tracking::has_ids(&file) {
+        // The commit puts its snapshot's id there.
+        file.max_sequence = 0;
+    }
     // Whoever follows the table's new rows must not get these again.
     file.source = Some(SOURCE_COMPACTION);
     Ok(Some(file))
@@ -112,13 +140,14 @@ impl<'a> Messages<'a> {
 
     /// The message for the bucket of `group`, which from now on depends on that file.
     fn changing(&mut self, group: &FileGroup) -> &mut CommitMessage {
+        let message = self.for_bucket_of(group);
+        message.change_files().files.push(group.without_numbers());
+        message
+    }
+
+    fn for_bucket_of(&mut self, group: &FileGroup) -> &mut CommitMessage {
         let add = |place: &BucketRef| add_message(self.view, self.all, place.clone());
         let number = *self.numbers.entry(group.place()).or_insert_with_key(add);
-        let mut planned = group.clone();
-        // Its number means nothing outside the mutation.
-        planned.anchor.first_row_id = None;
-        let message = &mut self.all[number];
-        message.change_files().files.push(planned);
-        message
+        &mut self.all[number]
     }
 }

@@ -1,14 +1,16 @@
-//! Append tables, whose rows have neither ids nor keys. A row is a position in a file. With deletion
-//! vectors, a change marks the old row and appends the new one; without, the file is written again.
+//! Append tables without data evolution. A row is a position in a file. With deletion vectors, a
+//! change marks the old row and appends the new one; without, the file is written again. Under row
+//! tracking the row takes its id along.
 
 mod difference;
 mod files;
 mod mutation;
+mod tracked;
 
 use async_trait::async_trait;
+use rowsmith_domain::Result;
 use rowsmith_domain::commit::Changes;
 use rowsmith_domain::plan::Plan;
-use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 
 use self::mutation::PositionMutation;
@@ -21,12 +23,7 @@ pub(super) struct ByPosition;
 
 #[async_trait]
 impl TableKind for ByPosition {
-    fn check(&self, table: &Opened, _: Intent) -> Result<()> {
-        if table.settings.row_tracking {
-            return Err(Error::unsupported(
-                "changing rows of a table that has row tracking but no data evolution is not supported",
-            ));
-        }
+    fn check(&self, _: &Opened, _: Intent) -> Result<()> {
         Ok(())
     }
 
@@ -45,7 +42,7 @@ impl TableKind for ByPosition {
         let mut plan = basis.plan(extent).await?;
         plan.number_rows();
         let view = chooser.choose(table, work, plan).await?;
-        Ok(Box::new(PositionMutation::new(table, view, work)))
+        Ok(Box::new(PositionMutation::new(table, view, work, basis.indexes())))
     }
 
     async fn difference(

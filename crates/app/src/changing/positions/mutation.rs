@@ -3,15 +3,19 @@
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use rowsmith_domain::commit::{Changes, KeyColumn};
+use rowsmith_compute::select;
+use rowsmith_domain::commit::{Changes, KeyColumn, rules};
 use rowsmith_domain::expr::{Predicate, distinct_columns};
+use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::tracking::{rewritten_columns, sequence_column, stores_ids};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Batches, Work, WriteRequest};
 
-use super::files::{mark_deleted, write_files_again};
-use crate::changing::whole_rows::{changed_rows, new_cells, whole_rows};
+use super::files::{mark_deleted, note_moved, write_files_again};
+use super::tracked::{marked_as_changed, rewritten_rows};
+use crate::changing::whole_rows::{changed_rows, new_cells};
 use crate::changing::{Collector, Mutation, NewRows, NewValues, Staged, messages_for};
 use crate::reading::View;
 use crate::table::Opened;
@@ -24,9 +28,14 @@ pub(super) struct PositionMutation<'a> {
     table: &'a Opened,
     view: View,
     work: Work,
+    indexes: &'a [IndexEntry],
     inserts: NewRows,
+    /// Changed rows that are appended with their ids. Without row tracking they go with the inserts.
+    tracked: Option<NewRows>,
     /// The rows that leave their files, to be gone or to be appended with new values.
     removed: RowIds,
+    /// Those of them that are appended.
+    moved: RowIds,
     /// New values for rows that stay where they are.
     in_place: Option<NewValues>,
     new_key: Vec<KeyColumn>,
@@ -34,10 +43,20 @@ pub(super) struct PositionMutation<'a> {
 }
 
 impl<'a> PositionMutation<'a> {
-    /// `view` has a plan whose rows are numbered.
-    pub(super) fn new(table: &'a Opened, view: View, work: Work) -> Self {
+    /// `view` has a plan whose rows are numbered. The change is refused if it would leave one of
+    /// `indexes` stale.
+    pub(super) fn new(
+        table: &'a Opened,
+        view: View,
+        work: Work,
+        indexes: &'a [IndexEntry],
+    ) -> Self {
+        let with_ids = WriteRequest::new(&rewritten_columns(&table.schema, &table.settings));
         Self {
             table,
+            indexes,
+            tracked: stores_ids(&table.settings).then(|| NewRows::new(table, &view, with_ids)),
+            moved: RowIds::default(),
             inserts: NewRows::new(table, &view, WriteRequest::new(&table.schema.fields)),
             view,
             work,
@@ -77,11 +96,19 @@ impl<'a> PositionMutation<'a> {
 
     /// `values` as one value for each of their columns in each of `rows`.
     async fn aligned(&self, values: &[NewValues], rows: RowIds) -> Result<NewValues> {
-        let columns = distinct_columns(values.iter().flat_map(|values| values.columns.clone()));
-        let mut collector = Collector::new(std::slice::from_ref(&columns), &self.table.room());
-        let numbered = [columns, vec![Field::row_id()]].concat();
-        let mut batches = new_cells(&self.view, values, &numbered, rows).await?;
-        while let Some(batch) = batches.try_next().await? {
+        let mut columns = distinct_columns(values.iter().flat_map(|values| values.columns.clone()));
+        let read = [&columns[..], &[Field::row_id()]].concat();
+        let is_tracked = self.tracked.is_some();
+        if is_tracked {
+            columns.push(sequence_column());
+        }
+        let numbered = [&columns[..], &[Field::row_id()]].concat();
+        let mut collector = Collector::new(&[columns], &self.table.room());
+        let mut batches = new_cells(&self.view, values, &read, rows).await?;
+        while let Some(mut batch) = batches.try_next().await? {
+            if is_tracked {
+                batch = select(&marked_as_changed(&batch)?, &numbered)?;
+            }
             collector.push(&batch, 0)?;
         }
         collector.finish_one()
@@ -117,6 +144,9 @@ impl Mutation for PositionMutation<'_> {
 
     async fn update(&mut self, rows: &RowIds, values: &[NewValues]) -> Result<()> {
         self.check_partitions_stay(values).await?;
+        for values in values.iter().filter(|values| !values.rows.is_empty()) {
+            rules::check_unindexed(&values.columns, self.indexes.iter())?;
+        }
         let changed = changed_rows(&self.view, values).await?;
         self.changes.updated += rows.len();
         self.changes.unchanged += rows.len() - changed.len();
@@ -132,9 +162,11 @@ impl Mutation for PositionMutation<'_> {
             self.in_place = Some(self.aligned(values, staying).await?);
         }
         self.removed |= &appended;
-        let mut batches = whole_rows(&self.view, values, appended).await?;
+        self.moved |= &appended;
+        let mut batches = rewritten_rows(&self.view, values, appended).await?;
+        let writer = self.tracked.as_mut().unwrap_or(&mut self.inserts);
         while let Some(batch) = batches.try_next().await? {
-            self.inserts.write(batch).await?;
+            writer.write(batch).await?;
         }
         Ok(())
     }
@@ -150,13 +182,18 @@ impl Mutation for PositionMutation<'_> {
     }
 
     async fn finish(self: Box<Self>) -> Result<Staged> {
-        let mut staged = messages_for(&self.view, self.inserts.finish().await?)?;
+        let mut outputs = Vec::new();
+        for rows in self.tracked.into_iter().chain([self.inserts]) {
+            outputs.extend(rows.finish().await?);
+        }
+        let mut staged = messages_for(&self.view, outputs)?;
         if self.table.settings.deletion_vectors {
             mark_deleted(&self.view, &self.removed, &mut staged)?;
         } else {
-            write_files_again(&self.view, self.in_place.as_ref(), &self.removed, &mut staged)
-                .await?;
+            let values = self.in_place.as_ref();
+            write_files_again(self.table, &self.view, values, &self.removed, &mut staged).await?;
         }
+        note_moved(&self.view, &self.moved, &mut staged)?;
         let operation = match self.work {
             Work::Update => "UPDATE",
             Work::Delete => "DELETE",

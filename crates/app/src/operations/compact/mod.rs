@@ -12,7 +12,7 @@ use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::expiry::RecordExpiry;
 use rowsmith_domain::keyed::levels;
 use rowsmith_domain::plan::Plan;
-use rowsmith_domain::{Error, ErrorKind, Result};
+use rowsmith_domain::{Error, ErrorKind, Result, tracking};
 use rowsmith_ports::Work;
 use serde::Serialize;
 
@@ -45,9 +45,9 @@ impl Compaction {
         Self { filter: Some(condition), ..self }
     }
 
-    /// Also rewrites the groups that have deleted rows, without those. Their other rows, and those
-    /// of the groups joined with them, get new row ids, and their partitions lose their global
-    /// indexes. A last snapshot then drops the statistics of removed files from the manifests.
+    /// Also rewrites the groups that have deleted rows, without those. With data evolution, their
+    /// other rows and those of the groups joined with them get new row ids. Their partitions lose
+    /// their global indexes. A last snapshot then drops the statistics of removed files from the manifests.
     pub fn materialize_deletions(self) -> Self {
         Self { materializes: true, ..self }
     }
@@ -217,6 +217,9 @@ async fn stage(table: &Opened, view: &View, packs: Vec<Pack>) -> Result<Vec<Comm
         let mut staged =
             messages_for(view, view.executor.compact(&view.job, &pack).await?)?.messages;
         let mut message = staged.pop().unwrap_or_else(|| view.message(pack.groups[0].place()));
+        for file in &message.new_files {
+            tracking::check_ids_kept(file, &table.settings)?;
+        }
         table.ports.progress.rows(pack.groups.iter().map(FileGroup::rows).sum());
         message.pack = Some(pack);
         messages.push(message);

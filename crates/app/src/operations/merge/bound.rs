@@ -7,7 +7,7 @@ use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::merge::{Action, Effect, Merge, Rule, rules};
 
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::{Error, Result, tracking};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use super::Source;
@@ -54,7 +54,10 @@ impl Bound {
         if merge.keys.is_empty() || clauses().next().is_none() {
             return Err(Error::invalid("a merge needs a key and a clause"));
         }
-        let key = |key| Ok((super::key_column(schema, key)?, both.source_column(&key.source)?));
+        let key = |key| {
+            let target = tracking::operand(schema, super::key_column(schema, key)?)?;
+            Ok((target, both.source_column(&key.source)?))
+        };
         let renamed = source.columns.iter().map(|column| both.source_column(&column.name));
         let renamed = renamed.collect::<Result<Vec<_>>>()?;
         let bound = Self {
@@ -103,7 +106,7 @@ impl Bound {
     /// The key that its new rows have because no row of the table had it.
     pub(super) fn new_key(&self) -> Vec<KeyColumn> {
         let key = self.target_key();
-        if self.not_matched.is_empty() || key.iter().any(Field::is_row_id) {
+        if self.not_matched.is_empty() || key.iter().any(tracking::is_id) {
             return Vec::new();
         }
         let columns = key.iter().zip(&self.matching.nulls_match);
