@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::file_progress::FileProgress;
 use crate::ids::FieldId;
 use crate::manifest::IndexEntry;
 use crate::rows::RowIds;
@@ -32,6 +33,10 @@ pub struct JobProgress {
     /// New rows of commits that reinserted finished ones. Which of them are finished is unknown.
     #[serde(default, skip_serializing_if = "RowIds::is_empty")]
     pub reinserted: RowIds,
+    /// The rows, in a table without data evolution.
+    #[serde(default, skip_serializing_if = "FileProgress::is_empty")]
+    #[doc(hidden)]
+    pub by_file: FileProgress,
 }
 
 impl JobProgress {
@@ -47,6 +52,7 @@ impl JobProgress {
             columns,
             done: RowIds::default(),
             reinserted: RowIds::default(),
+            by_file: FileProgress::default(),
         })
     }
 
@@ -60,6 +66,7 @@ impl JobProgress {
         }
         self.done |= &other.done;
         self.reinserted |= &other.reinserted;
+        self.by_file.absorb(&other.by_file);
         Ok(())
     }
 

@@ -12,6 +12,7 @@ pub mod compaction;
 pub mod datum;
 pub mod expr;
 pub mod file;
+pub mod file_progress;
 pub mod grant;
 pub mod group;
 pub mod ids;

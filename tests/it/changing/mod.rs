@@ -1,5 +1,6 @@
 //! Changing rows: by row id, by condition, by key and by backfill.
 
+mod append_backfills;
 mod append_tables;
 mod backfills;
 mod changes;

@@ -121,9 +121,9 @@ def test_primary_key_tables(ray, on_ray, catalog, path, bucket):
     assert rows_of(rowsmith.open(path)) == SOURCE.sort_by("id").to_pylist()
 
 
-@pytest.mark.parametrize("vectors", ["false", "true"])
-def test_append_tables(ray, on_ray, catalog, path, local, vectors):
-    options = dict.fromkeys(["row-tracking.enabled", "data-evolution.enabled"], "false")
+@pytest.mark.parametrize(("vectors", "tracking"), [("false", "true"), ("true", "false")])
+def test_append_tables(ray, on_ray, catalog, path, local, vectors, tracking):
+    options = {"data-evolution.enabled": "false", "row-tracking.enabled": tracking}
     options["deletion-vectors.enabled"] = vectors
     rowsmith.write(path, ROWS, options=options | SMALL_GROUPS)
     local.append(ROWS)
@@ -134,6 +134,12 @@ def test_append_tables(ray, on_ray, catalog, path, local, vectors):
     repeated = pa.table({"id": [5, 80, 70, 5, 80], "n": [1, 2, 3, 4, 5]})
     on_ray.upsert("db.t", in_blocks(ray, repeated), catalog, on="id")
     local.upsert(repeated, "id")
+    assert rows_of(rowsmith.open(path)) == rows_of(local)
+
+    for where in ("id < 30", None):
+        job = {"where": where, "job": "add", "rows_per_commit": 20}
+        done = on_ray.backfill("db.t", "n", "n + id", catalog, **job)
+        assert done.rows == local.backfill("n", "n + id", **job).rows > 0
     assert rows_of(rowsmith.open(path)) == rows_of(local)
 
 

@@ -30,12 +30,23 @@ pub(crate) enum Intent {
     Delete,
 }
 
+/// What a row is known by from one commit to the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RowNames {
+    Ids,
+    /// Its file and its position there, until a change moves it.
+    Positions,
+    Keys,
+}
+
 /// How one kind of table names its rows and stores their changes. The defaults are those of a
 /// table that stores each row once.
 #[async_trait]
 pub(crate) trait TableKind: Sync {
     /// Refuses an `intent` that `table` cannot store.
     fn check(&self, table: &Opened, intent: Intent) -> Result<()>;
+
+    fn row_names(&self) -> RowNames;
 
     /// Starts a change of the rows in `extent`, on the executor that `chooser` gives for `work`.
     async fn begin<'a>(

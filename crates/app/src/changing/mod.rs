@@ -25,11 +25,12 @@ use rowsmith_ports::Batches;
 pub use self::assign::Assignments;
 pub(crate) use self::assign::{Assigner, beside_row_ids, value_for};
 pub(crate) use self::basis::Basis;
-pub(crate) use self::kind::{Intent, TableKind, kind_of, require_row_ids};
+pub(crate) use self::kind::{Intent, RowNames, TableKind, kind_of, require_row_ids};
 pub(crate) use self::messages::{add_message, message_for, messages_for};
 pub(crate) use self::mutation::{Mutation, naming_the_row};
 pub(crate) use self::new_rows::{NewRows, measure, write_again};
 pub use self::outcome::{Outcome, Staged};
+pub(crate) use self::positions::PositionMutation;
 pub(crate) use self::row_ids::RowIdMutation;
 pub(crate) use self::values::{Collector, NewValues};
 

@@ -1,9 +1,11 @@
-//! Stores a job's progress in the commit that makes it, and keeps it true when rows get new ids.
+//! Stores a job's progress in the commit that makes it, and keeps it true when rows move.
 
 use std::collections::{BTreeMap, HashSet};
 
+use roaring::RoaringBitmap;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::{CommitMessage, Pack};
+use rowsmith_domain::file_progress::closed_up;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::job::{JOB_PROGRESS, JobProgress};
@@ -40,11 +42,13 @@ pub(super) async fn record(
     let table = files.table;
     let reinserting = messages.iter().filter(|message| message.premises.reinserts);
     let reinserting = HashSet::<_>::from_iter(reinserting.map(|message| message.operation));
+    let has_ids = table.settings.data_evolution;
     let mut changed = BTreeMap::<&BinaryRow, Vec<JobProgress>>::new();
     for message in messages {
-        let renumbering = message.pack.as_ref().filter(|pack| pack.materializes);
+        let renumbering = message.pack.as_ref().filter(|pack| has_ids && pack.materializes);
         let reinserts = reinserting.contains(&message.operation);
-        let moves_rows = renumbering.is_some() || reinserts;
+        let replaces_files = message.pack.is_some() || message.file_changes().is_some();
+        let moves_rows = renumbering.is_some() || reinserts || (!has_ids && replaces_files);
         if message.progress.is_none() && !moves_rows {
             continue;
         }
@@ -72,15 +76,51 @@ pub(super) async fn record(
             }
         }
     }
+    if !has_ids {
+        follow_files(table, messages, &mut changed).await?;
+    }
     for (partition, jobs) in changed {
         for job in jobs {
             let name = job.file_name(table.ports.ids.next());
             let content = job.to_json()?;
             let mut entry = IndexEntry::new(partition.clone(), BucketId(0), JOB_PROGRESS, name);
             entry.size = content.len() as u64;
-            entry.rows = job.done.len();
+            entry.rows = job.done.len() + job.by_file.rows();
             files.push(table.partitioning.index_file(&entry)?, content.into());
             indexes.push(entry);
+        }
+    }
+    Ok(())
+}
+
+/// Moves the finished rows of the `jobs` of each partition to the files that `messages` put them in.
+async fn follow_files(
+    table: &Opened,
+    messages: &[CommitMessage],
+    jobs: &mut BTreeMap<&BinaryRow, Vec<JobProgress>>,
+) -> Result<()> {
+    let mut by_partition = BTreeMap::<_, Vec<_>>::new();
+    for message in messages {
+        by_partition.entry(&message.partition).or_default().push(message);
+    }
+    for (partition, messages) in by_partition {
+        let Some(jobs) = jobs.get_mut(partition).filter(|jobs| !jobs.is_empty()) else { continue };
+        jobs.iter_mut().for_each(|job| job.by_file.follow_changes(&messages));
+        for message in messages {
+            let Some(pack) = &message.pack else { continue };
+            // A pack of nothing but deleted rows has no file, and leaves no row to note.
+            let file = message.new_files.first().map_or("", |file| file.name.as_str());
+            let mut start = 0;
+            for group in &pack.groups {
+                let mut left_out = RoaringBitmap::new();
+                if pack.materializes {
+                    left_out = deleted_rows(table.files.storage.as_ref(), group).await?;
+                }
+                for job in jobs.iter_mut() {
+                    job.by_file.follow_compaction(group, &left_out, file, start);
+                }
+                start += group.rows() - left_out.len();
+            }
         }
     }
     Ok(())
@@ -138,16 +178,7 @@ async fn renumbered(table: &Opened, pack: &Pack, mut next: i64, rows: &RowIds) -
     for group in &pack.groups {
         let range = group.require_row_range()?;
         let deleted = deleted_rows(table.files.storage.as_ref(), group).await?;
-        let live_before = |position: u32| {
-            position - u32::try_from(deleted.range_cardinality(..position)).unwrap_or(0)
-        };
-        let positions = rows.positions_in(range);
-        let mut moved = roaring::RoaringBitmap::new();
-        let mut runs = positions.iter();
-        while let Some(run) = runs.next_range() {
-            moved.insert_range(live_before(*run.start())..live_before(run.end() + 1));
-        }
-        renumbered |= &RowIds::at(next, &moved);
+        renumbered |= &RowIds::at(next, &closed_up(&rows.positions_in(range), &deleted));
         next = next.saturating_add_unsigned(range.count - deleted.len());
     }
     Ok(renumbered)

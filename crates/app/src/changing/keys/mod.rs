@@ -20,7 +20,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
 
 use self::mutation::KeyMutation;
-use super::{Basis, Intent, Mutation, TableKind};
+use super::{Basis, Intent, Mutation, RowNames, TableKind};
 use crate::reading::{Chooser, Extent};
 use crate::table::Opened;
 
@@ -52,6 +52,10 @@ impl TableKind for ByKey {
                 "the rows of a table with a primary key have no order for an array to follow",
             )),
         }
+    }
+
+    fn row_names(&self) -> RowNames {
+        RowNames::Keys
     }
 
     async fn begin<'a>(

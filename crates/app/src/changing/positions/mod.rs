@@ -13,9 +13,9 @@ use rowsmith_domain::commit::Changes;
 use rowsmith_domain::plan::Plan;
 use rowsmith_ports::Work;
 
-use self::mutation::PositionMutation;
+pub(crate) use self::mutation::PositionMutation;
 use super::outcome::all_deleted;
-use super::{Basis, Intent, Mutation, TableKind};
+use super::{Basis, Intent, Mutation, RowNames, TableKind};
 use crate::reading::{Chooser, Extent};
 use crate::table::Opened;
 
@@ -25,6 +25,10 @@ pub(super) struct ByPosition;
 impl TableKind for ByPosition {
     fn check(&self, _: &Opened, _: Intent) -> Result<()> {
         Ok(())
+    }
+
+    fn row_names(&self) -> RowNames {
+        RowNames::Positions
     }
 
     async fn begin<'a>(

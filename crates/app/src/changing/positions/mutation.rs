@@ -24,7 +24,7 @@ use crate::table::Opened;
 ///
 /// It notes nothing of what it reads. Its commit holds only if every file that it changes is as it
 /// was, and to the files that it leaves alone it counts as the earlier change.
-pub(super) struct PositionMutation<'a> {
+pub(crate) struct PositionMutation<'a> {
     table: &'a Opened,
     view: View,
     work: Work,
@@ -45,7 +45,7 @@ pub(super) struct PositionMutation<'a> {
 impl<'a> PositionMutation<'a> {
     /// `view` has a plan whose rows are numbered. The change is refused if it would leave one of
     /// `indexes` stale.
-    pub(super) fn new(
+    pub(crate) fn new(
         table: &'a Opened,
         view: View,
         work: Work,

@@ -17,7 +17,7 @@ use rowsmith_domain::plan::Plan;
 use rowsmith_ports::Work;
 
 pub(crate) use self::mutation::RowIdMutation;
-use super::{Basis, Intent, Mutation, TableKind};
+use super::{Basis, Intent, Mutation, RowNames, TableKind};
 use crate::reading::{Chooser, Extent};
 use crate::table::Opened;
 
@@ -30,6 +30,10 @@ impl TableKind for ByRowId {
             table.settings.require_deletion_vectors("deleting rows")?;
         }
         Ok(())
+    }
+
+    fn row_names(&self) -> RowNames {
+        RowNames::Ids
     }
 
     async fn begin<'a>(

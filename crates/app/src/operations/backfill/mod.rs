@@ -1,20 +1,27 @@
 //! Computing columns for all rows, in commits that a later run does not repeat.
 
+mod by_file;
+mod by_id;
 mod progress;
 mod request;
 mod shares;
 mod stage;
 
 use rowsmith_domain::Result;
+use rowsmith_domain::expr::Predicate;
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_ports::Work;
 
-use self::progress::Progress;
+use self::by_file::ByFile;
+use self::by_id::ById;
+use self::progress::{Progress, Stored};
 pub use self::request::Backfill;
 pub use self::shares::backfill_share;
-use self::stage::{Computed, stage};
-use crate::changing::{Basis, Outcome, Staged, require_row_ids};
+use self::stage::{Computed, stage, without_keys};
+use crate::changing::{Basis, Outcome, RowNames, Staged, kind_of};
 use crate::commit::Replanning;
 use crate::operations::conclude::conclude;
 use crate::operations::spread::Cluster;
@@ -41,7 +48,7 @@ struct Run<'a> {
     chooser: Chooser,
     /// Those that the table lacked at the start.
     columns: Vec<Field>,
-    progress: Progress,
+    progress: Box<dyn Progress>,
     total: Outcome,
 }
 
@@ -49,7 +56,7 @@ struct Run<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pass {
     Whole,
-    /// Some got other ids meanwhile, or met a conflict.
+    /// Some moved meanwhile, or met a conflict.
     Partial,
 }
 
@@ -58,14 +65,22 @@ impl<'a> Run<'a> {
         let basis = Basis::open(handle).await?;
         let table = &basis.table;
         basis.require_whole("a backfill")?;
-        require_row_ids(table, "a backfill")?;
         request.check(table)?;
+        let mut plan = basis.plan(Extent::Everything).await?;
+        let has_job = request.job.is_some();
+        let progress: Box<dyn Progress> = match kind_of(&table.schema).row_names() {
+            RowNames::Ids => Box::new(ById::starting_at(&plan, has_job)),
+            RowNames::Positions => {
+                table.schema.check_writable(&table.schema.fields)?;
+                Box::new(ByFile::new(has_job, table.dry_run))
+            }
+            RowNames::Keys => return Err(without_keys()),
+        };
+        progress.number(&mut plan);
         let mut chooser = Chooser::default();
-        let view =
-            chooser.choose(table, Work::Update, basis.plan(Extent::Everything).await?).await?;
-        let mut progress = Progress::starting_at(view.plan());
+        let view = chooser.choose(table, Work::Update, plan).await?;
         // A job of other columns is refused before any callback runs.
-        progress.load(request, &basis, &view).await?;
+        progress::load(request, &basis, &view).await?;
         let columns = request.new_columns(table, &view).await?;
         Ok(Self { handle, request, chooser, columns, progress, total: Outcome::default() })
     }
@@ -95,40 +110,50 @@ impl<'a> Run<'a> {
         let basis = Basis::open_with(self.handle, &self.columns).await?;
         let filter = basis.table.condition(self.request.filter.as_ref())?;
         let assigner = self.request.values.bind(&basis.table)?;
-        let (view, open) = self.open_rows(&basis, Extent::Matching(&filter)).await?;
+        let mut plan = basis.plan(Extent::Matching(&filter)).await?;
+        self.progress.number(&mut plan);
+        let (view, stored, open) = self.open_rows(&basis, plan).await?;
         if open.is_empty() {
             return conclude(&basis, Staged::default()).await.map(|_| Pass::Whole);
         }
+        // A formula that reads its own output would change a finished row twice.
         if assigner.inputs.iter().any(|input| assigner.columns.contains(input)) {
-            self.progress.check_each_row_is_known(&basis, &view, &filter, &open).await?;
+            let doubtful = &self.progress.in_doubt(&basis, &view, &stored).await? & &open;
+            if !doubtful.is_empty() && !(&doubtful & &view.matching(&filter).await?).is_empty() {
+                return Err(self.progress.explain_doubt());
+            }
         }
         match cluster {
             Some(cluster) => self.commit_shares(cluster, &basis, &view, &open, replanning).await,
-            None => self.commit_chunks(&view, &open).await,
+            None => self.commit_chunks(&view, &filter, &open).await,
         }
     }
 
-    /// The groups in `extent`, and their live rows that are still to be looked at.
-    async fn open_rows(&mut self, basis: &Basis, extent: Extent<'_>) -> Result<(View, RowIds)> {
-        let view =
-            self.chooser.choose(&basis.table, Work::Update, basis.plan(extent).await?).await?;
-        self.progress.load(self.request, basis, &view).await?;
-        let open = view.live(&self.progress.open_among(view.plan().row_ids())).await?;
-        Ok((view, open))
+    /// `plan` on the executor, what the job has stored of it, and its live rows that are still to be
+    /// looked at.
+    async fn open_rows(&mut self, basis: &Basis, plan: Plan) -> Result<(View, Stored, RowIds)> {
+        let view = self.chooser.choose(&basis.table, Work::Update, plan).await?;
+        let stored = progress::load(self.request, basis, &view).await?;
+        let open = view.live(&self.progress.open_in(view.plan(), &stored)?).await?;
+        Ok((view, stored, open))
     }
 
     /// Commits after each run of whole groups that has enough of the `open` rows.
-    async fn commit_chunks(&mut self, view: &View, open: &RowIds) -> Result<Pass> {
-        let ranges = view.plan().groups.iter().filter_map(|group| group.row_range());
-        let ranges = Vec::from_iter(ranges.filter(|range| open.overlaps(*range)));
+    async fn commit_chunks(
+        &mut self,
+        view: &View,
+        filter: &Predicate,
+        open: &RowIds,
+    ) -> Result<Pass> {
+        let routed = view.plan().route(open)?;
         let mut pass = Pass::Whole;
-        let mut chunk = RowIds::default();
+        let mut chunk = Vec::new();
         let mut rows = 0;
-        for (number, range) in ranges.iter().enumerate() {
-            chunk.insert_range(*range);
-            rows += open.within(*range).len();
-            if rows >= self.request.rows_per_commit || number + 1 == ranges.len() {
-                if self.commit_chunk(&std::mem::take(&mut chunk)).await? == Pass::Partial {
+        for (number, open) in routed.iter().enumerate() {
+            chunk.push(view.plan().groups[open.group].clone());
+            rows += open.positions.len();
+            if rows >= self.request.rows_per_commit || number + 1 == routed.len() {
+                if self.commit_chunk(filter, &std::mem::take(&mut chunk)).await? == Pass::Partial {
                     pass = Pass::Partial;
                 }
                 rows = 0;
@@ -137,12 +162,12 @@ impl<'a> Run<'a> {
         Ok(pass)
     }
 
-    async fn commit_chunk(&mut self, chunk: &RowIds) -> Result<Pass> {
+    async fn commit_chunk(&mut self, filter: &Predicate, groups: &[FileGroup]) -> Result<Pass> {
         let mut replanning = Replanning::new(self.handle);
         let mut computed = None;
         loop {
             let basis = Basis::open_with(self.handle, &self.columns).await?;
-            match Box::pin(self.attempt_chunk(&basis, chunk, &mut computed)).await {
+            match Box::pin(self.attempt_chunk(&basis, filter, groups, &mut computed)).await {
                 Err(error) => replanning.after(error, &basis.table).await?,
                 pass => return pass,
             }
@@ -153,16 +178,18 @@ impl<'a> Run<'a> {
     async fn attempt_chunk(
         &mut self,
         basis: &Basis,
-        chunk: &RowIds,
+        filter: &Predicate,
+        groups: &[FileGroup],
         computed: &mut Option<Computed>,
     ) -> Result<Pass> {
-        let (view, open) = self.open_rows(basis, Extent::Holding(chunk)).await?;
-        let open = &open & chunk;
-        let staged = stage(self.request, basis, &view, &open, computed).await;
+        let chunk = self.progress.plan_again(basis, filter, groups).await?;
+        let (view, _, open) = self.open_rows(basis, chunk.plan).await?;
+        let open = &open & &chunk.rows;
+        let staged = Box::pin(stage(self.request, basis, &view, &open, computed)).await;
         let staged = self.chooser.settle(staged).await?;
+        let messages = staged.messages.clone();
         self.total.absorb(conclude(basis, staged).await?);
-        self.progress.pass_over(&open);
-        let has_vanished = !(chunk - &view.plan().row_ids()).is_empty();
-        Ok(if has_vanished { Pass::Partial } else { Pass::Whole })
+        self.progress.pass_over(view.plan(), &open, &messages)?;
+        Ok(chunk.pass)
     }
 }

@@ -68,10 +68,11 @@ impl Run<'_> {
                 continue;
             }
             let Due { staged, rows } = std::mem::take(&mut due);
+            let messages = staged.messages.clone();
             match conclude_shares(&basis.table, cluster, staged, CommitOptions::default()).await {
                 Ok(outcome) => {
                     self.total.absorb(outcome);
-                    self.progress.pass_over(&rows);
+                    self.progress.pass_over(view.plan(), &rows, &messages)?;
                     // The time allowed for conflicts counts from the last success.
                     *replanning = Replanning::new(self.handle);
                 }
