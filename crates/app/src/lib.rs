@@ -26,6 +26,7 @@ pub use changing::{Assignments, Outcome, Staged};
 pub use commit::{CommitOptions, Restaging, abort, check, restage_share};
 pub use operations::backfill::{Backfill, backfill, backfill_on, backfill_share};
 pub use operations::change::{Changer, Operation, ShardUpdater, delete, run, stage, update};
+pub use operations::clone::{Cloning, clone_table};
 pub use operations::compact::{Compacted, Compaction, compact};
 pub use operations::conclude::commit;
 pub use operations::define::{alter, create};

@@ -117,6 +117,23 @@ impl Executor for NativeExecutor {
         update::edit_file(job, &edit, encoding.as_ref(), self.workers).await
     }
 
+    async fn copy(&self, source: &Job, target: &Job) -> Result<Option<Vec<Output>>> {
+        let dedicated = &target.settings.dedicated;
+        let has_own_files =
+            |column: &Field| dedicated.is_blob(column) || dedicated.is_vector(column);
+        if target.plan.schema.fields.iter().any(has_own_files) {
+            return Ok(None);
+        }
+        // The source's files know the columns by the source's ids. Pages hold no id.
+        let Some(encoding) = parquet_encoding(target, &source.plan.schema.fields)? else {
+            return Ok(None);
+        };
+        let copying = rowsmith_table::copy_rows(source, target, self.workers, |group, deleted| {
+            update::copy_without(group, deleted, &encoding, self.workers)
+        });
+        copying.await.map(Some)
+    }
+
     async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>> {
         rowsmith_table::build_index(job, shard, self.workers).await
     }

@@ -66,9 +66,22 @@ pub(crate) fn copy<'a>(
     encoding: &Arc<Encoding>,
     workers: Workers,
 ) -> Option<Blocks<'a>> {
-    let copier = Copier::new(reader, encoding, workers)?;
+    copy_without(reader, RoaringBitmap::new(), encoding, workers)
+}
+
+/// The group's row groups without the rows `left_out`, if they can be copied, are large enough to
+/// keep, and fit a file.
+pub(crate) fn copy_without<'a>(
+    reader: &'a GroupReader,
+    left_out: RoaringBitmap,
+    encoding: &Arc<Encoding>,
+    workers: Workers,
+) -> Option<Blocks<'a>> {
+    let mut copier = Copier::new(reader, encoding, workers)?;
+    copier.removal = Removal::new(left_out);
     let most_rows = copier.row_groups.iter().map(|rows| rows.end - rows.start).max()?;
-    (most_rows >= WORTH_KEEPING.0 || copier.largest >= WORTH_KEEPING.1)
+    let is_worth_keeping = most_rows >= WORTH_KEEPING.0 || copier.largest >= WORTH_KEEPING.1;
+    (is_worth_keeping && most_rows <= encoding.settings().file_rows)
         .then(|| copier.blocks(Patches::none()))
 }
 

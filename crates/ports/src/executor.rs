@@ -72,6 +72,14 @@ pub trait Executor: Send + Sync {
     /// the changelog that the table's options ask of this compaction.
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>>;
 
+    /// Stages the live rows of `source` as new rows of `target`, if it has a quicker way than to read
+    /// and write them. The tables have the same columns and partition keys, and no primary key.
+    /// `target` has no buckets, or the very same.
+    async fn copy(&self, source: &Job, target: &Job) -> Result<Option<Vec<Output>>> {
+        let _ = (source, target);
+        Ok(None)
+    }
+
     /// Stages the index file of `shard`, from the shard's own plan; none if it has only null vectors.
     async fn build_index(&self, job: &Job, shard: &IndexShard) -> Result<Option<IndexFile>>;
 }

@@ -1,7 +1,10 @@
 //! Finding, creating and loading tables.
 
 use pyo3::prelude::*;
-use rowsmith::{Field, Options, Outcome, Overwrite, Rowsmith, TableDefinition};
+use rowsmith::{
+    Cloning, Field, Options, Outcome, Overwrite, Rowsmith, SnapshotId, TableDefinition,
+};
+use serde::Deserialize;
 
 use crate::call::{Watch, attempt, run};
 use crate::data::Source;
@@ -11,6 +14,28 @@ use crate::table::Table;
 /// A configured [`Rowsmith`]. It survives a fork: a child opens connections of its own.
 #[pyclass(frozen, module = "rowsmith._native")]
 pub(crate) struct Session(Rowsmith);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CloneRequest {
+    snapshot: Option<SnapshotId>,
+    tag: Option<String>,
+    set: Options,
+    unset: Vec<String>,
+    drop_primary_key: bool,
+}
+
+impl From<CloneRequest> for Cloning {
+    fn from(given: CloneRequest) -> Self {
+        let mut request = given.snapshot.into_iter().fold(Self::new(), Self::snapshot);
+        request = given.tag.into_iter().fold(request, Self::tag);
+        request = given.unset.into_iter().fold(request, Self::without_option);
+        for (key, value) in given.set {
+            request = request.option(key, value);
+        }
+        if given.drop_primary_key { request.without_primary_key() } else { request }
+    }
+}
 
 #[pymethods]
 impl Session {
@@ -67,6 +92,20 @@ impl Session {
         watch
             .commit(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())
             .map(Json)
+    }
+
+    fn clone_table(
+        &self,
+        py: Python<'_>,
+        source: &Table,
+        target: &str,
+        request: Json<CloneRequest>,
+        on_progress: Option<Py<PyAny>>,
+    ) -> PyResult<Json<Outcome>> {
+        let watch = Watch::new(on_progress);
+        let session = self.0.clone().with_progress(watch.clone());
+        let source = source.0.with_progress(watch.clone());
+        watch.commit(py, session.clone_table(&source, target, request.0.into())).map(Json)
     }
 
     fn databases(&self, py: Python<'_>) -> PyResult<Vec<String>> {

@@ -69,9 +69,9 @@ pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Write
 pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
-    Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Compacted, Compaction, Expiry,
-    Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection, Severity,
-    Split, Staged, TableInfo, Tag,
+    Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Cloning, Compacted, Compaction,
+    Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection,
+    Severity, Split, Staged, TableInfo, Tag,
 };
 pub use rowsmith_domain::blob::BlobDescriptor;
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};

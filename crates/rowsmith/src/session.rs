@@ -14,7 +14,7 @@ use crate::adapters::{
     TempFiles,
 };
 use crate::system::Unwatched;
-use crate::{Error, Load, Options, Result, Rows, Table, TableDefinition, path};
+use crate::{Cloning, Error, Load, Options, Outcome, Result, Rows, Table, TableDefinition, path};
 
 /// Opens and creates tables. Every adapter has a default, and can be replaced.
 ///
@@ -209,6 +209,24 @@ impl Rowsmith {
     /// Writes `rows` to a table, which is created if it is missing.
     pub fn write(&self, table: &str, rows: impl Into<Rows>) -> Load {
         Load::new(self.clone(), table, rows.into())
+    }
+
+    /// Copies the rows of `source` into the new table `target`, on its main branch. The caller must
+    /// be allowed to see all of them. After a failure `target` does not exist.
+    ///
+    /// Rows get new ids. History, tags, indexes and the progress of jobs are not copied.
+    pub async fn clone_table(
+        &self,
+        source: &Table,
+        target: &str,
+        request: Cloning,
+    ) -> Result<Outcome> {
+        let mut session = self.clone();
+        session.branch = None;
+        session.overrides.retain(|key, _| key != "branch" && !key.starts_with("scan."));
+        session.dry_run |= source.handle.dry_run;
+        let target = session.handle(target).await?;
+        Box::pin(rowsmith_app::clone_table(&source.handle, &target, &request)).await
     }
 
     pub(crate) async fn handle(&self, name: &str) -> Result<Handle> {

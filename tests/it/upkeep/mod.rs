@@ -1,4 +1,5 @@
 //! Compaction, expiry, cleaning and versions.
 
+mod cloning;
 mod compaction;
 mod maintenance;

@@ -75,3 +75,6 @@ def test_pypaimon_reads_every_change(tmp_path, options):
         table.compact(min_files=2, materialize_deletions=materialize)
         check()
     assert table.backfill("twice", "id * 2", job="twice").rows == 0
+
+    table.clone(tmp_path / "db.db" / "copy", options={"bucket": -1})
+    assert read_by_pypaimon(tmp_path, "db.copy") == (model, len(model))

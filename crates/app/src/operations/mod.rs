@@ -4,6 +4,7 @@
 
 pub(crate) mod backfill;
 pub(crate) mod change;
+pub(crate) mod clone;
 pub(crate) mod compact;
 pub(crate) mod conclude;
 pub(crate) mod define;

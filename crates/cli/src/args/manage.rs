@@ -21,6 +21,26 @@ pub(crate) struct Create {
 }
 
 #[derive(Args)]
+pub(crate) struct CloneTable {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// The table to create, named in the same way
+    pub(crate) target: String,
+    /// Copy the table as it was at this snapshot
+    #[arg(long, value_name = "ID")]
+    pub(crate) snapshot: Option<i64>,
+    /// Copy the table as it was at this tag
+    #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
+    pub(crate) tag: Option<String>,
+    /// Leave this option of the table out; --option gives the copy one
+    #[arg(long, value_name = "KEY")]
+    pub(crate) unset: Vec<String>,
+    /// Make the copy an append table of the merged rows
+    #[arg(long)]
+    pub(crate) drop_primary_key: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct Alter {
     #[command(flatten)]
     pub(crate) named: Named,

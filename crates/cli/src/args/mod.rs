@@ -80,6 +80,8 @@ pub(crate) enum Verb {
     Plan(Named),
     /// Create an empty table
     Create(Create),
+    /// Copy a table, or a version of it, into a new one with other options
+    Clone(CloneTable),
     /// Remove all rows of a table or of some partitions
     Truncate(Truncate),
     /// Change columns or options. Drops come first, then renames, additions and widenings

@@ -1,6 +1,7 @@
 //! One function per verb.
 
 mod change;
+mod clone;
 mod define;
 mod index;
 mod inspect;
@@ -101,6 +102,7 @@ pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
         Verb::Truncate(args) => change::truncate(&context, args).await,
         Verb::Scan(args) => scan::scan(&context, args).await,
         Verb::Create(args) => define::create(&context, args).await,
+        Verb::Clone(args) => clone::clone(&context, args).await,
         Verb::Alter(args) => define::alter(&context, args).await,
         Verb::Info(named) => inspect::info(&context, &named).await,
         Verb::History(args) => inspect::history(&context, args).await,

@@ -282,5 +282,15 @@ fn an_ordinary_append_table_is_changed_too() {
     shell.ok("update|T|--set|label = upper(label)|--where|id = 1", "");
     shell.ok("delete|T|--where|label = 'spam'", "");
     assert_eq!(shell.csv(), "id,label\n1,CAT\n2,dog\n");
-    shell.fails("backfill|T|--set|twice = id * 2", "", 2, "`data-evolution.enabled`");
+    shell.ok("backfill|T|--set|twice = id * 2", "");
+    assert_eq!(shell.csv(), "id,label,twice\n1,CAT,2\n2,dog,4\n");
+
+    let on = "--unset|row-tracking.enabled|--unset|data-evolution.enabled";
+    let clone = format!("clone|T|wh/db.db/new|--snapshot|2|{on}|--option|file.format=avro");
+    assert!(shell.ok(&format!("{clone}|--dry-run"), "").contains("Copied 3 rows"));
+    assert!(!shell.has("wh/db.db/new"));
+    shell.ok(&clone, "");
+    assert_eq!(shell.ok("scan|wh/db.db/new|--row-ids|1|--format|csv", ""), "id,label\n2,dog\n");
+    assert!(shell.ok("info|wh/db.db/new", "").contains("avro"));
+    shell.fails(&clone, "", 4, "exists already");
 }

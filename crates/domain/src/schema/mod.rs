@@ -1,6 +1,7 @@
 //! A table's columns, keys and options at one point in time. Agrees with Java's `TableSchema`.
 
 mod change;
+mod copy;
 mod keys;
 
 use std::collections::{BTreeMap, HashSet};

@@ -272,6 +272,44 @@ class Table(Indexes, Upkeep):
             done = change.compact(_values.condition(where), materialize_deletions)
             return Compacted._from_native(done)
 
+    def clone(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        snapshot: int | None = None,
+        tag: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        drop_primary_key: bool = False,
+        progress: Progress = False,
+        dry_run: bool = False,
+    ) -> Result:
+        """Copies the rows, or those of a snapshot or tag, into a new table at `path`.
+
+        It has this table's columns, keys and options, and then `options`, where None leaves one
+        out. It can be changed by row id unless those rule that out. Rows get new ids.
+        """
+        if snapshot is not None and tag is not None:
+            raise InvalidInputError("give a snapshot or a tag, not both")
+        given = dict(options or {})
+        unset = [key for key, value in given.items() if value is None]
+        stored = _convert.options({key: given[key] for key in given if key not in unset})
+        connection = {
+            key: stored.pop(key) for key in list(stored) if _native.is_connection_option(key)
+        }
+        own = {key: value for key, value in self._handle.options.items() if key not in given}
+        session = _native.Session(own | connection).with_dry_run(dry_run)
+        request = {
+            "snapshot": snapshot,
+            "tag": tag,
+            "set": stored,
+            "unset": unset,
+            "drop_primary_key": drop_primary_key,
+        }
+        with reporting(progress) as on_progress:
+            return Result._from_native(
+                session.clone_table(self._handle.native, os.fspath(path), request, on_progress)
+            )
+
     def plan(self) -> Plan:
         """Captures the latest snapshot with all its file groups."""
         return Plan(self._handle.native.plan())
