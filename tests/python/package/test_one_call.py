@@ -140,7 +140,8 @@ assert "pandas" not in sys.modules"""
 
 
 @pytest.mark.parametrize(
-    "page", ["../README", "python", "migrating", "changes", "cloning", "buckets", "indexes", "maintenance"]
+    "page",
+    ["../README", "python", "migrating", "changes", "cloning", "buckets", "indexes", "maintenance"],
 )
 def test_the_examples_in_the_docs_run(page, warehouse):
     run_examples(f"docs/{page}.md", warehouse)

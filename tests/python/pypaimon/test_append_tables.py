@@ -1,10 +1,10 @@
 """PyPaimon makes an append table, Rowsmith changes it, and PyPaimon reads a model's rows."""
 
 import pyarrow as pa
-import pypaimon
 import pytest
 from either_package import opened
 
+import pypaimon
 import rowsmith
 
 SCHEMA = pa.schema({"id": pa.int64(), "label": pa.string(), "n": pa.int64()})
@@ -16,7 +16,9 @@ BUCKETS = {"bucket": "3", "bucket-key": "id"}
 def made_by_pypaimon(warehouse, options, rows):
     catalog = pypaimon.CatalogFactory.create({"warehouse": str(warehouse)})
     catalog.create_database("db", True)
-    catalog.create_table("db.t", pypaimon.Schema.from_pyarrow_schema(SCHEMA, options=options), False)
+    catalog.create_table(
+        "db.t", pypaimon.Schema.from_pyarrow_schema(SCHEMA, options=options), False
+    )
     for half in (rows[::2], rows[1::2]):
         builder = catalog.get_table("db.t").new_batch_write_builder()
         writer = builder.new_write()
