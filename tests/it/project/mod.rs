@@ -3,4 +3,5 @@
 mod architecture;
 mod features;
 mod floors;
+mod matrix;
 mod surface;
