@@ -16,7 +16,7 @@ use rowsmith_ports::arrow_types::{self, Nanos};
 
 use crate::datums::{array_of, datum_at, repeated, retype};
 use crate::filter::{comparable, compare, is_member, known_true};
-use crate::{column_of, convert, rows_where};
+use crate::{column_of, convert, functions, rows_where};
 
 /// The value of `formula` for each row of `batch`, which has the columns that it reads.
 pub fn evaluate(formula: &Formula, batch: &RecordBatch) -> Result<ArrayRef> {
@@ -83,6 +83,8 @@ fn combine(
         (Step::CallIn(function, zone), _) => {
             return each_row(&|values| function.apply_in(zone, values));
         }
+        (Step::Time(function), _) => return each_row(&|values| function.apply(values)),
+        (Step::Kernel(kernel), _) => return functions::apply(*kernel, operands, target, rows),
         (Step::Java(operation), _) => {
             return each_row(&|values| operation.apply(values, from, to));
         }
@@ -114,7 +116,7 @@ fn is_rounded_alike(from: &TypeKind, to: &TypeKind) -> bool {
     from.is_integer() && *to == TypeKind::Double
 }
 
-fn exact_cast(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+pub(crate) fn exact_cast(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let strictly = CastOptions { safe: false, ..CastOptions::default() };
     cast_with_options(array, target, &strictly).map_err(Error::invalid_from)
 }

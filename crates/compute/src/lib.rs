@@ -20,6 +20,8 @@ pub mod spill;
 pub mod sql;
 pub mod vectors;
 
+mod functions;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};

@@ -60,6 +60,47 @@ impl Translator {
         }
     }
 
+    /// The column that `parts` start with, and the fields of it that the others name.
+    fn path(&self, parts: &[&ast::Ident]) -> Result<Expr> {
+        let is_side = |name: &String| name.eq_ignore_ascii_case(&parts[0].value);
+        let is_qualified = parts.len() > 1 && self.sides.iter().flatten().any(is_side);
+        let (column, fields) = parts.split_at(if is_qualified { 2 } else { 1 });
+        if self.depth.get() + fields.len() > MAX_EXPR_DEPTH {
+            return Err(too_deep());
+        }
+        Ok(fields.iter().copied().fold(self.column(column)?, field_of))
+    }
+
+    /// `root` with its fields, elements and slices taken in turn, as in `t.tags[1].name`.
+    fn accessed(&self, root: &ast::Expr, chain: &[ast::AccessExpr]) -> Result<Expr> {
+        use ast::AccessExpr::{Dot, Subscript};
+        if self.depth.get() + chain.len() > MAX_EXPR_DEPTH {
+            return Err(too_deep());
+        }
+        let (mut value, chain) = match (root, chain) {
+            (ast::Expr::Identifier(first), [Dot(ast::Expr::Identifier(second)), rest @ ..]) => {
+                (self.path(&[first, second])?, rest)
+            }
+            _ => (self.expr(root)?, chain),
+        };
+        let bound = |given: &Option<ast::Expr>, default: i32| {
+            given.as_ref().map_or(Ok(default.into()), |bound| self.expr(bound))
+        };
+        for access in chain {
+            value = match access {
+                Dot(ast::Expr::Identifier(name)) => field_of(value, name),
+                Subscript(ast::Subscript::Index { index }) => {
+                    call("[]", [value, self.expr(index)?])
+                }
+                Subscript(ast::Subscript::Slice { lower_bound, upper_bound, stride: None }) => {
+                    call("list_slice", [value, bound(lower_bound, 1)?, bound(upper_bound, -1)?])
+                }
+                other => return Err(refused(other)),
+            };
+        }
+        Ok(value)
+    }
+
     fn condition(&self, tree: &ast::Expr) -> Result<Expr> {
         use ast::Expr::*;
         let unless = |negated: &bool, expr: Expr| if *negated { !expr } else { expr };
@@ -107,7 +148,9 @@ impl Translator {
         match tree {
             Nested(inner) | UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.expr(inner),
             Identifier(name) => self.column(&[name]),
-            CompoundIdentifier(parts) => self.column(&Vec::from_iter(parts)),
+            CompoundIdentifier(parts) => self.path(&Vec::from_iter(parts)),
+            CompoundFieldAccess { root, access_chain } => self.accessed(root, access_chain),
+            Array(list) => self.call("list_value", &list.elem),
             UnaryOp { op: UnaryOperator::Minus, expr } => self.call("-", [&**expr]),
             BinaryOp { left, op, right } => self.binary(left, op, right),
             TypedString(typed) => {
@@ -191,6 +234,8 @@ impl Translator {
             (StringConcat, _) => {
                 return self.call("||", chain(left, op).into_iter().chain([right]));
             }
+            (Arrow, _) => return self.call("json_extract", [left, right]),
+            (LongArrow, _) => return self.call("json_extract_string", [left, right]),
             (Eq, _) => Comparison::Equal,
             (NotEq, _) => Comparison::NotEqual,
             (Lt, _) => Comparison::Less,
@@ -259,6 +304,10 @@ impl Translator {
 
 fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     Expr::Call(name.to_owned(), Vec::from_iter(arguments))
+}
+
+fn field_of(row: Expr, name: &ast::Ident) -> Expr {
+    call("struct_extract", [row, name.value.as_str().into()])
 }
 
 /// The arguments of a call that has nothing but them.

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::folding::Folded;
 use super::scope::check_depth;
 use super::{Comparison, Expr, Formula, Literal, Predicate, Scope, Step, Test, cast};
 use crate::datum::{Datum, stored_tick};
@@ -33,7 +34,13 @@ impl Scope<'_> {
             _ => self.test(expr, negated).unwrap_or_else(|| {
                 let truth = self.truth(expr, depth)?;
                 let opposite = |truth| Formula::new(TypeKind::Boolean, Step::Not, vec![truth]);
-                Ok(Predicate::Holds(if negated { opposite(truth) } else { truth }))
+                let folded = self.against_constant(&truth, negated);
+                let holds = Predicate::Holds(if negated { opposite(truth) } else { truth });
+                Ok(match folded {
+                    Some(Folded::Exactly(test)) => test,
+                    Some(Folded::Loosely(bound)) => Predicate::All(vec![bound, holds]),
+                    None => holds,
+                })
             }),
         }
     }
@@ -82,7 +89,7 @@ impl Scope<'_> {
         }
     }
 
-    fn compare(
+    pub(super) fn compare(
         &self,
         column: Result<Field>,
         op: Comparison,

@@ -1,6 +1,6 @@
 //! Bound expressions that compute a value.
 
-use super::{Comparison, Function, java};
+use super::{Comparison, Function, Kernel, TimeFunction, java};
 use crate::datum::Datum;
 use crate::types::{Field, TypeKind};
 use crate::zone::Zone;
@@ -55,6 +55,10 @@ pub enum Step {
     Call(Function),
     /// A function that moves an instant on the calendar of this zone.
     CallIn(Function, Zone),
+    /// A conversion of a date or a time.
+    Time(TimeFunction),
+    /// A function that is computed on whole arrays.
+    Kernel(Kernel),
     /// An operation of a grant's rule.
     Java(java::Operation),
 }

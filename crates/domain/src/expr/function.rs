@@ -141,10 +141,7 @@ impl Function {
             Self::Shift(_) => (&[Integer, Moment], 0),
             Self::Difference(_) => (&[Moment, Moment], 0),
         };
-        if !(all.len() - optional..=all.len()).contains(&count) {
-            let wanted: Vec<_> = all.iter().map(Parameter::to_string).collect();
-            return Err(Error::invalid(format!("it takes {}", wanted.join(", "))));
-        }
+        Parameter::check_count(all, optional, count)?;
         Ok(all[..count].to_vec())
     }
 
@@ -194,6 +191,15 @@ impl Function {
 }
 
 impl Parameter {
+    /// Refuses `count` arguments for `all`, of which the last `optional` may be left out.
+    pub(super) fn check_count(all: &[Self], optional: usize, count: usize) -> Result<()> {
+        if !(all.len() - optional..=all.len()).contains(&count) {
+            let wanted: Vec<_> = all.iter().map(Self::to_string).collect();
+            return Err(Error::invalid(format!("it takes {}", wanted.join(", "))));
+        }
+        Ok(())
+    }
+
     /// The type of a null or a text constant in this place.
     pub(super) fn default_kind(self) -> TypeKind {
         match self {

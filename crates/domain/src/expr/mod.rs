@@ -7,12 +7,17 @@ pub mod java;
 mod bind;
 mod calendar;
 mod constants;
+mod folding;
 mod formula;
 mod function;
+mod kernel;
+mod nested;
 mod numbers;
 mod predicate;
 mod scope;
 mod strings;
+mod time;
+mod time_format;
 mod typing;
 
 use std::cmp::Ordering;
@@ -22,8 +27,10 @@ use serde::{Deserialize, Serialize};
 pub use calendar::Unit;
 pub use formula::{Formula, Step, distinct_columns};
 pub use function::Function;
+pub use kernel::{JsonKernel, Kernel, ListKernel, RegexKernel};
 pub use predicate::{Predicate, Test};
 pub use scope::Scope;
+pub use time::TimeFunction;
 
 use crate::types::DataType;
 
@@ -224,6 +231,31 @@ impl Expr {
         let mut any = if let Self::Or(any) = self { any } else { vec![self] };
         any.push(other);
         Self::Or(any)
+    }
+
+    /// Whether it has the column `name`, bare or as the source's.
+    #[doc(hidden)]
+    pub fn mentions(&self, name: &str) -> bool {
+        match self {
+            Self::Column(own) | Self::Source(own) => own == name,
+            Self::Target(_) | Self::Literal(_) => false,
+            Self::Call(_, parts) | Self::And(parts) | Self::Or(parts) => {
+                parts.iter().any(|part| part.mentions(name))
+            }
+            Self::Case(branches, otherwise) => {
+                otherwise.mentions(name)
+                    || branches
+                        .iter()
+                        .any(|(when, then)| when.mentions(name) || then.mentions(name))
+            }
+            Self::Compare(left, _, right) => left.mentions(name) || right.mentions(name),
+            Self::Cast(inner, _)
+            | Self::TryCast(inner, _)
+            | Self::IsNull(inner)
+            | Self::In(inner, _)
+            | Self::Like(inner, _)
+            | Self::Not(inner) => inner.mentions(name),
+        }
     }
 }
 

@@ -88,6 +88,19 @@ impl Predicate {
             Self::Holds(_) => true,
         }
     }
+
+    /// True only if all of `rows` rows with these statistics match.
+    #[doc(hidden)]
+    pub fn must_match(&self, stats: &HashMap<FieldId, ColumnStats>, rows: u64) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| part.must_match(stats, rows)),
+            Self::Any(parts) => parts.iter().any(|part| part.must_match(stats, rows)),
+            Self::Test(column, test) => {
+                stats.get(&column.id).is_some_and(|stats| test.must_pass(stats, rows))
+            }
+            Self::Holds(_) => false,
+        }
+    }
 }
 
 impl Test {
@@ -115,6 +128,19 @@ impl Test {
             }
             Self::Null { negated: true } | Self::Like { negated: true, .. } => true,
         }
+    }
+
+    /// True only if all of `rows` values with these statistics pass.
+    fn must_pass(&self, stats: &ColumnStats, rows: u64) -> bool {
+        let opposite = match self {
+            Self::Null { negated } => return stats.nulls == Some(if *negated { 0 } else { rows }),
+            Self::Compare(op, value) => Self::Compare(op.negated(), value.clone()),
+            Self::In { values, negated } => Self::In { values: values.clone(), negated: !negated },
+            Self::Like { pattern, negated } => {
+                Self::Like { pattern: pattern.clone(), negated: !negated }
+            }
+        };
+        stats.nulls == Some(0) && !opposite.may_pass(stats, rows)
     }
 }
 

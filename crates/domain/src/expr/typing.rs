@@ -50,7 +50,7 @@ impl Scope<'_> {
         }
     }
 
-    fn typed(&self, expr: &Expr, depth: usize) -> Result<Formula> {
+    pub(super) fn typed(&self, expr: &Expr, depth: usize) -> Result<Formula> {
         check_depth(depth)?;
         if let Some(column) = self.column(expr) {
             return column.map(Formula::column);
@@ -88,7 +88,12 @@ impl Scope<'_> {
     }
 
     /// A null, or text where no text is wanted, takes the type `wanted`.
-    fn typed_like(&self, expr: &Expr, wanted: &TypeKind, depth: usize) -> Result<Formula> {
+    pub(super) fn typed_like(
+        &self,
+        expr: &Expr,
+        wanted: &TypeKind,
+        depth: usize,
+    ) -> Result<Formula> {
         match expr {
             Expr::Literal(Literal::Null) => Ok(Formula::constant(wanted.clone(), Datum::Null)),
             Expr::Literal(Literal::Text(text)) if wanted.is_ordered() => self.parsed(wanted, text),
@@ -118,7 +123,7 @@ impl Scope<'_> {
         })
     }
 
-    fn parsed(&self, kind: &TypeKind, text: &str) -> Result<Formula> {
+    pub(super) fn parsed(&self, kind: &TypeKind, text: &str) -> Result<Formula> {
         let value = text::parse(kind, text, &self.zone)?;
         // A timestamp keeps all its digits, whatever the precision of the value that it meets.
         let has_nanos = matches!(value, Datum::Timestamp(nanos) if nanos % 1_000 != 0);
@@ -131,7 +136,7 @@ impl Scope<'_> {
         Ok(Formula::constant(kind, value))
     }
 
-    fn coerced(&self, formula: Formula, kind: &TypeKind) -> Formula {
+    pub(super) fn coerced(&self, formula: Formula, kind: &TypeKind) -> Formula {
         if formula.kind == *kind {
             return formula;
         }
@@ -157,7 +162,7 @@ impl Scope<'_> {
     }
 
     /// `exprs` as values of one type.
-    fn unified(&self, exprs: &[&Expr], depth: usize) -> Result<Vec<Formula>> {
+    pub(super) fn unified(&self, exprs: &[&Expr], depth: usize) -> Result<Vec<Formula>> {
         self.unified_with(exprs, depth, |_, _| Ok(()))
     }
 
@@ -280,7 +285,7 @@ impl Scope<'_> {
                 self.comparable(&all(), depth)?,
             ),
             ("now" | "current_timestamp", []) => now(),
-            ("current_date", []) => self.coerced(now(), &TypeKind::Date),
+            ("current_date" | "today", []) => self.coerced(now(), &TypeKind::Date),
             _ => self
                 .function(name, arguments, depth)
                 .map_err(|error| error.within(format!("`{name}`")))?,
@@ -288,6 +293,15 @@ impl Scope<'_> {
     }
 
     fn function(&self, name: &str, arguments: &[Expr], depth: usize) -> Result<Formula> {
+        if let Some(formula) = self.time_call(name, arguments, depth)? {
+            return Ok(formula);
+        }
+        if let Some(formula) = self.text_call(name, arguments, depth)? {
+            return Ok(formula);
+        }
+        if let Some(formula) = self.nested_call(name, arguments, depth)? {
+            return Ok(formula);
+        }
         let (function, arguments) = Function::resolve(name, arguments)?;
         let parameters = function.parameters(arguments.len())?;
         let operands =
@@ -321,8 +335,29 @@ impl Scope<'_> {
         Ok(Formula::new(kind, Step::Call(function), operands))
     }
 
-    fn argument(&self, expr: &Expr, parameter: Parameter, depth: usize) -> Result<Formula> {
-        let formula = self.typed_like(expr, &parameter.default_kind(), depth)?;
+    /// `exprs` for `parameters`, of which the last `optional` may be left out.
+    pub(super) fn arguments(
+        &self,
+        exprs: &[Expr],
+        parameters: &[Parameter],
+        optional: usize,
+        depth: usize,
+    ) -> Result<Vec<Formula>> {
+        Parameter::check_count(parameters, optional, exprs.len())?;
+        exprs.iter().zip(parameters).map(|(expr, p)| self.argument(expr, *p, depth)).collect()
+    }
+
+    pub(super) fn argument(
+        &self,
+        expr: &Expr,
+        parameter: Parameter,
+        depth: usize,
+    ) -> Result<Formula> {
+        self.fitted(self.typed_like(expr, &parameter.default_kind(), depth)?, parameter)
+    }
+
+    /// `formula` in the type that `parameter` takes.
+    pub(super) fn fitted(&self, formula: Formula, parameter: Parameter) -> Result<Formula> {
         let kind = parameter
             .kind_for(&widened(&formula.kind))
             .ok_or_else(|| Error::invalid(format!("it needs {parameter}, not {}", formula.kind)))?;
@@ -364,7 +399,7 @@ fn wide_decimal(scale: u8) -> TypeKind {
 }
 
 /// The widest type of `kind`'s family, in which computing is done.
-fn widened(kind: &TypeKind) -> TypeKind {
+pub(super) fn widened(kind: &TypeKind) -> TypeKind {
     match kind {
         _ if kind.is_integer() => TypeKind::BigInt,
         _ if kind.is_float() => TypeKind::Double,
@@ -386,7 +421,7 @@ fn common_to<'a>(formulas: impl Iterator<Item = &'a Formula>) -> Result<TypeKind
 }
 
 /// The type that holds values of two widened types.
-fn common(a: &TypeKind, b: &TypeKind) -> Result<TypeKind> {
+pub(super) fn common(a: &TypeKind, b: &TypeKind) -> Result<TypeKind> {
     use TypeKind::*;
     Ok(match (a, b) {
         _ if a == b => a.clone(),
