@@ -34,9 +34,11 @@ pub use operations::follow::{position, save_position};
 pub use operations::index::{
     Index, Indexed, SCORE, Search, build_index, build_shard, drop_index, plan_index, search,
 };
+pub use operations::inspect::layout::{FileInfo, PartitionInfo, files, partitions};
 pub use operations::inspect::{IndexInfo, TableInfo, history, info, own_snapshot, snapshot};
 pub use operations::maintain::{Expiry, Freed, clean, expire};
-pub use operations::scan::{plan, read_splits, scan, splits, take};
+pub use operations::merge::Upsert;
+pub use operations::scan::{count, plan, read_splits, scan, splits, take};
 pub use operations::spread::{
     BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, as_one, by_row_id,
     commit_shares, plan_change, plan_write, run_shares,

@@ -67,6 +67,16 @@ impl Catalog for FileCatalog {
         self.warehouse()?.drop_table(database, table).await
     }
 
+    async fn rename_table(
+        &self,
+        database: &str,
+        table: &str,
+        new_database: &str,
+        new_table: &str,
+    ) -> Result<()> {
+        self.warehouse()?.rename_table((database, table), (new_database, new_table)).await
+    }
+
     async fn latest_schema(
         &self,
         storage: &Arc<dyn Storage>,

@@ -25,11 +25,11 @@ impl<'a> TableName<'a> {
     }
 }
 
-/// Refuses to drop `name` unless it names a whole table.
+/// Refuses to drop or rename `name` unless it names a whole table.
 pub(crate) fn check_droppable(name: &str) -> Result<()> {
     if TableName::parse(name)?.table != name {
         return Err(Error::unsupported(format!(
-            "`{name}` names a branch, which cannot be dropped"
+            "`{name}` names a branch, which cannot be dropped or renamed"
         )));
     }
     Ok(())

@@ -80,6 +80,22 @@ impl Warehouse {
         storage.delete_directory(table.root()).await
     }
 
+    pub(crate) async fn rename_table(&self, old: (&str, &str), new: (&str, &str)) -> Result<()> {
+        let storage = self.storage().await?;
+        let table = self.table(old.0, old.1)?;
+        if !is_table(&storage, &table).await? {
+            check_droppable(old.1)?;
+            return Err(Error::not_found(format!("there is no Paimon table at {table}")));
+        }
+        check_droppable(new.1)?;
+        let renamed = self.table(new.0, new.1)?;
+        self.existing(new.0).await?;
+        if !storage.list(renamed.root()).await?.is_empty() {
+            return Err(Error::new(ErrorKind::AlreadyExists, format!("{renamed} exists already")));
+        }
+        storage.rename_directory(table.root(), renamed.root()).await
+    }
+
     fn database(&self, name: &str) -> Result<Location> {
         check_name("database name", name)?;
         Ok(self.root.join(&format!("{name}{DATABASE_SUFFIX}")))

@@ -9,8 +9,9 @@ mod watch;
 use std::ffi::OsString;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
-use clap::Parser;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use rowsmith::{Error, ErrorKind, Result};
 
 use crate::args::Cli;
@@ -18,8 +19,11 @@ use crate::watch::Watch;
 
 /// Runs the command line `args`, whose first is the program's name, and returns the exit code.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
-        Ok(cli) => cli,
+    let parsed = Cli::command()
+        .try_get_matches_from(args)
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, table_in(&matches))));
+    let (cli, table) = match parsed {
+        Ok(parsed) => parsed,
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { exit_code(ErrorKind::InvalidInput) } else { 0 };
@@ -32,7 +36,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     // A decoder that panics on a damaged file is reported as an error that names the file.
     std::panic::set_hook(Box::new(|_| {}));
     let wants_json = cli.json;
-    let outcome = catch_unwind(AssertUnwindSafe(|| execute(cli))).unwrap_or_else(|panic| {
+    let outcome = catch_unwind(AssertUnwindSafe(|| execute(cli, table))).unwrap_or_else(|panic| {
         let said =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
         Err(Error::internal(format!("internal error: {}", said.unwrap_or("unknown"))))
@@ -52,7 +56,13 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn execute(cli: Cli) -> Result<()> {
+/// The TABLE that the verb is given, if it takes one.
+fn table_in(matches: &ArgMatches) -> Option<String> {
+    let own = matches.try_get_one::<String>("table").ok().flatten().cloned();
+    own.or_else(|| table_in(matches.subcommand()?.1))
+}
+
+fn execute(cli: Cli, table: Option<String>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()
@@ -60,7 +70,10 @@ fn execute(cli: Cli) -> Result<()> {
         .map_err(Error::internal)?;
     let outcome = runtime.block_on(async {
         let watch = Watch::start();
-        let outcome = commands::dispatch(cli, &watch).await;
+        if let Some(seconds) = cli.progress {
+            watch.log_every(Duration::from_secs(seconds));
+        }
+        let outcome = commands::dispatch(cli, table.as_deref(), &watch).await;
         watch.clear();
         outcome
     });

@@ -1,7 +1,9 @@
-//! Progress on a terminal, and Ctrl-C.
+//! Progress on a terminal or in a log, and Ctrl-C.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use rowsmith::ErrorKind;
@@ -34,6 +36,26 @@ impl Watch {
         watch
     }
 
+    /// Writes a line to standard error after each `period`, until the command ends.
+    pub(crate) fn log_every(self: &Arc<Self>, period: Duration) {
+        let watch = Arc::clone(self);
+        let started = Instant::now();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(period).await;
+                let seconds = started.elapsed().as_secs();
+                let line = format!("progress: {} after {seconds} s", watch.so_far());
+                let _ = watch.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));
+            }
+        });
+    }
+
+    fn so_far(&self) -> String {
+        let rows = HumanCount(self.rows.load(Ordering::Relaxed));
+        let bytes = HumanBytes(self.bytes.load(Ordering::Relaxed));
+        format!("{rows} rows, {bytes} written")
+    }
+
     /// Takes the progress line off the terminal for good.
     pub(crate) fn clear(&self) {
         self.bar.finish_and_clear();
@@ -41,13 +63,7 @@ impl Watch {
 
     fn show(&self) {
         if !self.bar.is_hidden() && !self.bar.is_finished() {
-            let (rows, bytes) =
-                (self.rows.load(Ordering::Relaxed), self.bytes.load(Ordering::Relaxed));
-            self.bar.set_message(format!(
-                "{} rows, {} written",
-                HumanCount(rows),
-                HumanBytes(bytes)
-            ));
+            self.bar.set_message(self.so_far());
             self.bar.tick();
         }
     }

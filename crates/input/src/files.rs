@@ -6,7 +6,7 @@ use rowsmith_domain::types::DataType;
 
 use crate::remedy::{Remedy, Wording};
 
-/// Local files to take rows from: Parquet, Arrow IPC, CSV, TSV or JSON Lines.
+/// Local files to take rows from: Parquet, Arrow IPC, CSV, TSV or JSON, also in gzip or zstd.
 ///
 /// Give them to any change that takes rows. Text is read in the types of the table's columns, and
 /// an error names the file, line and column. A file with two plausible readings is refused, with
@@ -21,6 +21,7 @@ pub struct Files {
 /// How to read every one of the files. What is `None` is detected.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Settings {
+    pub(crate) encoding: Option<String>,
     pub(crate) delimiter: Option<char>,
     pub(crate) quoting: Option<bool>,
     pub(crate) header_line: Option<u64>,
@@ -30,6 +31,7 @@ pub(crate) struct Settings {
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) types: Vec<(String, DataType)>,
     pub(crate) ignores_folder_names: bool,
+    pub(crate) ignores_surplus: bool,
     pub(crate) keys: Vec<String>,
     pub(crate) wording: Wording,
 }
@@ -59,6 +61,19 @@ impl Files {
     /// files in the order of their paths. `-` is standard input.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { paths: paths.into_iter().map(Into::into).collect(), settings: Settings::default() }
+    }
+
+    /// Names the encoding of text that is not UTF-8, such as `latin1` or `shift_jis`. A file with
+    /// a byte-order mark is still read by that.
+    pub fn encoding(mut self, name: impl Into<String>) -> Self {
+        self.settings.encoding = Some(name.into());
+        self
+    }
+
+    /// Says whether columns that the table lacks are left out, with a note, instead of refused.
+    pub fn ignore_surplus(mut self, is_on: bool) -> Self {
+        self.settings.ignores_surplus = is_on;
+        self
     }
 
     /// Sets the character between cells.

@@ -51,7 +51,7 @@ impl Input {
         let mut opened = Vec::new();
         for path in paths::expand(&files.paths, &mut survey.notes)? {
             survey.check_wanted()?;
-            let source = Source::open(&path)?;
+            let source = Source::open(&path, &survey)?;
             let name = source.to_string();
             let file = File::survey(&path, source, &mut survey);
             opened.push(Arc::new(file.map_err(|error| error.within(name))?));

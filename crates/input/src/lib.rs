@@ -12,6 +12,7 @@ mod file;
 mod files;
 mod folders;
 mod input;
+mod json_array;
 mod names;
 mod notes;
 mod paths;

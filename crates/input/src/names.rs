@@ -1,6 +1,6 @@
 //! Matches the names in a file with the table's columns.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rowsmith_domain::merge::Key;
 use rowsmith_domain::schema::find_column;
@@ -20,10 +20,14 @@ pub enum Purpose {
     Create,
     /// New rows.
     Append,
+    /// New rows with further columns, whose types are inferred.
+    WiderAppend,
     /// Setting columns in the rows that `_ROW_ID` names.
     Update,
     /// Setting columns in the rows that have the same key.
     Upsert,
+    /// An upsert whose rows have further columns, whose types are inferred.
+    WiderUpsert,
     /// The source of a merge on these keys. The types of columns that the table lacks are inferred.
     Merge(Vec<Key>),
     /// Row ids, with any other column ignored.
@@ -35,13 +39,13 @@ pub enum Purpose {
 impl Purpose {
     /// Whether all rows are new, so that a null in place of a missing value erases nothing.
     pub(crate) fn only_adds_rows(&self) -> bool {
-        matches!(self, Self::Create | Self::Append)
+        matches!(self, Self::Create | Self::Append | Self::WiderAppend)
     }
 
     /// Whether each line of JSON must have every key that another has. In a merge's source, a line
     /// that only deletes needs just its key.
     pub(crate) fn needs_every_key(&self) -> bool {
-        matches!(self, Self::Update | Self::Upsert | Self::DeleteKeys)
+        matches!(self, Self::Update | Self::Upsert | Self::WiderUpsert | Self::DeleteKeys)
     }
 }
 
@@ -54,6 +58,8 @@ pub(crate) struct Names {
     purpose: Purpose,
     /// Whether `columns` are keys that every file must have, and any other column is ignored.
     are_keys: bool,
+    /// The names that were left out because the table lacks them, if that is asked for.
+    surplus: Option<BTreeSet<String>>,
     given_types: Vec<(String, DataType)>,
     wording: Wording,
 }
@@ -76,12 +82,18 @@ impl Names {
             }
             _ => table,
         };
+        if settings.ignores_surplus && matches!(purpose, Purpose::DeleteKeys) && !has_named_keys {
+            return Err(Error::invalid(
+                "every column of these files is a key, so leaving one out would delete more rows",
+            ));
+        }
         let mut names = Self {
             columns: Vec::new(),
             by_name: HashMap::new(),
             by_loose_name: HashMap::new(),
             are_keys: has_named_keys || matches!(purpose, Purpose::DeleteIds),
             purpose,
+            surplus: settings.ignores_surplus.then(BTreeSet::new),
             given_types: settings.types.clone(),
             wording: settings.wording,
         };
@@ -108,7 +120,10 @@ impl Names {
     }
 
     pub(crate) fn takes_new_columns(&self) -> bool {
-        matches!(self.purpose, Purpose::Create | Purpose::Merge(_))
+        matches!(
+            self.purpose,
+            Purpose::Create | Purpose::WiderAppend | Purpose::WiderUpsert | Purpose::Merge(_)
+        )
     }
 
     /// The column that `name` means: the one spelled so, or the only one spelled much like it.
@@ -142,6 +157,10 @@ impl Names {
             }
             None if self.are_keys => Ok(None),
             None if !self.takes_new_columns() => {
+                if let Some(surplus) = &mut self.surplus {
+                    surplus.insert(name.to_owned());
+                    return Ok(None);
+                }
                 let known = self.columns.iter().map(|(name, _)| name.as_str());
                 Err(Error::unknown_column(name, known).within("the table"))
             }
@@ -177,6 +196,13 @@ impl Names {
             )));
         }
         Ok(())
+    }
+
+    /// What to tell of the columns that were left out.
+    pub(crate) fn note_on_surplus(&self) -> Option<String> {
+        let names = Vec::from_iter(self.surplus.as_ref()?.iter().map(String::as_str)).join("`, `");
+        (!names.is_empty())
+            .then(|| format!("left out, since the table has no such column: `{names}`"))
     }
 
     /// The type of `column`, unless it is still to be inferred.

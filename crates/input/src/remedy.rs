@@ -5,6 +5,8 @@ use crate::files::{DateOrder, DecimalMark};
 /// A setting or a call that a message names.
 #[derive(Debug, Clone, Copy)]
 pub enum Remedy<'a> {
+    /// Naming the encoding.
+    Encoding,
     /// Giving the delimiter.
     Delimiter,
     /// Turning quoting on or off.
@@ -58,6 +60,7 @@ impl Default for Wording {
 
 fn in_rust(remedy: Remedy<'_>) -> String {
     match remedy {
+        Remedy::Encoding => "`Files::encoding`".to_owned(),
         Remedy::Delimiter => "`Files::delimiter`".to_owned(),
         Remedy::Quoting(is_on) => format!("`Files::quoting({is_on})`"),
         Remedy::HeaderLine => "`Files::header_line`".to_owned(),
@@ -68,7 +71,7 @@ fn in_rust(remedy: Remedy<'_>) -> String {
         Remedy::Type { column, of } => format!("`Files::column_type({column:?}, …)` with {of}"),
         Remedy::NoFolderColumns => "`Files::folder_columns(false)`".to_owned(),
         Remedy::ScanRowIds => "a scan of that column".to_owned(),
-        Remedy::UpsertByKey => "`Table::upsert`".to_owned(),
+        Remedy::UpsertByKey => "`Table::update_by_key`".to_owned(),
         Remedy::DeleteByKey => "`Table::delete_keys`".to_owned(),
     }
 }

@@ -47,6 +47,9 @@ impl<'a> Survey<'a> {
     /// The columns with their types, and the notes. Those on types come first.
     pub(crate) fn finish(mut self) -> Result<(Vec<Field>, Vec<String>)> {
         self.names.check_types_are_used()?;
+        if let Some(note) = self.names.note_on_surplus() {
+            self.notes.add(note);
+        }
         let wording = self.settings.wording;
         let mut columns = Vec::new();
         let mut on_types = Notes::default();

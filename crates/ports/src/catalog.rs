@@ -77,6 +77,17 @@ pub trait Catalog: Send + Sync {
     /// Removes a table with all its files, or fails with `NotFound`.
     async fn drop_table(&self, database: &str, table: &str) -> Result<()>;
 
+    /// Moves a table to a name that is free, in a database that exists.
+    async fn rename_table(
+        &self,
+        database: &str,
+        table: &str,
+        _new_database: &str,
+        _new_table: &str,
+    ) -> Result<()> {
+        Err(Error::unsupported(format!("this catalog cannot rename `{database}.{table}`")))
+    }
+
     /// The latest schema, or `None` if the table does not exist.
     async fn latest_schema(
         &self,

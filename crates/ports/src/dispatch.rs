@@ -65,4 +65,8 @@ impl<S: StorageSource> Storage for Dispatch<S> {
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         self.0.storage_for(directory).await?.delete_directory(directory).await
     }
+
+    async fn rename_directory(&self, directory: &Location, to: &Location) -> Result<()> {
+        self.0.storage_for(directory).await?.rename_directory(directory, to).await
+    }
 }

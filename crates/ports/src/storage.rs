@@ -67,6 +67,13 @@ pub trait Storage: Send + Sync {
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         Err(Error::unsupported(format!("this storage cannot remove {directory}")))
     }
+
+    /// Moves a directory at once, to a place that holds nothing. Only renaming a table needs it.
+    async fn rename_directory(&self, directory: &Location, _to: &Location) -> Result<()> {
+        Err(Error::unsupported(format!(
+            "this storage cannot move {directory} at once, so its table cannot be renamed"
+        )))
+    }
 }
 
 /// A file, as a listing shows it.

@@ -77,7 +77,7 @@ impl Session {
         table: &str,
         rows: Source,
         if_new: (Vec<String>, Vec<String>, Options),
-        overwrite: Json<Option<Overwrite>>,
+        how: (Json<Option<Overwrite>>, bool),
         on_progress: Option<Py<PyAny>>,
     ) -> PyResult<Json<Outcome>> {
         let (watch, (partition_keys, primary_keys, options)) = (Watch::new(on_progress), if_new);
@@ -89,6 +89,8 @@ impl Session {
             .partition_by(partition_keys)
             .primary_key(primary_keys);
         let load = options.into_iter().fold(load, |load, (key, value)| load.option(key, value));
+        let (overwrite, add_columns) = how;
+        let load = if add_columns { load.add_columns() } else { load };
         watch
             .commit(py, overwrite.0.into_iter().fold(load, rowsmith::Load::overwrite).into_future())
             .map(Json)
@@ -127,6 +129,20 @@ impl Session {
     fn drop_table(&self, py: Python<'_>, database: &str, table: &str) -> PyResult<()> {
         run(py, self.0.catalog().drop_table(database, table))
     }
+
+    fn rename_table(&self, py: Python<'_>, name: &str, new_name: &str) -> PyResult<()> {
+        run(py, self.0.rename_table(name, new_name))
+    }
+}
+
+/// The options `given`, over those of the environment and the user's file.
+#[pyfunction]
+pub(crate) fn configured_options(
+    py: Python<'_>,
+    table: Option<&str>,
+    given: Options,
+) -> PyResult<Options> {
+    attempt(py, || rowsmith::configured_options(table, given))
 }
 
 /// Whether `key` says how to reach a store or catalog.

@@ -38,6 +38,31 @@ pub(crate) struct BackfillOptions {
     rows_per_commit: Option<u64>,
 }
 
+/// What an upsert is asked besides its key and columns.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UpsertOptions {
+    latest_by: Vec<String>,
+    delete_when: Option<Expr>,
+    across_partitions: bool,
+    add_columns: bool,
+}
+
+impl UpsertOptions {
+    fn applied_to(self, mut key: UpsertKey) -> UpsertKey {
+        if let Some(condition) = self.delete_when {
+            key = key.delete_when(condition);
+        }
+        if self.across_partitions {
+            key = key.across_partitions();
+        }
+        if self.add_columns {
+            key = key.add_columns();
+        }
+        key.latest_by(self.latest_by)
+    }
+}
+
 /// What a change returns.
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -159,14 +184,29 @@ impl Change {
         )
     }
 
+    fn update_by_key(
+        &self,
+        py: Python<'_>,
+        rows: Source,
+        key: Vec<String>,
+    ) -> PyResult<Json<Outcome>> {
+        let rows = rows.into_rows(&self.watch)?;
+        self.watch.commit(py, self.table.update_by_key(rows, key)).map(Json)
+    }
+
+    #[pyo3(signature = (rows, keys, columns, options = None))]
     fn upsert(
         &self,
         py: Python<'_>,
         rows: Source,
         keys: Vec<String>,
         columns: Option<Vec<String>>,
+        options: Option<Json<UpsertOptions>>,
     ) -> PyResult<Json<Done>> {
-        let key = columns.into_iter().fold(UpsertKey::from(keys), UpsertKey::updating);
+        let mut key = columns.into_iter().fold(UpsertKey::from(keys), UpsertKey::updating);
+        if let Some(Json(options)) = options {
+            key = options.applied_to(key);
+        }
         let (builder, input) = (self.table.write_builder(), (rows.into_rows(&self.watch)?, key));
         self.run(
             py,

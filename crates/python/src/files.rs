@@ -16,6 +16,9 @@ pub(crate) struct Files(pub(crate) rowsmith::Files);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
+    encoding: Option<String>,
+    #[serde(default)]
+    ignore_surplus: bool,
     delimiter: Option<char>,
     quoting: Option<bool>,
     header_line: Option<u64>,
@@ -48,7 +51,9 @@ impl Files {
         let settings = settings.0;
         let mut files = rowsmith::Files::new(paths)
             .worded_by(as_argument)
+            .ignore_surplus(settings.ignore_surplus)
             .folder_columns(settings.folder_columns);
+        files = settings.encoding.into_iter().fold(files, rowsmith::Files::encoding);
         files = settings.delimiter.into_iter().fold(files, rowsmith::Files::delimiter);
         files = settings.quoting.into_iter().fold(files, rowsmith::Files::quoting);
         files = settings.header_line.into_iter().fold(files, rowsmith::Files::header_line);
@@ -73,6 +78,7 @@ impl Files {
 
 fn as_argument(remedy: Remedy<'_>) -> String {
     let argument = match remedy {
+        Remedy::Encoding => "encoding=…".to_owned(),
         Remedy::Delimiter => "delimiter=…".to_owned(),
         Remedy::Quoting(true) => "quoting=True".to_owned(),
         Remedy::Quoting(false) => "quoting=False".to_owned(),
@@ -84,7 +90,7 @@ fn as_argument(remedy: Remedy<'_>) -> String {
         Remedy::Type { column, of } => format!("types={{{column:?}: {of:?}}}"),
         Remedy::NoFolderColumns => "folder_columns=False".to_owned(),
         Remedy::ScanRowIds => return "`scan([\"_ROW_ID\", …])`".to_owned(),
-        Remedy::UpsertByKey => return "`upsert(data, on)`".to_owned(),
+        Remedy::UpsertByKey => return "`update(data, on=…)`".to_owned(),
         Remedy::DeleteByKey => return "`delete(keys=…)`".to_owned(),
     };
     format!("`read_files(…, {argument})`")

@@ -35,7 +35,7 @@ mod _native {
     #[pymodule_export]
     use crate::buckets::BucketPlanner;
     #[pymodule_export]
-    use crate::catalog::{Session, is_catalog_option, is_connection_option};
+    use crate::catalog::{Session, configured_options, is_catalog_option, is_connection_option};
     #[pymodule_export]
     use crate::change::{Change, parse_expression, parse_merge};
     #[pymodule_export]

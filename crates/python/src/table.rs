@@ -83,16 +83,19 @@ impl Table {
         run(py, self.0.schema()).map(Json)
     }
 
+    #[pyo3(signature = (rows, overwrite, on_progress, add_columns = false))]
     fn append(
         &self,
         py: Python<'_>,
         rows: Source,
         overwrite: Json<Option<Overwrite>>,
         on_progress: Option<Py<PyAny>>,
+        add_columns: bool,
     ) -> PyResult<Json<Outcome>> {
         let watch = Watch::new(on_progress);
         let (table, rows) = (self.0.with_progress(watch.clone()), rows.into_rows(&watch)?);
         match overwrite.0 {
+            what if add_columns => watch.commit(py, table.load_adding_columns(rows, what)),
             Some(what) => watch.commit(py, table.overwrite(rows, what)),
             None => watch.commit(py, table.append(rows)),
         }
@@ -135,6 +138,18 @@ impl Table {
             if let Some(ids) = ids { scan.take(ids).await } else { scan.await }
         };
         run(py, reading).map(Stream::from)
+    }
+
+    fn count(&self, py: Python<'_>, query: Json<Query>) -> PyResult<u64> {
+        run(py, async { self.scan(query.0)?.count().await })
+    }
+
+    fn partitions(&self, py: Python<'_>) -> PyResult<Json<Vec<rowsmith::PartitionInfo>>> {
+        run(py, self.0.partitions()).map(Json)
+    }
+
+    fn files(&self, py: Python<'_>) -> PyResult<Json<Vec<rowsmith::FileInfo>>> {
+        run(py, self.0.files()).map(Json)
     }
 
     fn splits(&self, py: Python<'_>, query: Json<Query>, at_least: usize) -> PyResult<Vec<Split>> {

@@ -147,8 +147,9 @@ impl WriteBuilder {
     /// Stages what [`Table::upsert`](crate::Table::upsert) would commit.
     pub async fn upsert(&self, rows: impl Into<Rows>, key: impl Into<UpsertKey>) -> Result<Staged> {
         let key = key.into();
+        let purpose = key.purpose();
         let upsert = |rows| app::stage(&self.handle, key.operation(rows));
-        rows.into().feed(&self.handle, Purpose::Upsert, upsert).await
+        rows.into().feed(&self.handle, purpose, upsert).await
     }
 
     /// Stages what [`Table::merge`](crate::Table::merge) would commit. Columns that it adds are

@@ -23,7 +23,9 @@ impl Rows {
         let Some(files) = self.files.take() else { return change(self).await };
         let schema = handle.schema().await?;
         let mut columns = schema.fields;
-        if matches!(purpose, Purpose::Append) && !schema.primary_keys.is_empty() {
+        if matches!(purpose, Purpose::Append | Purpose::WiderAppend)
+            && !schema.primary_keys.is_empty()
+        {
             columns.push(Field::new(VALUE_KIND, TypeKind::STRING));
         }
         let input = open(handle, *files, purpose, columns).await?;

@@ -52,6 +52,8 @@
 //! may change.
 
 mod builder;
+mod catalog;
+mod configured;
 mod files;
 mod load;
 mod path;
@@ -66,6 +68,7 @@ mod upsert;
 
 pub use arrow;
 pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Writer};
+pub use configured::configured_options;
 pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
@@ -73,6 +76,7 @@ pub use rowsmith_app::{
     Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection,
     Severity, Split, Staged, TableInfo, Tag,
 };
+pub use rowsmith_app::{FileInfo, PartitionInfo};
 pub use rowsmith_domain::blob::BlobDescriptor;
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
 pub use rowsmith_domain::expr::{Comparison, Expr, Literal, col, source, target};

@@ -12,6 +12,14 @@ use crate::{Field, Outcome, Overwrite, Result, Rows, Rowsmith, TableDefinition};
 /// vectors on, unless it has buckets or an option says otherwise.
 /// If the write fails, no table is created, except in a REST catalog, which must give the table a
 /// directory before any row is written.
+///
+/// ```no_run
+/// # async fn example() -> rowsmith::Result<()> {
+/// let files = rowsmith::Files::new(["flights/*.csv.gz"]).null("NA");
+/// rowsmith::write("wh/db.db/flights", files).partition_by(["month"]).add_columns().await?;
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "a write does nothing until it is awaited"]
 pub struct Load {
     session: Rowsmith,
@@ -19,6 +27,7 @@ pub struct Load {
     rows: Rows,
     definition: TableDefinition,
     overwrite: Option<Overwrite>,
+    adds_columns: bool,
 }
 
 impl Load {
@@ -29,6 +38,7 @@ impl Load {
             rows,
             definition: TableDefinition::default(),
             overwrite: None,
+            adds_columns: false,
         }
     }
 
@@ -64,20 +74,41 @@ impl Load {
         Self { overwrite: Some(what), ..self }
     }
 
+    /// Gives an existing table the columns that only the rows have, as nullable ones.
+    pub fn add_columns(self) -> Self {
+        Self { adds_columns: true, ..self }
+    }
+
     /// Runs it, and also returns the columns that were given or inferred from files for a new
     /// table. After a dry run there is no table to ask.
     #[doc(hidden)]
     pub async fn with_new_columns(self) -> Result<(Outcome, Vec<Field>)> {
-        let Self { session, table, mut rows, mut definition, overwrite } = self;
+        let session = self.session.clone();
+        let table = self.table.clone();
+        let (outcome, columns) = Box::pin(self.run()).await?;
+        if outcome.created {
+            session.note_new_folder(&table);
+        }
+        Ok((outcome, columns))
+    }
+
+    async fn run(self) -> Result<(Outcome, Vec<Field>)> {
+        let Self { session, table, mut rows, mut definition, overwrite, adds_columns } = self;
         let handle = session.handle(&table).await?;
         let load = |rows: Rows, definition| {
-            rowsmith_app::load(&handle, rows.into_input(), overwrite, Some(definition))
+            rowsmith_app::load(
+                &handle,
+                rows.into_input(),
+                overwrite,
+                Some(definition),
+                adds_columns,
+            )
         };
         let is_new = rows.files.is_some() && handle.find_schema().await?.is_none();
         let Some(files) = rows.files.take_if(|_| is_new) else {
             let columns = definition.columns.clone();
-            let outcome =
-                rows.feed(&handle, Purpose::Append, |rows| load(rows, definition)).await?;
+            let purpose = if adds_columns { Purpose::WiderAppend } else { Purpose::Append };
+            let outcome = rows.feed(&handle, purpose, |rows| load(rows, definition)).await?;
             return Ok((outcome, columns));
         };
         let purpose = if definition.columns.is_empty() { Purpose::Create } else { Purpose::Append };

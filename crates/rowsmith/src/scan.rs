@@ -7,6 +7,15 @@ use rowsmith_domain::snapshot::Version;
 use crate::{Expr, Plan, Result, Rows, SnapshotId, Split};
 
 /// A read of a table. Await it to stream the rows; where rows are tracked, in row id order.
+///
+/// ```no_run
+/// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+/// let doubtful = table.scan().columns(["_ROW_ID", "label"]).filter_sql("score < 0.5")?;
+/// println!("{} rows", doubtful.clone().count().await?);
+/// let batches = doubtful.limit(100).await?.into_batches().await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use = "a scan does nothing until it is awaited"]
 pub struct Scan {
@@ -85,6 +94,12 @@ impl Scan {
     pub fn wide_timestamps(mut self) -> Self {
         self.query.wide_timestamps = true;
         self
+    }
+
+    /// Counts the rows. Files are read only where their metadata leaves the number open: some of
+    /// their rows may not match, or a key may have several versions.
+    pub async fn count(self) -> Result<u64> {
+        rowsmith_app::count(&self.handle, &self.query).await
     }
 
     /// Plans the scan as parts that other threads or processes read with

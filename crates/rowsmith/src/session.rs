@@ -19,6 +19,16 @@ use crate::{Cloning, Error, Load, Options, Outcome, Result, Rows, Table, TableDe
 /// Opens and creates tables. Every adapter has a default, and can be replaced.
 ///
 /// A table is named by its directory or URL, or by `database.table` once there is a catalog.
+///
+/// ```no_run
+/// # async fn example() -> rowsmith::Result<()> {
+/// let session = rowsmith::Rowsmith::new().with_warehouse("wh")?;
+/// for name in session.tables(None).await? {
+///     println!("{name}: {} rows", session.open(&name).await?.scan().count().await?);
+/// }
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Rowsmith {
@@ -28,7 +38,7 @@ pub struct Rowsmith {
     has_catalog: bool,
     /// Whether a path would get round the catalog.
     has_server: bool,
-    dry_run: bool,
+    pub(crate) dry_run: bool,
 }
 
 impl Default for Rowsmith {
@@ -203,6 +213,7 @@ impl Rowsmith {
     pub async fn create(&self, table: &str, definition: TableDefinition) -> Result<Table> {
         let handle = self.handle(table).await?;
         rowsmith_app::create(&handle, definition).await?;
+        self.note_new_folder(table);
         Ok(Table { handle: handle.placed().await? })
     }
 
@@ -227,6 +238,21 @@ impl Rowsmith {
         session.dry_run |= source.handle.dry_run;
         let target = session.handle(target).await?;
         Box::pin(rowsmith_app::clone_table(&source.handle, &target, &request)).await
+    }
+
+    pub(crate) fn is_on_branch(&self) -> bool {
+        let branch = self.branch.as_ref().or(self.overrides.get("branch"));
+        branch.is_some_and(|branch| branch != MAIN_BRANCH)
+    }
+
+    /// Tells a user who may have meant a catalog's table that `name` became a folder.
+    pub(crate) fn note_new_folder(&self, name: &str) {
+        if !self.has_catalog && crate::configured::is_catalog_name(name) {
+            tracing::warn!(
+                "no catalog is set, so `{name}` is a folder of that name in the current directory; \
+                 for a table in a database, name a warehouse or set ROWSMITH_CATALOG"
+            );
+        }
     }
 
     pub(crate) async fn handle(&self, name: &str) -> Result<Handle> {
@@ -273,7 +299,7 @@ impl Rowsmith {
 }
 
 /// The two parts of `database.table`. A database with a dot in its name stands in backticks.
-fn split_name(name: &str) -> Result<(&str, &str)> {
+pub(crate) fn split_name(name: &str) -> Result<(&str, &str)> {
     let quoted = name.strip_prefix('`').and_then(|rest| rest.split_once("`."));
     quoted
         .or(name.split_once('.'))

@@ -20,6 +20,18 @@ use crate::{
 /// A change is one snapshot, applied whole or not at all, and is retried when another commit comes
 /// first. After an error its files are removed, unless the error is
 /// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown).
+///
+/// ```no_run
+/// use rowsmith::{Assignments, col, sql};
+///
+/// # async fn example() -> rowsmith::Result<()> {
+/// let table = rowsmith::open("wh/db.db/shop").await?;
+/// let raise = Assignments::new().set_sql("price = price * 1.1")?;
+/// table.update_where(col("name").equals("tea"), raise).await?;
+/// table.delete_where(sql("sold < current_date - 365")?).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Table {
     pub(crate) handle: app::Handle,
@@ -83,14 +95,25 @@ impl Table {
     /// On a primary-key table, the merge engine joins each with its key's earlier rows. A column
     /// `_VALUE_KIND` may give each a kind: `+I`, `-U`, `+U` or `-D`.
     pub async fn append(&self, rows: impl Into<Rows>) -> Result<Outcome> {
-        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), None, None);
+        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), None, None, false);
         rows.into().feed(&self.handle, Purpose::Append, load).await
     }
 
     /// Replaces `what` with `rows`.
     pub async fn overwrite(&self, rows: impl Into<Rows>, what: Overwrite) -> Result<Outcome> {
-        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), Some(what), None);
+        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), Some(what), None, false);
         rows.into().feed(&self.handle, Purpose::Append, load).await
+    }
+
+    /// Appends or overwrites as a write with [`Load::add_columns`](crate::Load::add_columns) does.
+    #[doc(hidden)]
+    pub async fn load_adding_columns(
+        &self,
+        rows: Rows,
+        what: Option<Overwrite>,
+    ) -> Result<Outcome> {
+        let load = |rows: Rows| app::load(&self.handle, rows.into_input(), what, None, true);
+        rows.feed(&self.handle, Purpose::WiderAppend, load).await
     }
 
     /// Removes all rows.
@@ -111,6 +134,21 @@ impl Table {
         let update =
             |rows: Rows| async move { app::update(&self.handle, &rows.schema, rows.batches).await };
         rows.into().feed(&self.handle, Purpose::Update, update).await
+    }
+
+    /// Sets the other columns of `rows` in the rows that have their `key`, in any partition.
+    ///
+    /// A null key matches nothing, and two of `rows` that change one row are an error. Those that
+    /// match none change nothing, and a warning counts them.
+    pub async fn update_by_key(
+        &self,
+        rows: impl Into<Rows>,
+        key: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Outcome> {
+        let key = crate::upsert::names(key);
+        let update =
+            |rows: Rows| app::run(&self.handle, Operation::UpdateKeys(rows.into_input(), key));
+        rows.into().feed(&self.handle, Purpose::Upsert, update).await
     }
 
     /// Deletes the rows with these ids. An unknown id is an error; a deleted one is no change.
@@ -153,8 +191,9 @@ impl Table {
         key: impl Into<UpsertKey>,
     ) -> Result<Outcome> {
         let key = key.into();
+        let purpose = key.purpose();
         let upsert = |rows| app::run(&self.handle, key.operation(rows));
-        rows.into().feed(&self.handle, Purpose::Upsert, upsert).await
+        rows.into().feed(&self.handle, purpose, upsert).await
     }
 
     /// Merges `source`, which may be another table's scan, in one snapshot.
@@ -247,6 +286,8 @@ impl Table {
     /// The same table as `plan` saw it. Reads, updates and deletes through the result work on the
     /// plan's groups, and read no snapshot or manifest until they commit. A commit is checked
     /// against everything since the plan's snapshot, and never starts over.
+    ///
+    /// A change that finds rows by key needs a whole plan, and reads its snapshot's manifests.
     pub fn with_plan(&self, plan: Plan) -> Result<Self> {
         Ok(Self { handle: self.handle.with_plan(plan)? })
     }
@@ -285,6 +326,16 @@ impl Table {
     /// Summarises the table from its metadata.
     pub async fn info(&self) -> Result<TableInfo> {
         app::info(&self.handle).await
+    }
+
+    /// The partitions that have files, from the metadata.
+    pub async fn partitions(&self) -> Result<Vec<crate::PartitionInfo>> {
+        app::partitions(&self.handle).await
+    }
+
+    /// The live data files, from the metadata.
+    pub async fn files(&self) -> Result<Vec<crate::FileInfo>> {
+        app::files(&self.handle).await
     }
 
     /// The snapshots that have not expired, newest first, up to `limit`.

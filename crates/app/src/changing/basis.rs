@@ -1,7 +1,9 @@
 //! The state of a table that a change starts from.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use rowsmith_domain::commit::Conflict;
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::plan::Plan;
@@ -19,6 +21,8 @@ pub(crate) struct Basis {
     grant: Option<Grant>,
     state: State,
     captured: Option<Arc<Plan>>,
+    /// Whether `state` is that of the captured plan, which is known to hold all of it.
+    is_plan_whole: bool,
     /// The schema that `table` is opened with and what made it, while it is not stored yet.
     pub(crate) unpublished: Option<(Schema, Vec<SchemaChange>)>,
 }
@@ -68,7 +72,36 @@ impl Basis {
         if state.newest_schema() > table.schema.id {
             table = writable(handle.open_latest().await?)?;
         }
-        Ok(Self { table, grant, state, captured: handle.plan.clone(), unpublished: None })
+        let captured = handle.plan.clone();
+        Ok(Self { table, grant, state, captured, is_plan_whole: false, unpublished: None })
+    }
+
+    /// Readies it for a change that finds rows by key, and so must see all of them. A captured plan
+    /// gives way to its snapshot, against which the commit is still checked.
+    pub(crate) async fn for_keys(mut self) -> Result<Self> {
+        let table = &self.table;
+        let Some(plan) = &self.captured else { return Ok(self) };
+        if table.is_share {
+            return Ok(self);
+        }
+        let mut snapshot = None;
+        if let Some(baseline) = &plan.baseline {
+            snapshot = table.files.snapshot(baseline.id).await?;
+            if snapshot.as_ref().is_none_or(|found| found.uuid != baseline.uuid) {
+                return Err(Conflict::baseline_expired(baseline.id).into());
+            }
+        }
+        let state = State::of(table, snapshot).await?;
+        let groups = state.groups(table, Extent::Everything).await?;
+        let planned: HashSet<_> = plan.groups.iter().map(|group| &group.anchor.name).collect();
+        if groups.iter().any(|group| table.shows(group) && !planned.contains(&group.anchor.name)) {
+            return Err(Error::invalid(
+                "a change that finds rows by key needs a whole plan, and this is a part of one",
+            ));
+        }
+        self.state = state;
+        self.is_plan_whole = true;
+        Ok(self)
     }
 
     /// Its schema without the caller's own options, for another process or the next version.
@@ -85,6 +118,9 @@ impl Basis {
             return self.state.plan(&self.table, extent, self.grant.clone()).await;
         };
         plan.grant.as_ref().unwrap_or(&Grant::Denied).require_unrestricted(self.table.table())?;
+        if self.is_plan_whole {
+            return self.state.plan(&self.table, extent, self.grant.clone()).await;
+        }
         Ok(self.table.adopt(plan))
     }
 
@@ -98,9 +134,9 @@ impl Basis {
         self.captured.is_some()
     }
 
-    /// Refuses an `action` that must see the whole table as it is now.
+    /// Refuses an `action` that must see the whole table.
     pub(crate) fn require_whole(&self, action: &str) -> Result<()> {
-        if self.is_captured() && !self.table.is_share {
+        if self.is_captured() && !self.table.is_share && !self.is_plan_whole {
             return Err(Error::invalid(format!("{action} cannot run from a captured plan")));
         }
         Ok(())

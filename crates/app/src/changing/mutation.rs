@@ -43,6 +43,10 @@ pub(crate) trait Mutation: Send + Sync {
 
     fn delete(&mut self, rows: &RowIds);
 
+    /// Notes that rows which it deletes live on among those that it inserts, so that another
+    /// writer's update of them must not be taken for one of a deleted row.
+    fn note_moved_rows(&mut self) {}
+
     /// Adds `rows`, which have all of the table's columns.
     async fn insert(&mut self, rows: RecordBatch) -> Result<()>;
 

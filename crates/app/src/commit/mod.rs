@@ -34,4 +34,6 @@ pub(crate) use self::restage::plan_restaging;
 pub use self::restage::{Restaging, restage_share};
 pub(crate) use self::restore::commit_restore;
 use self::run::{Commit, Origin, Subject};
-pub(crate) use self::schema::{publish_added_columns, publish_first_schema, publish_schema};
+pub(crate) use self::schema::{
+    publish_added_columns, publish_first_schema, publish_schema, publish_wider_schema,
+};

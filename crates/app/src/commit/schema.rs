@@ -30,13 +30,23 @@ pub(crate) async fn publish_first_schema(table: &Opened, schema: &Schema) -> Res
 /// the staged files.
 pub(crate) async fn publish_added_columns(basis: &Basis, staged: &Staged) -> Result<()> {
     let Some((schema, changes)) = &basis.unpublished else { return Ok(()) };
-    let error = match publish_exactly(&basis.table, schema, changes).await {
-        Ok(true) => return Ok(()),
-        Ok(false) => Conflict::contended(1).into(),
-        Err(error) => error,
+    let Err(error) = publish_wider_schema(&basis.table, schema, changes).await else {
+        return Ok(());
     };
     discard(&basis.table, &staged.messages).await?;
     Err(error)
+}
+
+/// Stores `schema`, which `changes` made and with which rows were staged, or gives a conflict.
+pub(crate) async fn publish_wider_schema(
+    table: &Opened,
+    schema: &Schema,
+    changes: &[SchemaChange],
+) -> Result<()> {
+    if publish_exactly(table, schema, changes).await? {
+        return Ok(());
+    }
+    Err(Conflict::contended(1).into())
 }
 
 /// Whether `schema`, which `changes` made, got its id.

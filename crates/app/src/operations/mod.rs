@@ -12,7 +12,7 @@ pub(crate) mod follow;
 pub(crate) mod index;
 pub(crate) mod inspect;
 pub(crate) mod maintain;
-mod merge;
+pub(crate) mod merge;
 pub(crate) mod scan;
 pub(crate) mod spread;
 pub(crate) mod verify;

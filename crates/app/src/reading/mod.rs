@@ -3,6 +3,7 @@
 
 mod added;
 mod compare;
+mod count;
 mod history;
 mod narrow;
 mod prune;

@@ -18,6 +18,7 @@ use rowsmith_ports::{ReadRequest, Work};
 use serde::{Deserialize, Serialize};
 
 use super::added::added_after;
+use super::count::take_countable;
 use super::narrow::Lookup;
 use super::{
     Extent, Query, Readable, Reading, columns_named, limited, prune, read_through, select,
@@ -223,6 +224,25 @@ impl Split {
         let batches = limited(batches, self.request.limit.unwrap_or(u64::MAX))
             .inspect_ok(move |batch| progress.rows(batch.num_rows() as u64));
         Ok(Reading::new(&view, &shown, self.request.wide_timestamps, batches.boxed()))
+    }
+
+    /// Counts its rows, and reads just the groups for which metadata does not tell.
+    pub(crate) async fn count(mut self, readable: Readable) -> Result<u64> {
+        let table = &readable.table;
+        let limit = self.request.limit.unwrap_or(u64::MAX);
+        let mut rows = 0;
+        if readable.lens.is_none() && self.rows.is_none() {
+            let filter = self.request.condition(&table.schema)?.unwrap_or(Predicate::ALWAYS);
+            rows = take_countable(table, &mut self.plan, &filter).await?;
+        }
+        if rows < limit && !self.plan.groups.is_empty() {
+            self.request.columns = Some(Vec::new());
+            let mut batches = self.read(readable).await?.batches;
+            while let Some(batch) = batches.try_next().await? {
+                rows += batch.num_rows() as u64;
+            }
+        }
+        Ok(rows.min(limit))
     }
 
     fn is_of_same_scan(&self, other: &Self) -> bool {

@@ -180,6 +180,22 @@ impl Catalog for RestCatalog {
         self.change(Method::DELETE, &["databases", database, "tables", table], None).await
     }
 
+    async fn rename_table(
+        &self,
+        database: &str,
+        table: &str,
+        new_database: &str,
+        new_table: &str,
+    ) -> Result<()> {
+        check_droppable(table)?;
+        check_droppable(new_table)?;
+        let body = json!({
+            "source": {"database": database, "object": table},
+            "destination": {"database": new_database, "object": new_table},
+        });
+        self.change(Method::POST, &["tables", "rename"], Some(body)).await
+    }
+
     async fn latest_schema(
         &self,
         _storage: &Arc<dyn Storage>,

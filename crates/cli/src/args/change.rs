@@ -12,7 +12,7 @@ use super::{Captured, Named, TextOptions};
 pub(crate) struct Write {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// Parquet, Arrow IPC, CSV, TSV or JSON Lines files, or their folders; - or none for standard input
+    /// Parquet, Arrow IPC, CSV, TSV or JSON files, or their folders; - or none for standard input
     pub(crate) files: Vec<PathBuf>,
     /// Partition a new table by these columns
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
@@ -23,6 +23,9 @@ pub(crate) struct Write {
     /// Give a column of a new table this type instead of the inferred one
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
     pub(crate) types: Vec<(String, DataType)>,
+    /// Add the files' columns that the table lacks
+    #[arg(long)]
+    pub(crate) add_columns: bool,
     /// Replace the partitions that the rows fall in, or all of a table without partitions
     #[arg(long)]
     pub(crate) overwrite: bool,
@@ -38,9 +41,12 @@ pub(crate) struct Write {
 pub(crate) struct Update {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// A file with _ROW_ID and the columns to set; - for standard input
+    /// A file with _ROW_ID or the keys, and the columns to set; - for standard input
     #[arg(long, value_name = "FILE", num_args = 1)]
     pub(crate) from: Vec<PathBuf>,
+    /// Find the file's rows by these columns instead of _ROW_ID
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',', conflicts_with = "set")]
+    pub(crate) on: Vec<String>,
     /// A new value in SQL, such as "price = price * 1.1"
     #[arg(long, value_name = "COLUMN = VALUE", conflicts_with = "from")]
     pub(crate) set: Vec<String>,
@@ -99,6 +105,23 @@ pub(crate) struct Upsert {
     /// Set just these columns of a row that exists
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     pub(crate) columns: Vec<String>,
+    /// Of several rows with one key, take the one that is greatest in these columns
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub(crate) latest_by: Vec<String>,
+    /// Delete the keys of the rows that match this SQL condition, such as "op = 'D'"
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) delete_when: Option<String>,
+    /// Look for each key in all partitions, and move a row that gets another
+    #[arg(long)]
+    pub(crate) across_partitions: bool,
+    /// Add the files' columns that the table lacks
+    #[arg(long)]
+    pub(crate) add_columns: bool,
+    /// Give a column that only the files have this type instead of the inferred one
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
+    pub(crate) types: Vec<(String, DataType)>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
     #[command(flatten)]
     pub(crate) text: TextOptions,
 }
@@ -120,6 +143,8 @@ pub(crate) struct Merge {
     /// Give a column that only the files have this type instead of the inferred one
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column, conflicts_with = "source_table")]
     pub(crate) types: Vec<(String, DataType)>,
+    #[command(flatten)]
+    pub(crate) captured: Captured,
     #[command(flatten)]
     pub(crate) text: TextOptions,
 }

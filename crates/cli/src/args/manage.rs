@@ -63,3 +63,29 @@ pub(crate) struct Alter {
     #[arg(long, value_name = "KEY")]
     pub(crate) unset: Vec<String>,
 }
+
+#[derive(Args)]
+pub(crate) struct List {
+    /// List only the tables of this database
+    pub(crate) database: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Listed {
+    /// The table, as db.t in the catalog
+    pub(crate) table: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Rename {
+    #[command(flatten)]
+    pub(crate) listed: Listed,
+    /// Its new name, as db.t
+    pub(crate) name: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Completions {
+    /// The shell to write the script for
+    pub(crate) shell: clap_complete::Shell,
+}

@@ -26,7 +26,7 @@ use self::values::pair;
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) verb: Verb,
-    /// The warehouse, or the URL of the REST catalog, that has a TABLE named db.t
+    /// The warehouse, or the URL of the REST catalog, that has a TABLE named db.t [default: $ROWSMITH_CATALOG]
     #[arg(long, global = true, value_name = "WAREHOUSE", help_heading = "General")]
     pub(crate) catalog: Option<String>,
     /// Work on this branch of the table
@@ -44,6 +44,9 @@ pub(crate) struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "General")]
     pub(crate) json: bool,
+    /// Write a line of progress to standard error this often, for a log
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400), help_heading = "General")]
+    pub(crate) progress: Option<u64>,
 }
 
 #[derive(Subcommand)]
@@ -52,7 +55,9 @@ pub(crate) enum Verb {
     Write(Write),
     /// Print or export rows
     Scan(Scan),
-    /// Set columns of the rows that a condition or a file's _ROW_ID column names
+    /// Count rows, from the metadata where that tells
+    Count(Count),
+    /// Set columns of the rows that a condition or a file's ids or keys name
     Update(Update),
     /// Delete rows by a condition, by key or by row id
     Delete(Delete),
@@ -82,16 +87,24 @@ pub(crate) enum Verb {
     Create(Create),
     /// Copy a table, or a version of it, into a new one with other options
     Clone(CloneTable),
+    /// List the tables of the catalog
+    List(List),
+    /// Remove a table of the catalog with all its files, for good
+    Drop(Listed),
+    /// Give a table of the catalog another name
+    Rename(Rename),
     /// Remove all rows of a table or of some partitions
     Truncate(Truncate),
     /// Change columns or options. Drops come first, then renames, additions and widenings
     Alter(Alter),
     /// Show a table's size, columns and options
-    Info(Named),
+    Info(Info),
     /// List a table's snapshots, newest first
     History(History),
     /// Check a table for anything that Java Paimon rejects or misreads
     Verify(Named),
+    /// Print a script that completes verbs and flags in a shell
+    Completions(Completions),
 }
 
 #[derive(Args)]

@@ -50,6 +50,33 @@ pub(crate) struct Scan {
     pub(crate) wide_timestamps: bool,
 }
 
+#[derive(Args)]
+pub(crate) struct Count {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Count only the rows that match this SQL condition
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+    /// Count the rows that the table had at this snapshot
+    #[arg(long, value_name = "ID")]
+    pub(crate) snapshot: Option<i64>,
+    /// Count the rows that the table had at this tag
+    #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
+    pub(crate) tag: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Info {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// List its partitions instead, each with its rows, files and bytes
+    #[arg(long)]
+    pub(crate) partitions: bool,
+    /// List its data files instead
+    #[arg(long, conflicts_with = "partitions")]
+    pub(crate) files: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
     Table,

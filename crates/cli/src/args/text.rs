@@ -8,6 +8,12 @@ use rowsmith::{DataType, Files, Remedy};
 #[derive(Args)]
 #[command(next_help_heading = "Input files")]
 pub(crate) struct TextOptions {
+    /// The encoding of text that is not UTF-8, such as latin1 or shift_jis
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Leave out the columns that the table lacks
+    #[arg(long)]
+    ignore_surplus: bool,
     /// The character between cells, or "tab" [default: detected]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<char>,
@@ -64,6 +70,10 @@ impl TextOptions {
         }
         let mut files =
             Files::new(paths).worded_by(as_flag).folder_columns(!self.no_folder_columns);
+        files = files.ignore_surplus(self.ignore_surplus);
+        if let Some(name) = self.encoding {
+            files = files.encoding(name);
+        }
         if let Some(delimiter) = self.delimiter {
             files = files.delimiter(delimiter);
         }
@@ -97,6 +107,7 @@ impl TextOptions {
 
 fn as_flag(remedy: Remedy<'_>) -> String {
     match remedy {
+        Remedy::Encoding => "--encoding".to_owned(),
         Remedy::Delimiter => "--delimiter".to_owned(),
         Remedy::Quoting(true) => "--quoting on".to_owned(),
         Remedy::Quoting(false) => "--quoting off".to_owned(),
@@ -108,7 +119,7 @@ fn as_flag(remedy: Remedy<'_>) -> String {
         Remedy::Type { column, of } => format!("--type {}", for_a_shell(&format!("{column}={of}"))),
         Remedy::NoFolderColumns => "--no-folder-columns".to_owned(),
         Remedy::ScanRowIds => "`scan --columns _ROW_ID,…`".to_owned(),
-        Remedy::UpsertByKey => "`upsert --on COLUMN`".to_owned(),
+        Remedy::UpsertByKey => "`update --on COLUMN`".to_owned(),
         Remedy::DeleteByKey => "`delete --on COLUMN`".to_owned(),
     }
 }

@@ -16,6 +16,9 @@ pub(super) async fn write(context: &Context, args: Write) -> Result<()> {
         load.partition_by(&args.partition_by).primary_key(&args.primary_key),
         |load, (key, value)| load.option(key, value),
     );
+    if args.add_columns {
+        load = load.add_columns();
+    }
     if args.overwrite {
         load = load
             .overwrite(partitions(args.partition).map_or(Overwrite::Auto, Overwrite::Partitions));
@@ -48,7 +51,12 @@ pub(super) async fn update(context: &Context, args: Update) -> Result<()> {
         let outcome = table.update_where(condition, super::merge::assignments(&args.set)?).await?;
         return context.report(&summary("Updated", &outcome), &outcome);
     }
-    let outcome = table.update(args.text.files(args.from, Vec::new())).await?;
+    let files = args.text.files(args.from, Vec::new());
+    let outcome = if args.on.is_empty() {
+        table.update(files).await?
+    } else {
+        table.update_by_key(files, args.on.iter().map(|name| name.trim())).await?
+    };
     context.report(&summary("Updated", &outcome), &outcome)
 }
 

@@ -10,11 +10,21 @@ use crate::args::{self, Named};
 use crate::output::note;
 
 pub(super) async fn upsert(context: &Context, args: args::Upsert) -> Result<()> {
-    let table = context.open(&args.named).await?;
-    let files = args.text.files(args.files, Vec::new());
+    let table = context.open_at(&args.named, &args.captured).await?;
+    let files = args.text.files(args.files, args.types);
     let mut key = UpsertKey::from(args.on.iter().map(|name| name.trim()));
     if !args.columns.is_empty() {
         key = key.updating(args.columns.iter().map(|name| name.trim()));
+    }
+    key = key.latest_by(args.latest_by.iter().map(|name| name.trim()));
+    if let Some(condition) = &args.delete_when {
+        key = key.delete_when(rowsmith::sql(condition)?);
+    }
+    if args.across_partitions {
+        key = key.across_partitions();
+    }
+    if args.add_columns {
+        key = key.add_columns();
     }
     report(context, &table.upsert(files, key).await?)
 }
@@ -26,8 +36,8 @@ pub(super) async fn merge(context: &Context, args: args::Merge) -> Result<()> {
             args.statement
         )));
     }
-    let (table, mut merge) =
-        (context.open(&args.named).await?, rowsmith::merge_sql(&args.statement)?);
+    let table = context.open_at(&args.named, &args.captured).await?;
+    let mut merge = rowsmith::merge_sql(&args.statement)?;
     merge.adds_columns = args.add_columns;
     let Some(name) = args.source_table else {
         let files = args.text.files(args.files, args.types);

@@ -1,16 +1,19 @@
 //! One function per verb.
 
+mod catalog;
 mod change;
 mod clone;
 mod define;
 mod index;
 mod inspect;
+mod layout;
 mod maintain;
 mod merge;
 mod scan;
 
 use std::sync::Arc;
 
+use clap::CommandFactory;
 use rowsmith::{Options, Plan, Result, Rowsmith, Table};
 
 use crate::args::{Captured, Cli, Named, Verb};
@@ -57,7 +60,8 @@ impl Context {
     }
 }
 
-pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
+/// Runs the verb of `cli`, which works on `table` if it takes one.
+pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) -> Result<()> {
     let mut session = Rowsmith::new().with_progress(watch.clone()).with_dry_run(cli.dry_run);
     let mut options = Options::from_iter(cli.options);
     let mut connection =
@@ -68,7 +72,7 @@ pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
         }
         warehouse => connection.extend(warehouse.map(|warehouse| ("warehouse".into(), warehouse))),
     }
-    session = session.with_catalog_options(connection)?;
+    session = session.with_catalog_options(rowsmith::configured_options(table, connection)?)?;
     if let Some(branch) = options.remove("branch").or(cli.branch) {
         session = session.with_branch(branch);
     }
@@ -101,10 +105,21 @@ pub(crate) async fn dispatch(cli: Cli, watch: &Arc<Watch>) -> Result<()> {
         }
         Verb::Truncate(args) => change::truncate(&context, args).await,
         Verb::Scan(args) => scan::scan(&context, args).await,
+        Verb::Count(args) => scan::count(&context, args).await,
+        Verb::List(args) => catalog::list(&context, args).await,
+        Verb::Drop(args) => catalog::drop(&context, args).await,
+        Verb::Rename(args) => catalog::rename(&context, args).await,
+        Verb::Completions(args) => {
+            let mut script = Vec::new();
+            clap_complete::generate(args.shell, &mut Cli::command(), "rowsmith", &mut script);
+            crate::output::print(&String::from_utf8_lossy(&script))
+        }
         Verb::Create(args) => define::create(&context, args).await,
         Verb::Clone(args) => clone::clone(&context, args).await,
         Verb::Alter(args) => define::alter(&context, args).await,
-        Verb::Info(named) => inspect::info(&context, &named).await,
+        Verb::Info(args) if args.partitions => layout::partitions(&context, &args.named).await,
+        Verb::Info(args) if args.files => layout::files(&context, &args.named).await,
+        Verb::Info(args) => inspect::info(&context, &args.named).await,
         Verb::History(args) => inspect::history(&context, args).await,
         Verb::Verify(named) => inspect::verify(&context, &named).await,
     }

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use rowsmith::{Error, Result, Rows, SnapshotId, Split, Table};
 
 use super::{Context, counted};
-use crate::args::{Export, Format, Scan};
+use crate::args::{Count, Export, Format, Scan};
 use crate::output::{self, Printer};
 
 pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
@@ -31,6 +31,21 @@ pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
         None => {}
     }
     Ok(())
+}
+
+pub(super) async fn count(context: &Context, args: Count) -> Result<()> {
+    let mut scan = context.open(&args.named).await?.scan();
+    if let Some(condition) = &args.condition {
+        scan = scan.filter_sql(condition)?;
+    }
+    if let Some(id) = args.snapshot {
+        scan = scan.snapshot(SnapshotId(id));
+    }
+    if let Some(tag) = args.tag {
+        scan = scan.tag(tag);
+    }
+    let rows = scan.count().await?;
+    context.report(&rows.to_string(), &serde_json::json!({"rows": rows}))
 }
 
 pub(super) async fn export(context: &Context, args: &Export, rows: Rows) -> Result<()> {

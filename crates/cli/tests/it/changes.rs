@@ -182,7 +182,7 @@ fn a_slip_is_answered_with_what_to_do() {
         ("delete|T", "--where"),
         ("update|T", "--set"),
         ("delete|T|--from|new.csv", "`delete --on COLUMN`"),
-        ("update|T|--from|new.csv", "`upsert --on COLUMN`"),
+        ("update|T|--from|new.csv", "`update --on COLUMN`"),
         ("upsert|T|new.csv", "match `on`"),
         ("merge|T|new.csv", "a MERGE statement comes before the file"),
         ("index|T|id|--with|nlist=2", "no option `nlist`; there are: none"),

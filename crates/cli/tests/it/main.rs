@@ -6,6 +6,7 @@ mod changes;
 mod columnar;
 mod folders;
 mod guessing;
+mod operating;
 mod options;
 mod text;
 mod troubles;

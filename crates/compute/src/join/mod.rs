@@ -5,6 +5,7 @@
 //! both are spilled by hash, and joined part by part.
 
 mod bloom;
+mod latest;
 mod sieve;
 mod table;
 
@@ -17,6 +18,7 @@ use arrow::row::{RowConverter, SortField};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
 
+pub use self::latest::Latest;
 use self::sieve::Sieve;
 use self::table::{HASHES, Table, hashed};
 use crate::filter::comparable;

@@ -22,6 +22,8 @@ pub enum Effect {
     Update(Vec<(Field, Formula)>),
     /// Adds a row with these columns.
     Insert(Vec<(Field, Formula)>),
+    /// Deletes the row, and adds one with these columns in its stead.
+    Move(Vec<(Field, Formula)>),
     /// Deletes the row.
     Delete,
     /// Leaves it alone.
@@ -32,7 +34,7 @@ impl Rule {
     /// The columns that it sets, with their values.
     pub fn values(&self) -> &[(Field, Formula)] {
         match &self.effect {
-            Effect::Update(values) | Effect::Insert(values) => values,
+            Effect::Update(values) | Effect::Insert(values) | Effect::Move(values) => values,
             Effect::Delete | Effect::Nothing => &[],
         }
     }

@@ -62,6 +62,12 @@ impl TextFile {
             last = Some(record);
         }
         note_oddities(records.oddities(), source, survey);
+        if evidence.has_positions {
+            survey.notes.add(format!(
+                "{source}: its first column has integers but no name, so it is taken for row \
+                 numbers and left out"
+            ));
+        }
         if let Some(last) = last
             && layout.header.is_some()
             && settings.footer_lines.is_none()
@@ -140,6 +146,8 @@ impl TextFile {
 struct Evidence {
     targets: Vec<Option<usize>>,
     guesses: Vec<Guess>,
+    /// Whether the first column has no name and numbers the rows, as pandas and R save them.
+    has_positions: bool,
 }
 
 impl Evidence {
@@ -168,6 +176,10 @@ impl Evidence {
         for (at, value) in record.values.iter().enumerate() {
             let Some(name) = &own_names[at] else {
                 if value.is_null() || matches!(names.purpose(), Purpose::DeleteIds) {
+                    continue;
+                }
+                if at == 0 && value.text().is_some_and(is_position) {
+                    self.has_positions = true;
                     continue;
                 }
                 return Err(Error::invalid(format!(
@@ -204,6 +216,11 @@ impl Evidence {
         }
         columns
     }
+}
+
+/// Whether `text` is a row's number, and not a code such as `007`.
+fn is_position(text: &str) -> bool {
+    text.parse::<u64>().is_ok_and(|number| number.to_string() == text)
 }
 
 fn note_oddities(oddities: Oddities, source: &Source, survey: &mut Survey<'_>) {

@@ -42,9 +42,7 @@ impl Layout {
         let first_line = lines.number();
         let squeezed = String::from_iter(first.chars().filter(|c| !c.is_whitespace()).take(8));
         if squeezed.starts_with("[{") || squeezed == "[" {
-            return Err(Error::invalid(
-                "it is a JSON array; give JSON Lines, with one object on each line",
-            ));
+            return Err(Error::invalid("it starts as a JSON array, but holds no objects"));
         }
         if squeezed.starts_with('{') || source.is_named(&[".jsonl", ".ndjson"]) {
             return Ok(Self { header: None, footer_line });

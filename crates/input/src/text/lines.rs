@@ -2,10 +2,10 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rowsmith_domain::{Error, Result};
 
-use crate::source::{Source, failure};
+use crate::remedy::{Remedy, Wording};
+use crate::source::{Source, failure, without_mark};
 
 /// The longest record. It stops a stray quote or a file without line ends from filling memory.
 pub(super) const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -14,17 +14,15 @@ pub(super) struct Lines {
     reader: BufReader<Box<dyn Read + Send>>,
     number: u64,
     footer_line: Option<u64>,
+    wording: Wording,
 }
 
 impl Lines {
     /// The lines of `source` that come before its `footer_line`.
     pub(super) fn new(source: &Source, footer_line: Option<u64>) -> Result<Self> {
-        let decoded = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(source.reader()?);
+        let decoded = without_mark(source.reader()?);
         let reader = BufReader::with_capacity(64 << 10, Box::new(decoded) as _);
-        Ok(Self { reader, number: 0, footer_line })
+        Ok(Self { reader, number: 0, footer_line, wording: source.wording })
     }
 
     /// The number of the line that was read last, from 1.
@@ -68,8 +66,9 @@ impl Lines {
             String::from_utf8(line).ok().filter(|text| self.number > 1 || !text.contains('\0'));
         text.map(Some).ok_or_else(|| {
             Error::invalid(format!(
-                "line {} is not UTF-8 text; save the file as UTF-8",
-                self.number
+                "line {} is not UTF-8 text; name its encoding with {}",
+                self.number,
+                self.wording.of(Remedy::Encoding)
             ))
         })
     }

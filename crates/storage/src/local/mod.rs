@@ -113,6 +113,17 @@ impl Storage for LocalStorage {
     async fn delete_directory(&self, directory: &Location) -> Result<()> {
         at(directory, fs::remove_dir_all).await
     }
+
+    async fn rename_directory(&self, directory: &Location, to: &Location) -> Result<()> {
+        let syncs = self.syncs;
+        let new_path = path_of(to)?;
+        let rename = move |path: PathBuf| {
+            fs::rename(&path, &new_path)?;
+            sync_name(&new_path, syncs)?;
+            sync_name(&path, syncs)
+        };
+        at(directory, rename).await
+    }
 }
 
 /// Runs `work` on the path of `location`, on the blocking pool.

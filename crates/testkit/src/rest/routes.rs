@@ -119,6 +119,12 @@ async fn route(
             *state.drops.entry(format!("{database}.{name}")).or_default() += 1;
             catalog.drop_table(database, name).await.map(done)
         }
+        ("POST", [PREFIX, "tables", "rename"]) => {
+            let part = |side: &str, key: &str| field::<String>(&body[side], key);
+            let old = [part("source", "database")?, part("source", "object")?];
+            let new = [part("destination", "database")?, part("destination", "object")?];
+            catalog.rename_table(&old[0], &old[1], &new[0], &new[1]).await.map(done)
+        }
         (_, [PREFIX, "databases", database, "tables", object, action @ ..]) => {
             let (name, branch) = object.split_once("$branch_").unwrap_or((object, "main"));
             let table = session

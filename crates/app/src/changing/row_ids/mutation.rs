@@ -136,6 +136,10 @@ impl Mutation for RowIdMutation<'_> {
         self.deletes |= rows;
     }
 
+    fn note_moved_rows(&mut self) {
+        self.premises.reinserts = true;
+    }
+
     async fn insert(&mut self, rows: RecordBatch) -> Result<()> {
         self.inserted += rows.num_rows() as u64;
         self.inserts.write(rows).await

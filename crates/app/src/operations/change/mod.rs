@@ -12,10 +12,10 @@ use rowsmith_domain::types::Field;
 
 pub use self::by_row_id::{Changer, delete, update};
 pub use self::shard::ShardUpdater;
-use crate::changing::{Assignments, Basis, Input, Outcome, Staged};
+use crate::changing::{Assignments, Basis, Input, Outcome, Staged, kind_of};
 use crate::commit::{Replanning, count_dropped, hand_over, publish_added_columns};
 use crate::operations::conclude::conclude;
-use crate::operations::merge::{self, Source};
+use crate::operations::merge::{self, Source, Upsert};
 use crate::reading::Chooser;
 use crate::table::{Handle, Opened};
 
@@ -27,9 +27,10 @@ pub enum Operation<S = Input> {
     Delete(Expr),
     /// Deletes the rows that equal one of these in all its columns.
     DeleteKeys(S),
-    /// Updates the rows with the source's keys, in these columns or in all that it has, and
-    /// inserts the rest.
-    Upsert(S, Vec<String>, Option<Vec<String>>),
+    /// Sets the source's other columns in the rows that equal one of its own in these.
+    UpdateKeys(S, Vec<String>),
+    /// Updates the rows with the source's keys, and inserts the rest.
+    Upsert(S, Upsert),
     /// Merges a source, or the table itself by `_ROW_ID`.
     Merge(Option<S>, Merge),
 }
@@ -38,7 +39,7 @@ pub enum Operation<S = Input> {
 #[tracing::instrument(name = "change", level = "debug", skip_all, fields(table = %handle.table, kind = operation.name()))]
 pub async fn run(handle: &Handle, operation: Operation) -> Result<Outcome> {
     let added = operation.added_columns()?;
-    let mut basis = Basis::open_with(handle, &added).await?;
+    let mut basis = Box::pin(open(handle, &added, operation.has_source())).await?;
     let operation = operation.take_in(&basis.table).await?;
     let mut chooser = Chooser::default();
     let mut replanning = Replanning::new(handle);
@@ -61,7 +62,7 @@ pub async fn run(handle: &Handle, operation: Operation) -> Result<Outcome> {
 #[tracing::instrument(name = "change", level = "debug", skip_all, fields(table = %handle.table, kind = operation.name()))]
 pub async fn stage(handle: &Handle, operation: Operation) -> Result<Staged> {
     let added = operation.added_columns()?;
-    let basis = Basis::open_with(handle, &added).await?;
+    let basis = Box::pin(open(handle, &added, operation.has_source())).await?;
     let operation = operation.take_in(&basis.table).await?;
     let staged = Box::pin(operation.stage(&basis, &mut Chooser::default())).await?;
     publish_added_columns(&basis, &staged).await?;
@@ -73,10 +74,22 @@ pub async fn stage(handle: &Handle, operation: Operation) -> Result<Staged> {
     hand_over(&basis.table, staged).await
 }
 
+/// The basis for a change that adds the columns `added`.
+async fn open(handle: &Handle, added: &[Field], has_source: bool) -> Result<Basis> {
+    let basis = Basis::open_with(handle, added).await?;
+    let schema = &basis.table.schema;
+    let goes_by_key = has_source || !kind_of(schema).own_key(schema).is_empty();
+    if goes_by_key { basis.for_keys().await } else { Ok(basis) }
+}
+
 impl Operation {
+    fn has_source(&self) -> bool {
+        !matches!(self, Self::Update(..) | Self::Delete(_) | Self::Merge(None, _))
+    }
+
     fn name(&self) -> &'static str {
         match self {
-            Self::Update(..) => "update",
+            Self::Update(..) | Self::UpdateKeys(..) => "update",
             Self::Delete(_) | Self::DeleteKeys(_) => "delete",
             Self::Upsert(..) => "upsert",
             Self::Merge(..) => "merge",
@@ -86,6 +99,7 @@ impl Operation {
     fn added_columns(&self) -> Result<Vec<Field>> {
         match self {
             Self::Merge(Some((schema, _)), merge) => merge::addable(schema, merge),
+            Self::Upsert((schema, _), request) => request.addable(schema),
             _ => Ok(Vec::new()),
         }
     }
@@ -95,8 +109,11 @@ impl Operation {
             Self::Update(filter, values) => Operation::Update(filter, values),
             Self::Delete(filter) => Operation::Delete(filter),
             Self::DeleteKeys(keys) => Operation::DeleteKeys(Source::take_in(table, keys).await?),
-            Self::Upsert(rows, keys, columns) => {
-                Operation::Upsert(Source::take_in(table, rows).await?, keys, columns)
+            Self::UpdateKeys(rows, keys) => {
+                Operation::UpdateKeys(Source::take_in(table, rows).await?, keys)
+            }
+            Self::Upsert(rows, request) => {
+                Operation::Upsert(Source::take_in(table, rows).await?, request)
             }
             Self::Merge(Some(rows), merge) => {
                 Operation::Merge(Some(Source::take_in(table, rows).await?), merge)
@@ -120,9 +137,10 @@ impl Operation<Source> {
             }
             Self::Delete(filter) => by_condition::delete(basis, chooser, filter).await,
             Self::DeleteKeys(keys) => merge::delete_keys(basis, chooser, keys).await,
-            Self::Upsert(source, keys, columns) => {
-                merge::upsert(basis, chooser, source, keys, columns.as_deref()).await
+            Self::UpdateKeys(source, keys) => {
+                merge::update_keys(basis, chooser, source, keys).await
             }
+            Self::Upsert(source, request) => merge::upsert(basis, chooser, source, request).await,
             Self::Merge(Some(source), merge) => merge::merge(basis, chooser, source, merge).await,
             Self::Merge(None, merge) => merge::with_itself(basis, chooser, merge).await,
         };

@@ -1,5 +1,7 @@
 //! What a table is like, and how it came to be.
 
+pub(crate) mod layout;
+
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;

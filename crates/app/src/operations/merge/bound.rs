@@ -5,7 +5,7 @@ use rowsmith_compute::join::Matching;
 use rowsmith_domain::commit::KeyColumn;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::merge::{Action, Effect, Merge, Rule, rules};
-
+use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result, tracking};
 use rowsmith_ports::arrow_types::{self, Nanos};
@@ -30,6 +30,10 @@ pub(super) struct Bound {
     pub(super) keys: Vec<(Field, Field)>,
     pub(super) matching: Matching,
     pub(super) lookup: Lookup,
+    /// The source rows that do not count, since their key has a later change.
+    pub(super) outdated: RowIds,
+    /// Whether the user is told of source rows that match nothing.
+    pub(super) expects_matches: bool,
     pub(super) target_condition: Predicate,
     /// The source's columns, under the names that the rules know them by.
     pub(super) source_schema: SchemaRef,
@@ -81,8 +85,12 @@ impl Bound {
             )?,
             not_matched_by_source: rules(&merge.not_matched_by_source, false, &[], schema, &alone)?,
             lookup,
+            outdated: RowIds::default(),
+            expects_matches: false,
         };
-        if clauses().any(|clause| matches!(clause.action, Action::UpdateAll | Action::InsertAll)) {
+        let is_star = |action: &Action| matches!(action, Action::UpdateAll | Action::InsertAll);
+        // An upsert has refused unknown columns already.
+        if lookup == Lookup::EveryRow && clauses().any(|clause| is_star(&clause.action)) {
             bound.check_spelling(table, source.columns.iter().zip(&renamed))?;
         }
         if bound.not_matched.iter().any(|rule| matches!(rule.effect, Effect::Insert(_))) {

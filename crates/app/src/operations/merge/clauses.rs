@@ -61,8 +61,12 @@ impl<'a> Clauses<'a> {
         rules: impl Iterator<Item = &'r Rule>,
         key: Vec<Field>,
     ) -> Self {
+        let updated_by = |rule: &Rule| match rule.effect {
+            Effect::Update(_) => columns_set_by(rule),
+            _ => Vec::new(),
+        };
         let collector =
-            Collector::new(&Vec::from_iter(rules.map(columns_set_by)), &mutation.table().room());
+            Collector::new(&Vec::from_iter(rules.map(updated_by)), &mutation.table().room());
         let most_rows = sizing::most_rows(&arrow_types::schema(
             &mutation.table().schema.fields,
             Nanos::Timestamp,
@@ -139,7 +143,12 @@ impl<'a> Clauses<'a> {
                     Err(error) => Err(naming_the_row(self.mutation.as_ref(), error, rows).await),
                 }
             }
-            Effect::Insert(_) => {
+            Effect::Insert(_) | Effect::Move(_) => {
+                if matches!(rule.effect, Effect::Move(_)) {
+                    self.claim(rows).await?;
+                    self.deleted.extend(last_numbers(rows))?;
+                    self.mutation.note_moved_rows();
+                }
                 let names = columns.iter().map(|column| &column.name);
                 let named =
                     RecordBatch::try_from_iter(names.zip(values)).map_err(Error::invalid_from)?;

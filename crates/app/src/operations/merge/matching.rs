@@ -1,8 +1,9 @@
 //! Pairs the source's rows with the table's, and brings each pair to the clauses.
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use futures::TryStreamExt;
+use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::join::{Join, Matches};
 use rowsmith_compute::key_bounds::KeyBounds;
 use rowsmith_compute::sizing::{BATCH_BYTES, gather_within};
@@ -11,6 +12,7 @@ use rowsmith_compute::{beside, column_of, convert, last_numbers, numbered, rows_
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{Field, ROW_ID};
+use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 
 use super::Source;
@@ -18,6 +20,19 @@ use super::bound::{Bound, Lookup};
 use super::clauses::{Clauses, at_source_row, source_columns, target_columns};
 use crate::changing::Mutation;
 use crate::table::Opened;
+
+/// The values of the column `source` in a `batch` of the source, as `target` would hold them.
+pub(super) fn in_type_of(
+    target: &Field,
+    source: &Field,
+    batch: &RecordBatch,
+    zone: &Zone,
+) -> Result<ArrayRef> {
+    let mut nullable = target.clone();
+    nullable.data_type.nullable = true;
+    convert::input(column_of(batch, source)?, &nullable, zone, 0)
+        .map_err(|error| at_source_row(error, batch))
+}
 
 impl Bound {
     /// A join that has the source's keys, and a condition that every row with one of them meets.
@@ -27,14 +42,11 @@ impl Bound {
         let mut bounds = Vec::from_iter(self.keys.iter().map(|_| KeyBounds::default()));
         join.expect_source(source.rows);
         for batch in source.batches(&self.source_schema) {
-            let batch = batch?;
+            let batch = self.without_outdated(batch?)?;
             let mut keys = Vec::new();
             table.advance(0)?;
             for ((target, source), bounds) in self.keys.iter().zip(&mut bounds) {
-                let mut nullable = target.clone();
-                nullable.data_type.nullable = true;
-                let values = convert::input(column_of(&batch, source)?, &nullable, &zone, 0);
-                let values = values.map_err(|error| at_source_row(error, &batch))?;
+                let values = in_type_of(target, source, &batch, &zone)?;
                 bounds.add(&values)?;
                 keys.push(("key", values));
             }
@@ -45,6 +57,15 @@ impl Bound {
         let tests =
             keys.map(|(((target, _), nulls_match), bounds)| bounds.condition(target, *nulls_match));
         Ok((join, Predicate::All(tests.chain([self.target_condition.clone()]).collect())))
+    }
+
+    fn without_outdated(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        if self.outdated.is_empty() {
+            return Ok(batch);
+        }
+        let numbers = last_numbers(&batch);
+        let counts = |row: usize| !self.outdated.contains(numbers[row]);
+        rows_where(&batch, &BooleanBuffer::collect_bool(numbers.len(), counts))
     }
 
     /// Streams the table's keys past the source's.
@@ -105,6 +126,10 @@ impl Bound {
     ) -> Result<Sorter> {
         let carried = source_columns(&self.matched, self.source_key());
         let mut paired = Sorter::new(&clauses.mutation.table().room());
+        let mut passed_over = matches.superseded;
+        passed_over |= &self.outdated;
+        let mut strays = 0;
+        let mut first_stray = None;
         for batch in source.batches(&self.source_schema) {
             let batch = batch?;
             let row_numbers = last_numbers(&batch);
@@ -124,11 +149,20 @@ impl Bound {
                     done += rows.num_rows();
                 }
             }
-            let is_new =
-                |row: usize| !is_paired[row] && !matches.superseded.contains(row_numbers[row]);
+            let is_new = |row: usize| !is_paired[row] && !passed_over.contains(row_numbers[row]);
             let unmatched =
                 rows_where(&batch, &BooleanBuffer::collect_bool(batch.num_rows(), is_new))?;
+            strays += unmatched.num_rows();
+            if self.expects_matches && strays > 0 && first_stray.is_none() {
+                let zone = clauses.mutation.table().ports.clock.zone();
+                first_stray = Some(spell_row(&unmatched, 0, &self.source_key(), &zone)?);
+            }
             clauses.apply(&self.not_matched, &unmatched).await?;
+        }
+        if let Some(key) = first_stray {
+            tracing::warn!(
+                "rows that match none of the table's change nothing: {strays}, the first with {key}"
+            );
         }
         Ok(paired)
     }

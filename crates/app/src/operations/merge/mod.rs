@@ -2,6 +2,7 @@
 
 mod bound;
 mod clauses;
+mod feed;
 mod matching;
 mod source;
 
@@ -16,6 +17,7 @@ use rowsmith_ports::Work;
 
 use self::bound::{Bound, Lookup};
 use self::clauses::Clauses;
+pub use self::feed::Upsert;
 pub(super) use self::source::{Source, addable};
 use crate::changing::{Basis, Staged, kind_of, require_row_ids};
 use crate::reading::{Chooser, Extent};
@@ -53,14 +55,12 @@ pub(super) async fn upsert(
     basis: &Basis,
     chooser: &mut Chooser,
     source: &Source,
-    keys: &[String],
-    columns: Option<&[String]>,
+    request: &Upsert,
 ) -> Result<Staged> {
     let schema = &basis.table.schema;
-    let keys = upsert_keys(schema, keys)?;
-    for column in
-        source.columns.iter().filter(|column| keys.iter().all(|key| key.source != column.name))
-    {
+    let keys = request.keys_in(&basis.table)?;
+    let columns = request.updated.as_deref();
+    for column in besides_keys(source, &keys).filter(|column| !request.steers_by(&column.name)) {
         schema.column(&column.name)?;
     }
     let update = columns.map_or_else(Clause::update_all, |names| {
@@ -69,12 +69,33 @@ pub(super) async fn upsert(
     let table = &basis.table;
     let by_engine = columns.is_none() && kind_of(schema).upserts_by_itself(table, &keys);
     let merge = Merge::on(keys).when_not_matched(Clause::insert_all());
-    let bound = if by_engine {
+    let mut bound = if by_engine {
         Bound::new(table, source, &merge, Lookup::None)?
     } else {
         Bound::new(table, source, &merge.when_matched(update), Lookup::LastOfEachKey)?
     };
+    request.follow_feed(&mut bound, table, source)?;
     stage(basis, chooser, source, bound).await
+}
+
+/// Sets the source's other columns in the rows that have its `keys`, in any partition.
+pub(super) async fn update_keys(
+    basis: &Basis,
+    chooser: &mut Chooser,
+    source: &Source,
+    keys: &[String],
+) -> Result<Staged> {
+    let keys = Vec::from_iter(keys.iter().map(|name| Key::from(name.as_str())));
+    let names = besides_keys(source, &keys).map(|column| &column.name);
+    let update = Clause::update(names.map(|name| (name, source_column(name))));
+    let merge = Merge::on(keys).when_matched(update);
+    let mut bound = Bound::new(&basis.table, source, &merge, Lookup::EveryRow)?;
+    bound.expects_matches = true;
+    stage(basis, chooser, source, bound).await
+}
+
+fn besides_keys<'a>(source: &'a Source, keys: &'a [Key]) -> impl Iterator<Item = &'a Field> {
+    source.columns.iter().filter(|column| keys.iter().all(|key| key.source != column.name))
 }
 
 /// Deletes the rows that equal one of the source's in all its columns. A null matches a null.

@@ -74,7 +74,7 @@ pub(crate) fn addable(schema: &SchemaRef, merge: &Merge) -> Result<Vec<Field>> {
         .collect())
 }
 
-fn columns_of(schema: &SchemaRef) -> Result<Vec<Field>> {
+pub(super) fn columns_of(schema: &SchemaRef) -> Result<Vec<Field>> {
     let mut columns =
         arrow_types::columns_for(schema).map_err(|error| error.within("the source"))?;
     columns.iter_mut().for_each(|column| column.data_type.nullable = true);

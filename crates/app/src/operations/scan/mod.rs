@@ -21,6 +21,14 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
     Split::whole(handle, &readable, query).await?.read(readable).await
 }
 
+/// How many rows `query` gives.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn count(handle: &Handle, query: &Query) -> Result<u64> {
+    let readable = Readable::open(handle, query).await?;
+    let split = Split::whole(handle, &readable, query).await?;
+    Box::pin(split.count(readable)).await
+}
+
 /// The splits that together give the rows of `query`; `at_least` so many if the files allow.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn splits(handle: &Handle, query: &Query, at_least: usize) -> Result<Vec<Split>> {
