@@ -91,3 +91,12 @@ def test_eight_forked_processes_append_to_s3_at_once(s3):
         child.join(60)
     assert [snapshot.id for snapshot in table.history()] == list(range(9, 0, -1))
     assert sorted(table.scan().to_arrow()["id"].to_pylist()) == list(range(9))
+
+
+def test_a_table_that_the_server_has_renamed_is_found_by_pypaimon(rest):
+    ours = rowsmith.CatalogFactory.create(rest.options)
+    ours.create_database("db", False)
+    rowsmith.write("db.t", ROWS, options=rest.options)
+    ours.rename_table("db.t", "db.u")
+    assert ours.list_tables("db") == ["u"]
+    assert contents(pypaimon.CatalogFactory.create(rest.options).get_table("db.u"))["id"] == [0, 1]

@@ -34,7 +34,7 @@ NOT_OFFERED = {
         rollback_to rollback_to_timestamp snapshot_manager tag_manager""",
     "FileSystemCatalog": """alter_database auth_table_query commit_snapshot create_branch
         create_partitions drop_branch drop_partitions fast_forward get_database get_database_path
-        list_branches list_partitions_paged load_snapshot rename_branch rename_table rollback_to
+        list_branches list_partitions_paged load_snapshot rename_branch rollback_to
         supports_version_management""",
     "GenericRow": "get_vector",
     "Predicate": "__init__ new_index new_literals test test_by_simple_stats to_arrow",

@@ -6,6 +6,7 @@ too, under the same module paths: start at `CatalogFactory`.
 
 from typing import TYPE_CHECKING
 
+from rowsmith._batches import Batches
 from rowsmith._files import Files, read_files
 from rowsmith._merge import (
     WhenMatched,
@@ -54,6 +55,7 @@ else:
 __all__ = [
     "AlreadyExistsError",
     "BaselineExpiredError",
+    "Batches",
     "BlobDescriptor",
     "CancelledError",
     "CatalogFactory",

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -46,6 +46,7 @@ def streamed(data: Any, types: Types = _columns.unknown) -> Source:
     """Any rows that a caller may give, with every value as it is."""
     if isinstance(data, Source):
         return data
+    data = _started(data)
     if isinstance(data, pa.RecordBatchReader):
         return _importable(data.schema, iter(data), types)
     rows = _in_memory(data, types)
@@ -56,6 +57,22 @@ def streamed(data: Any, types: Types = _columns.unknown) -> Source:
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
         return _chained(data, types)
     raise TypeError(f"expected Arrow data or a pandas frame, not {type(data).__name__}")
+
+
+def _started(data: Any) -> Any:
+    """The rows of a lazy frame, a dataset or a scanner. Other data is left as it is."""
+    polars = sys.modules.get("polars")
+    datasets = sys.modules.get("pyarrow.dataset")
+    if polars is not None and isinstance(data, polars.LazyFrame):
+        if not hasattr(data, "collect_batches"):
+            return data.collect()
+        # There may be no batch to tell the columns.
+        return itertools.chain([data.clear().collect()], data.collect_batches())
+    if datasets is not None and isinstance(data, datasets.Dataset):
+        return data.scanner().to_reader()
+    if datasets is not None and isinstance(data, datasets.Scanner):
+        return data.to_reader()
+    return data
 
 
 def batch(data: Any, types: Types) -> pa.RecordBatch:
@@ -84,6 +101,33 @@ def table(stream: Any) -> pa.Table:
     return pa.RecordBatchReader.from_stream(stream).read_all()
 
 
+def first_rows(schema: pa.Schema, batches: Iterator[pa.RecordBatch], count: int) -> pa.Table:
+    """The first `count` rows of `batches`, of which no more are read than that takes."""
+    taken = []
+    while count > 0 and (rows := next(batches, None)) is not None:
+        taken.append(rows.slice(0, count))
+        count -= rows.num_rows
+    return pa.Table.from_batches(taken, schema)
+
+
+def _is_records(data: Any) -> bool:
+    """Whether it is a list of rows. A list of dictionaries of columns has no single value."""
+    if not isinstance(data, list | tuple) or not all(isinstance(row, Mapping) for row in data):
+        return False
+    return any(not _columns.is_column(value) for row in data for value in row.values())
+
+
+def _by_column(records: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
+    """A missing key is refused, since as a null it would erase a cell."""
+    for name in dict.fromkeys(name for record in records for name in record):
+        lacking = next((row for row, record in enumerate(records) if name not in record), None)
+        if lacking is not None:
+            raise InvalidInputError(
+                f"record {lacking} has no `{name}`, which others have; give None for a null"
+            )
+        yield name, [record[name] for record in records]
+
+
 def _in_memory(data: Any, types: Types) -> pa.Table | None:
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if isinstance(data, pa.Table):
@@ -92,6 +136,8 @@ def _in_memory(data: Any, types: Types) -> pa.Table | None:
         return pa.Table.from_arrays(data.flatten(), names=data.type.names)
     if isinstance(data, Mapping):
         return columns(data.items(), types)
+    if _is_records(data):
+        return columns(_by_column(data), types)
     if pandas is not None and isinstance(data, pandas.DataFrame):
         _frames.check_index(data)
         return columns(_frames.named_columns(data), types)
@@ -156,7 +202,16 @@ def _check_many(values: Any, what: str) -> None:
 
 
 def row_ids(ids: Any) -> pa.Array:
-    """`ids` as one array of 64-bit integers."""
+    """`ids`, or the `_ROW_ID` column of a query's result, as one array of 64-bit integers."""
+    if _is_result(ids):
+        rows = streamed(ids)
+        if "_ROW_ID" not in rows.schema.names:
+            raise InvalidInputError(
+                "the rows have no column `_ROW_ID`; by other columns, give `keys`"
+            )
+        ids = pa.chunked_array(
+            [each["_ROW_ID"] for each in rows.batches] or [[]], rows.schema.field("_ROW_ID").type
+        )
     _check_many(ids, "row ids")
     try:
         array = _columns.whole("_ROW_ID", ids, _columns.unknown)
@@ -166,6 +221,14 @@ def row_ids(ids: Any) -> pa.Array:
         raise InvalidInputError(f"row ids must be 64-bit integers: {error}") from error
     given = "a mask of booleans" if pa.types.is_boolean(array.type) else array.type
     raise InvalidInputError(f"row ids must be integers, not {given}")
+
+
+def _is_result(data: Any) -> bool:
+    """Whether it has named columns: a table, a frame, a scan or an engine's relation."""
+    return any(
+        hasattr(type(data), name)
+        for name in ("columns", "to_reader", "read_next_batch", "to_arrow_table")
+    )
 
 
 def options(given: Mapping[str, Any] | None) -> dict[str, str]:

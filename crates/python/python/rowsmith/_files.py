@@ -47,13 +47,16 @@ def read_files(
     decimal: Literal["point", "comma"] | None = None,
     types: Mapping[str, str | pa.DataType] | None = None,
     folder_columns: bool = True,
+    encoding: str | None = None,
+    ignore_surplus: bool = False,
 ) -> Files:
-    """Local Parquet, Arrow IPC, CSV, TSV or JSON Lines files, as the data of any change.
+    """Local Parquet, Arrow IPC, CSV, TSV or JSON files, as the data of any change.
 
     A path may be a folder or a pattern. Text is read in the types of the table's columns, and
     `types` gives those of new ones. What is `None` is detected, and a file that could be read in
     two ways is refused with the argument that settles it. `null` names texts that mean null, and
     `folder_columns` whether a folder named like `site=north` gives its files a column.
+    `ignore_surplus` leaves out the columns that the table lacks.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     settings = {
@@ -66,6 +69,8 @@ def read_files(
         "decimal": decimal,
         "types": [_typed(name, of) for name, of in (types or {}).items()],
         "folder_columns": folder_columns,
+        "encoding": encoding,
+        "ignore_surplus": ignore_surplus,
     }
     return Files._of([os.fspath(path) for path in listed], settings)
 

@@ -74,13 +74,16 @@ def _reads_as_sql(text: str, known: Mapping[str, set[str]]) -> bool:
     if "Column" in expression:
         return expression["Column"] in known["Column"]
 
+    # Such as `name.txt` or `[label]`, which are far more often text.
+    is_part = expression.get("Call", [None])[0] in ("struct_extract", "[]", "list_value")
+
     def exists(mention: _Mention) -> bool:
         return mention.name.lower() in map(str.lower, known[mention.side])
 
     mentions = list(_mentions(expression))
     # Words such as `id-card` parse too, so one known name counts only with its qualifier.
     is_qualified = any(each.side != "Column" and exists(each) for each in mentions)
-    return is_qualified or (bool(mentions) and all(map(exists, mentions)))
+    return is_qualified or (not is_part and bool(mentions) and all(map(exists, mentions)))
 
 
 def _side(qualifier: str) -> str:

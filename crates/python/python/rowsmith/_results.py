@@ -7,11 +7,13 @@ import json
 import re
 from typing import Any, TypeVar
 
+from rowsmith import _display
+
 _Result = TypeVar("_Result", bound="Result")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(_display.Shown):
     """What a change did."""
 
     rows: int
@@ -37,11 +39,29 @@ class Result:
     partitions: tuple[str, ...] = ()
     """The partitions that an overwrite, truncation, restore or delete replaced as a whole."""
 
+    def _summary(self) -> _display.Summary:
+        title = (
+            "No new snapshot" if self.snapshot is None else f"Committed snapshot {self.snapshot}"
+        )
+        facts = []
+        for name, value in dataclasses.asdict(self).items():
+            if value and name not in ("snapshot", "executor_reason"):
+                facts.append((name.replace("_", " "), _spelled(value)))
+        return _display.Summary(title, rows=facts)
+
     @classmethod
     def _from_native(cls: type[_Result], outcome: dict[str, Any]) -> _Result:
         executor = outcome["executor"] or {}
         named = {"executor": executor.get("name"), "executor_reason": executor.get("reason")}
         return cls(**{**outcome, **named, "partitions": tuple(outcome["partitions"])})
+
+
+def _spelled(value: Any) -> str:
+    if value is True:
+        return "yes"
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value[:5])) + (", …" if len(value) > 5 else "")
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

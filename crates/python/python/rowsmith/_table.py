@@ -14,8 +14,10 @@ from rowsmith._handle import Handle
 from rowsmith._indexes import Indexes
 from rowsmith._plan import Plan
 from rowsmith._progress import Progress, reporting
+from rowsmith._reading import Reading, SplitReading, query_of
 from rowsmith._results import Compacted, Result, Snapshot
 from rowsmith._scan import Scan
+from rowsmith._sources import Sources
 from rowsmith._split import Split
 from rowsmith._upkeep import Upkeep
 from rowsmith._values import ColumnType, Values
@@ -37,8 +39,10 @@ def open(
     """Opens the table at a directory or URL, or `db.t` in the catalog that `options` name.
 
     They also say how to reach a store. Any others override the table's, and are not stored.
+    Under them lie those of `ROWSMITH_CATALOG`, `ROWSMITH_OPTIONS` and the user's config file.
     """
-    overrides = {**(options or {}), **_overrides(branch, executor)}
+    configured = _native.configured_options(os.fspath(path), _convert.options(options))
+    overrides = configured | _overrides(branch, executor)
     return Table(Handle.open(os.fspath(path), overrides))
 
 
@@ -50,6 +54,7 @@ def write(
     primary_key: str | Iterable[str] = (),
     options: Mapping[str, Any] | None = None,
     overwrite: Overwrite = False,
+    add_columns: bool = False,
     executor: Executor | None = None,
     progress: Progress = False,
     dry_run: bool = False,
@@ -57,25 +62,26 @@ def write(
     """Writes `data` to the table that `open` would find, creating it if it is missing.
 
     `data` is anything with the Arrow C stream interface, a pandas frame, a dictionary of columns,
-    an iterable of those, or files: a path, a list of paths or `read_files(...)`. A new table stores
-    `options`, and can be changed by row id unless they or a `primary_key` rule that out. See
-    `Table.append` for `overwrite`.
+    an iterable of those, a list of records, a lazy frame, an Arrow dataset, or files: a path, a
+    list of paths or `read_files(...)`. A new table stores `options`, and can be changed by row id
+    unless they or a `primary_key` rule that out. See `Table.append` for `overwrite` and
+    `add_columns`.
     """
     spelled = _convert.options(options)
     connection = {
         key: spelled.pop(key) for key in list(spelled) if _native.is_connection_option(key)
     }
+    configured = _native.configured_options(os.fspath(path), connection)
+    connection = {key: value for key, value in configured.items() if key not in spelled}
     session = _native.Session(connection | _overrides(None, executor)).with_dry_run(dry_run)
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
         rows = _convert.source(data, _convert.types_of(lambda: _existing(session, path)))
-        replaced = _replaced(overwrite)
-        return Result._from_native(
-            session.write(os.fspath(path), rows, if_new, replaced, on_progress)
-        )
+        how = (_replaced(overwrite), add_columns)
+        return Result._from_native(session.write(os.fspath(path), rows, if_new, how, on_progress))
 
 
-class Table(Indexes, Upkeep):
+class Table(Indexes, Sources, Upkeep):
     """A Paimon table, from `open`. Each change is one snapshot, applied whole or not at all.
 
     Calls release the GIL, and Ctrl-C stops them without committing. A table pickles, and works on
@@ -103,6 +109,7 @@ class Table(Indexes, Upkeep):
         data: Any,
         *,
         overwrite: Overwrite = False,
+        add_columns: bool = False,
         progress: Progress = False,
         dry_run: bool = False,
     ) -> Result:
@@ -110,35 +117,44 @@ class Table(Indexes, Upkeep):
 
         `overwrite=True` replaces the partitions that the rows fall in, or all of a table without
         partitions. A dictionary replaces the partitions with those values, and `{}` all of them.
+        `add_columns` adds the columns that the table lacks.
         """
         with reporting(progress) as on_progress:
             rows = _convert.source(data, self._handle.types())
+            native = self._handle.changing(dry_run)
             return Result._from_native(
-                self._handle.changing(dry_run).append(rows, _replaced(overwrite), on_progress)
+                native.append(rows, _replaced(overwrite), on_progress, add_columns)
             )
 
     def update(
         self,
         data: Any = None,
         *,
+        on: str | Iterable[str] = (),
         set: Mapping[str, Any] | None = None,
         where: str | None = None,
         read_columns: str | Iterable[str] = (),
         progress: Progress = False,
         dry_run: bool = False,
     ) -> Result:
-        """Sets the columns of `data` in the rows that its `_ROW_ID` column names, or the columns
-        of `set` in the rows that match `where`.
+        """Sets the columns of `data` in the rows that its `_ROW_ID` column names or that have
+        its keys `on`; or the columns of `set` in the rows that match `where`.
 
         A value in `set` is a constant, `sql("price * 1.1")`, an Arrow array with one value per
         match, or a function that gets tables of `read_columns` and `_ROW_ID` and returns arrays.
         """
         if (data is None) == (set is None) or (set is None and (where or read_columns)):
             raise InvalidInputError("give either rows with `_ROW_ID`, or `set` and `where`")
+        key = _convert.names(on)
+        if key and set is not None:
+            raise InvalidInputError("`on` names key columns of rows, so it does not go with `set`")
         with reporting(progress) as on_progress:
             native = self._handle.changing(dry_run)
             if set is None:
                 rows = _convert.source(data, self._handle.types())
+                if key:
+                    change = native.change(True, on_progress)
+                    return Result._from_native(change.update_by_key(rows, key))
                 return Result._from_native(native.update(rows, on_progress))
             values = Values.of(set, _convert.names(read_columns), self._handle.types())
             matches = _values.condition(where) or _values.EVERY_ROW
@@ -157,7 +173,7 @@ class Table(Indexes, Upkeep):
         a row of `keys` in all its columns.
 
         An unknown id is an error; a deleted one, or an unknown key, is no change. The ids may be
-        in files, from `read_files`.
+        the `_ROW_ID` column of a query's result, or in files, from `read_files`.
         """
         if sum(given is not None for given in (row_ids, where, keys)) != 1:
             raise InvalidInputError("give either row ids, `where` or `keys`")
@@ -177,6 +193,10 @@ class Table(Indexes, Upkeep):
         on: str | Iterable[str] = (),
         *,
         columns: str | Iterable[str] | None = None,
+        latest_by: str | Iterable[str] = (),
+        delete_when: str | None = None,
+        across_partitions: bool = False,
+        add_columns: bool = False,
         progress: Progress = False,
         dry_run: bool = False,
     ) -> Result:
@@ -184,12 +204,22 @@ class Table(Indexes, Upkeep):
 
         Keys are compared within a partition, a null equals a null, and the last duplicate wins.
         `on` is the primary key by default. `columns` limits what is set in a row that exists.
+
+        For a change feed, the row that is greatest in `latest_by` wins, and deletes its key if it
+        meets the SQL condition `delete_when`. The table need not have the columns of those two.
+        `across_partitions` finds keys in all partitions, and moves a row that gets another.
         """
+        options = {
+            "latest_by": _convert.names(latest_by),
+            "delete_when": _values.condition(delete_when),
+            "across_partitions": across_partitions,
+            "add_columns": add_columns,
+        }
         updated = None if columns is None else _convert.names(columns)
         with reporting(progress) as on_progress:
             change = self._handle.changing(dry_run).change(True, on_progress)
             rows = _convert.source(data, self._handle.types())
-            return Result._from_native(change.upsert(rows, _convert.names(on), updated))
+            return Result._from_native(change.upsert(rows, _convert.names(on), updated, options))
 
     def merge(
         self,
@@ -353,20 +383,9 @@ class Table(Indexes, Upkeep):
         `after` gives just the rows that commits after that snapshot added.
         `wide_timestamps` gives nanosecond timestamps as decimal seconds, which hold every year.
         """
-        query = _query(columns, snapshot, tag)
+        query = query_of(columns, snapshot, tag)
         query.update(sql=where, limit=limit, after=after, wide_timestamps=wide_timestamps)
-        handle = self._handle
-        is_latest = snapshot is None and tag is None and handle.plan is None and not handle.version
-
-        def read() -> _native.Stream:
-            rows = handle.native.read(query, None)
-            # Every reading must give the rows of `Scan.snapshot`, and DuckDB starts three.
-            if is_latest:
-                found = rows.snapshot()
-                query.update({"snapshot": found, "latest_schema": True} if found else {"limit": 0})
-            return rows
-
-        return Scan(read)
+        return Scan(Reading(self._handle, query))
 
     def splits(
         self,
@@ -383,14 +402,13 @@ class Table(Indexes, Upkeep):
         A split has about 128 MB of one bucket, or less to make `at_least` so many. Files that
         `where` rules out are in none.
         """
-        query = _query(columns, snapshot, tag) | {"sql": where, "after": after}
-        return [Split(split) for split in self._handle.native.splits(query, at_least)]
+        query = query_of(columns, snapshot, tag) | {"sql": where, "after": after}
+        return Reading(self._handle, query).splits(at_least)
 
     def read_splits(self, splits: Split | Iterable[Split]) -> Scan:
         """Reads one or more splits of one scan, in this order."""
         given = [splits] if isinstance(splits, Split) else splits
-        natives = [split._native for split in given]
-        return Scan(lambda: self._handle.native.read_splits(natives, None))
+        return Scan(SplitReading(self._handle, list(given)))
 
     def take(
         self,
@@ -401,7 +419,8 @@ class Table(Indexes, Upkeep):
         tag: str | None = None,
     ) -> pa.Table:
         """The rows with these ids, in this order. An unknown or deleted id is an error."""
-        rows = self._handle.native.read(_query(columns, snapshot, tag), _convert.row_ids(row_ids))
+        query = query_of(columns, snapshot, tag)
+        rows = self._handle.native.read(query, _convert.row_ids(row_ids))
         return _convert.table(rows.read_all(None))
 
     def alter(self, *changes: SchemaChange) -> None:
@@ -439,12 +458,3 @@ def _replaced(overwrite: Overwrite) -> Any:
     if overwrite not in (True, False, None):
         raise InvalidInputError("`overwrite` is True, False or the values of one partition")
     return "Auto" if overwrite else None
-
-
-def _query(
-    columns: str | Iterable[str] | None, snapshot: int | None, tag: str | None
-) -> dict[str, Any]:
-    if snapshot is not None and tag is not None:
-        raise InvalidInputError("give a snapshot or a tag, not both")
-    names = None if columns is None else _convert.names(columns)
-    return {"columns": names, "snapshot": snapshot, "tag": tag}

@@ -35,7 +35,7 @@ class Catalog:
     def __init__(self, catalog_options: Mapping[str, Any], catalog_context: object = None) -> None:
         if catalog_context is not None:
             raise UnsupportedError("a catalog context is not supported")
-        options = _convert.options(catalog_options)
+        options = _native.configured_options(None, _convert.options(catalog_options))
         if "warehouse" not in options and "uri" not in options:
             raise InvalidInputError("the option `warehouse` must be set")
         self.warehouse = options.get("warehouse")
@@ -108,6 +108,19 @@ class Catalog:
         name = _identifier(identifier, on_main=True)
         with _renaming(NotFoundError, TableNotExistException(name), ignore_if_not_exists):
             self._session.drop_table(name.database, name.get_table_name())
+
+    def rename_table(
+        self, source_identifier: str | Identifier, target_identifier: str | Identifier
+    ) -> None:
+        source = _identifier(source_identifier, on_main=True)
+        target = _identifier(target_identifier, on_main=True)
+        if target.database not in self.list_databases():
+            raise DatabaseNotExistException(target.database)
+        with (
+            _renaming(NotFoundError, TableNotExistException(source)),
+            _renaming(AlreadyExistsError, TableAlreadyExistException(target)),
+        ):
+            self._session.rename_table(_plain(source), _plain(target))
 
 
 def _plain(name: Identifier) -> str:
