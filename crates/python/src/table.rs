@@ -33,6 +33,7 @@ struct Query {
     snapshot: Option<SnapshotId>,
     tag: Option<String>,
     after: Option<SnapshotId>,
+    changelog: bool,
     latest_schema: bool,
     wide_timestamps: bool,
 }
@@ -310,6 +311,7 @@ impl Table {
         scan = query.snapshot.into_iter().fold(scan, Scan::snapshot);
         scan = query.after.into_iter().fold(scan, Scan::after);
         scan = query.tag.into_iter().fold(scan, Scan::tag);
+        scan = if query.changelog { scan.changelog() } else { scan };
         scan = if query.latest_schema { scan.latest_schema() } else { scan };
         Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })
     }

@@ -70,9 +70,21 @@ impl Scan {
     /// snapshot 0, all that were ever added. There may be none. Deletes and compactions give
     /// no rows, and nor do updates, unless they reinsert theirs.
     ///
+    /// On a primary-key table it reads the changelog of those commits instead. Each row then has a
+    /// [`VALUE_KIND`](crate::VALUE_KIND) of `+I`, `-U`, `+U` or `-D`, which is the last column
+    /// unless [`columns`](Self::columns) puts it elsewhere.
+    ///
     /// [`Rows::snapshot`] is the position for the next call.
     pub fn after(mut self, position: SnapshotId) -> Self {
         self.query.after = Some(position);
+        self
+    }
+
+    /// Reads a primary-key table as the start of its changelog: the rows that [`after`](Self::after)
+    /// goes on from, each of the kind `+I`. Those that a later compaction will report are left out.
+    /// It makes no difference together with `after`, or on another table.
+    pub fn changelog(mut self) -> Self {
+        self.query.changelog = true;
         self
     }
 

@@ -2,6 +2,7 @@
 
 mod buckets;
 mod changelogs;
+mod following;
 mod functions;
 mod histories;
 mod merged_rows;

@@ -20,7 +20,7 @@ NOT_BUILT = {
 NOT_OFFERED = {
     "AsyncStreamingTableScan": "__init__",
     "ShardTableUpdator": "compute_from_files",
-    "StreamReadBuilder": "with_bucket_filter with_buckets with_include_row_kind with_read_type",
+    "StreamReadBuilder": "with_bucket_filter with_buckets with_read_type",
     "BlobDescriptor": "is_blob_descriptor parse_if_serialized",
     "CatalogFactory": "create_from_context",
     "CommitMessage": "__init__",

@@ -10,18 +10,34 @@ use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::manifest::EntryKind;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
+use rowsmith_format::metadata::if_found;
 
 use crate::table::Opened;
 
-/// Refuses a table that cannot be read on from a position. Saving one that no read can move would
-/// hold back expiry for ever.
-pub(crate) fn require_followable(table: &Opened) -> Result<()> {
-    if table.schema.primary_keys.is_empty() {
-        return Ok(());
+/// The ids of the commits after `start`, up to `end`.
+pub(super) fn commits_after(
+    start: SnapshotId,
+    end: Option<&Snapshot>,
+) -> Result<impl Iterator<Item = SnapshotId> + use<>> {
+    let end = end.map_or(SnapshotId(0), |end| end.id);
+    if start > end || start < SnapshotId(0) {
+        return Err(Error::not_found(format!(
+            "there is no snapshot {start} to read on from; the last one is {end}"
+        )));
     }
-    Err(Error::unsupported(
-        "reading on from a position is not supported on a table with a primary key",
-    ))
+    Ok((start.0 + 1..=end.0).map(SnapshotId))
+}
+
+/// The snapshot `id`, which may have expired as long as its changelog has not.
+pub(super) async fn commit_of(table: &Opened, id: SnapshotId) -> Result<Snapshot> {
+    if let Some(snapshot) = table.files.snapshot(id).await? {
+        return Ok(snapshot);
+    }
+    table.files.changelog(id).await?.ok_or_else(|| {
+        Error::not_found(format!(
+            "snapshot {id} has expired, so the rows that it added are unknown"
+        ))
+    })
 }
 
 /// The files of the rows that the commits after `start` added, up to `end`, as they were written.
@@ -30,23 +46,12 @@ pub(super) async fn added_after(
     start: SnapshotId,
     end: Option<&Snapshot>,
 ) -> Result<Vec<FileGroup>> {
-    require_followable(table)?;
-    let end = end.map_or(SnapshotId(0), |end| end.id);
-    if start > end || start < SnapshotId(0) {
-        return Err(Error::not_found(format!(
-            "there is no snapshot {start} to read on from; the last one is {end}"
-        )));
-    }
+    let ids = commits_after(start, end)?;
     let files = &table.files;
     let mut groups = Vec::new();
-    let mut previous = files.snapshot(start).await?;
-    for id in (start.0 + 1..=end.0).map(SnapshotId) {
-        let expired = || {
-            Error::not_found(format!(
-                "snapshot {id} has expired, so the rows that it added are unknown"
-            ))
-        };
-        let snapshot = files.snapshot(id).await?.ok_or_else(expired)?;
+    let mut previous = if_found(commit_of(table, start).await)?;
+    for id in ids {
+        let snapshot = commit_of(table, id).await?;
         if Interim::may_change_rows(&snapshot) {
             let first_new = match &previous {
                 Some(previous) => previous.next_row_id,

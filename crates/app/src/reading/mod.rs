@@ -2,6 +2,7 @@
 //! who asks.
 
 mod added;
+mod changelog;
 mod compare;
 mod count;
 mod history;
@@ -14,7 +15,6 @@ mod split;
 mod state;
 mod view;
 
-pub(crate) use self::added::require_followable;
 pub(crate) use self::compare::differences;
 pub(crate) use self::history::{
     newest_snapshots, next_needed, next_snapshot_for, save_next_snapshot,

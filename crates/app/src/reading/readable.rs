@@ -20,8 +20,10 @@ pub struct Query {
     pub version: Version,
     /// Whether an earlier state is read with the latest columns.
     pub latest_schema: bool,
-    /// Only the rows that commits after this one added.
+    /// Only the rows that commits after this one added; with a primary key, their changelog.
     pub after: Option<SnapshotId>,
+    /// Whether a primary-key table is read as the start of its changelog, if not `after` a position.
+    pub changelog: bool,
     /// Which columns, if not all of the table's.
     pub columns: Option<Vec<String>>,
     /// Only rows that match.

@@ -12,12 +12,15 @@ use rowsmith_domain::index::IndexKind;
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
+use rowsmith_domain::types::Field;
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result, versioned};
+use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_ports::{ReadRequest, Work};
 use serde::{Deserialize, Serialize};
 
 use super::added::added_after;
+use super::changelog::{Part, changes_after, is_reported, keys_stay_in_place, value_names};
 use super::count::take_countable;
 use super::narrow::Lookup;
 use super::{
@@ -26,6 +29,8 @@ use super::{
 use crate::table::{Handle, Opened, Staging};
 
 const FORMAT_VERSION: u64 = 1;
+/// A release that knows only the first version would merge the files of a changelog.
+const VERSION_WITH_CHANGELOG: u64 = 2;
 
 /// A part of a scan, which any process can read alone.
 ///
@@ -50,9 +55,19 @@ struct Request {
     now_millis: i64,
     limit: Option<u64>,
     wide_timestamps: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    changelog: Option<Part>,
 }
 
 impl Request {
+    /// The columns of `table` that it reads.
+    fn values(&self, table: &Opened) -> Result<Vec<Field>> {
+        match (&self.columns, self.changelog) {
+            (Some(names), Some(_)) => columns_named(table, Some(&value_names(names))),
+            (names, _) => columns_named(table, names.as_deref()),
+        }
+    }
+
     fn condition(&self, schema: &Schema) -> Result<Option<Predicate>> {
         let zone = self.zone.as_deref().map_or_else(Zone::unknown, Zone::named);
         let scope = Scope::new(schema, zone, self.now_millis);
@@ -68,7 +83,7 @@ impl Split {
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
     pub fn from_json(json: &str) -> Result<Self> {
-        versioned::from_json("split", FORMAT_VERSION, json.as_bytes())
+        versioned::from_json("split", VERSION_WITH_CHANGELOG, json.as_bytes())
     }
 
     /// The snapshot that it reads.
@@ -89,7 +104,6 @@ impl Split {
     /// All that `query` may have to read of `readable`.
     pub(crate) async fn whole(handle: &Handle, readable: &Readable, query: &Query) -> Result<Self> {
         let Readable { table, state, lens, grant } = readable;
-        columns_named(table, query.columns.as_deref())?;
         let request = Request {
             columns: query.columns.clone(),
             filter: query.filter.clone(),
@@ -97,19 +111,34 @@ impl Split {
             now_millis: table.ports.clock.now_millis(),
             limit: query.limit,
             wide_timestamps: query.wide_timestamps,
+            changelog: Part::of(table, query),
         };
+        request.values(table)?;
         let filter = request.condition(&table.schema)?;
         let hint = match lens {
             Some(lens) => lens.hint(filter.as_ref()),
             None => filter.unwrap_or(Predicate::ALWAYS),
         };
-        let plan = match query.after {
+        let mut plan = match query.after {
+            Some(start) if request.changelog.is_some() => {
+                let changes = changes_after(table, start, state.snapshot.as_ref()).await?;
+                // Pending rows are in no order, so the bounds of their keys rule nothing out.
+                let on_partitions = hint.only_on(table.partitioning.columns());
+                let plan = state.plan_of(table, changes, grant.clone()).await?;
+                let plan = prune(&plan, &table.settings, &on_partitions)?;
+                return Ok(Self { version: VERSION_WITH_CHANGELOG, request, plan, rows: None });
+            }
             Some(start) => {
                 let added = added_after(table, start, state.snapshot.as_ref()).await?;
                 state.plan_of(table, added, grant.clone()).await?
             }
             None => readable.plan(handle, Extent::Matching(&hint)).await?,
         };
+        let mut version = FORMAT_VERSION;
+        if request.changelog.is_some() {
+            plan.groups.retain(|group| is_reported(table, group));
+            version = VERSION_WITH_CHANGELOG;
+        }
         let mut plan = prune(&plan, &table.settings, &hint)?;
         // An index has stored values, of the type that its column had in its snapshot.
         let has_later_schema = query.latest_schema
@@ -123,7 +152,7 @@ impl Split {
         if let Some(rows) = &rows {
             plan.groups.retain(|group| group.row_range().is_some_and(|range| rows.overlaps(range)));
         }
-        Ok(Self { version: FORMAT_VERSION, request, plan, rows })
+        Ok(Self { version, request, plan, rows })
     }
 
     /// Its parts, `at_least` so many if it has as many groups or buckets. They have none of the
@@ -133,6 +162,9 @@ impl Split {
         self.plan.file_schemas.insert(self.plan.schema.clone());
         self.plan.indexes.clear();
         self.plan.forget_statistics();
+        if self.request.changelog == Some(Part::Changes) && !keys_stay_in_place(&self.plan) {
+            return Ok(if self.plan.groups.is_empty() { Vec::new() } else { vec![self] });
+        }
         let settings = &table.settings;
         let plans = self.plan.packed(settings.split_bytes, settings.open_file_bytes, at_least);
         let part = |plan: Plan| Self {
@@ -211,16 +243,23 @@ impl Split {
     pub(crate) async fn read(mut self, readable: Readable) -> Result<Reading> {
         let table = &readable.table;
         let mut request = ReadRequest::default();
-        request.columns = columns_named(table, self.request.columns.as_deref())?;
+        request.columns = self.request.values(table)?;
         request.filter = self.request.condition(&table.schema)?;
         request.wide_timestamps = self.request.wide_timestamps;
         request.rows = self.rows.as_ref().map(|rows| self.route(rows)).transpose()?;
-        let shown = readable.shown(&request.columns);
+        let mut shown = readable.shown(&request.columns);
+        if let Some(part) = self.request.changelog {
+            part.prepare(&mut request);
+        }
         self.plan.schema = table.schema.clone();
         self.plan.table = table.table().clone();
         let view = select(table, Work::Read, self.plan).await?;
         let progress = Arc::clone(&table.ports.progress);
-        let batches = read_through(readable.lens, &view, request).await?;
+        let mut batches = read_through(readable.lens, &view, request).await?;
+        if let Some(part) = self.request.changelog {
+            let nanos = Nanos::wide_if(self.request.wide_timestamps);
+            (shown, batches) = part.show(shown, self.request.columns.as_deref(), nanos, batches);
+        }
         let batches = limited(batches, self.request.limit.unwrap_or(u64::MAX))
             .inspect_ok(move |batch| progress.rows(batch.num_rows() as u64));
         Ok(Reading::new(&view, &shown, self.request.wide_timestamps, batches.boxed()))

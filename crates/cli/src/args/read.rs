@@ -29,9 +29,12 @@ pub(crate) struct Scan {
     /// Read the table as it was at this tag
     #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
     pub(crate) tag: Option<String>,
-    /// Show just the rows that commits after this snapshot added
+    /// Show just the rows that commits after this snapshot added; with a primary key, their changelog
     #[arg(long, value_name = "ID", conflicts_with_all = ["row_ids", "limit"])]
     pub(crate) after: Option<i64>,
+    /// Show a primary-key table as the start of its changelog, which --after goes on from
+    #[arg(long, conflicts_with_all = ["row_ids", "from_splits"])]
+    pub(crate) changelog: bool,
     /// Go on from the position saved under this name, and save the new one
     #[arg(long, value_name = "NAME", conflicts_with_all = ["after", "row_ids", "limit", "plan"])]
     pub(crate) consumer: Option<String>,

@@ -27,7 +27,9 @@ pub(super) async fn scan(context: &Context, mut args: Scan) -> Result<()> {
     match &args.consumer {
         // Only now, so that a failure gives the rows again rather than never.
         Some(consumer) => table.save_position(consumer, position).await?,
-        None if args.after.is_some() => output::note(&format!("go on with --after {position}")),
+        None if args.after.is_some() || args.changelog => {
+            output::note(&format!("go on with --after {position}"));
+        }
         None => {}
     }
     Ok(())
@@ -118,6 +120,9 @@ fn describe(table: &Table, args: &Scan) -> Result<rowsmith::Scan> {
     }
     if let Some(tag) = &args.tag {
         scan = scan.tag(tag);
+    }
+    if args.changelog || args.consumer.is_some() {
+        scan = scan.changelog();
     }
     if args.wide_timestamps {
         scan = scan.wide_timestamps();

@@ -74,10 +74,10 @@ fn output_goes_through_a_link_or_a_pipe_and_replaces_neither() {
 }
 
 #[test]
-fn a_position_that_would_skip_rows_or_never_move_is_refused() {
+fn a_position_that_would_skip_rows_is_refused() {
     let shell = Shell::new();
     shell.ok("write|T|--primary-key|k", "k,s\n1,a\n");
     shell.fails("scan|T|--after|0|--limit|1", "", 2, "cannot be used with");
-    assert!(!shell.run("scan|T|--consumer|nightly", b"").status.success());
+    shell.fails("scan|T|--consumer|nightly|--limit|1", "", 2, "cannot be used with");
     assert!(!shell.has(&format!("{TABLE}/consumer")));
 }

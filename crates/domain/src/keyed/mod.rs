@@ -52,6 +52,11 @@ impl RowKind {
         })
     }
 
+    /// How the kind with this number is spelled.
+    pub fn spelling(number: i8) -> Option<&'static str> {
+        ["+I", "-U", "+U", "-D"].get(usize::try_from(number).ok()?).copied()
+    }
+
     /// Whether the kind with this number takes a row back.
     pub fn retracts(number: i8) -> bool {
         number & 1 == 1

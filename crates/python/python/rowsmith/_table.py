@@ -376,15 +376,19 @@ class Table(Indexes, Sources, Upkeep):
         snapshot: int | None = None,
         tag: str | None = None,
         after: int | None = None,
+        changelog: bool = False,
         wide_timestamps: bool = False,
     ) -> Scan:
         """Reads rows. `columns` may name `_ROW_ID`, and `where` is a SQL condition.
 
-        `after` gives just the rows that commits after that snapshot added.
+        `after` gives just the rows that commits after that snapshot added. On a primary-key table
+        it gives their changelog, with a column `_VALUE_KIND`; without a position, `changelog` gives
+        the rows that the changelog goes on from.
         `wide_timestamps` gives nanosecond timestamps as decimal seconds, which hold every year.
         """
         query = query_of(columns, snapshot, tag)
         query.update(sql=where, limit=limit, after=after, wide_timestamps=wide_timestamps)
+        query.update(changelog=changelog)
         return Scan(Reading(self._handle, query))
 
     def splits(
@@ -395,6 +399,7 @@ class Table(Indexes, Sources, Upkeep):
         snapshot: int | None = None,
         tag: str | None = None,
         after: int | None = None,
+        changelog: bool = False,
         at_least: int = 1,
     ) -> list[Split]:
         """Plans a `scan` as parts that any process can read alone, with `read_splits`.
@@ -403,6 +408,7 @@ class Table(Indexes, Sources, Upkeep):
         `where` rules out are in none.
         """
         query = query_of(columns, snapshot, tag) | {"sql": where, "after": after}
+        query.update(changelog=changelog)
         return Reading(self._handle, query).splits(at_least)
 
     def read_splits(self, splits: Split | Iterable[Split]) -> Scan:

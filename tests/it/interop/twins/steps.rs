@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rowsmith::{
     Compaction, Expiry, Field, Literal, Overwrite, PartitionSpec, Result, Rowsmith, SchemaChange,
-    Table,
+    SnapshotId, Table,
 };
-use rowsmith_domain::keyed::kind_column;
+use rowsmith_domain::keyed::{RowKind, kind_column};
 use rowsmith_testkit::{Sandbox, batch_of, to_json};
 use serde_json::Value;
 
@@ -71,11 +71,11 @@ impl Twin {
             shown.clone_from(&step["rows"]);
         }
         if let Some(java) = step.get("changelog") {
-            let ours = Written::after(&table, before).await.changelog().await;
+            let ours = changelog_after(&table, before).await?;
             self.check_changelog(place, &table, ours, java).await?;
         }
         if let Some(java) = step.get("whole_changelog") {
-            let ours = Written::after(&table, 0).await.changelog().await;
+            let ours = changelog_after(&table, 0).await?;
             self.check_changelog(place, &table, ours, java).await?;
         }
         if let Some(java) = step.get("stored") {
@@ -159,6 +159,17 @@ impl Twin {
             self.faults.push(format!("{place}: {what}\n  ours {ours:?}\n  Java {java:?}"));
         }
     }
+}
+
+/// The changes after a snapshot, each ending with the number of its kind.
+async fn changelog_after(table: &Table, snapshot: i64) -> Result<Vec<Value>> {
+    let batches = table.scan().after(SnapshotId(snapshot)).await?.into_batches().await?;
+    let mut rows = to_json(&batches).as_array().unwrap().clone();
+    for row in &mut rows {
+        let kind = row.as_array_mut().unwrap().last_mut().unwrap();
+        *kind = Value::from(RowKind::named(kind.as_str().unwrap()).unwrap() as i8);
+    }
+    Ok(rows)
 }
 
 /// Does to `table` what `step` says, and tells whether its rows await a compaction.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rowsmith.common.predicate import Predicate
 from rowsmith.common.predicate_builder import PredicateBuilder
+from rowsmith.read._change_read import ChangeRead
 from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.streaming_table_scan import AsyncStreamingTableScan
 from rowsmith.read.table_read import TableRead
@@ -22,6 +23,7 @@ class StreamReadBuilder:
         self._read = ReadBuilder(table)
         self._poll_interval_ms = 1000
         self._consumer_id: str | None = None
+        self._include_row_kind = False
 
     def with_filter(self, predicate: Predicate | None) -> StreamReadBuilder:
         self._read.with_filter(predicate)
@@ -33,6 +35,12 @@ class StreamReadBuilder:
 
     def with_poll_interval_ms(self, poll_interval_ms: int) -> StreamReadBuilder:
         self._poll_interval_ms = poll_interval_ms
+        return self
+
+    def with_include_row_kind(self, include: bool = True) -> StreamReadBuilder:
+        """Gives each row's kind in a first column `_row_kind`. Without it, the rows that take
+        another back, of the kinds `-U` and `-D`, are left out."""
+        self._include_row_kind = include
         return self
 
     def with_consumer_id(self, consumer_id: str) -> StreamReadBuilder:
@@ -48,8 +56,8 @@ class StreamReadBuilder:
 
     def new_streaming_scan(self) -> AsyncStreamingTableScan:
         scan = AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
-        scan._query = self._read._query()
+        scan._query = self._read._query() | {"changelog": True}
         return scan
 
     def new_read(self) -> TableRead:
-        return self._read.new_read()
+        return ChangeRead(self.table, self._read._query(), self._include_row_kind)

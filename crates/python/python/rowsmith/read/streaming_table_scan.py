@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 class AsyncStreamingTableScan:
-    """Plans the whole table first, and then the rows that later commits add.
+    """Plans the whole table first, and then the rows that later commits add or, on a primary-key
+    table, their changelog.
 
     A consumer's position is saved when the next plan is asked for, so no row is missed after a
     crash, and those of the last plan may come again.
