@@ -1,21 +1,32 @@
 //! The schemas that a table may be given.
 
 use rowsmith_domain::Result;
+use rowsmith_domain::options::Use;
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
 use rowsmith_domain::types::Field;
+use rowsmith_domain::upkeep::{ChangelogRetention, without_standing_refusals};
 
 use rowsmith_format::data::Encoding;
 
 use super::Handle;
 
-/// `current` with `changes`, if its new columns can be written.
+/// `current` with `changes`, unless they add an option or a column that could not be written.
 pub(crate) fn next_schema(
     handle: &Handle,
     current: &Schema,
     changes: &[SchemaChange],
 ) -> Result<Schema> {
     let next = current.altered(changes, handle.ports.clock.now_millis())?;
-    check_usable(&next, &only_in(&next, current)).map(|()| next)
+    next.check_options(Use::Upkeep)?;
+    let judged = without_standing_refusals(&next, current)?;
+    if let Err(obstacle) = check_usable(&judged, &only_in(&next, current)) {
+        // Such as a codec that Rowsmith lacks: if the table had it before, the change is not to blame.
+        let before = without_standing_refusals(current, current)?;
+        if check_usable(&before, &[]).err().as_ref() != Some(&obstacle) {
+            return Err(obstacle);
+        }
+    }
+    Ok(next)
 }
 
 /// The columns of `one` that `other` lacks, or has with another type.
@@ -38,5 +49,6 @@ fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
     schema.check_writable(columns)?;
     let settings = schema.settings()?;
     settings.retention.check()?;
+    ChangelogRetention::of(schema)?;
     Encoding::new(columns, &settings).map(drop)
 }

@@ -31,7 +31,7 @@ pub use self::indexes::{IndexSettings, OnUpdate};
 pub use self::retention::{Retention, parse_duration};
 pub use self::stores::{Store, bare_name, with_vended};
 pub use self::support::{Entry, Support, Use};
-pub(crate) use self::support::{check_file_names, check_use};
+pub(crate) use self::support::{check_file_names, check_use, refuses};
 pub use self::table::TABLE;
 pub(crate) use self::value::Reader;
 use self::value::{Bytes, Flag, Period};

@@ -22,12 +22,18 @@ const OWN_NAMES: [&str; 7] = [
 pub enum Use {
     /// Scans and searches.
     Reading,
-    /// Any change of its rows or schema, and all maintenance.
+    /// Reading the changelog of a commit that overwrote rows.
+    FollowingOverwrites,
+    /// Any change that writes data files.
     Writing,
+    /// Any new snapshot, even one that only restores or removes files.
+    Committing,
     /// Compacting its files.
     Compaction,
-    /// Expiring its snapshots.
-    Expiry,
+    /// Expiry, cleaning, tags and schema changes.
+    Upkeep,
+    /// Removing the files that no manifest names.
+    Cleaning,
     /// Creating a tag.
     Tagging,
 }
@@ -86,9 +92,12 @@ pub(crate) fn check_use(options: &Options, intended: Use) -> Result<()> {
         if uses.contains(&intended) && !lower.is_empty() && !except.contains(&lower.as_str()) {
             let scope = match intended {
                 Use::Reading => "reading",
+                Use::FollowingOverwrites => "following overwrites",
                 Use::Writing => "writing",
+                Use::Committing => "committing",
                 Use::Compaction => "compaction",
-                Use::Expiry => "expiry",
+                Use::Upkeep => "upkeep",
+                Use::Cleaning => "cleaning",
                 Use::Tagging => "tagging",
             };
             return Err(Error::unsupported(format!(
@@ -97,6 +106,11 @@ pub(crate) fn check_use(options: &Options, intended: Use) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether `key` with `value` stands in the way of the `intended` use.
+pub(crate) fn refuses(key: &str, value: &str, intended: Use) -> bool {
+    check_use(&Options::from([(key.to_owned(), value.to_owned())]), intended).is_err()
 }
 
 pub(super) fn check_own_names(options: &Options) -> Result<()> {

@@ -2,7 +2,9 @@
 //!
 //! The list in `docs/features.md` is printed from this one.
 
-use super::support::Use::{Expiry, Reading, Tagging, Writing};
+use super::support::Use::{
+    Cleaning, Committing, FollowingOverwrites, Reading, Tagging, Upkeep, Writing,
+};
 use super::support::{Entry, Support, Use};
 
 /// Older keys of an option, which count in this order where its present key is not set.
@@ -15,33 +17,35 @@ pub(super) const OLDER_KEYS: &[(&str, &[&str])] = &[
     ("write-only", &["write.compaction-skip"]),
 ];
 
-const ALL: &[Use] = &[Reading, Writing];
+const EVERYTHING: &[Use] = &[Reading, Writing, Upkeep];
+const ROWS: &[Use] = &[Reading, Writing];
+const COMMITS: &[Use] = &[Writing, Committing];
 const WRITING: &[Use] = &[Writing];
 const NO_VALUE: &[&str] = &[];
 const OFF: &[&str] = &["false"];
 
 /// The options. A key that none of them fits is stored, and ignored.
 pub const TABLE: &[Entry] = &[
-    refused(ALL, "format and object tables", "type", &["table", "materialized-table"]),
-    refused(ALL, "chain tables", "chain-table.enabled", OFF),
-    refused(ALL, "blob views and video frames", "blob-view-field video-frame-field", NO_VALUE),
-    refused(ALL, "files that are not sorted by key", "pk-clustering-override", OFF),
-    refused(ALL, "shredded maps", "fields.*.map.storage-layout", &["default"]),
+    refused(EVERYTHING, "format and object tables", "type", &["table", "materialized-table"]),
+    refused(EVERYTHING, "chain tables", "chain-table.enabled", OFF),
+    refused(ROWS, "blob views and video frames", "blob-view-field video-frame-field", NO_VALUE),
+    refused(ROWS, "files that are not sorted by key", "pk-clustering-override", OFF),
+    refused(ROWS, "shredded maps", "fields.*.map.storage-layout", &["default"]),
     refused(
-        ALL,
+        ROWS,
         "shredded variants",
         "variant.shreddingSchema parquet.variant.shreddingSchema variant.inferShreddingSchema",
         OFF,
     ),
     refused(
-        ALL,
+        ROWS,
         "rows from other branches",
         "scan.fallback-branch scan.fallback-snapshot-branch scan.fallback-delta-branch \
          scan.primary-branch",
         NO_VALUE,
     ),
     refused(
-        ALL,
+        EVERYTHING,
         "other versions or parts of a table",
         "incremental-between incremental-between-timestamp incremental-to-auto-tag scan.bucket \
          scan.creation-time-millis scan.file-creation-time-millis scan.timestamp \
@@ -67,13 +71,18 @@ pub const TABLE: &[Entry] = &[
         OFF,
     ),
     refused(
-        WRITING,
+        COMMITS,
         "Java's steps at a commit",
         "commit.callbacks commit.strict-mode.last-safe-snapshot",
         NO_VALUE,
     ),
-    refused(WRITING, "Iceberg metadata", "metadata.iceberg.storage", &["disabled"]),
-    refused(WRITING, "partitions in a metastore", "metastore.partitioned-table", OFF),
+    refused(
+        &[Writing, Committing, Tagging],
+        "Iceberg metadata",
+        "metadata.iceberg.storage",
+        &["disabled"],
+    ),
+    refused(COMMITS, "partitions in a metastore", "metastore.partitioned-table", OFF),
     refused(WRITING, "row sidecars", "data-evolution.row-sidecar.enabled", OFF),
     refused(
         WRITING,
@@ -98,21 +107,17 @@ pub const TABLE: &[Entry] = &[
     ),
     refused(WRITING, "Avro record names", "avro.row-name-mapping", NO_VALUE),
     refused(WRITING, "version 2 pages", "parquet.writer.version", &["v1", "parquet_1_0"]),
+    // Their keys may lie beside them, in files that no manifest names.
     refused(
-        WRITING,
+        &[Writing, Cleaning],
         "encrypted files",
         "parquet.encryption* parquet.crypto.factory.class orc.encrypt",
         NO_VALUE,
     ),
-    refused(WRITING, "manifests in other formats", "manifest.format", &["avro"]),
+    refused(&[Writing, Upkeep], "manifests in other formats", "manifest.format", &["avro"]),
     refused(WRITING, "rows ordered by their snapshot", "sequence.snapshot-ordering", OFF),
-    refused(WRITING, "sequence numbers in snapshots", "write.sequence-number-init-mode", &["scan"]),
-    refused(
-        &[Expiry],
-        "a changelog that outlives its snapshot",
-        "changelog.num-retained.min changelog.num-retained.max changelog.time-retained",
-        NO_VALUE,
-    ),
+    refused(COMMITS, "sequence numbers in snapshots", "write.sequence-number-init-mode", &["scan"]),
+    refused(&[FollowingOverwrites], "overwrites in a changelog", "streaming-read-overwrite", OFF),
     refused(&[Tagging], "Java's steps for a new tag", "tag.callbacks tag.create-success-file", OFF),
     implemented(
         "Kinds of table",
@@ -187,6 +192,20 @@ pub const TABLE: &[Entry] = &[
          record-level.time-field snapshot.num-retained.min snapshot.num-retained.max \
          snapshot.time-retained snapshot.expire.limit",
     ),
+    implemented(
+        "Expiry of changelogs, consumers and partitions",
+        "changelog.num-retained.min changelog.num-retained.max changelog.time-retained \
+         consumer.expiration-time consumer.changelog-only partition.expiration-time \
+         partition.expiration-strategy partition.expiration-max-num partition.timestamp-formatter \
+         partition.timestamp-pattern",
+    ),
+    implemented(
+        "Tags",
+        "tag.default-time-retained tag.time-expire-enabled tag.automatic-creation \
+         tag.automatic-completion tag.creation-period tag.creation-period-duration \
+         tag.creation-delay tag.period-formatter tag.num-retained-max sink.process-time-zone \
+         sink.watermark-time-zone",
+    ),
     implemented("Versions", "branch scan.snapshot-id scan.tag-name"),
     harmless(
         "They size Java's buffers, caches and threads",
@@ -231,7 +250,6 @@ pub const TABLE: &[Entry] = &[
         "end-input.check-partition-expire metastore.tag-to-partition* \
          partition.end-input-to-done partition.expiration-* \
          partition.idle-time-to-report-statistic partition.mark-done-action* \
-         partition.timestamp-formatter partition.timestamp-pattern \
          snapshot.clean-empty-directories snapshot.expire.clean-empty-directories \
          snapshot.expire.execution-mode snapshot.watermark-idle-timeout tag.*",
     ),

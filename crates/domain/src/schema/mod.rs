@@ -254,10 +254,10 @@ impl Schema {
         Ok(())
     }
 
-    /// Refuses a table whose snapshots Rowsmith would not expire as Java does.
+    /// Refuses a table with an option that stands in the way of the `intended` use.
     #[doc(hidden)]
-    pub fn check_expirable(&self) -> Result<()> {
-        options::check_use(&self.options, Use::Expiry)
+    pub fn check_options(&self, intended: Use) -> Result<()> {
+        options::check_use(&self.options, intended)
     }
 
     /// Refuses a table whose files Rowsmith would not compact as Java does.
@@ -265,12 +265,6 @@ impl Schema {
     pub fn check_compactable(&self) -> Result<()> {
         self.check_writable(&self.fields)?;
         options::check_use(&self.options, Use::Compaction)
-    }
-
-    /// Refuses a table for whose new tags Java does more than Rowsmith would.
-    #[doc(hidden)]
-    pub fn check_taggable(&self) -> Result<()> {
-        options::check_use(&self.options, Use::Tagging)
     }
 
     fn validate(&self) -> Result<()> {

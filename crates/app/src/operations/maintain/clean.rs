@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rowsmith_domain::Result;
 use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Use;
 
 use super::named::{Files, Kept};
 use super::{Freed, open, remove_unless_kept};
@@ -13,6 +14,7 @@ use crate::table::{Handle, Opened};
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn clean(handle: &Handle, age: Duration) -> Result<Freed> {
     let table = open(handle).await?;
+    table.schema.check_options(Use::Cleaning)?;
     let cutoff = table
         .ports
         .clock
