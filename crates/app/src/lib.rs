@@ -30,7 +30,7 @@ pub use operations::clone::{Cloning, clone_table};
 pub use operations::compact::{Compacted, Compaction, compact};
 pub use operations::conclude::commit;
 pub use operations::define::{alter, create};
-pub use operations::follow::{position, save_position};
+pub use operations::follow::{Consumer, consumers, delete_consumer, position, save_position};
 pub use operations::index::{
     Index, Indexed, SCORE, Search, build_index, build_shard, drop_index, plan_index, search,
 };

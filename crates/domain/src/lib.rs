@@ -33,6 +33,7 @@ pub mod stats;
 pub mod text;
 pub mod tracking;
 pub mod types;
+pub mod upkeep;
 pub mod versioned;
 pub mod zone;
 

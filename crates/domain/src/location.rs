@@ -222,6 +222,12 @@ impl TableRef {
         self.branch_root().join("changelog")
     }
 
+    /// The copy of a snapshot that keeps its changelog after it has expired.
+    #[doc(hidden)]
+    pub fn changelog_file(&self, id: SnapshotId) -> Location {
+        self.changelog_directory().join(&format!("changelog-{id}"))
+    }
+
     /// The directory of the consumers' positions.
     pub fn consumer_directory(&self) -> Location {
         self.branch_root().join("consumer")

@@ -10,6 +10,7 @@ use rowsmith_domain::location::{Location, TableRef};
 use rowsmith_domain::manifest::{IndexEntry, ManifestEntry, ManifestMeta};
 use rowsmith_domain::schema::{Schema, Schemas};
 use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::upkeep::TagFile;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::Storage;
 use serde::Serialize;
@@ -20,6 +21,9 @@ use crate::manifest;
 
 /// How many small files are read or written at once.
 pub const CONCURRENT_FILES: usize = 16;
+
+/// With `tag.create-success-file`, Java puts a folder where a tag of this name would be.
+const SUCCESS_FOLDER: &str = "success-file";
 
 /// A schema or snapshot as its file holds it.
 pub fn to_json(value: &impl Serialize) -> Result<Bytes> {
@@ -59,6 +63,11 @@ impl Metadata {
         self.numbered(&self.table.snapshot_directory(), "snapshot-", SnapshotId).await
     }
 
+    /// The ids of the snapshots whose changelogs have outlived them, ascending.
+    pub async fn changelog_ids(&self) -> Result<Vec<SnapshotId>> {
+        self.numbered(&self.table.changelog_directory(), "changelog-", SnapshotId).await
+    }
+
     /// The id in the `LATEST` hint.
     pub async fn latest_hint(&self) -> Result<Option<SnapshotId>> {
         self.hint(&self.table.latest_hint()).await
@@ -77,7 +86,16 @@ impl Metadata {
 
     /// The names of the tags.
     pub async fn tags(&self) -> Result<Vec<String>> {
-        self.named(&self.table.tag_directory(), "tag-").await
+        let directory = self.table.tag_directory();
+        let mut names = self.named(&directory, "tag-").await?;
+        if let Some(index) = names.iter().position(|name| name == SUCCESS_FOLDER) {
+            let file = self.table.tag_file(SUCCESS_FOLDER)?;
+            let stored = self.storage.list_below(&directory).await?;
+            if !stored.iter().any(|stored| stored.location == file) {
+                names.remove(index);
+            }
+        }
+        Ok(names)
     }
 
     /// The names of the branches other than the main one.
@@ -121,6 +139,17 @@ impl Metadata {
         if_found(self.json(&self.table.tag_file(name)?).await)
     }
 
+    /// A tag with its lifetime, if there is such a tag.
+    pub async fn whole_tag(&self, name: &str) -> Result<Option<TagFile>> {
+        if_found(self.json(&self.table.tag_file(name)?).await)
+    }
+
+    /// An expired snapshot, if its changelog has outlived it. Most of the files that it names
+    /// may be gone.
+    pub async fn changelog(&self, id: SnapshotId) -> Result<Option<Snapshot>> {
+        if_found(self.json(&self.table.changelog_file(id)).await)
+    }
+
     /// All manifests of `snapshot`, oldest first.
     pub async fn manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
         let (base, delta) =
@@ -147,7 +176,7 @@ impl Metadata {
     }
 
     /// The manifests that the commit of `snapshot` added.
-    async fn delta_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+    pub async fn delta_manifests(&self, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
         self.list(&snapshot.delta_manifest_list, snapshot.delta_manifest_list_size).await
     }
 

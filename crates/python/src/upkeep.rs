@@ -1,7 +1,7 @@
 //! A table's maintenance.
 
 use pyo3::prelude::*;
-use rowsmith::{Expiry, Freed, Outcome, Result, SnapshotId, Tag, duration};
+use rowsmith::{Consumer, Expiry, Freed, Outcome, Result, SnapshotId, Tag, duration};
 
 use crate::call::Watch;
 use crate::json::Json;
@@ -69,6 +69,14 @@ impl Upkeep {
 
     fn delete_tag(&self, py: Python<'_>, name: &str) -> PyResult<Json<Freed>> {
         self.run(py, |table| async move { table.delete_tag(name).await })
+    }
+
+    fn consumers(&self, py: Python<'_>) -> PyResult<Json<Vec<Consumer>>> {
+        self.run(py, |table| async move { table.consumers().await })
+    }
+
+    fn delete_consumer(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        self.run(py, |table| async move { table.delete_consumer(name).await }).map(drop)
     }
 
     fn restore(&self, py: Python<'_>, snapshot: i64) -> PyResult<Json<Outcome>> {

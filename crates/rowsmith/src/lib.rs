@@ -73,8 +73,8 @@ pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
     Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Cloning, Compacted, Compaction,
-    Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search, Selection,
-    Severity, Split, Staged, TableInfo, Tag,
+    Consumer, Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search,
+    Selection, Severity, Split, Staged, TableInfo, Tag,
 };
 pub use rowsmith_app::{FileInfo, PartitionInfo};
 pub use rowsmith_domain::blob::BlobDescriptor;

@@ -10,8 +10,8 @@ use rowsmith_input::Purpose;
 use rowsmith_ports::{BlobSource, Progress};
 
 use crate::{
-    Assignments, Backfill, Compacted, Compaction, Expiry, Expr, Freed, Index, IndexShard, Indexed,
-    Merge, Outcome, Overwrite, PartitionSpec, Plan, Report, Result, Rows, Scan, Schema,
+    Assignments, Backfill, Compacted, Compaction, Consumer, Expiry, Expr, Freed, Index, IndexShard,
+    Indexed, Merge, Outcome, Overwrite, PartitionSpec, Plan, Report, Result, Rows, Scan, Schema,
     SchemaChange, Search, Snapshot, SnapshotId, Split, TableInfo, Tag, UpsertKey, WriteBuilder,
 };
 
@@ -222,8 +222,11 @@ impl Table {
 
     /// Removes old snapshots, and the files that no other snapshot, tag or branch names. The snapshots
     /// that a consumer has yet to read stay.
+    ///
+    /// Where the table's options ask for it, this also makes the automatic tags that are due, and
+    /// removes the partitions, tags, consumers and changelogs that have expired.
     pub async fn expire(&self, request: Expiry) -> Result<Freed> {
-        app::expire(&self.handle, &request).await
+        Box::pin(app::expire(&self.handle, &request)).await
     }
 
     /// Removes the files that nothing names and that were written at least `age` ago. A staged file
@@ -237,7 +240,8 @@ impl Table {
         app::tags(&self.handle).await
     }
 
-    /// Keeps the rows of `snapshot`, or of the latest, under `name`.
+    /// Keeps the rows of `snapshot`, or of the latest, under `name`. With the option
+    /// `tag.default-time-retained`, an expiry after that time removes the tag.
     pub async fn create_tag(&self, name: &str, snapshot: Option<SnapshotId>) -> Result<Tag> {
         app::create_tag(&self.handle, name, snapshot).await
     }
@@ -300,6 +304,16 @@ impl Table {
     /// Saves a consumer's position in the table, where Java's expiry respects it.
     pub async fn save_position(&self, consumer: &str, snapshot: SnapshotId) -> Result<()> {
         app::save_position(&self.handle, consumer, snapshot).await
+    }
+
+    /// The consumers that have saved a position, by name.
+    pub async fn consumers(&self) -> Result<Vec<Consumer>> {
+        app::consumers(&self.handle).await
+    }
+
+    /// Forgets a consumer's position, so that it holds back no expiry.
+    pub async fn delete_consumer(&self, consumer: &str) -> Result<()> {
+        app::delete_consumer(&self.handle, consumer).await
     }
 
     /// Starts a read.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use rowsmith::Rowsmith;
 use rowsmith::adapters::SystemClock;
+use rowsmith::{Rowsmith, Table};
 use rowsmith_domain::zone::Zone;
 use rowsmith_ports::{Clock, MockClock};
 
@@ -13,4 +13,17 @@ pub(crate) fn in_zone(session: &Rowsmith, name: &str) -> Rowsmith {
     clock.expect_zone().return_const(Zone::named(name));
     clock.expect_now_millis().returning(|| SystemClock::default().now_millis());
     session.clone().with_clock(Arc::new(clock))
+}
+
+/// `table` for a user in the zone `name`, whose clock stands at `now_millis`.
+pub(crate) async fn at_time(
+    session: &Rowsmith,
+    table: &Table,
+    name: &str,
+    now_millis: i64,
+) -> Table {
+    let mut clock = MockClock::new();
+    clock.expect_zone().return_const(Zone::named(name));
+    clock.expect_now_millis().return_const(now_millis);
+    session.clone().with_clock(Arc::new(clock)).open(table.location()).await.unwrap()
 }

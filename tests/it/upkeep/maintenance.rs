@@ -85,11 +85,6 @@ fn expiry_follows_the_retention_options() {
             ErrorKind::InvalidInput,
             "the latest always stays",
         );
-        refused(
-            table.with_option("changelog.num-retained.min", "30").expire(any_age()).await,
-            ErrorKind::Unsupported,
-            "changelog.num-retained.min",
-        );
         refused(rowsmith::duration("7"), ErrorKind::InvalidInput, "not a duration");
     });
 }

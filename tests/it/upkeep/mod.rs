@@ -3,3 +3,5 @@
 mod cloning;
 mod compaction;
 mod maintenance;
+mod retention;
+mod unwritable;

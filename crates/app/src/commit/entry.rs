@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowsmith_domain::commit::{Changes, CommitMessage, Overwrite};
-use rowsmith_domain::ids::RowRange;
+use rowsmith_domain::ids::{RowRange, SnapshotId};
 use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::{Error, Result};
 
@@ -24,6 +24,8 @@ pub struct CommitOptions {
     pub properties: BTreeMap<String, String>,
     /// What the messages' rows replace.
     pub overwrite: Option<Overwrite>,
+    /// The snapshot that the commit must follow directly. Any later one is a conflict.
+    pub only_after: Option<SnapshotId>,
 }
 
 /// What a commit of rows did.

@@ -55,6 +55,7 @@ pub(super) struct Commit<'a> {
     pub(super) subject: Subject,
     pub(super) author: Authorship,
     overwrite: Option<Overwrite>,
+    only_after: Option<SnapshotId>,
     pub(super) replaced: Option<Replaced>,
     /// What the messages change, if that is known.
     pub(super) changes: Option<Changes>,
@@ -91,7 +92,7 @@ impl<'a> Commit<'a> {
         origin: Origin,
         options: CommitOptions,
     ) -> Self {
-        let CommitOptions { user, identifier, properties, overwrite } = options;
+        let CommitOptions { user, identifier, properties, overwrite, only_after } = options;
         let author = Authorship {
             uuid: table.ports.ids.next(),
             user: user.unwrap_or_else(|| table.settings.commit_user(table.ports.ids.next())),
@@ -120,6 +121,7 @@ impl<'a> Commit<'a> {
             subject: Subject::Messages,
             author,
             overwrite,
+            only_after,
             replaced: None,
             counter: Counter::default(),
             history,
@@ -291,6 +293,9 @@ impl<'a> Commit<'a> {
     async fn prepare_attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let table = self.table;
         let base = latest.as_ref().map(|latest| latest.id);
+        if self.only_after.is_some_and(|wanted| base != Some(wanted)) {
+            return Err(Conflict::contended(1).into());
+        }
         let attempt = Box::pin(self.attempt(latest)).await;
         let attempt = unless_expired(&table.files, base, attempt).await?;
         if table.ports.progress.is_cancelled_now() {

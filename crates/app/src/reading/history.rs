@@ -24,11 +24,13 @@ pub(crate) async fn newest_snapshots(table: &Opened, limit: usize) -> Result<Vec
     Ok(snapshots.into_iter().flatten().collect())
 }
 
-/// The first snapshot that some consumer has yet to read.
-pub(crate) async fn next_needed(table: &Opened) -> Result<Option<SnapshotId>> {
+/// The first snapshot that some consumer, other than the `ignored` ones, has yet to read.
+pub(crate) async fn next_needed(table: &Opened, ignored: &[String]) -> Result<Option<SnapshotId>> {
     let mut positions = Vec::new();
     for name in table.files.consumers().await? {
-        positions.extend(next_snapshot_for(table, &name).await?);
+        if !ignored.contains(&name) {
+            positions.extend(next_snapshot_for(table, &name).await?);
+        }
     }
     Ok(positions.into_iter().min())
 }

@@ -60,6 +60,15 @@ pub(crate) struct Tag {
 }
 
 #[derive(Args)]
+pub(crate) struct Consumer {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Forget this consumer's position
+    #[arg(long, value_name = "NAME")]
+    pub(crate) delete: Option<String>,
+}
+
+#[derive(Args)]
 pub(crate) struct Restore {
     #[command(flatten)]
     pub(crate) named: Named,

@@ -73,12 +73,14 @@ pub(crate) enum Verb {
     Search(Search),
     /// Join small files and column updates into whole files
     Compact(Compact),
-    /// Remove old snapshots, and the files that only they need
+    /// Remove old snapshots and their files, and the partitions, tags and consumers that have expired
     Expire(Expire),
     /// Remove the files that crashed or abandoned writers have left
     Clean(Clean),
     /// Create, list or delete tags, which keep a snapshot's rows through expiry
     Tag(Tag),
+    /// List the consumers, whose positions hold back expiry, or delete one
+    Consumer(Consumer),
     /// Bring back the rows of an earlier snapshot, as a new snapshot
     Restore(Restore),
     /// Print the latest snapshot's file groups as JSON, for --plan

@@ -5,7 +5,7 @@ use rowsmith::{Compaction, Expiry, Freed, Result, SnapshotId};
 
 use super::change::costs;
 use super::{Context, counted};
-use crate::args::{Clean, Compact, Expire, Restore, Tag};
+use crate::args::{Clean, Compact, Consumer, Expire, Restore, Tag};
 use crate::output::{note, printable};
 
 pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
@@ -50,11 +50,33 @@ pub(super) async fn expire(context: &Context, args: Expire) -> Result<()> {
     request = args.keep_at_least.into_iter().fold(request, Expiry::keep_at_least);
     request = args.keep_at_most.into_iter().fold(request, Expiry::keep_at_most);
     let freed = context.open(&args.named).await?.expire(request).await?;
-    let words = match freed.snapshots {
-        0 => "No snapshot is due; see --older-than, --keep-at-least and --keep-at-most.".to_owned(),
-        count => format!("Expired {}: {}.", counted(count, "snapshot"), gain(&freed)),
-    };
-    context.report(&words, &freed)
+    context.report(&expired(&freed), &freed)
+}
+
+/// What an expiry did, with a line for each kind of thing.
+fn expired(freed: &Freed) -> String {
+    let mut lines = Vec::new();
+    for (verb, noun, names) in [
+        ("Created", "automatic tag", &freed.created_tags),
+        ("Dropped", "partition", &freed.partitions),
+        ("Removed", "idle consumer", &freed.consumers),
+        ("Removed", "tag", &freed.tags),
+    ] {
+        if !names.is_empty() {
+            let count = counted(names.len() as u64, noun);
+            lines.push(format!("{verb} {count}: {}.", printable(&names.join(", "))));
+        }
+    }
+    if freed.changelogs > 0 {
+        lines.push(format!("Removed {}.", counted(freed.changelogs, "changelog")));
+    }
+    lines.push(match (freed.snapshots, freed.files) {
+        (0, 0) => {
+            "No snapshot is due; see --older-than, --keep-at-least and --keep-at-most.".to_owned()
+        }
+        (count, _) => format!("Expired {}: {}.", counted(count, "snapshot"), gain(freed)),
+    });
+    lines.join("\n")
 }
 
 pub(super) async fn clean(context: &Context, args: Clean) -> Result<()> {
@@ -87,6 +109,23 @@ pub(super) async fn tag(context: &Context, args: Tag) -> Result<()> {
             )
         }
     }
+}
+
+pub(super) async fn consumer(context: &Context, args: Consumer) -> Result<()> {
+    let table = context.open(&args.named).await?;
+    if let Some(name) = &args.delete {
+        table.delete_consumer(name).await?;
+        let words = format!("Deleted the consumer {}.", printable(name));
+        return context.report(&words, &serde_json::json!({"name": name}));
+    }
+    let consumers = table.consumers().await?;
+    if consumers.is_empty() {
+        return context.report("There is no consumer.", &consumers);
+    }
+    let line = |consumer: &rowsmith::Consumer| {
+        format!("{}: has read snapshot {}", printable(&consumer.name), consumer.position)
+    };
+    context.report(&Vec::from_iter(consumers.iter().map(line)).join("\n"), &consumers)
 }
 
 pub(super) async fn restore(context: &Context, args: Restore) -> Result<()> {

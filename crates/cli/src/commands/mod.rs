@@ -99,6 +99,7 @@ pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) 
         Verb::Expire(args) => maintain::expire(&context, args).await,
         Verb::Clean(args) => maintain::clean(&context, args).await,
         Verb::Tag(args) => maintain::tag(&context, args).await,
+        Verb::Consumer(args) => maintain::consumer(&context, args).await,
         Verb::Restore(args) => maintain::restore(&context, args).await,
         Verb::Plan(named) => {
             crate::output::print(&context.open(&named).await?.plan().await?.to_json()?)

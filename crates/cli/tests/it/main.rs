@@ -10,6 +10,7 @@ mod operating;
 mod options;
 mod text;
 mod troubles;
+mod upkeep;
 mod verbs;
 
 use std::io::Write;

@@ -8,6 +8,7 @@ mod partitions;
 mod rows;
 mod schemas;
 mod universal;
+mod upkeep;
 mod values;
 
 use rowsmith_domain::schema::{Schema, TableDefinition};

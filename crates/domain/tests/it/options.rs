@@ -10,17 +10,25 @@ use rowsmith_domain::options::{
     Entry, Support, TABLE, Use, is_catalog_option, is_connection_option,
 };
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
+use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::upkeep::{
+    ChangelogRetention, ConsumerRules, PartitionExpiry, TagFile, TagRules,
+};
+use rowsmith_domain::zone::Zone;
 
 use crate::{assert_refused, definition, schema};
 
 /// The keys of `CoreOptions` in Paimon 2.1, older ones included, and one for each of its patterns.
 const JAVA_KEYS: &str = include_str!("core-options.txt");
-const USES: [(Use, &str); 5] = [
+const USES: [(Use, &str); 8] = [
     (Use::Reading, "reading"),
+    (Use::FollowingOverwrites, "following overwrites"),
     (Use::Writing, "writing"),
+    (Use::Committing, "committing"),
     (Use::Compaction, "compaction"),
-    (Use::Expiry, "expiry"),
+    (Use::Upkeep, "upkeep"),
+    (Use::Cleaning, "cleaning"),
     (Use::Tagging, "tagging"),
 ];
 
@@ -42,8 +50,7 @@ fn check(schema: &Schema, intended: Use) -> Result<()> {
         Use::Reading => schema.check_readable(),
         Use::Writing => schema.check_writable(&schema.fields),
         Use::Compaction => schema.check_compactable(),
-        Use::Expiry => schema.check_expirable(),
-        Use::Tagging => schema.check_taggable(),
+        other => schema.check_options(other),
     }
 }
 
@@ -55,11 +62,16 @@ fn sample_tables() -> [TableDefinition; 5] {
         .option("data-file.external-paths.strategy", "specific-fs")
         .option("data-file.external-paths.specific-fs", "s3")
         .option("scalar-index.search-mode", "fast");
-    let keyed = plain.clone().primary_key(["k", "p"]);
+    let keyed = plain
+        .clone()
+        .primary_key(["k", "p"])
+        .option("partition.expiration-time", "1 d")
+        .option("tag.automatic-creation", "watermark");
     let aggregating = keyed
         .clone()
         .option("merge-engine", "aggregation")
         .option("fields.v.aggregate-function", "listagg")
+        .option("tag.automatic-creation", "process-time")
         .option("record-level.expire-time", "1 d")
         .option("record-level.time-field", "k");
     let merging = |kind: &str, function: &str| {
@@ -85,6 +97,9 @@ fn effects(table: TableDefinition) -> String {
             schema.settings(),
             Keyed::of(&schema),
             RecordExpiry::at(&schema, 0),
+            (ChangelogRetention::of(&schema), ConsumerRules::of(&schema)),
+            (PartitionExpiry::of(&schema), TagRules::of(&schema)),
+            TagFile::new(Snapshot::default(), &schema, 0, &Zone::named("UTC")),
             schema.altered(&added, 0).map(|next| next.fields),
             USES.map(|(intended, _)| check(&schema, intended)),
         )

@@ -89,6 +89,21 @@ class Freed:
     snapshots: int
     files: int
     bytes: int
+    changelogs: int = 0
+    """The changelogs that had outlived their snapshots."""
+    partitions: tuple[str, ...] = ()
+    """The partitions that expired, such as `day=2024-05-01`."""
+    consumers: tuple[str, ...] = ()
+    """The consumers that had been idle for too long."""
+    tags: tuple[str, ...] = ()
+    """The tags that expired."""
+    created_tags: tuple[str, ...] = ()
+    """The automatic tags that were due, and so were made."""
+
+    @classmethod
+    def _from_native(cls, freed: dict[str, Any]) -> Freed:
+        names = {key: tuple(value) for key, value in freed.items() if isinstance(value, list)}
+        return cls(**{**freed, **names})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -28,15 +28,16 @@ class Upkeep:
         """Removes old snapshots, and the files that no other snapshot, tag or branch names.
 
         What is not given, the table's options say: by default, those that were replaced over an
-        hour ago go, apart from the newest ten.
+        hour ago go, apart from the newest ten. Where the options ask for it, this also makes the
+        automatic tags that are due, and removes expired partitions, tags, consumers and changelogs.
         """
         age = None if older_than is None else _spelled(older_than)
-        return Freed(**self._upkeep(dry_run).expire(keep_at_least, keep_at_most, age))
+        return Freed._from_native(self._upkeep(dry_run).expire(keep_at_least, keep_at_most, age))
 
     def clean(self, *, older_than: Age = "1 d", dry_run: bool = False) -> Freed:
         """Removes the files that nothing names. A staged file has no protection but its age, so
         `older_than` must be longer than any write takes to commit."""
-        return Freed(**self._upkeep(dry_run).clean(_spelled(older_than)))
+        return Freed._from_native(self._upkeep(dry_run).clean(_spelled(older_than)))
 
     def tags(self) -> dict[str, Snapshot]:
         """Each tag's snapshot."""
@@ -51,7 +52,15 @@ class Upkeep:
 
     def delete_tag(self, name: str, *, dry_run: bool = False) -> Freed:
         """Removes a tag, and the files that only it names."""
-        return Freed(**self._upkeep(dry_run).delete_tag(name))
+        return Freed._from_native(self._upkeep(dry_run).delete_tag(name))
+
+    def consumers(self) -> dict[str, int]:
+        """The last snapshot that each consumer has read."""
+        return {each["name"]: each["position"] for each in self._upkeep(False).consumers()}
+
+    def delete_consumer(self, consumer: str, *, dry_run: bool = False) -> None:
+        """Forgets a consumer's position, so that it holds back no expiry."""
+        self._upkeep(dry_run).delete_consumer(consumer)
 
     def restore(
         self, snapshot: int | None = None, *, tag: str | None = None, dry_run: bool = False

@@ -9,8 +9,8 @@ mod values;
 
 use std::path::PathBuf;
 
-use rowsmith::{ErrorKind, SchemaChange};
-use rowsmith_testkit::{on_executor, refused};
+use rowsmith::{ErrorKind, SchemaChange, SnapshotId};
+use rowsmith_testkit::{files_below, on_executor, read, refused};
 
 use self::steps::Twin;
 use super::java::copy_folder;
@@ -21,7 +21,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("agg_hll_sketch", "function `hll_sketch`"),
     ("agg_theta_sketch", "function `theta_sketch`"),
     ("avro_codecs", "`bzip2` is not supported for Avro"),
-    ("changelog_retention", "= 50 is not supported for expiry"),
     ("column_defaults", "its default value 42 is not applied"),
     ("cross_partition", "keys that move between partitions"),
     ("cross_partition_partial", "keys that move between partitions"),
@@ -61,6 +60,37 @@ fn shredded_variants_are_named_also_when_their_option_is_gone() {
         table.alter([SchemaChange::RemoveOption("variant.shreddingSchema".into())]).await.unwrap();
         let everything = async { table.scan().await?.into_batches().await };
         refused(everything.await, ErrorKind::Unsupported, "`doc` holds shredded variants");
+    });
+}
+
+#[test]
+#[ignore = "needs ROWSMITH_JAVA_TWINS"]
+fn an_expiry_leaves_the_changelog_files_that_java_leaves() {
+    on_executor("auto", async |sandbox| {
+        let case = folder().join("changelog_retention");
+        Twin::copy(sandbox, &case).run().await.unwrap();
+        let ours = sandbox.root.join("changelog_retention");
+        let javas = sandbox.root.join("end");
+        copy_folder(&case.join("end"), &javas);
+        let start = files_below(case.join("start"));
+        let kept = |table: &PathBuf| {
+            let is_compared =
+                |path: &String| start.contains(path) || path.starts_with("changelog/");
+            Vec::from_iter(files_below(table).into_iter().filter(is_compared))
+        };
+        assert_eq!(kept(&ours), kept(&javas));
+        for name in files_below(javas.join("changelog")) {
+            let [our, java] = [&ours, &javas].map(|table| {
+                let json = std::fs::read(table.join("changelog").join(&name)).unwrap();
+                serde_json::from_slice::<serde_json::Value>(&json).unwrap()
+            });
+            assert_eq!(our, java);
+        }
+
+        let table = sandbox.session.open(javas.to_str().unwrap()).await.unwrap();
+        assert_eq!(table.clean(std::time::Duration::ZERO).await.unwrap().files, 0);
+        let changes = read(table.scan().after(SnapshotId(0))).await;
+        assert_eq!(changes.as_array().unwrap().len(), 15);
     });
 }
 

@@ -47,7 +47,15 @@ pub(super) async fn conclude_write(
     staged: Staged,
     overwrite: Option<Overwrite>,
 ) -> Result<Outcome> {
-    let options = CommitOptions { overwrite, ..CommitOptions::default() };
+    conclude_own(table, staged, CommitOptions { overwrite, ..CommitOptions::default() }).await
+}
+
+/// Ends what this very operation staged, with a commit that has these `options`.
+pub(super) async fn conclude_own(
+    table: &Opened,
+    staged: Staged,
+    options: CommitOptions,
+) -> Result<Outcome> {
     let follow_ups = FollowUps::of(table, &staged.messages, &options);
     let committed = commit_own(table, staged, options).await?;
     Ok(follow_ups.run(table, committed).await)

@@ -14,7 +14,7 @@ use rowsmith_domain::snapshot::Snapshot;
 use serde::Serialize;
 
 use crate::operations::compact::compactable;
-use crate::operations::maintain::{Expiry, expirable};
+use crate::operations::maintain::expirable;
 use crate::reading::{Extent, Readable, deleted_count, newest_snapshots};
 use crate::table::Handle;
 
@@ -113,7 +113,7 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
         bytes: sizes.iter().sum(),
         compactable_files: compactable(&table, groups),
         expirable_snapshots: match table.settings.retention.check() {
-            Ok(()) => expirable(&table, &Expiry::new()).await?.1 as u64,
+            Ok(()) => expirable(&table).await? as u64,
             Err(_) => 0,
         },
         indexes: indexes(&plan)?,

@@ -1,131 +1,141 @@
-//! Removing old snapshots, and the files that only they name.
+//! Expiry: all the upkeep that Java does after a commit.
 
-use std::time::Duration;
+use std::collections::HashSet;
 
+use rowsmith_domain::Result;
+use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::restore::guard_of;
-use rowsmith_domain::options::Retention;
+use rowsmith_domain::location::Location;
 use rowsmith_domain::snapshot::Snapshot;
-use rowsmith_domain::{ErrorKind, Result};
+use rowsmith_domain::upkeep::{ChangelogRetention, DueTags};
 
-use super::named::{Files, files_of};
-use super::{Freed, open, release};
-use crate::reading::{newest_snapshots, next_needed};
+use super::changelogs::{self, DueChangelogs};
+use super::named::{Files, files_after_drop, files_of};
+use super::snapshots::{Expiry, Snapshots, add_readable};
+use super::{Freed, consumers, open, partitions, release, tags};
+use crate::reading::next_needed;
 use crate::table::{Handle, Opened};
 
-/// Which snapshots to remove. What it does not say, the table's `snapshot.*` options do.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[must_use]
-pub struct Expiry {
-    fewest: Option<u64>,
-    most: Option<u64>,
-    time: Option<Duration>,
-}
-
-impl Expiry {
-    /// By default, those that were replaced over an hour ago, apart from the newest ten.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Keeps so many, however old they are.
-    pub fn keep_at_least(self, snapshots: u64) -> Self {
-        Self { fewest: Some(snapshots), ..self }
-    }
-
-    /// Keeps only so many, however young the others are.
-    pub fn keep_at_most(self, snapshots: u64) -> Self {
-        Self { most: Some(snapshots), ..self }
-    }
-
-    /// Between the two, removes those that were replaced this long ago.
-    pub fn older_than(self, time: Duration) -> Self {
-        Self { time: Some(time), ..self }
-    }
-
-    fn over(&self, stored: &Retention) -> Retention {
-        let mut retention = stored.clone();
-        retention.fewest = self.fewest.unwrap_or(stored.fewest.min(self.most.unwrap_or(u64::MAX)));
-        retention.most = self.most.unwrap_or(stored.most.max(self.fewest.unwrap_or(0)));
-        retention.time = self.time.unwrap_or(stored.time);
-        retention
-    }
-}
-
-/// The snapshots, oldest first, and how many of them `request` removes.
-pub(crate) async fn expirable(table: &Opened, request: &Expiry) -> Result<(Vec<Snapshot>, usize)> {
-    let mut snapshots = newest_snapshots(table, usize::MAX).await?;
-    snapshots.reverse();
-    let start = left_over(table, &snapshots).await?;
-    let retention = request.over(&table.settings.retention);
-    let now_millis = table.ports.clock.now_millis();
-    let count = retention.expired(&snapshots[start..], next_needed(table).await?, now_millis)?;
-    Ok((snapshots, start + count))
-}
-
-/// How many of the oldest `snapshots` an earlier expiry has left behind without their files.
-async fn left_over(table: &Opened, snapshots: &[Snapshot]) -> Result<usize> {
-    let last_gap = snapshots.array_windows().rposition(|[a, b]| a.id.next() != b.id);
-    for (position, snapshot) in
-        snapshots[..last_gap.map_or(0, |gap| gap + 1)].iter().enumerate().rev()
-    {
-        match files_of(table, snapshot, None).await {
-            Err(error) if error.kind() == ErrorKind::Corrupt => return Ok(position + 1),
-            named => drop(named?),
-        }
-    }
-    Ok(0)
-}
-
-/// Removes the snapshots that `request` picks. Tags, branches and consumers keep what they need.
+/// Makes the automatic tags that are due, and removes the partitions, consumers, tags and
+/// changelogs that have expired, and the snapshots that `request` picks. What stays keeps its files.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn expire(handle: &Handle, request: &Expiry) -> Result<Freed> {
-    let table = open(handle).await?;
-    table.schema.check_expirable()?;
-    let (snapshots, count) = expirable(&table, request).await?;
-    let mut owners = Vec::new();
-    let mut files = Files::new();
-    let mut previous = None;
-    for snapshot in &snapshots[..count] {
-        owners.push(table.table().snapshot_file(snapshot.id));
-        previous = add_readable(&table, snapshot, previous, &mut files).await?.then_some(snapshot);
-    }
-    for guard in snapshots.iter().take(count + 1).filter_map(guard_of) {
-        if let Some(tagged) = table.files.tag(guard).await? {
-            owners.push(table.table().tag_file(guard)?);
-            add_readable(&table, &tagged, None, &mut files).await?;
+    let table = &open(handle).await?;
+    // Whatever can refuse an option comes before the first change.
+    request.over(&table.settings.retention).check()?;
+    let retention = ChangelogRetention::of(&table.schema)?;
+    let mut snapshots = Snapshots::of(table).await?;
+    let tags = tags::due(table, snapshots.whole()).await?;
+    let consumers = consumers::idle(table).await?;
+    let dropped = Box::pin(partitions::drop_expired(table)).await?;
+
+    if !dropped.is_empty() {
+        if table.dry_run {
+            snapshots.foresee_commit(table);
+        } else {
+            snapshots = Snapshots::of(table).await?;
         }
     }
-    if owners.is_empty() {
-        return Ok(Freed::default());
-    }
-    let freed = release(&table, &owners, files).await?;
-    if !table.dry_run {
-        table
-            .files
-            .storage
-            .write(&table.table().earliest_hint(), snapshots[count].id.to_string().into())
-            .await?;
-    }
-    Ok(Freed { snapshots: count as u64, ..freed })
+    let created_tags = tags::create(table, &tags).await?;
+    consumers::remove(table, &consumers).await?;
+    let needed = next_needed(table, &consumers).await?;
+    let count = snapshots.due(table, request, needed)?;
+    let (expired, kept) = snapshots.all.split_at(count);
+    let changelogs = match &retention {
+        Some(retention) => changelogs::due(table, retention, expired, kept, needed).await?,
+        None => DueChangelogs::default(),
+    };
+    let removal =
+        Removal { expired, kept, tags: &tags, changelogs: &changelogs, dropped: &dropped };
+    let freed = Box::pin(removal.run(table)).await?;
+    let partitions = dropped.iter().map(|partition| table.partitioning.describe(partition));
+    Ok(Freed {
+        snapshots: count as u64,
+        changelogs: changelogs.removed.len() as u64,
+        partitions: partitions.collect::<Result<_>>()?,
+        consumers,
+        tags: tags.removed.into_iter().collect(),
+        created_tags,
+        ..freed
+    })
 }
 
-/// Adds the files of `snapshot`, unless an expiry that was cut short has left it unreadable.
-pub(super) async fn add_readable(
-    table: &Opened,
-    snapshot: &Snapshot,
-    follows: Option<&Snapshot>,
-    files: &mut Files,
-) -> Result<bool> {
-    match files_of(table, snapshot, follows).await {
-        Ok(named) => files.extend(named),
-        Err(error) if error.kind() == ErrorKind::Corrupt => {
-            tracing::warn!(
-                "the files of snapshot {} stay until the table is cleaned: {error}",
-                snapshot.id
-            );
-            return Ok(false);
+/// What one expiry removes.
+struct Removal<'a> {
+    /// The snapshots that go, and those that stay, each oldest first.
+    expired: &'a [Snapshot],
+    kept: &'a [Snapshot],
+    tags: &'a DueTags,
+    changelogs: &'a DueChangelogs,
+    /// The partitions that it has dropped.
+    dropped: &'a [BinaryRow],
+}
+
+impl Removal<'_> {
+    async fn run(&self, table: &Opened) -> Result<Freed> {
+        let mut files = Files::new();
+        let owners = self.owners(table, &mut files).await?;
+        if owners.is_empty() {
+            return Ok(Freed::default());
         }
-        Err(error) => return Err(error),
+        if table.dry_run {
+            let inherited = self.inherited(table).await?;
+            let names = HashSet::<_>::from_iter(inherited.keys().map(Location::name));
+            files.retain(|file, _| !names.contains(file.name()));
+            return release(table, &owners, files).await;
+        }
+        self.changelogs.store(table).await?;
+        let freed = release(table, &owners, files).await?;
+        self.changelogs.write_hints(table).await?;
+        if let Some(earliest) = self.kept.first()
+            && !self.expired.is_empty()
+        {
+            let hint = table.table().earliest_hint();
+            table.files.storage.write(&hint, earliest.id.to_string().into()).await?;
+        }
+        Ok(freed)
     }
-    Ok(true)
+
+    /// The files of the changelogs, snapshots and tags that go. What those name is added to `files`.
+    async fn owners(&self, table: &Opened, files: &mut Files) -> Result<Vec<Location>> {
+        let mut owners = Vec::new();
+        for changelog in &self.changelogs.removed {
+            owners.push(table.table().changelog_file(changelog.id));
+            files.extend(changelogs::left_by(table, changelog).await?);
+        }
+        let mut previous = None;
+        for snapshot in self.expired {
+            owners.push(table.table().snapshot_file(snapshot.id));
+            previous = add_readable(table, snapshot, previous, files).await?.then_some(snapshot);
+        }
+        let guards = self.expired.iter().chain(self.kept.first()).filter_map(guard_of);
+        let names = Vec::from_iter(guards.chain(&self.tags.removed));
+        for name in names {
+            if let Some(tagged) = table.files.tag(name).await? {
+                owners.push(table.table().tag_file(name)?);
+                add_readable(table, &tagged, None, files).await?;
+            }
+        }
+        Ok(owners)
+    }
+
+    /// The files of the tags, the changelogs and the snapshot that a dry run has not stored.
+    async fn inherited(&self, table: &Opened) -> Result<Files> {
+        let mut files = Files::new();
+        for (_, tag) in &self.tags.created {
+            files.extend(files_of(table, &tag.snapshot, None).await?);
+        }
+        if !self.changelogs.created.is_empty() {
+            let reads_deltas = changelogs::reads_deltas(table, &table.files).await?;
+            for changelog in &self.changelogs.created {
+                files.extend(changelogs::needed_by(table, changelog, reads_deltas).await?);
+            }
+        }
+        if let (Some(before), [_foreseen]) = (self.expired.last(), self.kept)
+            && !self.dropped.is_empty()
+        {
+            files.extend(files_after_drop(table, before, self.dropped).await?);
+        }
+        Ok(files)
+    }
 }

@@ -4,22 +4,30 @@
 //! a crash leaves nothing worse than orphans, and a tag that is made meanwhile is either seen or
 //! finds its snapshot gone.
 
+mod changelogs;
 mod clean;
+mod consumers;
 mod expire;
 mod named;
+mod partitions;
+mod snapshots;
+mod tags;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Use;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::{CONCURRENT_FILES, if_found};
 use serde::Serialize;
 
 pub use self::clean::clean;
-use self::expire::add_readable;
-pub(super) use self::expire::expirable;
-pub use self::expire::{Expiry, expire};
+pub use self::expire::expire;
 use self::named::{Files, Kept};
+pub use self::snapshots::Expiry;
+use self::snapshots::add_readable;
+pub(super) use self::snapshots::expirable;
+pub(super) use self::tags::store_tag;
 
 use crate::table::{Handle, Opened};
 
@@ -33,13 +41,23 @@ pub struct Freed {
     pub files: u64,
     /// Their size.
     pub bytes: u64,
+    /// How many changelogs that had outlived their snapshots.
+    pub changelogs: u64,
+    /// The partitions that expired, such as `day=2024-05-01`.
+    pub partitions: Vec<String>,
+    /// The consumers that had been idle for too long.
+    pub consumers: Vec<String>,
+    /// The tags that expired.
+    pub tags: Vec<String>,
+    /// The automatic tags that were due, and so were made.
+    pub created_tags: Vec<String>,
 }
 
 /// The table, for a caller who may see all of it.
 pub(super) async fn open(handle: &Handle) -> Result<Opened> {
     let table = handle.open().await?;
     table.require_latest()?;
-    table.schema.check_writable(&[])?;
+    table.schema.check_options(Use::Upkeep)?;
     table.authorize().await?;
     if handle.plan.is_some() {
         return Err(Error::invalid("maintenance cannot run from a captured plan"));
@@ -86,8 +104,8 @@ async fn remove_unless_kept(table: &Opened, files: Files, kept: &Kept) -> Result
         .try_collect()
         .await?;
     Ok(Freed {
-        snapshots: 0,
         files: sizes.iter().flatten().count() as u64,
         bytes: sizes.iter().flatten().sum(),
+        ..Freed::default()
     })
 }

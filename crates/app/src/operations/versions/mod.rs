@@ -3,14 +3,15 @@
 use rowsmith_domain::commit::restore::{guard_name, guard_of};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::location::Location;
+use rowsmith_domain::options::Use;
 use rowsmith_domain::snapshot::{Snapshot, Version};
+use rowsmith_domain::upkeep::TagFile;
 use rowsmith_domain::{Error, ErrorKind, Result};
-use rowsmith_format::metadata::{if_found, to_json};
 use serde::Serialize;
 
 use crate::changing::Outcome;
 use crate::commit::commit_restore;
-use crate::operations::maintain::{Freed, open, release_tag};
+use crate::operations::maintain::{Freed, open, release_tag, store_tag};
 use crate::reading::newest_snapshots;
 use crate::table::{Handle, Opened, remove};
 
@@ -34,13 +35,16 @@ pub async fn tags(handle: &Handle) -> Result<Vec<Tag>> {
     Ok(tags)
 }
 
-/// Tags the snapshot `id`, or the latest.
+/// Tags the snapshot `id`, or the latest, for `tag.default-time-retained` if that is set.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn create_tag(handle: &Handle, name: &str, id: Option<SnapshotId>) -> Result<Tag> {
     let table = open(handle).await?;
-    table.schema.check_taggable()?;
-    let snapshot = tag(&table, name, &id.map_or(Version::Latest, Version::Snapshot)).await?;
-    Ok(Tag { name: name.to_owned(), snapshot })
+    table.schema.check_options(Use::Tagging)?;
+    let (snapshot, source) = find(&table, &id.map_or(Version::Latest, Version::Snapshot)).await?;
+    let clock = &table.ports.clock;
+    let tag = TagFile::new(snapshot, &table.schema, clock.now_millis(), &clock.zone())?;
+    store_tag(&table, name, &tag, &source).await?;
+    Ok(Tag { name: name.to_owned(), snapshot: tag.snapshot })
 }
 
 /// Removes a tag, and the files that only it names.
@@ -67,9 +71,10 @@ pub async fn delete_tag(handle: &Handle, name: &str) -> Result<Freed> {
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn restore(handle: &Handle, version: &Version) -> Result<Outcome> {
     let table = open(handle).await?;
-    let (id, _) = find(&table, version).await?;
-    let guard = guard_name(id.id, table.ports.ids.next());
-    let target = tag(&table, &guard, version).await?;
+    table.schema.check_options(Use::Committing)?;
+    let (target, source) = find(&table, version).await?;
+    let guard = guard_name(target.id, table.ports.ids.next());
+    store_tag(&table, &guard, &TagFile::lasting(target.clone()), &source).await?;
     let outcome = commit_restore(&table, target, guard.clone()).await;
     if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown)
         && !table.dry_run
@@ -94,24 +99,4 @@ async fn find(table: &Opened, version: &Version) -> Result<(Snapshot, Location)>
         table.table().snapshot_file(snapshot.id)
     };
     Ok((snapshot, file))
-}
-
-async fn tag(table: &Opened, name: &str, version: &Version) -> Result<Snapshot> {
-    let storage = table.files.storage.as_ref();
-    let file = table.table().tag_file(name)?;
-    let (snapshot, source) = find(table, version).await?;
-    let taken = || Error::new(ErrorKind::AlreadyExists, format!("tag `{name}` exists already"));
-    if table.dry_run {
-        return table.files.tag(name).await?.map_or(Ok(snapshot), |_| Err(taken()));
-    }
-    storage
-        .create(&file, to_json(&snapshot)?)
-        .await
-        .map_err(|error| if error.kind() == ErrorKind::AlreadyExists { taken() } else { error })?;
-    // An expiry that did not see the tag has removed the snapshot by now.
-    if if_found(storage.size(&source).await)?.is_none() {
-        storage.delete(&file).await?;
-        return Err(Error::not_found(format!("snapshot {} expired meanwhile", snapshot.id)));
-    }
-    Ok(snapshot)
 }

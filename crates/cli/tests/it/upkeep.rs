@@ -1,0 +1,29 @@
+//! Following a changelog, consumers, and what an expiry reports.
+
+use crate::Shell;
+
+#[test]
+fn a_consumer_follows_a_changelog_until_it_is_deleted() {
+    let shell = Shell::new();
+    shell.ok("write|T|--primary-key|k|--option|changelog-producer=lookup", "k,s\n1,a\n");
+    let follow = || shell.ok("scan|T|--consumer|nightly|--format|csv", "");
+    assert_eq!(follow(), "k,s,_VALUE_KIND\n1,a,+I\n");
+    shell.ok("write|T", "k,s\n1,b\n");
+    assert_eq!(follow(), "k,s,_VALUE_KIND\n1,a,-U\n1,b,+U\n");
+    assert_eq!(shell.ok("consumer|T", ""), "nightly: has read snapshot 4\n");
+    shell.ok("consumer|T|--delete|nightly", "");
+    assert_eq!(shell.ok("consumer|T|--json", ""), "[]\n");
+}
+
+#[test]
+fn an_expiry_names_the_partitions_that_it_drops() {
+    let shell = Shell::new();
+    let options =
+        "--option|partition.expiration-time=7 d|--option|partition.timestamp-formatter=yyyyMMdd";
+    shell.ok(&format!("write|T|--partition-by|day|{options}"), "n,day\n1,20000101\n2,29990101\n");
+    for command in ["expire|T|--dry-run", "expire|T"] {
+        let said = shell.ok(command, "");
+        assert!(said.contains("Dropped 1 partition: day=20000101.\n"), "{said}");
+    }
+    assert_eq!(shell.csv(), "n,day\n2,29990101\n");
+}
