@@ -12,6 +12,7 @@ mod project;
 mod reading;
 mod support;
 mod upkeep;
+mod versions;
 mod writing;
 
 use rowsmith::adapters::ObjectStorage;

@@ -25,19 +25,25 @@ pub use changing::Input;
 pub use changing::{Assignments, Outcome, Staged};
 pub use commit::{CommitOptions, Restaging, abort, check, restage_share};
 pub use operations::backfill::{Backfill, backfill, backfill_on, backfill_share};
+pub use operations::branches::{Branch, branches, create_branch, delete_branch, publish};
 pub use operations::change::{Changer, Operation, ShardUpdater, delete, run, stage, update};
 pub use operations::clone::{Cloning, clone_table};
 pub use operations::compact::{Compacted, Compaction, compact};
 pub use operations::conclude::commit;
 pub use operations::define::{alter, create};
+pub use operations::diff::{Comparison, diff};
 pub use operations::follow::{Consumer, consumers, delete_consumer, position, save_position};
 pub use operations::index::{
     Index, Indexed, SCORE, Search, build_index, build_shard, drop_index, plan_index, search,
 };
 pub use operations::inspect::layout::{FileInfo, PartitionInfo, files, partitions};
-pub use operations::inspect::{IndexInfo, TableInfo, history, info, own_snapshot, snapshot};
+pub use operations::inspect::{
+    IndexInfo, Revision, TableInfo, history, info, log, own_snapshot, snapshot,
+};
 pub use operations::maintain::{Expiry, Freed, clean, expire};
 pub use operations::merge::Upsert;
+pub use operations::purge::{Purged, purge};
+pub use operations::revert::revert;
 pub use operations::scan::{count, plan, read_splits, scan, splits, take};
 pub use operations::spread::{
     BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, as_one, by_row_id,
@@ -46,6 +52,6 @@ pub use operations::spread::{
 pub use operations::verify::{Finding, Report, Severity, verify};
 pub use operations::versions::{Tag, create_tag, delete_tag, restore, tags};
 pub use operations::write::{BucketPlan, BucketPlanner, Writer, WriterOptions, load, truncate};
-pub use reading::{Query, Reading, Selection, Split};
+pub use reading::{CHANGE, Query, Reading, Selection, Split};
 pub use rowsmith_domain::commit::Changes;
 pub use table::{Handle, Ports};

@@ -10,7 +10,7 @@ use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::{Metadata, if_found, to_json};
-use rowsmith_ports::{Catalog, Publication, Publish, Storage, StorageFactory};
+use rowsmith_ports::{BranchStart, Catalog, Publication, Publish, Storage, StorageFactory};
 
 use crate::warehouse::Warehouse;
 
@@ -75,6 +75,19 @@ impl Catalog for FileCatalog {
         new_table: &str,
     ) -> Result<()> {
         self.warehouse()?.rename_table((database, table), (new_database, new_table)).await
+    }
+
+    async fn create_branch(
+        &self,
+        storage: &Arc<dyn Storage>,
+        branch: &TableRef,
+        start: &BranchStart,
+    ) -> Result<()> {
+        crate::branches::create(storage, branch, start).await
+    }
+
+    async fn drop_branch(&self, storage: &Arc<dyn Storage>, branch: &TableRef) -> Result<()> {
+        crate::branches::remove(storage, branch).await
     }
 
     async fn latest_schema(

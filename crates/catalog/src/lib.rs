@@ -1,6 +1,7 @@
 //! The catalog that lives in the tables' own directories, the REST catalog, and their grants.
 
 mod authorizer;
+mod branches;
 mod filesystem;
 mod names;
 #[cfg(feature = "rest")]

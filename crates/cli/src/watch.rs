@@ -1,19 +1,27 @@
 //! Progress on a terminal or in a log, and Ctrl-C.
 
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use arrow::array::RecordBatch;
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use rowsmith::ErrorKind;
 use rowsmith::ports::Progress;
+
+use crate::output::{changed_cells, note};
+
+/// How many changed rows a dry run shows.
+const PREVIEW_ROWS: usize = 10;
 
 pub(crate) struct Watch {
     bar: ProgressBar,
     rows: AtomicU64,
     bytes: AtomicU64,
     cancelled: AtomicBool,
+    /// The first rows that a dry run would change, as text.
+    preview: Mutex<Vec<String>>,
 }
 
 impl Watch {
@@ -24,6 +32,7 @@ impl Watch {
             rows: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
+            preview: Mutex::default(),
         });
         let listener = Arc::clone(&watch);
         tokio::spawn(async move {
@@ -61,6 +70,11 @@ impl Watch {
         self.bar.finish_and_clear();
     }
 
+    /// Takes the lines that show what a dry run would change.
+    pub(crate) fn take_preview(&self) -> Vec<String> {
+        std::mem::take(&mut self.preview.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     fn show(&self) {
         if !self.bar.is_hidden() && !self.bar.is_finished() {
             self.bar.set_message(self.so_far());
@@ -78,6 +92,18 @@ impl Progress for Watch {
     fn bytes(&self, count: u64) {
         self.bytes.fetch_add(count, Ordering::Relaxed);
         self.show();
+    }
+
+    fn preview_rows(&self) -> usize {
+        let shown = self.preview.lock().unwrap_or_else(PoisonError::into_inner).len();
+        PREVIEW_ROWS.saturating_sub(shown)
+    }
+
+    fn preview(&self, lines: &RecordBatch, key: &[String]) {
+        match changed_cells(lines, key) {
+            Ok(lines) => self.preview.lock().unwrap_or_else(PoisonError::into_inner).extend(lines),
+            Err(error) => note(&format!("the changed rows cannot be shown: {error}")),
+        }
     }
 
     fn is_cancelled(&self) -> bool {

@@ -10,6 +10,7 @@ pub mod bucket_filter;
 pub mod commit;
 pub mod compaction;
 pub mod datum;
+pub mod erasure;
 pub mod expr;
 pub mod file;
 pub mod file_progress;

@@ -9,6 +9,8 @@ use crate::ids::{SchemaId, SnapshotId};
 
 /// The identifier that all batch commits share.
 pub const BATCH_IDENTIFIER: i64 = i64::MAX;
+/// The caller's option, and the snapshot's property, that says why a change was made.
+pub const MESSAGE: &str = "rowsmith.message";
 /// The values of `operation` that Java's enum has.
 pub const OPERATIONS: [&str; 9] = [
     "WRITE",
@@ -122,6 +124,17 @@ impl Snapshot {
         self.writer_version.as_ref().is_some_and(|writer| writer.starts_with("rowsmith-"))
     }
 
+    /// The message that its change was given.
+    pub fn message(&self) -> Option<&str> {
+        self.property(MESSAGE)
+    }
+
+    /// The committer's note under `key`.
+    #[doc(hidden)]
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.as_ref()?.get(key).map(String::as_str)
+    }
+
     /// What an operation remembers of the snapshot it starts from.
     #[doc(hidden)]
     pub fn baseline(&self) -> Baseline {
@@ -142,7 +155,7 @@ pub struct Baseline {
 }
 
 /// Which state of a table to read.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Version {
     /// The latest snapshot under the latest schema.
@@ -152,4 +165,31 @@ pub enum Version {
     Snapshot(SnapshotId),
     /// The snapshot of this tag, under the schema it had.
     Tag(String),
+    /// The snapshot that was the latest at this moment, under the schema it had. The moment is in
+    /// ISO 8601, such as `2026-03-01 12:00:00+01:00`; without an offset, it is local time.
+    AsOf(String),
+}
+
+impl From<SnapshotId> for Version {
+    fn from(id: SnapshotId) -> Self {
+        Self::Snapshot(id)
+    }
+}
+
+impl From<&str> for Version {
+    /// The tag of this name.
+    fn from(tag: &str) -> Self {
+        Self::Tag(tag.to_owned())
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Latest => f.write_str("snapshot"),
+            Self::Snapshot(id) => write!(f, "snapshot {id}"),
+            Self::Tag(name) => write!(f, "tag `{name}`"),
+            Self::AsOf(moment) => write!(f, "snapshot as of {moment}"),
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rowsmith_domain::commit::PartitionChange;
+use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::location::TableRef;
 use rowsmith_domain::options::Options;
 use rowsmith_domain::schema::{Schema, SchemaChange};
@@ -47,6 +48,23 @@ impl Publication {
     }
 }
 
+/// What a new branch starts from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BranchStart {
+    /// The main branch's tag whose rows it has; none if it has no rows.
+    pub tag: Option<String>,
+    /// Its latest schema. A catalog server may give it that of the tag instead.
+    pub schema_id: SchemaId,
+}
+
+impl BranchStart {
+    /// Without rows, and with the schemas up to this one.
+    pub fn new(schema_id: SchemaId) -> Self {
+        Self { tag: None, schema_id }
+    }
+}
+
 /// Keeps track of tables. Each call gets the table's `storage`, for a catalog that lives there.
 ///
 /// A publishing method returns `Err` only when it is certain that nothing was published.
@@ -86,6 +104,21 @@ pub trait Catalog: Send + Sync {
         _new_table: &str,
     ) -> Result<()> {
         Err(Error::unsupported(format!("this catalog cannot rename `{database}.{table}`")))
+    }
+
+    /// Creates `branch` from the main branch of its table, or fails with `AlreadyExists`.
+    async fn create_branch(
+        &self,
+        _storage: &Arc<dyn Storage>,
+        branch: &TableRef,
+        _start: &BranchStart,
+    ) -> Result<()> {
+        Err(Error::unsupported(format!("this catalog cannot create {branch}")))
+    }
+
+    /// Removes the snapshots, tags and schemas of `branch`, and none of the files that they name.
+    async fn drop_branch(&self, _storage: &Arc<dyn Storage>, branch: &TableRef) -> Result<()> {
+        Err(Error::unsupported(format!("this catalog cannot remove {branch}")))
     }
 
     /// The latest schema, or `None` if the table does not exist.

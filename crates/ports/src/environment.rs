@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use rowsmith_domain::zone::Zone;
 use uuid::Uuid;
@@ -38,6 +39,17 @@ pub trait Progress: Send + Sync {
     /// `count` more bytes were written.
     fn bytes(&self, count: u64) {
         let _ = count;
+    }
+
+    /// How many of the rows that a dry run would change it wants to [see](Self::preview).
+    fn preview_rows(&self) -> usize {
+        0
+    }
+
+    /// A dry run would change these rows. They come as from a diff, and `key` has the columns that
+    /// name one.
+    fn preview(&self, lines: &RecordBatch, key: &[String]) {
+        let _ = (lines, key);
     }
 
     /// Once this is true, work stops, removes what it staged and commits nothing.

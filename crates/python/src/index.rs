@@ -1,6 +1,6 @@
 //! Indexes and searches, as Python describes them.
 
-use rowsmith::{Expr, Index, Options, Search};
+use rowsmith::{Expr, Index, Options, Search, Version};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -33,6 +33,7 @@ pub(crate) struct SearchRequest {
     columns: Option<Vec<String>>,
     width: Option<usize>,
     metric: Option<String>,
+    version: Version,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +54,11 @@ impl From<SearchRequest> for Search {
             request.filters.into_iter().reduce(Expr::and).into_iter().fold(search, Self::filter);
         search = request.columns.into_iter().fold(search, Self::columns);
         search = request.width.into_iter().fold(search, Self::width);
-        request.metric.into_iter().fold(search, Self::metric).limit(request.limit)
+        request
+            .metric
+            .into_iter()
+            .fold(search, Self::metric)
+            .limit(request.limit)
+            .at(request.version)
     }
 }

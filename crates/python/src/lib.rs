@@ -18,6 +18,7 @@ mod spread;
 mod staging;
 mod table;
 mod upkeep;
+mod versions;
 
 use pyo3::prelude::*;
 
@@ -52,6 +53,8 @@ mod _native {
     use crate::table::Table;
     #[pymodule_export]
     use crate::upkeep::Upkeep;
+    #[pymodule_export]
+    use crate::versions::Versions;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

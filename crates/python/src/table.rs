@@ -32,6 +32,7 @@ struct Query {
     limit: Option<u64>,
     snapshot: Option<SnapshotId>,
     tag: Option<String>,
+    as_of: Option<String>,
     after: Option<SnapshotId>,
     changelog: bool,
     latest_schema: bool,
@@ -312,6 +313,7 @@ impl Table {
         scan = query.after.into_iter().fold(scan, Scan::after);
         scan = query.tag.into_iter().fold(scan, Scan::tag);
         scan = if query.changelog { scan.changelog() } else { scan };
+        scan = query.as_of.into_iter().fold(scan, Scan::as_of);
         scan = if query.latest_schema { scan.latest_schema() } else { scan };
         Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })
     }

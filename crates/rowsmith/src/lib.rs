@@ -54,6 +54,7 @@
 mod builder;
 mod catalog;
 mod configured;
+mod diff;
 mod files;
 mod load;
 mod path;
@@ -65,10 +66,12 @@ pub mod spread;
 mod system;
 mod table;
 mod upsert;
+mod versions;
 
 pub use arrow;
 pub use builder::{Committer, Deleter, ShardUpdater, Updater, WriteBuilder, Writer};
 pub use configured::configured_options;
+pub use diff::Diff;
 pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::{
@@ -76,6 +79,7 @@ pub use rowsmith_app::{
     Consumer, Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search,
     Selection, Severity, Split, Staged, TableInfo, Tag,
 };
+pub use rowsmith_app::{Branch, CHANGE, Purged, Revision};
 pub use rowsmith_app::{FileInfo, PartitionInfo};
 pub use rowsmith_domain::blob::BlobDescriptor;
 pub use rowsmith_domain::commit::{CommitMessage, Conflict, Overwrite, PartitionSpec};
@@ -89,7 +93,7 @@ pub use rowsmith_domain::options::is_catalog_option;
 pub use rowsmith_domain::options::{Options, is_connection_option, parse_duration as duration};
 pub use rowsmith_domain::plan::Plan;
 pub use rowsmith_domain::schema::{Position, Schema, SchemaChange, TableDefinition};
-pub use rowsmith_domain::snapshot::{CommitKind, Snapshot};
+pub use rowsmith_domain::snapshot::{CommitKind, Snapshot, Version};
 pub use rowsmith_domain::types::{DataType, Field, MAX_TYPE_DEPTH, ROW_ID, TypeKind};
 pub use rowsmith_domain::{Cell, Error, ErrorKind, Result};
 #[doc(hidden)]
@@ -127,10 +131,10 @@ pub mod ports {
     pub use rowsmith_domain::stats::ColumnStats;
     pub use rowsmith_domain::zone::Zone;
     pub use rowsmith_ports::{
-        Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, ByteStream, Catalog, Cells,
-        ChangeSet, Clock, Dispatch, Executor, FileEdit, Ids, Item, Job, Output, Progress,
-        Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile, Storage,
-        StorageFactory, StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
+        Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, BranchStart, ByteStream,
+        Catalog, Cells, ChangeSet, Clock, Dispatch, Executor, FileEdit, Ids, Item, Job, Output,
+        Progress, Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile,
+        Storage, StorageFactory, StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
     };
     pub use uuid::Uuid;
 }

@@ -66,6 +66,17 @@ impl Scan {
         self
     }
 
+    /// Reads the table as it was at `version`, with the columns it had then.
+    pub fn at(mut self, version: impl Into<Version>) -> Self {
+        self.query.version = version.into();
+        self
+    }
+
+    /// Reads the table as it was at a moment. See [`Version::AsOf`].
+    pub fn as_of(self, moment: impl Into<String>) -> Self {
+        self.at(Version::AsOf(moment.into()))
+    }
+
     /// Reads just the rows that commits after this snapshot added, as they were written; after
     /// snapshot 0, all that were ever added. There may be none. Deletes and compactions give
     /// no rows, and nor do updates, unless they reinsert theirs.

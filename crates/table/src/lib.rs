@@ -2,6 +2,7 @@
 //!
 //! The executors differ in the [`Workers`] they hand in, and in how they stage an update.
 
+mod alike;
 mod append;
 mod candidates;
 mod changes;
@@ -20,6 +21,7 @@ mod sink;
 mod workers;
 mod zip;
 
+pub use alike::rows_alike;
 pub use append::writer;
 pub use changes::{rewrite, rewrite_file, screen, update_of};
 pub use columns::read_columns;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rowsmith_domain::commit::Conflict;
 use rowsmith_domain::grant::Grant;
+use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::{Schema, SchemaChange};
@@ -122,6 +123,11 @@ impl Basis {
             return self.state.plan(&self.table, extent, self.grant.clone()).await;
         }
         Ok(self.table.adopt(plan))
+    }
+
+    /// The id of its snapshot, unless the table has none or the plan is captured.
+    pub(crate) fn snapshot(&self) -> Option<SnapshotId> {
+        self.state.id()
     }
 
     /// The live index files. A captured plan has none; the commit then checks them alone.

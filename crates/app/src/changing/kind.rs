@@ -13,7 +13,7 @@ use rowsmith_ports::Work;
 use super::keys::ByKey;
 use super::positions::ByPosition;
 use super::row_ids::ByRowId;
-use super::{Basis, Mutation};
+use super::{Basis, Mutation, Preview};
 use crate::reading::{Chooser, Extent};
 use crate::table::Opened;
 
@@ -93,6 +93,11 @@ pub(crate) trait TableKind: Sync {
         false
     }
 
+    /// Whether a row's own values can make it lose to the one that it is meant to replace.
+    fn ranks_versions(&self, _table: &Opened) -> bool {
+        false
+    }
+
     /// A writer's `input` without what is no column of the table, such as row kinds.
     fn values_of(&self, input: &RecordBatch) -> RecordBatch {
         input.clone()
@@ -118,6 +123,17 @@ pub(crate) fn kind_of(schema: &Schema) -> &'static dyn TableKind {
     } else {
         &ByPosition
     }
+}
+
+/// Starts a change of the rows in `extent`, as the table's kind stores it.
+pub(crate) async fn begin<'a>(
+    basis: &'a Basis,
+    chooser: &mut Chooser,
+    work: Work,
+    extent: Extent<'_>,
+) -> Result<Box<dyn Mutation + 'a>> {
+    let mutation = kind_of(&basis.table.schema).begin(basis, chooser, work, extent).await?;
+    Ok(Preview::of(&basis.table).around(mutation))
 }
 
 /// Refuses `action`, whose caller names rows by their ids, unless `table` keeps such ids.

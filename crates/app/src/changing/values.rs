@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::interleave;
 use futures::{StreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::sort::{Sorted, Sorter};
 use rowsmith_compute::spill::Room;
-use rowsmith_compute::{last_numbers, rows_where, select};
+use rowsmith_compute::{batch_of, column_of, last_numbers, rows_where, select};
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{Field, ROW_ID};
@@ -84,6 +85,33 @@ impl NewValues {
         let cells = plan.route(rows)?.into_iter().map(|rows| self.cells(plan, columns, rows));
         let cells = cells.collect::<Result<Vec<_>>>()?;
         Ok(stream::iter(cells.into_iter().flat_map(|cells| cells.values())).boxed())
+    }
+
+    /// `rows`, which end in ascending numbers, with its values in place of theirs.
+    pub(super) fn laid_over(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let numbers = last_numbers(rows);
+        let Some((first, last)) = numbers.first().zip(numbers.last()) else {
+            return Ok(rows.clone());
+        };
+        let mut sources = vec![rows.clone()];
+        let mut picks = Vec::from_iter((0..rows.num_rows()).map(|row| (0, row)));
+        for new in self.sorted.range(*first..last + 1) {
+            let new = new?;
+            for (at, number) in last_numbers(&new).iter().enumerate() {
+                if let Ok(row) = numbers.binary_search(number) {
+                    picks[row] = (sources.len(), at);
+                }
+            }
+            sources.push(new);
+        }
+        let mut arrays = rows.columns().to_vec();
+        for column in &self.columns {
+            let index = rows.schema_ref().index_of(&column.name).map_err(Error::internal_from)?;
+            let values = sources.iter().map(|source| Ok(column_of(source, column)?.as_ref()));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            arrays[index] = interleave(&values, &picks).map_err(Error::internal_from)?;
+        }
+        batch_of(rows.schema_ref(), arrays, rows.num_rows())
     }
 
     /// Its columns in the rounds in which to compare them. A row that differs in a cheap one is

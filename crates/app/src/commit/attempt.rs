@@ -52,7 +52,9 @@ impl<'a> Commit<'a> {
             Subject::Restored(target) => {
                 Box::pin(self.attempt_restore(&state, &schema, target, &effect)).await?
             }
-            Subject::Manifests => Box::pin(self.attempt_manifests(&state, &schema)).await?,
+            Subject::Manifests | Subject::BareManifests => {
+                Box::pin(self.attempt_manifests(&state, &schema)).await?
+            }
         };
         Ok(Attempt { effect, ..attempt })
     }

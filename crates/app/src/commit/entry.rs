@@ -26,6 +26,9 @@ pub struct CommitOptions {
     pub overwrite: Option<Overwrite>,
     /// The snapshot that the commit must follow directly. Any later one is a conflict.
     pub only_after: Option<SnapshotId>,
+    /// One of the `properties`. A commit since staging that has the same value for it has made the
+    /// same change, and is a conflict.
+    pub sole_property: Option<&'static str>,
 }
 
 /// What a commit of rows did.

@@ -162,6 +162,11 @@ impl Commit<'_> {
         {
             return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
         }
+        let does_the_same =
+            |key| snapshot.property(key) == self.author.properties.get(key).map(String::as_str);
+        if self.sole_property.is_some_and(does_the_same) {
+            return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
+        }
         if Interim::may_change_rows(&snapshot)
             && self.messages.iter().any(CommitMessage::depends_on_rows)
         {

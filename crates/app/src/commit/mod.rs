@@ -27,7 +27,7 @@ pub(crate) use self::effect::count_dropped;
 pub use self::entry::{CommitOptions, abort, check};
 pub(crate) use self::entry::{Committed, commit_handed, commit_keeping_files, commit_own};
 pub(crate) use self::jobs::read_progress;
-pub(crate) use self::manifests::commit_live_manifests;
+pub(crate) use self::manifests::{commit_bare_snapshot, commit_live_manifests};
 pub(crate) use self::messages::{discard, hand_over};
 pub(crate) use self::replan::Replanning;
 pub(crate) use self::restage::plan_restaging;

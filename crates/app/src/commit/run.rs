@@ -9,7 +9,7 @@ use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::schema::{Schema, Schemas};
-use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Snapshot};
+use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, MESSAGE, Snapshot};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Publish;
 
@@ -34,6 +34,8 @@ pub(super) enum Subject {
     Restored(Box<Snapshot>),
     /// The same files, in new manifests.
     Manifests,
+    /// The same files, in new manifests and without the table's statistics.
+    BareManifests,
 }
 
 /// Where a commit's messages come from.
@@ -56,6 +58,7 @@ pub(super) struct Commit<'a> {
     pub(super) author: Authorship,
     overwrite: Option<Overwrite>,
     only_after: Option<SnapshotId>,
+    pub(super) sole_property: Option<&'static str>,
     pub(super) replaced: Option<Replaced>,
     /// What the messages change, if that is known.
     pub(super) changes: Option<Changes>,
@@ -92,7 +95,15 @@ impl<'a> Commit<'a> {
         origin: Origin,
         options: CommitOptions,
     ) -> Self {
-        let CommitOptions { user, identifier, properties, overwrite, only_after } = options;
+        let CommitOptions {
+            user,
+            identifier,
+            mut properties,
+            overwrite,
+            only_after,
+            sole_property,
+        } = options;
+        properties.extend(table.message().map(|text| (MESSAGE.to_owned(), text.to_owned())));
         let author = Authorship {
             uuid: table.ports.ids.next(),
             user: user.unwrap_or_else(|| table.settings.commit_user(table.ports.ids.next())),
@@ -104,7 +115,10 @@ impl<'a> Commit<'a> {
         schemas.insert(table.schema.clone());
         // New rows that nobody else has need no look at the history.
         let mut history = History::default();
-        if origin == Origin::Handed || messages.iter().any(CommitMessage::depends_on_history) {
+        if origin == Origin::Handed
+            || sole_property.is_some()
+            || messages.iter().any(CommitMessage::depends_on_history)
+        {
             history = History::since_staging(&messages);
         }
         let chooser = match (messages.first(), origin) {
@@ -122,6 +136,7 @@ impl<'a> Commit<'a> {
             author,
             overwrite,
             only_after,
+            sole_property,
             replaced: None,
             counter: Counter::default(),
             history,

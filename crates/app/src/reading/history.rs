@@ -24,6 +24,15 @@ pub(crate) async fn newest_snapshots(table: &Opened, limit: usize) -> Result<Vec
     Ok(snapshots.into_iter().flatten().collect())
 }
 
+/// The snapshots after `id` that have not expired, oldest first.
+pub(crate) async fn snapshots_after(table: &Opened, id: SnapshotId) -> Result<Vec<Snapshot>> {
+    let mut ids = table.files.snapshot_ids().await?;
+    ids.retain(|other| *other > id);
+    let reads: Vec<_> = ids.into_iter().map(|id| table.files.snapshot(id)).collect();
+    let snapshots: Vec<_> = stream::iter(reads).buffered(CONCURRENT_FILES).try_collect().await?;
+    Ok(snapshots.into_iter().flatten().collect())
+}
+
 /// The first snapshot that some consumer, other than the `ignored` ones, has yet to read.
 pub(crate) async fn next_needed(table: &Opened, ignored: &[String]) -> Result<Option<SnapshotId>> {
     let mut positions = Vec::new();

@@ -5,6 +5,7 @@ mod added;
 mod changelog;
 mod compare;
 mod count;
+mod delta;
 mod history;
 mod narrow;
 mod prune;
@@ -13,11 +14,16 @@ mod rows;
 mod select;
 mod split;
 mod state;
+mod version;
 mod view;
 
 pub(crate) use self::compare::differences;
+pub use self::delta::CHANGE;
+pub(crate) use self::delta::{
+    Delta, Pairing, Step, Steps, change_column, differing_rows, identity, key_named, lines_of,
+};
 pub(crate) use self::history::{
-    newest_snapshots, next_needed, next_snapshot_for, save_next_snapshot,
+    newest_snapshots, next_needed, next_snapshot_for, save_next_snapshot, snapshots_after,
 };
 pub(crate) use self::narrow::fresh_indexes;
 pub(crate) use self::prune::{in_partitions, prune, retained};
@@ -29,4 +35,5 @@ pub use self::select::Selection;
 pub(crate) use self::select::{Chooser, select};
 pub use self::split::Split;
 pub(crate) use self::state::{Extent, State};
+pub(crate) use self::version::{snapshot_at, snapshot_or_start};
 pub(crate) use self::view::{View, deleted_count, live_rows};

@@ -10,7 +10,7 @@ use rowsmith_domain::snapshot::{Snapshot, Version};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result, tracking};
 
-use super::{Extent, State};
+use super::{Extent, State, snapshot_at};
 use crate::table::{Handle, Opened};
 
 /// What to read.
@@ -51,7 +51,13 @@ impl Readable {
 
     /// The table's usual state, for a caller from whom nothing is hidden.
     pub(crate) async fn open_whole(handle: &Handle) -> Result<Self> {
-        Self::open_if(handle, &Query::default(), Grant::require_unrestricted).await
+        Self::open_whole_at(handle, Version::Latest).await
+    }
+
+    /// The table at `version`, for a caller from whom nothing is hidden.
+    pub(crate) async fn open_whole_at(handle: &Handle, version: Version) -> Result<Self> {
+        let query = Query { version, ..Query::default() };
+        Self::open_if(handle, &query, Grant::require_unrestricted).await
     }
 
     /// The state that `query` names, for a caller from whom nothing is hidden.
@@ -153,13 +159,8 @@ async fn pinned_snapshot(
         (Version::Latest, _, Some(tag)) => &Version::Tag(tag.clone()),
         _ => &query.version,
     };
-    let (found, what) = match version {
-        Version::Snapshot(id) => (table.files.snapshot(*id).await?, format!("snapshot {id}")),
-        Version::Tag(tag) => (table.files.tag(tag).await?, format!("tag `{tag}`")),
-        _ => return Ok(None),
-    };
-    match found {
-        Some(snapshot) => Ok(Some(snapshot)),
-        None => Err(Error::not_found(format!("{} has no {what}", table.table()))),
+    if *version == Version::Latest {
+        return Ok(None);
     }
+    snapshot_at(table, version).await
 }

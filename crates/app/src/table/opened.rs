@@ -13,7 +13,7 @@ use rowsmith_domain::options::{Options, Settings};
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
-use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::snapshot::{MESSAGE, Snapshot};
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::Metadata;
 
@@ -78,6 +78,11 @@ impl Opened {
             plan: None,
             is_share: false,
         }
+    }
+
+    /// What the caller has said of this change.
+    pub(crate) fn message(&self) -> Option<&str> {
+        self.overrides.get(MESSAGE).map(String::as_str)
     }
 
     /// A plan from elsewhere, under this caller's options.

@@ -20,7 +20,9 @@ use rowsmith_domain::schema::{Schema, SchemaChange};
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::if_found;
-use rowsmith_ports::{Authorizer, Catalog, Clock, Publication, Publish, Storage, StorageFactory};
+use rowsmith_ports::{
+    Authorizer, BranchStart, Catalog, Clock, Publication, Publish, Storage, StorageFactory,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -194,6 +196,30 @@ impl Catalog for RestCatalog {
             "destination": {"database": new_database, "object": new_table},
         });
         self.change(Method::POST, &["tables", "rename"], Some(body)).await
+    }
+
+    async fn create_branch(
+        &self,
+        storage: &Arc<dyn Storage>,
+        branch: &TableRef,
+        start: &BranchStart,
+    ) -> Result<()> {
+        if listing(branch)?.is_external {
+            return FileCatalog::default().create_branch(storage, branch, start).await;
+        }
+        let Listing { database, name, .. } = listing(branch)?;
+        let body = json!({"branch": branch.branch(), "fromTag": start.tag});
+        let path = ["databases", database, "tables", name, "branches"];
+        self.change(Method::POST, &path, Some(body)).await
+    }
+
+    async fn drop_branch(&self, storage: &Arc<dyn Storage>, branch: &TableRef) -> Result<()> {
+        if listing(branch)?.is_external {
+            return FileCatalog::default().drop_branch(storage, branch).await;
+        }
+        let Listing { database, name, .. } = listing(branch)?;
+        let path = ["databases", database, "tables", name, "branches", branch.branch()];
+        self.change(Method::DELETE, &path, None).await
     }
 
     async fn latest_schema(

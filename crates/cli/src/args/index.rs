@@ -1,6 +1,7 @@
 //! The arguments of the verbs that build and use indexes.
 
 use clap::Args;
+use rowsmith::{SnapshotId, Version};
 
 use super::values::pair;
 use super::{Export, Named};
@@ -51,8 +52,25 @@ pub(crate) struct Search {
     /// l2, cosine or inner_product, for a column without an index [default: inner_product]
     #[arg(long)]
     pub(crate) metric: Option<String>,
+    /// Search the table as it was at this snapshot
+    #[arg(long, value_name = "ID")]
+    pub(crate) snapshot: Option<i64>,
+    /// Search the table as it was at this tag
+    #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
+    pub(crate) tag: Option<String>,
+    /// Search the table as it was at this moment, such as "2026-03-01 12:00"
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["snapshot", "tag"])]
+    pub(crate) as_of: Option<String>,
     #[command(flatten)]
     pub(crate) export: Export,
+}
+
+impl Search {
+    pub(crate) fn version(&self) -> Version {
+        let snapshot = self.snapshot.map(|id| Version::Snapshot(SnapshotId(id)));
+        let tag = self.tag.clone().map(Version::Tag);
+        snapshot.or(tag).or(self.as_of.clone().map(Version::AsOf)).unwrap_or_default()
+    }
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ mod manage;
 mod read;
 mod text;
 mod values;
+mod versions;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ pub(crate) use self::manage::*;
 pub(crate) use self::read::*;
 pub(crate) use self::text::*;
 use self::values::pair;
+pub(crate) use self::versions::*;
 
 /// Write and change rows in Apache Paimon tables, without a JVM.
 #[derive(Parser)]
@@ -41,6 +43,15 @@ pub(crate) struct Cli {
     /// Check and count a change, but store nothing
     #[arg(long, global = true, help_heading = "General")]
     pub(crate) dry_run: bool,
+    /// Say why a change is made; `history` shows it
+    #[arg(
+        long,
+        global = true,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "General"
+    )]
+    pub(crate) message: Option<String>,
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "General")]
     pub(crate) json: bool,
@@ -83,6 +94,16 @@ pub(crate) enum Verb {
     Consumer(Consumer),
     /// Bring back the rows of an earlier snapshot, as a new snapshot
     Restore(Restore),
+    /// Show what has changed between two versions, cell by cell
+    Diff(Diff),
+    /// Take one snapshot's change back, and keep all later ones
+    Revert(Revert),
+    /// Create, list or delete branches, on which changes wait until they are published
+    Branch(Branch),
+    /// Apply a branch's changes to main, in one commit
+    Publish(Publish),
+    /// Erase the values that no row has any more, and all earlier snapshots
+    Purge(Purge),
     /// Print the latest snapshot's file groups as JSON, for --plan
     Plan(Named),
     /// Create an empty table

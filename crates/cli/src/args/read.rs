@@ -29,6 +29,9 @@ pub(crate) struct Scan {
     /// Read the table as it was at this tag
     #[arg(long, value_name = "NAME", conflicts_with = "snapshot")]
     pub(crate) tag: Option<String>,
+    /// Read the table as it was at this moment, such as "2026-03-01 12:00"
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["snapshot", "tag", "from_splits"])]
+    pub(crate) as_of: Option<String>,
     /// Show just the rows that commits after this snapshot added; with a primary key, their changelog
     #[arg(long, value_name = "ID", conflicts_with_all = ["row_ids", "limit"])]
     pub(crate) after: Option<i64>,

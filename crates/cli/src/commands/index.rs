@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type};
-use rowsmith::{Error, Index, Result, Search, Table};
+use rowsmith::{Error, Index, Result, Search};
 
 use super::change::costs;
 use super::{Context, counted};
@@ -41,15 +41,17 @@ pub(super) async fn index(context: &Context, args: args::Index) -> Result<()> {
 
 pub(super) async fn search(context: &Context, args: args::Search) -> Result<()> {
     let (table, column) = (context.open(&args.named).await?, &args.column);
+    let version = args.version();
     let mut search = match args.target {
         Target { vector: Some(vector), .. } => Search::nearest(column, vector.0),
-        Target { like: Some(row_id), .. } => {
-            Search::nearest(column, vector_of(&table, column, row_id).await?)
-        }
+        Target { like: Some(row_id), .. } => Search::nearest(
+            column,
+            vector_of(table.scan().at(version.clone()), column, row_id).await?,
+        ),
         Target { query: Some(json), .. } => Search::text_query(column, json),
         Target { text, .. } => Search::text(column, &text.unwrap_or_default()),
     };
-    search = args.width.into_iter().fold(search.limit(args.limit), Search::width);
+    search = args.width.into_iter().fold(search.limit(args.limit).at(version), Search::width);
     search = args.metric.into_iter().fold(search, Search::metric);
     if !args.columns.is_empty() {
         search = search.columns(args.columns.iter().map(|name| name.trim()));
@@ -60,8 +62,8 @@ pub(super) async fn search(context: &Context, args: args::Search) -> Result<()> 
     super::scan::export(context, &args.export, table.search(search).await?).await
 }
 
-async fn vector_of(table: &Table, column: &str, row_id: i64) -> Result<Vec<f32>> {
-    let rows = table.scan().columns([column]).take([row_id]).await?.into_batches().await?;
+async fn vector_of(scan: rowsmith::Scan, column: &str, row_id: i64) -> Result<Vec<f32>> {
+    let rows = scan.columns([column]).take([row_id]).await?.into_batches().await?;
     let values =
         rows.first().map(|row| row.column(0)).filter(|values| values.data_type().is_nested());
     let lists =

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use chrono::DateTime;
 use indicatif::{HumanBytes, HumanCount};
-use rowsmith::{Changes, Error, Result, Severity, Snapshot, SnapshotId, Table, TableInfo};
+use rowsmith::{
+    Changes, Error, Result, Revision, Severity, Snapshot, SnapshotId, Table, TableInfo,
+};
 
 use super::define::column_lines;
 use super::{Context, counted};
@@ -103,7 +105,7 @@ fn advice(info: &TableInfo) -> Vec<String> {
 
 pub(super) async fn history(context: &Context, args: History) -> Result<()> {
     let table = context.open(&args.named).await?;
-    let snapshots = table.history(args.limit).await?;
+    let revisions = table.log(args.limit).await?;
     let tags = if context.json { HashMap::new() } else { tag_names(&table).await };
     let header = [
         "snapshot",
@@ -114,36 +116,46 @@ pub(super) async fn history(context: &Context, args: History) -> Result<()> {
         "updated",
         "unchanged",
         "deleted",
+        "live rows",
         "rows in files",
         "schema",
         "tags",
         "user",
+        "message",
     ]
     .map(str::to_owned);
-    let cells = |snapshot: &Snapshot| {
+    let cells = |revision: &Revision| {
+        let snapshot = &revision.snapshot;
         let count = |of: fn(Changes) -> u64| {
             snapshot.changes().map(|changes| of(changes).to_string()).unwrap_or_default()
         };
         vec![
             snapshot.id.to_string(),
             time(snapshot),
-            snapshot.operation.clone().unwrap_or_default(),
+            revision.operation.clone(),
             snapshot.commit_kind.to_string(),
             count(|changes| changes.inserted),
             count(|changes| changes.updated),
             count(|changes| changes.unchanged),
             count(|changes| changes.deleted),
+            revision.live_rows.map(|rows| rows.to_string()).unwrap_or_default(),
             snapshot.delta_record_count.map(|rows| format!("{rows:+}")).unwrap_or_default(),
             snapshot.schema_id.to_string(),
             tags.get(&snapshot.id).map(|names| names.join(", ")).unwrap_or_default(),
             snapshot.commit_user.clone(),
+            snapshot.message().unwrap_or_default().to_owned(),
         ]
     };
-    let rows: Vec<_> = snapshots.iter().map(cells).collect();
+    let rows: Vec<_> = revisions.iter().map(cells).collect();
     let grid = Grid::fitting(&header, &rows);
     let lines: Vec<_> =
         [grid.heading(&header)].into_iter().chain(rows.iter().map(|row| grid.line(row))).collect();
-    let entries = snapshots.iter().map(|snapshot| Entry { snapshot, changes: snapshot.changes() });
+    let entries = revisions.iter().map(|Revision { snapshot, live_rows, .. }| Entry {
+        snapshot,
+        changes: snapshot.changes(),
+        live_rows: *live_rows,
+        message: snapshot.message(),
+    });
     context.report(&lines.join("\n"), &Vec::from_iter(entries))
 }
 
@@ -154,6 +166,10 @@ struct Entry<'a> {
     snapshot: &'a Snapshot,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Changes>,
+    #[serde(rename = "liveRows", skip_serializing_if = "Option::is_none")]
+    live_rows: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<&'a str>,
 }
 
 /// A damaged tag must not hide the history, which is what one looks at to repair a table.

@@ -141,6 +141,6 @@ pub(super) async fn restore(context: &Context, args: Restore) -> Result<()> {
     context.report(&words, &outcome)
 }
 
-fn gain(freed: &Freed) -> String {
+pub(super) fn gain(freed: &Freed) -> String {
     format!("{} removed, {} freed", counted(freed.files, "file"), HumanBytes(freed.bytes))
 }

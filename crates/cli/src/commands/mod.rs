@@ -10,6 +10,7 @@ mod layout;
 mod maintain;
 mod merge;
 mod scan;
+mod versions;
 
 use std::sync::Arc;
 
@@ -53,6 +54,7 @@ impl Context {
                 &serde_json::to_string(json).map_err(rowsmith::Error::internal)?,
             ),
             false if self.dry_run => {
+                self.watch.take_preview().iter().try_for_each(|line| crate::output::print(line))?;
                 crate::output::print(&format!("Dry run, which stores nothing. {words}"))
             }
             false => crate::output::print(words),
@@ -79,6 +81,9 @@ pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) 
     if let Some(executor) = cli.executor {
         session = session.with_option("rowsmith.executor", executor);
     }
+    if let Some(message) = cli.message {
+        session = session.with_option("rowsmith.message", message);
+    }
     let context = Context {
         session,
         options,
@@ -101,6 +106,11 @@ pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) 
         Verb::Tag(args) => maintain::tag(&context, args).await,
         Verb::Consumer(args) => maintain::consumer(&context, args).await,
         Verb::Restore(args) => maintain::restore(&context, args).await,
+        Verb::Diff(args) => versions::diff(&context, args).await,
+        Verb::Revert(args) => versions::revert(&context, args).await,
+        Verb::Branch(args) => versions::branch(&context, args).await,
+        Verb::Publish(args) => versions::publish(&context, args).await,
+        Verb::Purge(args) => versions::purge(&context, args).await,
         Verb::Plan(named) => {
             crate::output::print(&context.open(&named).await?.plan().await?.to_json()?)
         }

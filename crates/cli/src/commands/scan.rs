@@ -124,6 +124,9 @@ fn describe(table: &Table, args: &Scan) -> Result<rowsmith::Scan> {
     if args.changelog || args.consumer.is_some() {
         scan = scan.changelog();
     }
+    if let Some(moment) = &args.as_of {
+        scan = scan.as_of(moment);
+    }
     if args.wide_timestamps {
         scan = scan.wide_timestamps();
     }

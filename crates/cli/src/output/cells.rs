@@ -50,6 +50,14 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// The value with text in quotes, so that its spaces show; or `None` if it is null.
+    pub(super) fn literal(&self, row: usize) -> Result<Option<String>> {
+        if self.is_text() && self.array.is_valid(row) {
+            return self.json(row).map(Some);
+        }
+        self.text(row)
+    }
+
     fn scalar(&self, row: usize) -> Result<String> {
         match self.array.as_primitive_opt::<Decimal128Type>() {
             // Arrow would cut off the digits by which a sum has outgrown its precision.

@@ -1,6 +1,7 @@
 //! Rows and results as text or files.
 
 mod cells;
+mod changes;
 mod grid;
 mod notes;
 mod printer;
@@ -10,6 +11,7 @@ use std::io::{self, Write};
 
 use rowsmith::{Error, ErrorKind, Result};
 
+pub(crate) use self::changes::{Tally, changed_cells};
 pub(crate) use self::grid::Grid;
 pub(crate) use self::notes::AsNote;
 pub(crate) use self::printer::Printer;

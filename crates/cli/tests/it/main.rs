@@ -12,6 +12,7 @@ mod text;
 mod troubles;
 mod upkeep;
 mod verbs;
+mod versions;
 
 use std::io::Write;
 use std::process::{Child, Command, Output, Stdio};

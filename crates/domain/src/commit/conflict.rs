@@ -47,6 +47,19 @@ pub enum Conflict {
         /// Some of the rows; none in a table without row ids.
         row_ids: Vec<i64>,
     },
+    /// A revert or a publication would change cells that the table has changed otherwise.
+    #[error("{}; nothing was applied", divergence(*count, columns, rows))]
+    #[non_exhaustive]
+    Diverged {
+        /// How many rows collide.
+        count: u64,
+        /// The columns in which they do; none if rows without a key are not found as they were.
+        columns: Vec<String>,
+        /// Some of the rows, such as `id = 7`.
+        rows: Vec<String>,
+        /// Their ids; none in a table without row ids.
+        row_ids: Vec<i64>,
+    },
     /// A column that the change wrote or read was dropped, or no longer takes the staged values.
     #[error("column `{column}` was dropped or changed after this change was staged")]
     #[non_exhaustive]
@@ -103,6 +116,16 @@ fn cells(columns: &[String], row_ids: &[i64]) -> String {
     }
 }
 
+fn divergence(count: u64, columns: &[String], rows: &[String]) -> String {
+    let more = if count > rows.len() as u64 { "; …" } else { "" };
+    let noun = if count == 1 { "row" } else { "rows" };
+    let rows = format!("{count} {noun} ({}{more})", rows.join("; "));
+    match columns {
+        [] => format!("both sides changed {rows}"),
+        _ => format!("both sides changed `{}` of {rows}", columns.join("`, `")),
+    }
+}
+
 fn subject(file: Option<&str>, planned: Option<RowRange>) -> String {
     match planned {
         Some(planned) => format!("row ids {planned} were"),
@@ -115,6 +138,15 @@ impl Conflict {
     pub fn logical(other: &Snapshot, columns: Vec<String>, rows: &RowIds) -> Self {
         let row_ids = rows.iter().take(EXAMPLES).collect();
         Self::Logical { snapshot: other.id, user: other.commit_user.clone(), columns, row_ids }
+    }
+
+    pub fn diverged(
+        count: u64,
+        columns: Vec<String>,
+        rows: Vec<String>,
+        row_ids: Vec<i64>,
+    ) -> Self {
+        Self::Diverged { count, columns, rows, row_ids }
     }
 
     pub fn schema_changed(column: &Field) -> Self {

@@ -7,11 +7,12 @@ use super::{Options, TABLE};
 use crate::location::check_name;
 use crate::{Error, Result};
 
-const OWN_NAMES: [&str; 7] = [
+const OWN_NAMES: [&str; 8] = [
     DROP_STALE,
     "rowsmith.executor",
     "rowsmith.fsync",
     "rowsmith.memory-limit",
+    crate::snapshot::MESSAGE,
     "rowsmith.retry-timeout",
     "rowsmith.unconditional-put",
     "rowsmith.update-strategy",

@@ -18,7 +18,7 @@ from rowsmith._merge import (
 )
 from rowsmith._native import VERSION as __version__
 from rowsmith._plan import Plan
-from rowsmith._results import Compacted, Freed, Indexed, Result, Snapshot
+from rowsmith._results import Compacted, Freed, Indexed, Purged, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._split import Split
 from rowsmith._table import Table, open
@@ -30,6 +30,7 @@ from rowsmith.errors import (
     CancelledError,
     ConflictError,
     CorruptTableError,
+    DivergedError,
     ForkSafetyError,
     InvalidInputError,
     LayoutConflictError,
@@ -62,6 +63,7 @@ __all__ = [
     "Compacted",
     "ConflictError",
     "CorruptTableError",
+    "DivergedError",
     "Files",
     "ForkSafetyError",
     "Freed",
@@ -73,6 +75,7 @@ __all__ = [
     "OutcomeUnknownError",
     "PermissionDeniedError",
     "Plan",
+    "Purged",
     "Result",
     "RowsmithError",
     "Scan",

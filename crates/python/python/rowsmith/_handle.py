@@ -11,6 +11,9 @@ from rowsmith._columns import Types
 from rowsmith._plan import Plan
 from rowsmith.table.row import blob
 
+MESSAGE = "rowsmith.message"
+"""The option that gives a change its message, and the snapshot's property that has it."""
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Handle:
@@ -49,9 +52,10 @@ class Handle:
         """The types of its columns, for one call's input."""
         return _convert.types_of(lambda: self.native)
 
-    def changing(self, dry_run: bool) -> _native.Table:
-        """The table for a change, which in a dry run stores nothing."""
-        return self.native.dry_run() if dry_run else self.native
+    def changing(self, dry_run: bool, message: str | None = None) -> _native.Table:
+        """The table for a change, which records `message`, or in a dry run stores nothing."""
+        native = self.native if message is None else self.native.with_option(MESSAGE, message)
+        return native.dry_run() if dry_run else native
 
     def with_plan(self, plan: Plan) -> Handle:
         return dataclasses.replace(self, native=self.native.with_plan(plan._native), plan=plan)

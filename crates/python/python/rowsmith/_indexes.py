@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowsmith import _convert, _values
+from rowsmith import _convert, _values, _version
 from rowsmith._handle import Handle
 from rowsmith._progress import Progress, reporting
 from rowsmith._results import Indexed
@@ -60,6 +60,9 @@ class Indexes:
         columns: str | Iterable[str] | None = None,
         width: int | None = None,
         metric: str | None = None,
+        snapshot: int | None = None,
+        tag: str | None = None,
+        as_of: _version.Moment | None = None,
     ) -> pa.Table:
         """The best rows, best first, with `_SCORE` after their columns.
 
@@ -73,7 +76,8 @@ class Indexes:
             target = {"Query": json.dumps(query)} if isinstance(query, Mapping) else vector(query)
         filters = [] if where is None else [_values.condition(where)]
         names = None if columns is None else _convert.names(columns)
-        return search(self._handle, column, target, limit, filters, names, width, metric)
+        version = _version.chosen(snapshot, tag, as_of)
+        return search(self._handle, column, target, limit, filters, names, width, metric, version)
 
 
 def describe_index(
@@ -111,7 +115,9 @@ def search(
     columns: Sequence[str] | None,
     width: int | None = None,
     metric: str | None = None,
+    version: Any = "Latest",
 ) -> pa.Table:
     request = {"column": column, "target": target, "limit": limit, "filters": filters}
+    request["version"] = version
     found = handle.native.search(request | {"columns": columns, "width": width, "metric": metric})
     return _convert.table(found.read_all(None))

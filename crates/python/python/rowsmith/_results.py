@@ -107,6 +107,22 @@ class Freed:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Purged:
+    """What a purge did, or in a dry run would do."""
+
+    files_rewritten: int
+    """The data files that it wrote again without their dead values."""
+    bytes_written: int
+    snapshots: int
+    """The earlier snapshots that it removed."""
+    files: int
+    """The files that it removed."""
+    bytes: int
+    out_of_reach: tuple[str, ...]
+    """Where dead values may remain, each in a sentence."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """One committed state of a table. The fields are those of Paimon's snapshot file."""
 
@@ -123,6 +139,13 @@ class Snapshot:
     next_row_id: int | None = None
     watermark: int | None = None
     properties: dict[str, str] | None = None
+    live_rows: int | None = dataclasses.field(default=None, compare=False)
+    """In `history`, the rows that a scan of it gives. None under a primary key or a grant."""
+
+    @property
+    def message(self) -> str | None:
+        """The message that its change was given."""
+        return (self.properties or {}).get("rowsmith.message")
 
     @property
     def changes(self) -> dict[str, int] | None:

@@ -68,6 +68,18 @@ class LogicalConflictError(ConflictError):
     """Some of the rows."""
 
 
+class DivergedError(ConflictError):
+    """A revert or a publication would change cells that the table has changed otherwise."""
+
+    count: int
+    """How many rows collide."""
+    columns: list[str]
+    rows: list[str]
+    """Some of them, such as `id = 7`."""
+    row_ids: list[int]
+    """Their ids, if the table has any."""
+
+
 class SchemaChangedError(ConflictError):
     """`column` was dropped, or no longer takes the staged values."""
 
@@ -128,6 +140,7 @@ _BY_KIND: dict[str, type[RowsmithError]] = {
 _BY_CONFLICT: dict[str, type[RowsmithError]] = {
     "Layout": LayoutConflictError,
     "Logical": LogicalConflictError,
+    "Diverged": DivergedError,
     "SchemaChanged": SchemaChangedError,
     "BaselineExpired": BaselineExpiredError,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowsmith::adapters::{Stores, SystemClock};
 use rowsmith::ports::{
-    Authorizer, Clock, Grant, Location, Publication, Publish, StorageFactory, TableRef,
+    Authorizer, BranchStart, Clock, Grant, Location, Publication, Publish, StorageFactory, TableRef,
 };
 use rowsmith::{
     Error, ErrorKind, Field, Position, Result, Rowsmith, Schema, SchemaChange, Snapshot, Table,
@@ -151,6 +151,12 @@ async fn route(
                     Err(Error::not_found("the table has another id"))
                 }
                 ("POST", ["commit"]) => commit(state, &session, &table, &body).await,
+                ("POST", ["branches"]) => create_branch(state, &session, &table, &body).await,
+                ("DELETE", ["branches", name]) => {
+                    let place = TableRef::new(Location::new(table.location())).on_branch(name)?;
+                    let storage = Stores::default().open(&place, &state.options).await?;
+                    catalog.drop_branch(&storage, &place).await.map(done)
+                }
                 _ => about_table(state, &table, (method, action), &body).await,
             }
         }
@@ -199,6 +205,26 @@ async fn commit(state: &State, session: &Rowsmith, table: &Table, body: &Value) 
         )
         .await?;
     Ok(json!({"success": published == Publish::Won}))
+}
+
+/// As in Java, a branch from a tag has the schema of that tag.
+async fn create_branch(
+    state: &State,
+    session: &Rowsmith,
+    table: &Table,
+    body: &Value,
+) -> Result<Value> {
+    let mut start = BranchStart::new(table.schema().await?.id);
+    start.tag = field(body, "fromTag")?;
+    for tag in table.tags().await? {
+        if Some(&tag.name) == start.tag.as_ref() {
+            start.schema_id = tag.snapshot.schema_id;
+        }
+    }
+    let place = TableRef::new(Location::new(table.location()));
+    let place = place.on_branch(&field::<String>(body, "branch")?)?;
+    let storage = Stores::default().open(&place, &state.options).await?;
+    session.catalog().create_branch(&storage, &place, &start).await.map(|()| json!({}))
 }
 
 fn definition(schema: &Value) -> Result<TableDefinition> {

@@ -115,6 +115,10 @@ impl TableKind for ByKey {
         true
     }
 
+    fn ranks_versions(&self, table: &Opened) -> bool {
+        table.keyed.as_ref().is_some_and(|keyed| !keyed.ordering.is_empty())
+    }
+
     fn values_of(&self, input: &RecordBatch) -> RecordBatch {
         take_kinds(input).0
     }

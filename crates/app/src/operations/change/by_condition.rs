@@ -8,7 +8,7 @@ use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_ports::Work;
 
 use crate::changing::{
-    Assignments, Basis, Collector, Intent, Staged, add_message, kind_of, messages_for,
+    Assignments, Basis, Collector, Intent, Staged, add_message, begin, kind_of, messages_for,
 };
 use crate::reading::{Chooser, Extent, in_partitions};
 
@@ -23,7 +23,7 @@ pub(super) async fn update(
     kind.check(table, if values.is_positional() { Intent::UpdateInOrder } else { Intent::Update })?;
     let filter = table.scope().condition(filter)?;
     let assigner = values.bind(table)?;
-    let mut mutation = kind.begin(basis, chooser, Work::Update, Extent::Matching(&filter)).await?;
+    let mut mutation = begin(basis, chooser, Work::Update, Extent::Matching(&filter)).await?;
     let rows = mutation.matching(&filter).await?;
     let mut collector = Collector::new(std::slice::from_ref(&assigner.columns), &table.room());
     assigner.compute(mutation.as_mut(), &rows, &mut collector).await?;
@@ -39,7 +39,7 @@ pub(super) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) 
         return drop_partitions(basis, chooser, &filter).await;
     }
     kind.check(table, Intent::Delete)?;
-    let mut mutation = kind.begin(basis, chooser, Work::Delete, Extent::Matching(&filter)).await?;
+    let mut mutation = begin(basis, chooser, Work::Delete, Extent::Matching(&filter)).await?;
     let rows = mutation.matching(&filter).await?;
     mutation.delete(&rows);
     mutation.finish().await

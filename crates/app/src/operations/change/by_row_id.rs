@@ -9,7 +9,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Batches, Work};
 
 use crate::changing::{
-    Basis, Collector, Mutation, NewValues, Outcome, RowIdMutation, Staged, require_row_ids,
+    Basis, Collector, Mutation, NewValues, Outcome, Preview, RowIdMutation, Staged, require_row_ids,
 };
 use crate::commit::hand_over;
 use crate::operations::conclude::conclude;
@@ -86,6 +86,8 @@ impl Changer {
         let staging = async {
             let mut mutation = self.mutation();
             mutation.set(values).await?;
+            let mut preview = Preview::of(&self.basis.table);
+            preview.updates(&mut mutation, &values.rows, std::slice::from_ref(values)).await?;
             mutation.into_staged().await
         };
         self.view.staging.settle(Box::pin(staging).await).await
@@ -94,6 +96,7 @@ impl Changer {
     async fn stage_delete(&self, rows: &RowIds) -> Result<Staged> {
         let mut mutation = self.mutation();
         mutation.delete(rows);
+        Preview::of(&self.basis.table).deletes(&mut mutation, rows).await?;
         self.view.staging.settle(Box::pin(mutation.into_staged()).await).await
     }
 

@@ -12,7 +12,8 @@ use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::expiry::RecordExpiry;
 use rowsmith_domain::keyed::levels;
 use rowsmith_domain::plan::Plan;
-use rowsmith_domain::{Error, ErrorKind, Result, tracking};
+use rowsmith_domain::snapshot::MESSAGE;
+use rowsmith_domain::{Error, ErrorKind, Result, erasure, tracking};
 use rowsmith_ports::Work;
 use serde::Serialize;
 
@@ -75,6 +76,8 @@ enum Goal<'a> {
     Pending(&'a Compaction),
     /// Those that a write has made due.
     Due(&'a Upkeep),
+    /// Those with values that no row has any more.
+    Dead,
 }
 
 /// Compacts, and commits. A pack that another writer changed meanwhile is redone alone.
@@ -97,6 +100,20 @@ pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted>
     Ok(total)
 }
 
+/// Writes the files again that have values which no row has any more.
+pub(super) async fn erase(handle: &Handle) -> Result<Compacted> {
+    let mut chooser = Chooser::default();
+    let mut total = Compacted::default();
+    let mut basis = Basis::open(handle).await?;
+    basis.table.schema.check_compactable()?;
+    if basis.table.settings.bucket_mode == BucketMode::Postpone {
+        run(basis, &Goal::Pending(&Compaction::new()), &mut chooser, &mut total).await?;
+        basis = Basis::open(handle).await?;
+    }
+    run(basis, &Goal::Dead, &mut chooser, &mut total).await?;
+    Ok(total)
+}
+
 /// Compacts after a write, and adds what it did to `total` also if it then fails.
 pub(super) async fn keep_up(
     table: &Opened,
@@ -104,7 +121,9 @@ pub(super) async fn keep_up(
     mut chooser: Chooser,
     total: &mut Compacted,
 ) -> Result<()> {
-    let basis = Basis::open_for_write(&table.handle()).await?;
+    let mut handle = table.handle();
+    handle.overrides.remove(MESSAGE);
+    let basis = Basis::open_for_write(&handle).await?;
     match run(basis, &Goal::Due(upkeep), &mut chooser, total).await {
         // Others won a bucket in every round. All but the first started after the write, and so
         // have taken its files along.
@@ -190,7 +209,7 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
         Goal::Asked(request) | Goal::Pending(request) => {
             table.partition_condition(request.filter.as_ref())?
         }
-        Goal::Due(_) => Predicate::ALWAYS,
+        Goal::Due(_) | Goal::Dead => Predicate::ALWAYS,
     };
     let mut plan = basis.plan(Extent::Matching(&filter)).await?;
     plan.groups = in_partitions(table, plan.groups, &filter)?;
@@ -199,6 +218,7 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
     let packs = match goal {
         Goal::Pending(_) => return Ok((plan, vec![Pack::new(pending, true)])),
         Goal::Due(upkeep) => upkeep.packs(&plan, groups, settings)?,
+        Goal::Dead => erasure::packs(&plan, &groups, settings)?,
         Goal::Asked(_) if table.keyed.is_some() => {
             let expiry = RecordExpiry::at(&table.schema, table.ports.clock.now_millis())?;
             levels::full_packs(&groups, settings, |group| {

@@ -37,8 +37,17 @@ pub(super) async fn conclude_handed(
 
 /// Ends a change that this very operation staged from `basis`, and adds the columns that it needs.
 pub(super) async fn conclude(basis: &Basis, staged: Staged) -> Result<Outcome> {
+    conclude_as(basis, staged, CommitOptions::default()).await
+}
+
+/// Ends a change as [`conclude`] does, in a commit with these `options`.
+pub(super) async fn conclude_as(
+    basis: &Basis,
+    staged: Staged,
+    options: CommitOptions,
+) -> Result<Outcome> {
     publish_added_columns(basis, &staged).await?;
-    conclude_write(&basis.table, staged, None).await
+    conclude_own(&basis.table, staged, options).await
 }
 
 /// Ends a write that this very operation staged.

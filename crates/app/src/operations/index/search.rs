@@ -10,6 +10,7 @@ use rowsmith_domain::expr::Expr;
 use rowsmith_domain::index::{IndexFile, IndexKind, default_type, library_options};
 use rowsmith_domain::options::Options;
 use rowsmith_domain::rows::RowIds;
+use rowsmith_domain::snapshot::Version;
 use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::index::{
@@ -38,6 +39,7 @@ pub struct Search {
     columns: Option<Vec<String>>,
     width: Option<usize>,
     metric: Option<String>,
+    version: Version,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -108,8 +110,22 @@ impl Search {
         Self { metric: Some(name.into()), ..self }
     }
 
+    /// Searches the table as it was at `version`, with the indexes that it had then.
+    pub fn at(self, version: impl Into<Version>) -> Self {
+        Self { version: version.into(), ..self }
+    }
+
     fn new(column: String, target: Target) -> Self {
-        Self { column, target, limit: 10, filter: None, columns: None, width: None, metric: None }
+        Self {
+            column,
+            target,
+            limit: 10,
+            filter: None,
+            columns: None,
+            width: None,
+            metric: None,
+            version: Version::Latest,
+        }
     }
 }
 
@@ -146,7 +162,7 @@ pub(super) async fn agree_with(
 /// The best rows, best first, with [`SCORE`] after their columns.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn search(handle: &Handle, request: &Search) -> Result<Reading> {
-    let readable = Readable::open_whole(handle).await?;
+    let readable = Readable::open_whole_at(handle, request.version.clone()).await?;
     let table = &readable.table;
     super::require_row_ids(table)?;
     let (kind, usual) = if matches!(request.target, Target::Vector(_)) {

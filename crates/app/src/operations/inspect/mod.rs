@@ -1,6 +1,7 @@
 //! What a table is like, and how it came to be.
 
 pub(crate) mod layout;
+mod log;
 
 use std::collections::HashSet;
 
@@ -13,6 +14,7 @@ use rowsmith_domain::snapshot::Snapshot;
 
 use serde::Serialize;
 
+pub use self::log::{Revision, log};
 use crate::operations::compact::compactable;
 use crate::operations::maintain::expirable;
 use crate::reading::{Extent, Readable, deleted_count, newest_snapshots};

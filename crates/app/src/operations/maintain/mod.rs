@@ -4,10 +4,12 @@
 //! a crash leaves nothing worse than orphans, and a tag that is made meanwhile is either seen or
 //! finds its snapshot gone.
 
+mod branch;
 mod changelogs;
 mod clean;
 mod consumers;
 mod expire;
+mod forget;
 mod named;
 mod partitions;
 mod snapshots;
@@ -21,8 +23,10 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::{CONCURRENT_FILES, if_found};
 use serde::Serialize;
 
+pub(super) use self::branch::release_branch;
 pub use self::clean::clean;
 pub use self::expire::expire;
+pub(super) use self::forget::{forget_before, keepers_of_the_past};
 use self::named::{Files, Kept};
 pub use self::snapshots::Expiry;
 use self::snapshots::add_readable;

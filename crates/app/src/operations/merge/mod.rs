@@ -19,7 +19,7 @@ use self::bound::{Bound, Lookup};
 use self::clauses::Clauses;
 pub use self::feed::Upsert;
 pub(super) use self::source::{Source, addable};
-use crate::changing::{Basis, Staged, kind_of, require_row_ids};
+use crate::changing::{Basis, Staged, begin, kind_of, require_row_ids};
 use crate::reading::{Chooser, Extent};
 
 /// The columns `names`, or else the primary key. Rows match within their partition, and a null matches a null.
@@ -133,7 +133,7 @@ async fn stage(
     }
     let (join, hint) = bound.source_keys(table, source)?;
     let extent = if sweeps { Extent::Everything } else { Extent::Matching(&hint) };
-    let mut mutation = kind_of(&table.schema).begin(basis, chooser, Work::Merge, extent).await?;
+    let mut mutation = begin(basis, chooser, Work::Merge, extent).await?;
     let matches = bound.find(mutation.as_mut(), join, hint).await?;
 
     let acting = bound.matched.iter().chain(&bound.not_matched_by_source);
@@ -168,8 +168,7 @@ pub(super) async fn with_itself(
     }
     let matched =
         rules(&merge.matched, false, &merge.keys, &table.schema, &table.scope().with_itself())?;
-    let kind = kind_of(&table.schema);
-    let mutation = kind.begin(basis, chooser, Work::Merge, Extent::Everything).await?;
+    let mutation = begin(basis, chooser, Work::Merge, Extent::Everything).await?;
     let mut clauses = Clauses::new(mutation, matched.iter(), Vec::new());
     clauses.sweep(&matched, &RowIds::default()).await?;
     clauses.finish().await

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::changing::Outcome;
 use crate::commit::commit_restore;
 use crate::operations::maintain::{Freed, open, release_tag, store_tag};
-use crate::reading::newest_snapshots;
+use crate::reading::{newest_snapshots, snapshot_at};
 use crate::table::{Handle, Opened, remove};
 
 /// A name that keeps a snapshot's rows through expiry.
@@ -86,17 +86,19 @@ pub async fn restore(handle: &Handle, version: &Version) -> Result<Outcome> {
 
 /// The snapshot at `version`, and the file that keeps it.
 async fn find(table: &Opened, version: &Version) -> Result<(Snapshot, Location)> {
-    let (found, what) = match version {
-        Version::Tag(name) => (table.files.tag(name).await?, format!("tag `{name}`")),
-        Version::Snapshot(id) => (table.files.snapshot(*id).await?, format!("snapshot {id}")),
-        _ => (table.latest_snapshot().await?, "snapshot".to_owned()),
-    };
-    let snapshot =
-        found.ok_or_else(|| Error::not_found(format!("{} has no {what}", table.table())))?;
+    let missing = || Error::not_found(format!("{} has no {version}", table.table()));
+    let snapshot = snapshot_at(table, version).await?.ok_or_else(missing)?;
     let file = if let Version::Tag(name) = version {
         table.table().tag_file(name)?
     } else {
         table.table().snapshot_file(snapshot.id)
     };
     Ok((snapshot, file))
+}
+
+/// Keeps the snapshot at `version` under `name`, for as long as nobody deletes that tag.
+pub(super) async fn lasting_tag(table: &Opened, name: &str, version: &Version) -> Result<Snapshot> {
+    let (snapshot, source) = find(table, version).await?;
+    store_tag(table, name, &TagFile::lasting(snapshot.clone()), &source).await?;
+    Ok(snapshot)
 }

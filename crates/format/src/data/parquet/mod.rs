@@ -3,6 +3,7 @@
 //! Every file is assembled from [`Chunk`]s, whose pages were just encoded, or copied or edited from
 //! another file. That one path keeps footers, indexes and statistics true for all of them.
 
+mod alike;
 mod assemble;
 mod bounds;
 mod chunk;

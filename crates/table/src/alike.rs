@@ -1,0 +1,44 @@
+//! Tells from files and pages, without decoding a value, where two groups cannot differ.
+
+use roaring::RoaringBitmap;
+use rowsmith_domain::Result;
+use rowsmith_domain::group::FileGroup;
+use rowsmith_domain::types::Field;
+use rowsmith_format::data::OpenFile;
+use rowsmith_ports::Job;
+
+use crate::{GroupReader, Origin, Workers};
+
+/// The positions of the rows of `group` in which all of `columns` are certainly what `other` has.
+/// Each group belongs to the plan of the job beside it. Rows line up by their ids, if they have any.
+pub async fn rows_alike(
+    (job, group): (&Job, &FileGroup),
+    (other_job, other): (&Job, &FileGroup),
+    columns: &[Field],
+) -> Result<RoaringBitmap> {
+    let (ours, theirs) = futures::try_join!(
+        GroupReader::open(job, group, columns, Workers::Inline),
+        GroupReader::open(other_job, other, columns, Workers::Inline)
+    )?;
+    let first_id = |group: &FileGroup| group.anchor.first_row_id.unwrap_or(0);
+    let start = first_id(group) - first_id(other);
+    let mut alike = ours.all_rows();
+    for column in columns {
+        match (ours.origin(column), theirs.origin(column)) {
+            (Some(Origin::Constant(value)), Some(Origin::Constant(other_value)))
+                if value.is_same(other_value) => {}
+            (
+                Some(Origin::File(OpenFile::Parquet(file), stored)),
+                Some(Origin::File(OpenFile::Parquet(other_file), other_stored)),
+            ) if stored.kind() == other_stored.kind() => {
+                alike &=
+                    file.rows_alike(&stored.name, other_file, &other_stored.name, start).await?;
+            }
+            _ => alike.clear(),
+        }
+        if alike.is_empty() {
+            break;
+        }
+    }
+    Ok(alike)
+}
