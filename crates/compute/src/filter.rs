@@ -19,6 +19,7 @@ use rowsmith_ports::arrow_types::Nanos;
 
 use crate::datums::{array_of, datum_at};
 use crate::evaluate::evaluate;
+use crate::members::quickly_among;
 use crate::{column_of, convert, rows_where, select};
 
 /// Which rows of `batch`, which has the predicate's columns, match.
@@ -89,6 +90,10 @@ fn passes(values: &ArrayRef, test: &Test) -> Result<BooleanBuffer> {
             known_true(compare(values, *op, &Scalar::new(comparable(&constant))))
         }
         Test::In { values: members, negated } => {
+            if let Some(found) = quickly_among(values, members) {
+                let passed = if *negated { !&found } else { found };
+                return known_true(Ok(BooleanArray::new(passed, values.nulls().cloned())));
+            }
             let passes = |value: Datum| is_member(&value, members) == Some(!negated);
             (0..values.len()).map(|row| datum_at(values, row).map(passes)).collect()
         }

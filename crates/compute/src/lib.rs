@@ -9,6 +9,7 @@ pub mod join;
 pub mod key_bounds;
 pub mod keyed;
 pub mod lens;
+mod members;
 pub mod order;
 pub mod partition;
 pub mod patch;
@@ -18,6 +19,7 @@ pub mod sizing;
 pub mod sort;
 pub mod spill;
 pub mod sql;
+mod stretches;
 pub mod vectors;
 
 mod functions;

@@ -132,7 +132,7 @@ fn permutation(batches: &[RecordBatch]) -> Option<Vec<usize>> {
 
 /// One step of a merge. `held` has the next rows of each ordered run, or `None` at its end.
 /// This takes from them all rows that nothing still to come can precede, and empties at least one.
-pub fn take_ready(held: &mut [Option<RecordBatch>]) -> Vec<RecordBatch> {
+pub(crate) fn take_ready(held: &mut [Option<RecordBatch>]) -> Vec<RecordBatch> {
     let ends = held.iter().flatten().map(|batch| Key::at(batch, batch.num_rows() - 1));
     let Some(bound) = ends.min().map(Key::into_owned) else { return Vec::new() };
     let take = |held: &mut Option<RecordBatch>| {

@@ -1,7 +1,7 @@
 //! Which buckets can hold a row that matches a condition. Agrees with Java's
 //! `BucketSelectConverter`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::Result;
 use crate::bucket::BucketFunction;
@@ -9,20 +9,21 @@ use crate::datum::Datum;
 use crate::expr::{Comparison, Predicate, Test};
 use crate::group::FileGroup;
 use crate::ids::BucketId;
+use crate::keyed::compare_keys;
 use crate::options::Settings;
 use crate::schema::Schema;
 use crate::types::{Field, TypeKind};
 
-/// More keys than this reach about every bucket, and are not worth hashing.
-const MOST_KEYS: usize = 1000;
+/// More keys than this reach about every page of every bucket, and are not worth hashing.
+const MOST_KEYS: usize = 10_000;
 
 /// The few bucket keys that a condition leaves possible.
 pub struct BucketFilter {
     function: BucketFunction,
     columns: Vec<Field>,
     keys: Vec<Vec<Datum>>,
-    /// The buckets of those keys by the bucket count, which partitions need not share.
-    buckets: HashMap<i32, HashSet<BucketId>>,
+    /// The indexes of each bucket's keys, by the bucket count, which partitions need not share.
+    buckets: HashMap<i32, HashMap<BucketId, Vec<usize>>>,
 }
 
 impl BucketFilter {
@@ -55,14 +56,63 @@ impl BucketFilter {
 
     /// Whether one of the keys belongs to the bucket of `group`, or may.
     pub fn admits(&mut self, group: &FileGroup) -> bool {
-        let Some(count) = group.place().count() else { return true };
+        self.keys_of(group).is_none_or(|keys| !keys.is_empty())
+    }
+
+    /// `filter`, from which this was made, without the values that belong to other buckets than
+    /// that of `group`. Buckets span the same keys, so those values would keep most of its pages.
+    pub fn narrowed(&mut self, filter: &Predicate, group: &FileGroup) -> Predicate {
+        let mut narrowed = filter.clone();
+        let Some(keys) = self.keys_of(group).map(<[usize]>::to_vec) else { return narrowed };
+        for (position, column) in self.columns.iter().enumerate() {
+            let mut kept =
+                Vec::from_iter(keys.iter().map(|key| &self.keys[*key][position..=position]));
+            kept.sort_by(|a, b| compare_keys(a, b));
+            let is_kept = |value: &Datum| {
+                kept.binary_search_by(|kept| compare_keys(kept, std::slice::from_ref(value)))
+                    .is_ok()
+            };
+            keep_values(&mut narrowed, column, &is_kept);
+        }
+        narrowed
+    }
+
+    /// The indexes of the keys that belong to the bucket of `group`, if buckets follow from keys.
+    fn keys_of(&mut self, group: &FileGroup) -> Option<&[usize]> {
+        let count = group.place().count()?;
         let buckets = self.buckets.entry(count.get()).or_insert_with(|| {
             let kinds = Vec::from_iter(self.columns.iter().map(Field::kind));
-            // A constant that cannot be hashed is outside its column's type, so no row has it.
-            let bucket_of = |key: &Vec<Datum>| self.function.bucket(&kinds, key, count).ok();
-            self.keys.iter().filter_map(bucket_of).collect()
+            let mut buckets = HashMap::<_, Vec<_>>::new();
+            for (index, key) in self.keys.iter().enumerate() {
+                // A constant that cannot be hashed is outside its column's type, so no row has it.
+                if let Ok(bucket) = self.function.bucket(&kinds, key, count) {
+                    buckets.entry(bucket).or_default().push(index);
+                }
+            }
+            buckets
         });
-        buckets.contains(&group.bucket)
+        Some(buckets.get(&group.bucket).map_or(&[], Vec::as_slice))
+    }
+}
+
+/// Makes `filter` list no other values of `column` than those which are kept.
+fn keep_values(filter: &mut Predicate, column: &Field, is_kept: &dyn Fn(&Datum) -> bool) {
+    match filter {
+        Predicate::All(parts) | Predicate::Any(parts) => {
+            parts.iter_mut().for_each(|part| keep_values(part, column, is_kept));
+        }
+        Predicate::Test(tested, Test::Compare(Comparison::Equal, value))
+            if tested.id == column.id && !is_kept(value) =>
+        {
+            *filter = Predicate::NEVER;
+        }
+        Predicate::Test(tested, Test::In { values, negated: false }) if tested.id == column.id => {
+            values.retain(is_kept);
+            if values.is_empty() {
+                *filter = Predicate::NEVER;
+            }
+        }
+        _ => {}
     }
 }
 

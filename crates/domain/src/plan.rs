@@ -9,6 +9,7 @@ use crate::group::{ColumnSource, FileGroup};
 use crate::ids::SnapshotId;
 use crate::index::{IndexFile, overlapping};
 use crate::keyed::dynamic::HashIndex;
+use crate::keyed::ranges;
 use crate::location::TableRef;
 use crate::rows::{RowIds, unknown_row};
 use crate::schema::{Schema, Schemas};
@@ -248,11 +249,19 @@ impl Plan {
     /// Whether the partition and statistics of `group` leave room for a row that matches.
     #[doc(hidden)]
     pub fn may_match(&self, group: &FileGroup, filter: &Predicate) -> Result<bool> {
+        if self.schema.primary_keys.is_empty() {
+            return self.may_store(group, filter);
+        }
         // A version of a row that does not match may hide an older one that does.
-        let on_keys = (!self.schema.primary_keys.is_empty())
-            .then(|| self.schema.columns_named(&self.schema.primary_keys));
-        let on_keys = on_keys.transpose()?.map(|keys| filter.only_on(&keys));
-        let filter = on_keys.as_ref().unwrap_or(filter);
+        let on_keys = filter.only_on(&self.schema.columns_named(&self.schema.primary_keys)?);
+        Ok(self.may_store(group, &on_keys)?
+            && (on_keys.columns().is_empty()
+                || ranges::may_hold(group, &self.schema.sort_key()?, &on_keys)?))
+    }
+
+    /// Whether a row that `group` stores can match, be it a whole row or one version of a key.
+    #[doc(hidden)]
+    pub fn may_store(&self, group: &FileGroup, filter: &Predicate) -> Result<bool> {
         let columns = filter.columns();
         let stats = (columns.iter().zip(self.sources(group, &columns)?))
             .map(|(c, source)| Ok((c.id, group.stats(c, &source, &self.file_schemas)?)))

@@ -10,6 +10,7 @@ use roaring::RoaringBitmap;
 use rowsmith_compute::positions::Positions;
 use rowsmith_compute::{batch_of, datums, filter, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
+use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::{ColumnSource, FileGroup};
 use rowsmith_domain::keyed::Keyed;
@@ -24,10 +25,13 @@ use crate::Workers;
 use crate::candidates::candidates;
 use crate::columns::{STEP_BYTES, read_columns};
 use crate::dedicated::{Pieces, with_payloads};
+use crate::probe::matching_positions;
 use crate::zip::zip;
 
 /// Groups up to this size are decoded ahead, beside the one being consumed.
-const SMALL_GROUP_BYTES: u64 = 2 << 20;
+pub(crate) const SMALL_GROUP_BYTES: u64 = 2 << 20;
+/// So are up to this many chosen rows of a larger group.
+const FEW_ROWS: u64 = 64;
 
 /// Streams the live rows that `request` asks for.
 pub fn read(job: &Job, request: ReadRequest, workers: Workers) -> Result<Batches> {
@@ -37,7 +41,7 @@ pub fn read(job: &Job, request: ReadRequest, workers: Workers) -> Result<Batches
             if let Some(filter) = &request.filter {
                 keyed.engine.check_merges(&filter.columns())?;
             }
-            crate::keyed::read(job, keyed, request, workers)
+            crate::keyed::read(job, keyed, request, workers)?
         }
         None => read_files(job, request, workers),
     })
@@ -69,38 +73,53 @@ async fn read_group(
     workers: Workers,
 ) -> Result<Batches> {
     let group = &job.plan.groups[group];
+    let are_few = positions.as_ref().is_some_and(|positions| positions.len() <= FEW_ROWS);
+    let batches = open_group(&job, group, positions, request, None, workers).await?;
+    Ok(if are_few { with_first_decoded(batches).await } else { started(batches, group).await })
+}
+
+/// Opens `group` to read `request` at `positions`, or everywhere. With a `probe`, it first finds the
+/// rows that meet that condition, and reads no others.
+pub(crate) async fn open_group(
+    job: &Job,
+    group: &FileGroup,
+    positions: Option<RoaringBitmap>,
+    request: Arc<ReadRequest>,
+    probe: Option<&Predicate>,
+    workers: Workers,
+) -> Result<Batches> {
     let filtered = request.filter.iter().flat_map(|filter| filter.columns());
     let extra = filtered.filter(|column| !request.columns.contains(column));
     let columns: Vec<Field> = request.columns.iter().cloned().chain(extra).collect();
+    let probed = probe.map(Predicate::columns).unwrap_or_default();
+    let opened = distinct_columns([columns.clone(), probed].concat());
     let (reader, deleted) = futures::try_join!(
-        GroupReader::open(&job, group, &columns, workers),
+        GroupReader::open(job, group, &opened, workers),
         deleted_rows(job.storage.as_ref(), group)
     )?;
     let mut rows = positions.unwrap_or_else(|| reader.all_rows()) - deleted;
-    for filter in request.filter.iter().chain(&request.hint) {
+    for filter in request.filter.iter().chain(&request.hint).chain(probe) {
         rows &= candidates(&reader, filter);
     }
-    let batches = reader.read(&columns, rows, Nanos::wide_if(request.wide_timestamps))?;
+    let nanos = Nanos::wide_if(request.wide_timestamps);
+    if let Some(probe) = probe {
+        rows = matching_positions(&reader, probe, rows, nanos).await?;
+    }
+    let batches = reader.read(&columns, rows, nanos)?;
     let asked = Arc::clone(&request);
     let matching = batches.and_then(move |batch| ready(select(&batch, &asked)));
     let matching = matching.try_filter(|batch| ready(batch.num_rows() > 0)).boxed();
-    Ok(started(
-        if request.descriptors {
-            matching
-        } else {
-            with_payloads(&job, &request.columns, matching)
-        },
-        group,
-    )
-    .await)
+    Ok(if request.descriptors { matching } else { with_payloads(job, &request.columns, matching) })
 }
 
 /// `batches`, with the first one decoded if their `group` is small.
 pub(crate) async fn started(batches: Batches, group: &FileGroup) -> Batches {
+    if group.bytes() <= SMALL_GROUP_BYTES { with_first_decoded(batches).await } else { batches }
+}
+
+async fn with_first_decoded(batches: Batches) -> Batches {
     let mut batches = Box::pin(batches.peekable());
-    if group.bytes() <= SMALL_GROUP_BYTES {
-        batches.as_mut().peek().await;
-    }
+    batches.as_mut().peek().await;
     batches
 }
 

@@ -7,4 +7,6 @@ mod functions;
 mod histories;
 mod merged_rows;
 mod primary_keys;
+mod pruning;
 mod runs;
+mod scans;

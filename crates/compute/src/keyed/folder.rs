@@ -113,15 +113,23 @@ impl Folder {
 
     /// The one of a key's `rows` that counts.
     fn pick(&self, batch: &RecordBatch, rows: &Range<usize>) -> usize {
-        let kinds = kinds(batch);
-        let counts = |row: &usize| !(self.keyed.ignores_deletes && RowKind::retracts(kinds[*row]));
-        let picked = match self.keyed.engine {
-            Engine::FirstRow => rows.clone().find(counts),
-            _ => rows.clone().rfind(counts),
-        };
-        // Where every row is an ignored retraction, one stays as such, and readers drop it.
-        picked.unwrap_or(rows.start)
+        pick_version(&self.keyed, kinds(batch), rows.clone())
     }
+}
+
+/// The one that counts among the `rows` of a key, of which there is at least one, oldest first.
+pub(super) fn pick_version(
+    keyed: &Keyed,
+    kinds: &[i8],
+    mut rows: impl DoubleEndedIterator<Item = usize> + Clone,
+) -> usize {
+    let counts = |row: &usize| !(keyed.ignores_deletes && RowKind::retracts(kinds[*row]));
+    let picked = match keyed.engine {
+        Engine::FirstRow => rows.clone().find(counts),
+        _ => rows.clone().rfind(counts),
+    };
+    // Where every row is an ignored retraction, one stays as such, and readers drop it.
+    picked.or_else(|| rows.next()).unwrap_or(0)
 }
 
 fn rows_in(batch: &RecordBatch, rows: &Range<usize>) -> RecordBatch {

@@ -13,6 +13,7 @@ mod column;
 mod deletes;
 mod folder;
 mod kinds;
+mod overlap;
 mod versions;
 
 use std::sync::Arc;
@@ -30,13 +31,20 @@ pub use self::changelog::Differ;
 pub use self::deletes::deletes_of;
 pub use self::folder::Folder;
 pub use self::kinds::{all_of_kind, take_kinds, with_kinds};
-pub use self::versions::{Gatherer, Versions, with_level_and_order};
+pub use self::overlap::{versions_of, visible_rows};
+use self::versions::Gatherer;
+pub use self::versions::{Versions, with_level};
 use crate::datums::spell_row;
 use crate::{beside, column_of, rows_where};
 
 /// `batch` with one more column: bytes that order its rows by key, and those of one key from the
 /// oldest to the latest, as Java's `SortMergeReader` does.
 pub fn with_order(keyed: &Keyed, batch: &RecordBatch) -> Result<RecordBatch> {
+    beside_order(batch, order_columns(keyed, batch)?)
+}
+
+/// The key of `batch`, and then what orders the rows of one key.
+fn order_columns(keyed: &Keyed, batch: &RecordBatch) -> Result<Vec<(ArrayRef, SortOptions)>> {
     let mut columns = Vec::new();
     for (fields, descending) in [
         (&keyed.key, false),
@@ -54,7 +62,7 @@ pub fn with_order(keyed: &Keyed, batch: &RecordBatch) -> Result<RecordBatch> {
         Arc::new(arrow::array::BooleanArray::from(!&retractions(batch))),
         SortOptions::default(),
     ));
-    beside_order(batch, columns)
+    Ok(columns)
 }
 
 /// `batch` with one more column: bytes that order its rows by all its columns.

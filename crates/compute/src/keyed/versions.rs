@@ -8,14 +8,12 @@ use arrow::compute::concat_batches;
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::{Error, Result};
 
-use super::{Folder, with_order};
-use crate::{beside, last_numbers, numbered, numbers, rows_where};
+use super::Folder;
+use crate::{last_numbers, numbered, numbers, rows_where};
 
-/// `batch`, which lies at `level`, with that level and then its order as two more columns.
-pub fn with_level_and_order(keyed: &Keyed, batch: &RecordBatch, level: i32) -> Result<RecordBatch> {
-    let order = with_order(keyed, batch)?.project(&[batch.num_columns()]);
-    let levels = numbers(std::iter::repeat_n(level.into(), batch.num_rows()));
-    beside(&numbered(batch, "_KEY_level", levels)?, &order.map_err(Error::internal_from)?)
+/// `batch`, which lies at `level`, with that level as one more column.
+pub fn with_level(batch: &RecordBatch, level: i32) -> Result<RecordBatch> {
+    numbered(batch, "_KEY_level", numbers(std::iter::repeat_n(level.into(), batch.num_rows())))
 }
 
 /// The ordered rows of some keys, of which none has a row elsewhere.
@@ -58,7 +56,7 @@ impl Versions {
 }
 
 /// Cuts ordered rows, whose last column is their level, between keys.
-pub struct Gatherer {
+pub(super) struct Gatherer {
     folder: Folder,
     /// The last key's rows so far: the next batch may have more of them.
     open: Option<RecordBatch>,
@@ -66,12 +64,12 @@ pub struct Gatherer {
 
 impl Gatherer {
     /// For the rows of a table like `keyed`.
-    pub fn new(keyed: &Keyed) -> Self {
+    pub(super) fn new(keyed: &Keyed) -> Self {
         Self { folder: Folder::new(keyed, &[]), open: None }
     }
 
     /// Takes the next rows, and returns the versions of the keys that are complete.
-    pub fn push(&mut self, batch: &RecordBatch) -> Result<Option<Versions>> {
+    pub(super) fn push(&mut self, batch: &RecordBatch) -> Result<Option<Versions>> {
         let rows = match self.open.take() {
             Some(open) => {
                 concat_batches(batch.schema_ref(), [&open, batch]).map_err(Error::internal_from)?
@@ -85,7 +83,7 @@ impl Gatherer {
     }
 
     /// The versions of the last key.
-    pub fn finish(&mut self) -> Option<Versions> {
+    pub(super) fn finish(&mut self) -> Option<Versions> {
         let rows = self.open.take()?;
         let key = 0..rows.num_rows();
         Some(versions(rows, vec![key]))

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::ranges::{KeyRange, by_first_key};
 use super::{Keyed, compare_keys};
 use crate::Result;
 use crate::commit::Pack;
 use crate::datum::Datum;
 use crate::group::FileGroup;
 use crate::options::Settings;
-use crate::types::Field;
 
 /// The indexes of `groups` by bucket, in the order of the buckets.
 pub fn by_bucket(groups: &[FileGroup]) -> Vec<Vec<usize>> {
@@ -25,18 +25,8 @@ pub fn sorted_runs(
     members: impl Iterator<Item = usize>,
     keyed: &Keyed,
 ) -> Result<Vec<Vec<usize>>> {
-    let kinds = Vec::from_iter(keyed.key.iter().map(Field::kind));
-    let bounds = |index: usize| {
-        Ok((
-            groups[index].anchor.min_key.decode(&kinds)?,
-            groups[index].anchor.max_key.decode(&kinds)?,
-            index,
-        ))
-    };
-    let mut files = members.map(bounds).collect::<Result<Vec<_>>>()?;
-    files.sort_by(|a, b| compare_keys(&a.0, &b.0));
     let mut runs = Vec::<(Vec<Datum>, Vec<usize>)>::new();
-    for (first, last, index) in files {
+    for (index, KeyRange { first, last }) in by_first_key(groups, members, &keyed.key)? {
         match runs.iter_mut().find(|(end, _)| compare_keys(end, &first).is_lt()) {
             Some((end, run)) => {
                 *end = last;

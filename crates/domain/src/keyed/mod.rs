@@ -5,6 +5,7 @@ pub mod dynamic;
 pub mod expiry;
 pub mod levels;
 pub mod postpone;
+pub mod ranges;
 pub mod universal;
 
 mod aggregate;

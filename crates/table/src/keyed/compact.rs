@@ -21,7 +21,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Item, Job, Output, ReadRequest};
 
 use super::changelog::ChangelogWriter;
-use super::read::{add_merge_columns, versions};
+use super::merge::{add_merge_columns, versions};
 use super::room;
 use crate::read::read_files;
 use crate::{RollingWriter, Workers};

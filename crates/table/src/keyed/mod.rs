@@ -3,18 +3,21 @@
 mod changelog;
 mod compact;
 mod files;
+mod merge;
 mod read;
+mod runs;
+mod sections;
+mod steps;
 mod write;
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, RecordBatch};
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::keyed::{Folder, Gatherer, Versions};
 use rowsmith_compute::spill::Room;
 use rowsmith_compute::{beside, numbered};
 use rowsmith_domain::keyed::sequence_column;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{Batches, Job};
+use rowsmith_ports::Job;
 
 pub(crate) use self::compact::compact;
 pub(crate) use self::files::{KeyedFiles, Span};
@@ -41,31 +44,11 @@ pub(crate) fn room(job: &Job, parts: u64) -> Room {
     }
 }
 
-/// The versions of whole keys of `ordered`, whose last columns are their level and their order.
-fn gathered(ordered: Batches, gatherer: Gatherer) -> BoxStream<'static, Result<Versions>> {
-    let step = |state: Option<(Batches, Gatherer)>| async move {
-        let Some((mut ordered, mut gatherer)) = state else { return Ok::<_, Error>(None) };
-        Ok(Some(match ordered.try_next().await? {
-            Some(batch) => (gatherer.push(&without_last(&batch))?, Some((ordered, gatherer))),
-            None => (gatherer.finish(), None),
-        }))
-    };
-    stream::try_unfold(Some((ordered, gatherer)), step)
-        .try_filter_map(|versions| std::future::ready(Ok(versions)))
-        .boxed()
-}
-
-/// One row per key of `ordered`, whose last column is their order.
-fn folded(ordered: Batches, folder: Folder) -> Batches {
-    let step = |state: Option<(Batches, Folder)>| async move {
-        let Some((mut ordered, mut folder)) = state else { return Ok::<_, Error>(None) };
-        Ok(Some(match ordered.try_next().await? {
-            Some(batch) => (folder.push(&without_last(&batch))?, Some((ordered, folder))),
-            None => (Vec::from_iter(folder.finish()?), None),
-        }))
-    };
-    stream::try_unfold(Some((ordered, folder)), step)
-        .map_ok(|batches| stream::iter(batches).map(Ok))
-        .try_flatten()
-        .boxed()
+/// `job` with another memory limit.
+fn with_memory(job: &Job, memory_limit: u64) -> Job {
+    let mut settings = (*job.settings).clone();
+    settings.memory_limit = memory_limit;
+    let mut job = job.clone();
+    job.settings = Arc::new(settings);
+    job
 }
