@@ -52,6 +52,18 @@ class Engine(abc.ABC):
         """Writes a table with the primary key `id`, to real buckets."""
         raise NotImplementedError
 
+    def write_keyed(self, rows: pa.Table) -> None:
+        """Commits new versions of whole rows to a table with a primary key."""
+        raise NotImplementedError
+
+    def lookup(self, key: int) -> pa.Table:
+        """The row whose `id` is `key`."""
+        raise NotImplementedError
+
+    def stream(self) -> pa.RecordBatchReader:
+        """All rows, a few at a time."""
+        raise NotImplementedError
+
     def load_plain(self, data: pa.Table) -> None:
         """Writes a table with no options."""
         self.load(data)
@@ -98,6 +110,12 @@ class Rowsmith(Engine):
     def load_keyed(self, data: pa.Table, options: dict[str, str]) -> None:
         self.write(data, primary_key="id", options=options)
 
+    def write_keyed(self, rows: pa.Table) -> None:
+        self.write(rows)
+
+    def lookup(self, key: int) -> pa.Table:
+        return self.open().scan(where=f"id = {key}").to_arrow()
+
     def load_plain(self, data: pa.Table) -> None:
         self.write(data, options=dict.fromkeys(ROW_CHANGES, "false"))
 
@@ -138,6 +156,9 @@ class Rowsmith(Engine):
     def scan(self) -> pa.Table:
         return self.open().scan().to_arrow()
 
+    def stream(self) -> pa.RecordBatchReader:
+        return self.open().scan().to_reader()
+
     def take(self, ids: pa.Array) -> pa.Table:
         return self.open().take(ids)
 
@@ -164,6 +185,14 @@ class PyPaimon(Engine):
             self.write(table.new_postpone_fixed_bucket_write_builder(), data)
         else:
             self.write(table.new_batch_write_builder(), data)
+
+    def write_keyed(self, rows: pa.Table) -> None:
+        self.write(self.catalog.get_table("db.t").new_batch_write_builder(), rows)
+
+    def lookup(self, key: int) -> pa.Table:
+        builder = self.catalog.get_table("db.t").new_read_builder()
+        builder = builder.with_filter(builder.new_predicate_builder().equal("id", key))
+        return builder.new_read().to_arrow(builder.new_scan().plan().splits())
 
     def create(self, data: pa.Table, key: list[str], options: dict[str, str]) -> Any:
         self.catalog.create_database("db", True)
@@ -330,5 +359,9 @@ CANNOT = {("lance", "merge"), ("delta-rs", "backfill")} | {
     (peer, work) for peer in ("lance", "delta-rs") for work in ("bucketed", "postpone")
 }
 """Workloads that a peer has no single operation for."""
-REWRITING = {*OURS, "delta-rs"}
-"""The engines that change rows by writing their files again."""
+ONLY = {
+    **dict.fromkeys(["plain-append", "plain-update", "plain-delete"], (*OURS, "delta-rs")),
+    **dict.fromkeys(["keyed-commits", "point", "merged-scan"], (*OURS, "pypaimon-rust")),
+    **dict.fromkeys(["merged-stream", "change-100"], (*OURS,)),
+}
+"""The engines of the workloads that are not meant for all."""

@@ -17,11 +17,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from cluster import cluster_costs
-from engines import CANNOT, OURS, PEERS, REWRITING
+from engines import CANNOT, ONLY, OURS, PEERS
 from history import commit_times
 from remote import remote_costs
 from vectors import vector_costs
-from workloads import ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
+from workloads import LOADS, ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
 
 Study = Callable[[argparse.Namespace], Iterator[str]]
 STUDIES: dict[str, Study] = {
@@ -42,7 +42,7 @@ Figures = dict[str, float]
 
 
 def trial(engine: str, workload: str, folder: Path, rows: int, check: bool) -> Figures:
-    load = "plain-append" if workload.startswith("plain-") else "append"
+    load = workload if workload in LOADS.values() else LOADS.get(workload, "append")
     table, loaded = folder / "table", folder / f"loaded-{engine}-{load}"
     if workload not in ON_EMPTY_FOLDER and not loaded.exists():
         trial(engine, load, folder, rows, check=False)
@@ -147,6 +147,13 @@ def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int
         yield f"{workload}: {ratio:.1f} times a synced copy of the column ({copy:.3f} s); limit 3"
 
 
+def own_verdicts(seconds: dict[str, float]) -> Iterator[str]:
+    """The targets that compare two of the native executor's own workloads."""
+    if "change-100" in seconds and "merged-scan" in seconds:
+        ratio = seconds["merged-scan"] / seconds["change-100"]
+        yield f"change-100: {ratio:.1f} times as fast as merged-scan; target 5 {verdict(ratio, 5)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
     parser.add_argument("--folder", type=Path, required=True, help=argparse.SUPPRESS)
@@ -171,13 +178,17 @@ def main() -> None:
     print("| Workload | Engine | Seconds | Times native | Peak MiB | Written MiB |")
     print("|---|---|---|---|---|---|")
     lines: list[str] = []
+    native_seconds: dict[str, float] = {}
     for workload in filter(WORKLOADS.__contains__, args.workloads):
         able = [engine for engine in args.engines if (engine, workload) not in CANNOT]
-        if workload.startswith("plain-"):
-            able = [engine for engine in able if engine in REWRITING]
+        if workload in ONLY:
+            able = [engine for engine in able if engine in ONLY[workload]]
         results = measure(workload, able, args)
         report(workload, results)
         lines += verdicts(workload, results, args.folder, args.runs)
+        if "native" in results:
+            native_seconds[workload] = results["native"]["seconds"]
+    lines += own_verdicts(native_seconds)
     print("", *lines, sep="\n", flush=True)
     for study in filter(STUDIES.__contains__, args.workloads):
         print()

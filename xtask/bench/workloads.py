@@ -16,6 +16,8 @@ SEED = 20261225
 WORDS = 20_000
 BATCH_ROWS = 250_000
 POSTPONED = {"bucket": "-2", "postpone.default-bucket-num": "16"}
+UNCOMPACTED = {"bucket": "16", "write-only": "true"}
+LATER_COMMITS = 10
 
 
 def captions(rows: int, seed: int) -> pa.Array:
@@ -149,6 +151,66 @@ def keyed(engine: Engine, data: pa.Table, options: dict[str, str]) -> Trial:
     return Trial(lambda: engine.load_keyed(shuffled, options), lambda: data)
 
 
+def later_commit(data: pa.Table, number: int) -> pa.Table:
+    """A scattered hundredth of the rows, each with a new `score` and `caption`."""
+    count, random = data.num_rows // 100, np.random.default_rng([SEED, number])
+    rows = picked(data, pa.array(random.choice(data.num_rows, count, replace=False)))
+    rows = rows.set_column(2, "score", pa.array(random.random(count)))
+    return rows.set_column(3, "caption", captions(count, number + 1)).combine_chunks()
+
+
+def after_commits(data: pa.Table) -> pa.Table:
+    """The rows that the table has after `keyed_commits`."""
+    latest = data.slice(0, 0)
+    for number in range(LATER_COMMITS):
+        rows = later_commit(data, number)
+        latest = pa.concat_tables([without(latest, rows["id"]), rows])
+    return pa.concat_tables([without(data, latest["id"]), latest])
+
+
+def keyed_commits(engine: Engine, data: pa.Table) -> Trial:
+    load = keyed(engine, data, UNCOMPACTED)
+    commits = [later_commit(data, number) for number in range(LATER_COMMITS)]
+
+    def run() -> None:
+        load.run()
+        for rows in commits:
+            engine.write_keyed(rows)
+
+    return Trial(run, lambda: after_commits(data))
+
+
+def point(engine: Engine, data: pa.Table) -> Trial:
+    """It looks for a key that has more than one version."""
+    ids = later_commit(data, LATER_COMMITS // 2)["id"]
+    key = ids[len(ids) // 3].as_py()
+    return Trial(lambda: engine.lookup(key), lambda: picked(after_commits(data), pa.array([key])))
+
+
+def merged_stream(engine: Engine, data: pa.Table) -> Trial:
+    """It keeps no row, so its peak memory is all the engine's."""
+
+    def run() -> None:
+        count = sum(batch.num_rows for batch in engine.stream())
+        if count != data.num_rows:
+            raise ValueError(f"the stream has {count} rows, not {data.num_rows}")
+
+    return Trial(run, lambda: after_commits(data))
+
+
+def change_keys(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, 100)
+    scores = pa.array(np.arange(len(ids)) + 2.0)
+    rows = pa.table({"id": ids, "score": scores})
+
+    def expected() -> pa.Table:
+        before = after_commits(data)
+        changed = picked(before, ids).sort_by("id").set_column(2, "score", scores)
+        return pa.concat_tables([without(before, ids), changed])
+
+    return Trial(lambda: engine.upsert(rows), expected)
+
+
 def adjacent(data: pa.Table) -> pa.Array:
     return pa.array(np.arange(data.num_rows // 100) + data.num_rows // 3)
 
@@ -170,9 +232,20 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "take": take,
     "bucketed": lambda engine, data: keyed(engine, data, {"bucket": "16"}),
     "postpone": lambda engine, data: keyed(engine, data, POSTPONED),
+    "keyed-commits": keyed_commits,
+    "point": point,
+    "merged-scan": lambda engine, data: Trial(engine.scan, lambda: after_commits(data)),
+    "merged-stream": merged_stream,
+    "change-100": change_keys,
 }
 
-ON_EMPTY_FOLDER = {"append", "plain-append", "bucketed", "postpone"}
+ON_EMPTY_FOLDER = {"append", "plain-append", "bucketed", "postpone", "keyed-commits"}
+
+LOADS = {
+    **dict.fromkeys(["plain-update", "plain-delete"], "plain-append"),
+    **dict.fromkeys(["point", "merged-scan", "merged-stream", "change-100"], "keyed-commits"),
+}
+"""The workload whose table another starts from, where that is not `append`."""
 
 TARGETS = {
     "append": 2,
@@ -186,5 +259,7 @@ TARGETS = {
     "scan": 1.8,
     "take": 5,
     "bucketed": 2,
+    "point": 2,
+    "merged-scan": 2,
 }
 """How many times faster than the better PyPaimon backend the native executor should be."""
