@@ -255,16 +255,16 @@ fn a_column_that_cannot_be_merged_blocks_only_the_reads_that_want_it() {
             table.append(batch(spec, json!([[1, "00", 2]]))).await.unwrap();
         }
         Patient::of(&table).edit_json("schema-0", |schema| {
-            schema["options"]["fields.v.aggregate-function"] = json!("theta_sketch");
+            schema["options"]["fields.v.aggregate-function"] = json!("our_own");
         });
         let others = || table.scan().columns(["k", "n"]);
         assert_eq!(read(others()).await, json!([[1, 4]]));
         for scan in [table.scan(), others().filter_sql("v IS NULL").unwrap()] {
             let rows = async { scan.await?.into_batches().await };
-            refused(rows.await, ErrorKind::Unsupported, "`theta_sketch`");
+            refused(rows.await, ErrorKind::Unsupported, "`our_own`");
         }
         let written = table.append(batch(spec, json!([[2, "00", 2]]))).await;
-        refused(written, ErrorKind::Unsupported, "`theta_sketch`");
+        refused(written, ErrorKind::Unsupported, "`our_own`");
     });
 }
 

@@ -10,3 +10,4 @@ mod primary_keys;
 mod pruning;
 mod runs;
 mod scans;
+mod sketches;

@@ -6,7 +6,7 @@ use rowsmith_domain::keyed::{Aggregate, Engine, Function, Keyed, NullKey, RowKin
 
 use super::collections::Items;
 use super::column::Cell;
-use super::{arithmetic, bitmaps};
+use super::{arithmetic, bitmaps, sketches};
 use crate::datums::datum_at;
 
 /// Checks the values of `rows`. `kinds` has the kind of each, or `None` for one that is not kept.
@@ -45,6 +45,8 @@ fn check_of<'a>(aggregate: &'a Aggregate, values: &'a ArrayRef) -> Option<Check<
     Some(match &aggregate.function {
         Function::Rbm32 => Box::new(move |row, _| bitmaps::read_32(bytes(row)).map(drop)),
         Function::Rbm64 => Box::new(move |row, _| bitmaps::read_64(bytes(row)).map(drop)),
+        Function::HllSketch => Box::new(move |row, _| sketches::read_hll(bytes(row)).map(drop)),
+        Function::ThetaSketch => Box::new(move |row, _| sketches::read_theta(bytes(row)).map(drop)),
         Function::Product => Box::new(|row, is_taken_back| {
             if is_taken_back { arithmetic::check_divisor(&datum_at(values, row)?) } else { Ok(()) }
         }),

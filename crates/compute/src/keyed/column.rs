@@ -12,7 +12,7 @@ use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::{Error, Result};
 
 use super::collections::Collections;
-use super::{arithmetic, bitmaps};
+use super::{arithmetic, bitmaps, sketches};
 use crate::datums::{array_of, datum_at};
 
 /// One column's merged value so far.
@@ -92,6 +92,8 @@ impl<'a> Column<'a> {
             Function::Product => return self.calculate(arithmetic::multiply, &old, &new),
             Function::Rbm32 => return self.unite(bitmaps::union_32, &old, &new),
             Function::Rbm64 => return self.unite(bitmaps::union_64, &old, &new),
+            Function::HllSketch => return self.unite(sketches::union_hll, &old, &new),
+            Function::ThetaSketch => return self.unite(sketches::union_theta, &old, &new),
         };
         Ok(if takes_new { new } else { old })
     }
@@ -173,7 +175,7 @@ impl<'a> Column<'a> {
         new: &Cell,
     ) -> Result<Cell> {
         let (Datum::Bytes(old), Datum::Bytes(new)) = (self.value(old)?, self.value(new)?) else {
-            return Err(Error::internal("a bitmap is not held as bytes"));
+            return Err(Error::internal("a bitmap or sketch is not held as bytes"));
         };
         Ok(Cell::Computed(Datum::Bytes(self.named(union(&old, &new))?)))
     }

@@ -14,6 +14,7 @@ mod deletes;
 mod folder;
 mod kinds;
 mod overlap;
+mod sketches;
 mod versions;
 
 use std::sync::Arc;

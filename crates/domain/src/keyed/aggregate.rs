@@ -11,6 +11,10 @@ use crate::{Error, Result};
 const EMPTY_BITMAP_32: [u8; 8] = [0x3a, 0x30, 0, 0, 0, 0, 0, 0];
 /// Java's `Roaring64Bitmap` without containers.
 const EMPTY_BITMAP_64: [u8; 1] = [0];
+/// A compact HLL sketch that has seen no value.
+const EMPTY_HLL_SKETCH: [u8; 8] = [2, 1, 7, 12, 3, 12, 0, 0];
+/// A compact theta sketch that has seen no value.
+const EMPTY_THETA_SKETCH: [u8; 8] = [1, 3, 3, 0, 0, 0x1e, 0, 0];
 
 /// An aggregate function, as one column uses it.
 #[derive(Debug, Clone, PartialEq)]
@@ -41,6 +45,8 @@ pub enum Function {
     },
     Rbm32,
     Rbm64,
+    HllSketch,
+    ThetaSketch,
     /// One that merges arrays or maps.
     Collection(Collection),
     /// One that Rowsmith cannot apply to its column, with the refusal.
@@ -154,6 +160,8 @@ impl Function {
             Self::Listagg { .. } => Datum::Text(String::new()),
             Self::Rbm32 => Datum::Bytes(EMPTY_BITMAP_32.to_vec()),
             Self::Rbm64 => Datum::Bytes(EMPTY_BITMAP_64.to_vec()),
+            Self::HllSketch => Datum::Bytes(EMPTY_HLL_SKETCH.to_vec()),
+            Self::ThetaSketch => Datum::Bytes(EMPTY_THETA_SKETCH.to_vec()),
             Self::Collection(_) => return Some(Blank::Empty),
             _ => return None,
         };
@@ -206,6 +214,8 @@ impl ColumnOptions<'_> {
             },
             "rbm32" if matches!(kind, TypeKind::VarBinary(_)) => Function::Rbm32,
             "rbm64" if matches!(kind, TypeKind::VarBinary(_)) => Function::Rbm64,
+            "hll_sketch" if matches!(kind, TypeKind::VarBinary(_)) => Function::HllSketch,
+            "theta_sketch" if matches!(kind, TypeKind::VarBinary(_)) => Function::ThetaSketch,
             _ => Function::Collection(self.collection(name)?),
         })
     }

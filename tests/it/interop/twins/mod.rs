@@ -18,8 +18,6 @@ use super::java::copy_folder;
 /// The twins of which a step is refused, each with words of the refusal. The results of the steps
 /// before that one are checked.
 const REFUSED: &[(&str, &str)] = &[
-    ("agg_hll_sketch", "function `hll_sketch`"),
-    ("agg_theta_sketch", "function `theta_sketch`"),
     ("avro_codecs", "`bzip2` is not supported for Avro"),
     ("column_defaults", "its default value 42 is not applied"),
     ("cross_partition", "keys that move between partitions"),
