@@ -253,7 +253,8 @@ impl Plan {
             return self.may_store(group, filter);
         }
         // A version of a row that does not match may hide an older one that does.
-        let on_keys = filter.only_on(&self.schema.columns_named(&self.schema.primary_keys)?);
+        let keys = [&self.schema.primary_keys[..], &self.schema.partition_keys].concat();
+        let on_keys = filter.only_on(&self.schema.columns_named(&keys)?);
         Ok(self.may_store(group, &on_keys)?
             && (on_keys.columns().is_empty()
                 || ranges::may_hold(group, &self.schema.sort_key()?, &on_keys)?))

@@ -13,7 +13,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
 
 use crate::dedicated::{DedicatedWriter, check_inline};
-use crate::keyed::{KeyedWriter, with_sequences};
+use crate::keyed::{KeyedWriter, MovingWriter, with_sequences};
 use crate::placement::Placer;
 use crate::{RollingWriter, Workers};
 
@@ -26,6 +26,9 @@ pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box
         },
         (Some(keyed), Some(pending)) => {
             Files::Whole(RollingWriter::keyed(job, &keyed, workers)?.with_prefix(&pending.prefix))
+        }
+        (Some(keyed), None) if job.plan.schema.writers_find_keys(&job.settings) => {
+            return Ok(Box::new(MovingWriter::new(job, keyed, request, workers)?));
         }
         (Some(keyed), None) => {
             return Ok(Box::new(KeyedWriter::new(job, keyed, request, workers)?));

@@ -6,6 +6,7 @@ mod following;
 mod functions;
 mod histories;
 mod merged_rows;
+mod moving_keys;
 mod primary_keys;
 mod pruning;
 mod runs;

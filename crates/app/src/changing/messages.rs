@@ -36,6 +36,9 @@ pub(crate) fn messages_for(view: &View, outputs: Vec<Output>) -> Result<Staged> 
         if kind_of(&plan.schema).writes_versions() && message.total_buckets == -1 {
             message.index_base = Some(fingerprint(&plan.hash_indexes, &message.partition)?);
         }
+        if plan.schema.writers_find_keys(&view.job.settings) && !plan.groups.is_empty() {
+            message.keys_as_of.clone_from(&plan.baseline);
+        }
     }
     Ok(staged)
 }

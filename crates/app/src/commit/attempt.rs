@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{Pack, Replaced, assign_row_ids, next_snapshot, rules};
+use rowsmith_domain::commit::{Pack, Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
@@ -92,6 +92,9 @@ impl<'a> Commit<'a> {
         if table.settings.row_tracking {
             snapshot.next_row_id =
                 Some(assign_row_ids(&mut entries, snapshot.id, snapshot.next_row_id.unwrap_or(0)));
+        }
+        if table.settings.buckets.orders_by_snapshot {
+            order_by_snapshot(&mut entries, &snapshot);
         }
         let stale_indexes =
             Box::pin(self.keep_indexes(&state, &schema, snapshot.id, &mut indexes)).await?;

@@ -7,6 +7,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::{Buckets, CommitMessage, Pack};
+use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
 use rowsmith_domain::keyed::postpone::BucketCounts;
@@ -17,16 +18,20 @@ use rowsmith_ports::{Work, WriteRequest};
 
 use super::messages::staged_files;
 use super::{Commit, Origin};
-use crate::changing::{kind_of, messages_for, write_again};
+use crate::changing::{Staged, kind_of, messages_for, write_again};
 use crate::reading::{Extent, State, retained};
+use crate::table::Opened;
 
 /// Renumbered rows leave this much room, so that a small commit in between does not undo the work.
-const SEQUENCE_GAP: i64 = 1 << 20;
+pub(super) const SEQUENCE_GAP: i64 = 1 << 20;
 
 impl Commit<'_> {
     /// Writes those messages anew that would otherwise give a key another value or bucket.
     pub(super) async fn fit_buckets(&mut self, state: &State, latest: &Schema) -> Result<()> {
         let table = self.table;
+        if latest.writers_find_keys(&table.settings) {
+            return Box::pin(self.fit_moving_keys(state, latest)).await;
+        }
         let writes_versions = kind_of(latest).writes_versions();
         let writes_bucket = |message: &CommitMessage| {
             message.total_buckets > 0 || (writes_versions && message.bucket.0 >= 0)
@@ -41,7 +46,7 @@ impl Commit<'_> {
             stays(&entry.partition)
         })?;
         let indexes = retained(state.hash_indexes(table)?, |index| stays(&index.partition))?;
-        let buckets = Buckets::new(&live, &indexes);
+        let buckets = Buckets::new(&live, &indexes).for_settings(&table.settings);
         let mut rerouted = HashSet::new();
         for (partition, conflict) in buckets.miscounted(&self.messages, &table.partitioning)? {
             if !self.may_reroute() || table.settings.bucket_mode != BucketMode::Postpone {
@@ -80,13 +85,7 @@ impl Commit<'_> {
         let mut request = WriteRequest::new(&table.schema.fields);
         let mut counts = BucketCounts::new();
         for message in stale.iter().map(|index| &self.messages[*index]) {
-            // The changelog has every row that the data files were merged from.
-            let rows = if message.changelog_files.is_empty() {
-                &message.new_files
-            } else {
-                &message.changelog_files
-            };
-            for file in rows {
+            for file in written_rows(message) {
                 files.push(FileGroup::of_file(message.place(), file.clone(), &table.partitioning)?);
             }
             counts.extend(message.place().count().map(|count| (message.partition.clone(), count)));
@@ -104,15 +103,14 @@ impl Commit<'_> {
             &view,
             view.staging.settle(write_again(table, &staged, &view, request).await).await?,
         )?;
-        self.owned.extend(staged_files(table, &staged.messages)?);
-        self.bytes_written += staged.bytes_written;
-        self.replace(stale, staged.messages);
-        Ok(())
+        self.replace(table, stale, staged)
     }
 
     /// Gives the `stale` messages the files of the `fresh` ones. They keep their ids, which the
     /// snapshot must record.
-    fn replace(&mut self, stale: &[usize], fresh: Vec<CommitMessage>) {
+    pub(super) fn replace(&mut self, table: &Opened, stale: &[usize], fresh: Staged) -> Result<()> {
+        self.owned.extend(staged_files(table, &fresh.messages)?);
+        self.bytes_written += fresh.bytes_written;
         let mut by_place = HashMap::new();
         let first = self.messages[stale[0]].clone();
         for index in stale {
@@ -122,7 +120,7 @@ impl Commit<'_> {
             old.hash_index = None;
             by_place.insert(old.place(), *index);
         }
-        for mut new in fresh {
+        for mut new in fresh.messages {
             new.operation = first.operation;
             new.premises.reads_bucket = first.premises.reads_bucket;
             new.pack = first.pack.as_ref().map(|_| Pack::new(Vec::new(), true));
@@ -135,7 +133,14 @@ impl Commit<'_> {
                 None => self.messages.push(new),
             }
         }
+        Ok(())
     }
+}
+
+/// The files of a write that tell the most of its input. A changelog has every row that the data
+/// files were merged from.
+pub(super) fn written_rows(message: &CommitMessage) -> &[DataFile] {
+    if message.changelog_files.is_empty() { &message.new_files } else { &message.changelog_files }
 }
 
 /// Puts the hash indexes of `messages` in place of their buckets' among `indexes`.

@@ -14,6 +14,7 @@ mod indexes;
 mod jobs;
 mod manifests;
 mod messages;
+mod moving;
 mod new_files;
 mod rebase;
 mod replan;

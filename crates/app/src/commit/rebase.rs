@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
-use rowsmith_domain::commit::{CommitMessage, Review, check_buckets_read, footprint};
+use rowsmith_domain::commit::{CommitMessage, Review, check_buckets_read, check_table_read, footprint};
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;
@@ -78,6 +78,9 @@ impl Commit<'_> {
                 stale: Vec::new(),
                 replacement: Staged::default(),
             });
+        }
+        if latest.keys_cross_partitions() {
+            check_table_read(&self.messages, &self.interim, &latest.primary_keys)?;
         }
         check_buckets_read(&self.messages, &self.interim, &latest.primary_keys)?;
         self.schemas.insert(latest.clone());

@@ -3,19 +3,21 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{CommitMessage, Conflict, Interim};
-use crate::Result;
 use crate::binary_row::BinaryRow;
 use crate::ids::BucketId;
 use crate::keyed::dynamic::{HashIndex, fingerprint};
 use crate::manifest::ManifestEntry;
+use crate::options::Settings;
 use crate::partition::Partitioning;
 use crate::rows::RowIds;
+use crate::{Error, Result};
 
 /// The files and hash indexes that will still be there after a commit.
 pub struct Buckets<'a> {
     counts: HashMap<&'a BinaryRow, i32>,
     last_sequences: HashMap<(&'a BinaryRow, BucketId), i64>,
     indexes: &'a [HashIndex],
+    orders_by_snapshot: bool,
 }
 
 impl<'a> Buckets<'a> {
@@ -27,7 +29,13 @@ impl<'a> Buckets<'a> {
             let last = last_sequences.entry((partition, *bucket)).or_insert(file.max_sequence);
             *last = file.max_sequence.max(*last);
         }
-        Self { counts, last_sequences, indexes }
+        Self { counts, last_sequences, indexes, orders_by_snapshot: false }
+    }
+
+    /// The same files in a table with these `settings`.
+    #[must_use]
+    pub fn for_settings(self, settings: &Settings) -> Self {
+        Self { orders_by_snapshot: settings.buckets.orders_by_snapshot, ..self }
     }
 
     /// The partitions of the `messages` that were routed by another count than they have.
@@ -66,6 +74,10 @@ impl<'a> Buckets<'a> {
     ) -> Result<Vec<usize>> {
         let (mut last, mut renumbered, mut assigners) =
             (self.last_sequences.clone(), HashSet::new(), HashMap::new());
+        if self.orders_by_snapshot {
+            // A commit's rows follow all stored ones, but have no order among themselves.
+            last.clear();
+        }
         let writes = || {
             messages.iter().enumerate().filter(|(_, message)| {
                 message.bucket != BucketId::POSTPONE
@@ -76,7 +88,8 @@ impl<'a> Buckets<'a> {
             let (bucket, files) = ((&message.partition, message.bucket), &message.new_files);
             let before =
                 last.insert(bucket, files.iter().map(|file| file.max_sequence).max().unwrap_or(0));
-            if files.iter().any(|file| Some(file.min_sequence) <= before) {
+            let is_tied = self.orders_by_snapshot && before.is_some();
+            if is_tied || files.iter().any(|file| Some(file.min_sequence) <= before) {
                 renumbered.insert(bucket);
             }
             let Some(seen) = &message.index_base else { continue };
@@ -145,4 +158,28 @@ pub fn check_buckets_read(
     history.iter().find(collides).map_or(Ok(()), |other| {
         Err(Conflict::logical(&other.snapshot, key.to_vec(), &RowIds::default()).into())
     })
+}
+
+/// Refuses rows that were worked out from keys which move between partitions, if another commit or
+/// an earlier operation in this one has written to any partition since.
+pub fn check_table_read(
+    messages: &[CommitMessage],
+    history: &[Interim],
+    key: &[String],
+) -> Result<()> {
+    let Some(first) = messages.first() else { return Ok(()) };
+    for ours in messages.iter().filter(|message| message.premises.reads_bucket) {
+        if ours.operation != first.operation {
+            return Err(Error::invalid(
+                "one commit cannot both write keys that move between partitions and change the rows that the table had before",
+            ));
+        }
+        let baseline = ours.baseline.as_ref().map(|baseline| baseline.id);
+        let collides =
+            |other: &&Interim| Some(other.snapshot.id) > baseline && !other.entries.is_empty();
+        if let Some(other) = history.iter().find(collides) {
+            return Err(Conflict::logical(&other.snapshot, key.to_vec(), &RowIds::default()).into());
+        }
+    }
+    Ok(())
 }

@@ -106,6 +106,11 @@ pub struct CommitMessage {
     pub hash_index: Option<HashIndex>,
     /// Stands for the hash indexes that its partition had when its keys were assigned.
     pub index_base: Option<String>,
+    /// Where keys move between partitions, the snapshot in which its writer looked them up. None
+    /// if it saw no file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub keys_as_of: Option<Baseline>,
     /// The positions of the rows that a compaction takes out of files above its level, by file.
     pub superseded: BTreeMap<String, RowIds>,
     /// Rows to delete.
@@ -191,6 +196,7 @@ impl CommitMessage {
             changelog_files: Vec::new(),
             hash_index: None,
             index_base: None,
+            keys_as_of: None,
             superseded: BTreeMap::new(),
             deletions: Vec::new(),
             drops_partition: false,

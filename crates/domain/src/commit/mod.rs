@@ -16,12 +16,12 @@ mod review;
 pub mod rules;
 mod statistics;
 
-pub use buckets::{Buckets, check_buckets_read};
+pub use buckets::{Buckets, check_buckets_read, check_table_read};
 pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
 pub use files::{FileChanges, Heir};
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
-pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, reinserted_rows};
+pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, order_by_snapshot, reinserted_rows};
 pub use origin::{PUBLISHED_STATE, PUBLISHES, REVERTS, is_revert, revert_of};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};

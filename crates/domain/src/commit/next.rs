@@ -127,6 +127,18 @@ pub fn reinserted_rows(snapshot: &Snapshot) -> bool {
     snapshot.properties.as_ref().is_some_and(|all| all.contains_key(REINSERT_PROPERTY))
 }
 
+/// Stamps the new rows among `entries` with the id of their `snapshot`, as
+/// `sequence.snapshot-ordering` asks. The rows that a compaction merged or moved up have theirs.
+pub fn order_by_snapshot(entries: &mut [ManifestEntry], snapshot: &Snapshot) {
+    let compacts = snapshot.commit_kind == CommitKind::Compact;
+    for ManifestEntry { kind, file, .. } in entries {
+        // A compaction adds to level 0 only when it gives pending rows their buckets.
+        if *kind == EntryKind::Add && (!compacts || file.level == 0) {
+            (file.min_sequence, file.max_sequence) = (snapshot.id.0, snapshot.id.0);
+        }
+    }
+}
+
 /// Stamps the added files with `snapshot`, gives new rows their ids from `next_row_id` on, and
 /// returns the first id left. It must run on fresh entries in every attempt.
 pub fn assign_row_ids(

@@ -119,8 +119,11 @@ impl Engine {
         let Groups { groups, group_of } =
             if aggregates { Groups::default() } else { Groups::of(schema)? };
         let rule = |column: &Field| {
-            let group = group_of.get(&column.id).copied();
-            let is_plain = schema.primary_keys.contains(&column.name)
+            // All rows of a bucket have the same value there, and none may change it.
+            let is_partition = schema.partition_keys.contains(&column.name);
+            let group = if is_partition { None } else { group_of.get(&column.id).copied() };
+            let is_plain = is_partition
+                || schema.primary_keys.contains(&column.name)
                 || groups.iter().any(|group| group.ordering.contains(column));
             let given = read
                 .text(&format!("fields.{}.aggregate-function", column.name))

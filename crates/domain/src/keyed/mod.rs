@@ -4,6 +4,7 @@
 pub mod dynamic;
 pub mod expiry;
 pub mod levels;
+pub mod moving;
 pub mod postpone;
 pub mod ranges;
 pub mod universal;
@@ -187,6 +188,7 @@ impl Keyed {
     pub fn value_in_deletes(&self, column: &Field, schema: &Schema) -> Option<Blank> {
         let Engine::ByColumn { rules, .. } = &self.engine else { return None };
         let places_row = schema.primary_keys.contains(&column.name)
+            || schema.partition_keys.contains(&column.name)
             || self.ordering.contains(column)
             || self.engine.removing_columns().contains(column);
         if places_row {

@@ -164,6 +164,11 @@ impl RunCounts {
         Self(counts)
     }
 
+    /// The partition of each of its buckets.
+    pub fn partitions(&self) -> impl Iterator<Item = &BinaryRow> {
+        self.0.keys().map(|(partition, _)| partition)
+    }
+
     /// The buckets that have `least` runs or more.
     pub fn reaching(self, least: usize) -> HashSet<(BinaryRow, BucketId)> {
         self.0.into_iter().filter(|(_, runs)| *runs >= least).map(|(bucket, _)| bucket).collect()

@@ -62,6 +62,8 @@ pub struct BucketSettings {
     pub changelog_prefix: String,
     /// `write-only`.
     pub write_only: bool,
+    /// `sequence.snapshot-ordering`.
+    pub orders_by_snapshot: bool,
     /// `data-file.thin-mode`.
     pub thin_files: bool,
     /// `deletion-vectors.merge-on-read`.
@@ -124,6 +126,7 @@ impl BucketSettings {
                 .map_or("changelog-", |prefix| prefix)
                 .to_owned(),
             write_only: read.is_on("write-only")?,
+            orders_by_snapshot: read.is_on("sequence.snapshot-ordering")?,
             thin_files: read.is_on("data-file.thin-mode")?,
             merges_on_read: read.is_on("deletion-vectors.merge-on-read")?,
             retracts_every_row: read.is_on("delete.force-produce-changelog")?,

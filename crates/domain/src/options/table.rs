@@ -115,7 +115,6 @@ pub const TABLE: &[Entry] = &[
         NO_VALUE,
     ),
     refused(&[Writing, Upkeep], "manifests in other formats", "manifest.format", &["avro"]),
-    refused(WRITING, "rows ordered by their snapshot", "sequence.snapshot-ordering", OFF),
     refused(COMMITS, "sequence numbers in snapshots", "write.sequence-number-init-mode", &["scan"]),
     refused(&[FollowingOverwrites], "overwrites in a changelog", "streaming-read-overwrite", OFF),
     refused(&[Tagging], "Java's steps for a new tag", "tag.callbacks tag.create-success-file", OFF),
@@ -141,7 +140,8 @@ pub const TABLE: &[Entry] = &[
          fields.*.aggregate-function fields.*.ignore-retract fields.*.list-agg-delimiter \
          fields.*.distinct fields.*.count-limit fields.*.nested-key \
          fields.*.nested-key-null-strategy fields.*.nested-sequence-field fields.*.ts-field \
-         fields.*.sequence-group partial-update.remove-record-on-sequence-group",
+         fields.*.sequence-group partial-update.remove-record-on-sequence-group \
+         sequence.snapshot-ordering",
     ),
     implemented(
         "Changelog files",
@@ -232,7 +232,8 @@ pub const TABLE: &[Entry] = &[
     harmless(
         "They steer Flink's and Spark's jobs",
         "auto-create blob-descriptor.* blob.split-by-file-size bucket-append-ordered \
-         commit.discard-duplicate-files commit.force-create-snapshot data-evolution.merge-into.* \
+         commit.discard-duplicate-files commit.force-create-snapshot cross-partition-upsert.* \
+         data-evolution.merge-into.* \
          dynamic-bucket.assigner-parallelism dynamic-bucket.initial-buckets \
          key-value.sequence_number.enabled materialized-table.* partition.sink-strategy path \
          postpone.merge-on-read scan.manifest.parallelism scan.max-splits-per-task \
@@ -262,7 +263,7 @@ pub const TABLE: &[Entry] = &[
     harmless(
         "They only refine something that is refused",
         "blob-view.resolve.enabled chain-table.* commit.callback.* \
-         cross-partition-upsert.* data-evolution.row-sidecar.* data-file.external-paths.weights \
+         data-evolution.row-sidecar.* data-file.external-paths.weights \
          fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
          fields.*.pk-vector.distance.metric file-index.* format-table.* \

@@ -23,6 +23,18 @@ impl Schema {
         Ok(key)
     }
 
+    /// Whether it has a primary key that lacks a partition column, so that a key can move.
+    pub fn keys_cross_partitions(&self) -> bool {
+        !self.primary_keys.is_empty()
+            && self.partition_keys.iter().any(|key| !self.primary_keys.contains(key))
+    }
+
+    /// Whether a writer looks for each key in all partitions. With other than dynamic buckets, Java
+    /// relies on the input to retract a key that moves.
+    pub fn writers_find_keys(&self, settings: &Settings) -> bool {
+        self.keys_cross_partitions() && settings.bucket_mode == BucketMode::Unfixed
+    }
+
     /// The columns that decide a row's bucket; none if the table has only one per partition.
     pub fn bucket_key(&self, settings: &Settings) -> Result<Vec<Field>> {
         match (&settings.buckets.key[..], settings.bucket_mode) {
@@ -33,12 +45,6 @@ impl Schema {
 
     /// Refuses a table whose rows Rowsmith cannot give the buckets that Java would.
     pub(super) fn check_routable(&self, settings: &Settings) -> Result<()> {
-        let outside = self.partition_keys.iter().find(|key| !self.primary_keys.contains(key));
-        if let Some(column) = outside.filter(|_| !self.primary_keys.is_empty()) {
-            return Err(Error::unsupported(format!(
-                "the primary key lacks the partition column `{column}`; keys that move between partitions are not supported"
-            )));
-        }
         let key = self.bucket_key(settings)?;
         match settings.bucket_mode {
             BucketMode::Postpone if self.primary_keys.is_empty() => {
@@ -109,6 +115,10 @@ impl Schema {
                 !self.options.contains_key("rowkind.field"),
                 "`rowkind.field` needs a primary key",
             )?;
+            require(
+                !settings.buckets.orders_by_snapshot,
+                "`sequence.snapshot-ordering` needs a primary key",
+            )?;
             return require(
                 settings.buckets.changelog == Changelog::None,
                 "`changelog-producer` needs a primary key",
@@ -123,6 +133,15 @@ impl Schema {
         require(
             !settings.row_tracking,
             "`row-tracking.enabled` needs a table without a primary key",
+        )?;
+        require(
+            keyed.ordering.is_empty() || !self.keys_cross_partitions(),
+            "`sequence.field` needs a primary key that has all partition columns",
+        )?;
+        require(
+            !settings.buckets.orders_by_snapshot
+                || (settings.buckets.write_only && keyed.ordering.is_empty()),
+            "`sequence.snapshot-ordering` needs `write-only`, and takes no `sequence.field`",
         )?;
         let has_extras = settings.deletion_vectors
             || !keyed.ordering.is_empty()

@@ -4,6 +4,7 @@ mod changelog;
 mod compact;
 mod files;
 mod merge;
+mod moving;
 mod read;
 mod runs;
 mod sections;
@@ -21,6 +22,7 @@ use rowsmith_ports::Job;
 
 pub(crate) use self::compact::compact;
 pub(crate) use self::files::{KeyedFiles, Span};
+pub(crate) use self::moving::MovingWriter;
 pub(crate) use self::read::read;
 pub(crate) use self::write::KeyedWriter;
 

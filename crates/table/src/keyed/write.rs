@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
@@ -14,6 +14,7 @@ use rowsmith_compute::order::grouped;
 use rowsmith_compute::sort::{Runs, Sorted, Sorter};
 use rowsmith_compute::{numbered, numbers};
 use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::options::Changelog;
@@ -71,6 +72,30 @@ impl KeyedWriter {
         })
     }
 
+    /// Gives it all its buckets at once, for a caller who places every row.
+    pub(super) fn set_places(&mut self, places: Vec<BucketRef>) {
+        self.placer.places = places;
+    }
+
+    /// Takes rows with their `sequences`, and for each the index of the bucket that it is `placed` in.
+    pub(super) async fn write_placed(
+        &mut self,
+        batch: &RecordBatch,
+        sequences: ArrayRef,
+        placed: &[usize],
+    ) -> Result<()> {
+        let places = numbers(placed.iter().map(|place| (*place as u64).cast_signed()));
+        let batch = numbered(&with_sequences(batch, sequences)?, "_KEY_bucket", places)?;
+        let mut sorter = self
+            .sorters
+            .pop_front()
+            .ok_or_else(|| Error::internal("a writer was used after it failed"))?
+            .await?;
+        self.sorters
+            .push_back(self.workers.start(move || sorter.push(grouped(&batch)?).map(|()| sorter)));
+        Ok(())
+    }
+
     /// Starts sorting the rows of the bucket `number`.
     fn sort(
         &self,
@@ -101,16 +126,7 @@ impl RowWriter for KeyedWriter {
             self.sequences[*place] += 1;
             self.sequences[*place] - 1
         }));
-        let places = numbers(placed.iter().map(|place| (*place as u64).cast_signed()));
-        let batch = numbered(&with_sequences(&batch, sequences)?, "_KEY_bucket", places)?;
-        let mut sorter = self
-            .sorters
-            .pop_front()
-            .ok_or_else(|| Error::internal("a writer was used after it failed"))?
-            .await?;
-        self.sorters
-            .push_back(self.workers.start(move || sorter.push(grouped(&batch)?).map(|()| sorter)));
-        Ok(())
+        self.write_placed(&batch, sequences, &placed).await
     }
 
     async fn finish(&mut self) -> Result<Vec<Output>> {

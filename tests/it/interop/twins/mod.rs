@@ -20,8 +20,6 @@ use super::java::copy_folder;
 const REFUSED: &[(&str, &str)] = &[
     ("avro_codecs", "`bzip2` is not supported for Avro"),
     ("column_defaults", "its default value 42 is not applied"),
-    ("cross_partition", "keys that move between partitions"),
-    ("cross_partition_partial", "keys that move between partitions"),
     ("fallback_branch", "`scan.fallback-branch` = draft"),
     ("iceberg_append", "for writing (Iceberg metadata)"),
     ("index_bitmap_file", "for writing (file indexes)"),
@@ -32,7 +30,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("orc_codecs", "`lz4` is not supported for writing ORC"),
     ("parquet_bloom_v2", "for writing (bloom filters)"),
     ("per_level", "for writing (settings by level)"),
-    ("snapshot_ordering", "for writing (rows ordered by their snapshot)"),
     ("variant_shredded", "for reading (shredded variants)"),
 ];
 

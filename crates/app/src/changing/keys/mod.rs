@@ -69,7 +69,8 @@ impl TableKind for ByKey {
         basis.require_whole("a change of a table with a primary key")?;
         table.schema.check_writable(&table.schema.fields)?;
         // New rows follow those of their bucket, wherever that is.
-        let extent = if work == Work::Merge { Extent::Everything } else { extent };
+        let moves_rows = work == Work::Update && table.schema.keys_cross_partitions();
+        let extent = if work == Work::Merge || moves_rows { Extent::Everything } else { extent };
         let mut plan = basis.plan(extent).await?;
         if plan.groups.iter().any(|group| group.bucket == BucketId::POSTPONE) {
             return Err(Error::invalid(

@@ -11,7 +11,7 @@ use rowsmith_compute::sort::Sorter;
 use rowsmith_compute::{last_numbers, rows_where};
 use rowsmith_domain::commit::{Changes, KeyColumn};
 use rowsmith_domain::expr::Predicate;
-use rowsmith_domain::keyed::{Keyed, RowKind};
+use rowsmith_domain::keyed::{Engine, Keyed, RowKind};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
@@ -30,6 +30,8 @@ pub(super) struct KeyMutation<'a> {
     view: View,
     versions: NewRows,
     deletes: RowIds,
+    /// The updated rows that leave their partition.
+    moved: RowIds,
     changes: Changes,
     /// Whether what it writes follows from rows that the table has.
     has_searched: bool,
@@ -44,6 +46,7 @@ impl<'a> KeyMutation<'a> {
             versions: NewRows::new(table, &view, WriteRequest::new(&table.schema.fields)),
             view,
             deletes: RowIds::default(),
+            moved: RowIds::default(),
             changes: Changes::default(),
             has_searched: false,
         }
@@ -89,6 +92,29 @@ impl<'a> KeyMutation<'a> {
                     column.name
                 )));
             }
+        }
+        Ok(())
+    }
+
+    /// Notes the rows to which `values` give another partition.
+    async fn note_moves(&mut self, values: &NewValues) -> Result<()> {
+        let table = self.table;
+        for column in table.partitioning.columns().iter().filter(|c| values.columns.contains(c)) {
+            let moved = values.new_in(&self.view, column, &values.rows).await?;
+            let Some(example) = moved.first_from(0) else { continue };
+            let obstacle = if self.keyed.engine != Engine::Deduplicate {
+                "the merge engine keeps a key in its first partition"
+            } else if self.keyed.ignores_deletes {
+                "the table has `ignore-delete` on"
+            } else {
+                self.moved |= &moved;
+                continue;
+            };
+            return Err(Error::invalid(format!(
+                "{} cannot get another `{}`, because {obstacle}",
+                self.name_of(example).await?,
+                column.name
+            )));
         }
         Ok(())
     }
@@ -143,6 +169,9 @@ impl Mutation for KeyMutation<'_> {
     async fn update(&mut self, rows: &RowIds, values: &[NewValues]) -> Result<()> {
         for values in values {
             self.check_keys_stay(values).await?;
+            if self.table.schema.keys_cross_partitions() {
+                self.note_moves(values).await?;
+            }
         }
         let changed = changed_rows(&self.view, values).await?;
         self.changes.updated += rows.len();
@@ -165,10 +194,11 @@ impl Mutation for KeyMutation<'_> {
     }
 
     async fn finish(mut self: Box<Self>) -> Result<Staged> {
+        self.changes.deleted = self.deletes.len();
+        self.deletes |= &self.moved;
         if !self.deletes.is_empty() {
             self.retract().await?;
         }
-        self.changes.deleted = self.deletes.len();
         let mut staged = messages_for(&self.view, self.versions.finish().await?)?;
         for message in &mut staged.messages {
             message.premises.reads_bucket = self.has_searched;

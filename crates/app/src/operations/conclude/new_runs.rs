@@ -63,7 +63,7 @@ impl NewRuns {
     /// Compacts what needs it, if that is a writer's job, and adds the cost to `outcome`.
     /// `counts` are those that the commit left, so most writes end here without reading anything.
     pub(super) async fn compact(
-        self,
+        mut self,
         table: &Opened,
         counts: RunCounts,
         outcome: &mut Outcome,
@@ -73,6 +73,8 @@ impl NewRuns {
         if self.partitions.is_empty() || settings.buckets.write_only {
             return Ok(());
         }
+        // The commit may have followed a key into a partition that the writer did not touch.
+        self.partitions.extend(counts.partitions().cloned());
         let lifts = keyed.lifts_level_zero(settings);
         // Rows that went into a level between would be lost to the changelog of the top level.
         let needs_top =

@@ -22,7 +22,8 @@ pub(super) use self::source::{Source, addable};
 use crate::changing::{Basis, Staged, begin, kind_of, require_row_ids};
 use crate::reading::{Chooser, Extent};
 
-/// The columns `names`, or else the primary key. Rows match within their partition, and a null matches a null.
+/// The columns `names`, or else the primary key. A null matches a null. Rows match within their
+/// partition, unless those columns hold the whole primary key.
 pub(super) fn upsert_keys(schema: &Schema, names: &[String]) -> Result<Vec<Key>> {
     let names = if names.is_empty() { kind_of(schema).own_key(schema) } else { names };
     if names.is_empty() {
@@ -30,7 +31,9 @@ pub(super) fn upsert_keys(schema: &Schema, names: &[String]) -> Result<Vec<Key>>
             "an upsert needs a key column, and the table has no primary key; say what to match `on`",
         ));
     }
-    let partition = schema.partition_keys.iter().filter(|key| !names.contains(key));
+    let own_key = kind_of(schema).own_key(schema);
+    let finds_row = !own_key.is_empty() && own_key.iter().all(|key| names.contains(key));
+    let partition = schema.partition_keys.iter().filter(|key| !finds_row && !names.contains(key));
     Ok(names
         .iter()
         .chain(partition)

@@ -71,7 +71,9 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
     let table = handle.open().await?;
     table.require_latest()?;
     let mut plan = capture(&table, overwrites, None).await?;
-    plan.baseline = table.latest_snapshot().await?.map(|latest| latest.baseline());
+    if plan.baseline.is_none() {
+        plan.baseline = table.latest_snapshot().await?.map(|latest| latest.baseline());
+    }
     plan.schema = table.files.schema(table.schema.id).await?;
     plan.forget_statistics();
     let mut groups = vec![Vec::new(); shares];
@@ -92,6 +94,10 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
 
 /// A partition's buckets take the shares in turn. Dynamic ones are assigned together, and so stay together.
 fn bucket_share(table: &Opened, partition: &BinaryRow, bucket: BucketId, shares: usize) -> usize {
+    if table.schema.writers_find_keys(&table.settings) {
+        // A key's rows may name any partition, and its writer must see them all.
+        return 0;
+    }
     let turn = if table.settings.bucket_mode == BucketMode::Unfixed {
         0
     } else {

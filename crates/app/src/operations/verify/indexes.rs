@@ -21,7 +21,7 @@ impl Checker {
         // Where keys may move between partitions, Java keeps no index in the table.
         let has_index = self.table.settings.bucket_mode == BucketMode::Unfixed
             && !schema.primary_keys.is_empty()
-            && schema.partition_keys.iter().all(|key| schema.primary_keys.contains(key));
+            && !schema.keys_cross_partitions();
         if !has_index {
             return Ok(None);
         }
