@@ -43,6 +43,7 @@ pub use operations::inspect::{
 pub use operations::maintain::{Expiry, Freed, clean, expire};
 pub use operations::merge::Upsert;
 pub use operations::purge::{Purged, purge};
+pub use operations::rescale::{Rescale, rescale};
 pub use operations::revert::revert;
 pub use operations::scan::{count, plan, read_splits, scan, splits, take};
 pub use operations::spread::{

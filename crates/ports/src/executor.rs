@@ -190,7 +190,7 @@ pub struct WriteRequest {
     /// The columns to store. Batches also have those that place a row; on a primary-key table
     /// they have all, and then `_VALUE_KIND`.
     pub columns: Vec<Field>,
-    /// On a postpone table: write real buckets, so many per partition.
+    /// So many buckets per partition. On a postpone table, that asks for real ones.
     pub bucket_counts: Option<BucketCounts>,
     /// On a postpone table: write pending files, as this writer.
     pub pending: Option<PendingWriter>,

@@ -308,6 +308,23 @@ impl Change {
         let request = if materializes { request.materialize_deletions() } else { request };
         self.watch.commit(py, self.table.compact(request)).map(Json)
     }
+
+    fn rescale(
+        &self,
+        py: Python<'_>,
+        buckets: Option<i64>,
+        partitions: Json<Option<Expr>>,
+    ) -> PyResult<Json<rowsmith::Compacted>> {
+        let mut request = rowsmith::Rescale::new();
+        if let Some(count) = buckets {
+            // A number out of range is refused as zero is.
+            request = request.buckets(u32::try_from(count).unwrap_or(0));
+        }
+        if let Some(condition) = partitions.0 {
+            request = request.partitions(condition);
+        }
+        self.watch.commit(py, self.table.rescale(request)).map(Json)
+    }
 }
 
 /// A SQL expression as the data that other calls take.

@@ -74,6 +74,7 @@ pub use configured::configured_options;
 pub use diff::Diff;
 pub use load::Load;
 pub use rows::Rows;
+pub use rowsmith_app::Rescale;
 pub use rowsmith_app::{
     Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Cloning, Compacted, Compaction,
     Consumer, Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search,

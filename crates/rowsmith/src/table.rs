@@ -220,6 +220,12 @@ impl Table {
         app::compact(&self.handle, &request).await
     }
 
+    /// Gives partitions another number of buckets. No value changes, and a partition that another
+    /// writer changes meanwhile is written again.
+    pub async fn rescale(&self, request: crate::Rescale) -> Result<Compacted> {
+        app::rescale(&self.handle, &request).await
+    }
+
     /// Removes old snapshots, and the files that no other snapshot, tag or branch names. The snapshots
     /// that a consumer has yet to read stay.
     ///

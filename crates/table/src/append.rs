@@ -37,7 +37,7 @@ pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box
     let (columns, is_pending) = (request.columns.clone(), request.pending.is_some());
     Ok(Box::new(AppendWriter {
         job: job.clone(),
-        placer: Placer::new(job, None)?,
+        placer: Placer::new(job, request.bucket_counts.clone())?,
         files,
         columns,
         is_pending,

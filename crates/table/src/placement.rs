@@ -8,7 +8,7 @@ use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::{BucketCount, BucketMode, BucketRef};
 use rowsmith_domain::ids::BucketId;
 use rowsmith_domain::keyed::dynamic::{Assigner, HASH_INDEX, HashIndex};
-use rowsmith_domain::keyed::postpone::BucketCounts;
+use rowsmith_domain::keyed::postpone::{BucketCounts, BucketMetadata};
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::types::Field;
@@ -40,8 +40,12 @@ enum Rule {
 }
 
 impl Placer {
-    /// With `counts`, the rows of a postpone table go to real buckets.
-    pub(crate) fn new(job: &Job, counts: Option<BucketCounts>) -> Result<Self> {
+    /// With `counts`, the rows of a postpone table go to real buckets. Without, a partition with
+    /// fixed buckets keeps the number that it has in the plan, whatever the table's is by now.
+    pub(crate) fn new(job: &Job, mut counts: Option<BucketCounts>) -> Result<Self> {
+        if counts.is_none() && matches!(job.settings.bucket_mode, BucketMode::Fixed(_)) {
+            counts = Some(BucketMetadata::of(&job.plan.groups)?.known);
+        }
         let partitioning = Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?;
         let key = job.plan.schema.bucket_key(&job.settings)?;
         Ok(Self {
@@ -129,7 +133,9 @@ impl Placer {
             return Ok(*number);
         }
         let rule = match (self.job.settings.bucket_mode, &self.counts) {
-            (BucketMode::Fixed(count), _) => Rule::Fixed(count),
+            (BucketMode::Fixed(count), counts) => {
+                Rule::Fixed(*counts.as_ref().and_then(|all| all.get(&values)).unwrap_or(&count))
+            }
             (BucketMode::Postpone, None) => Rule::One(BucketId::POSTPONE, BucketId::POSTPONE.0),
             (BucketMode::Postpone, Some(counts)) => match counts.get(&values).copied().or(self
                 .job

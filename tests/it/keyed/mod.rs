@@ -9,6 +9,8 @@ mod merged_rows;
 mod moving_keys;
 mod primary_keys;
 mod pruning;
+mod rescaling;
 mod runs;
 mod scans;
 mod sketches;
+mod snapshot_order;

@@ -179,9 +179,9 @@ fn what_a_table_cannot_be_is_refused_by_name() {
                 .await
         };
         refused(
-            create(&["v"], &[]).await,
-            ErrorKind::Unsupported,
-            "lacks the partition column `v`",
+            create(&["v"], &[("sequence.field", "n")]).await,
+            ErrorKind::InvalidInput,
+            "needs a primary key that has all partition columns",
         );
         refused(
             create(

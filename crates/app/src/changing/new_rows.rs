@@ -16,6 +16,7 @@ use rowsmith_domain::keyed::postpone::Volume;
 use rowsmith_domain::types::Field;
 use rowsmith_ports::{Output, ReadRequest, RowWriter, WriteRequest};
 
+use super::kind_of;
 use crate::reading::View;
 use crate::table::Opened;
 
@@ -106,7 +107,7 @@ impl NewRows {
     }
 }
 
-/// Writes the rows of the primary-key `files` once more, in their order, to the buckets of `view`.
+/// Writes the rows of `files` once more, in their order, to the buckets of `view`.
 pub(crate) async fn write_again(
     table: &Opened,
     files: &View,
@@ -114,7 +115,10 @@ pub(crate) async fn write_again(
     request: WriteRequest,
 ) -> Result<Vec<Output>> {
     let mut reading = ReadRequest::default();
-    reading.columns = [&request.columns[..], &[kind_column()]].concat();
+    reading.columns.clone_from(&request.columns);
+    if kind_of(&table.schema).writes_versions() {
+        reading.columns.push(kind_column());
+    }
     reading.unmerged = true;
     let mut batches = files.executor.read(&files.job, reading).await?;
     let mut rows = NewRows::new(table, view, request);

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{Pack, Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules};
+use rowsmith_domain::commit::{
+    Pack, Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules,
+};
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
@@ -54,6 +56,10 @@ impl<'a> Commit<'a> {
             }
             Subject::Manifests | Subject::BareManifests => {
                 Box::pin(self.attempt_manifests(&state, &schema)).await?
+            }
+            Subject::Rescaled(before) => {
+                Box::pin(self.check_unchanged(&state, before)).await?;
+                Box::pin(self.attempt_messages(state, schema, &mut effect)).await?
             }
         };
         Ok(Attempt { effect, ..attempt })
@@ -148,7 +154,9 @@ impl<'a> Commit<'a> {
         let goes = self.removed();
         *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
         let live = state.live(self.table, Extent::Everything).await?;
-        Ok(retained(live, |entry| goes(&entry.partition))?.into_iter().map(removal).collect())
+        let gone =
+            retained(live, |entry| Ok(goes(&entry.partition)? && !self.spares(entry.bucket)))?;
+        Ok(gone.into_iter().map(removal).collect())
     }
 
     /// The entries that remove the files of an append table which a change wrote again or emptied.

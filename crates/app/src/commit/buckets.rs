@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::{Buckets, CommitMessage, Pack};
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
@@ -49,15 +48,21 @@ impl Commit<'_> {
         let buckets = Buckets::new(&live, &indexes).for_settings(&table.settings);
         let mut rerouted = HashSet::new();
         for (partition, conflict) in buckets.miscounted(&self.messages, &table.partitioning)? {
-            if !self.may_reroute() || table.settings.bucket_mode != BucketMode::Postpone {
+            if !self.may_reroute() {
                 return Err(conflict.into());
             }
             rerouted.insert(partition);
         }
         if !writes_versions {
+            let is_rerouted = |index: &usize| rerouted.contains(&self.messages[*index].partition);
+            let stale = Vec::from_iter((0..self.messages.len()).filter(is_rerouted));
+            if !stale.is_empty() {
+                Box::pin(self.rewrite(&stale, state, latest, live.clone(), Vec::new())).await?;
+            }
             buckets.number_appended(&mut self.messages);
             return Ok(());
         }
+        buckets.check_ordered_up_to(state.id())?;
         self.runs = RunCounts::of(&live);
         let stale = buckets.stale(&self.messages, rerouted)?;
         if stale.is_empty() {
@@ -93,9 +98,7 @@ impl Commit<'_> {
         let mut plan = state.plan_of(table, state.group(table, live)?, None).await?;
         plan.hash_indexes = indexes;
         let view = self.chooser.choose(table, Work::Update, plan).await?;
-        if table.settings.bucket_mode == BucketMode::Postpone {
-            counts.extend(view.executor.bucket_metadata(&view.job).await?.known);
-        }
+        counts.extend(view.executor.bucket_metadata(&view.job).await?.known);
         request.bucket_counts = Some(counts);
         request.sequence_gap = SEQUENCE_GAP;
         let staged = view.on(table, state.plan_of(table, files, None).await?);

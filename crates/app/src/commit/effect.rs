@@ -126,7 +126,11 @@ impl Commit<'_> {
     }
 
     fn swaps_partitions(&self) -> bool {
-        matches!(self.subject, Subject::Restored(_)) || self.removes_partitions()
+        match self.subject {
+            Subject::Restored(_) => true,
+            Subject::Rescaled(_) => false,
+            _ => self.removes_partitions(),
+        }
     }
 }
 

@@ -57,10 +57,9 @@ impl Commit<'_> {
             return self.fit_overwrite(table, state, is_one_operation, staying).await;
         }
 
-        let follows = Buckets::new(&staying, &[])
-            .for_settings(&table.settings)
-            .stale(&self.messages, Default::default())?
-            .is_empty();
+        let buckets = Buckets::new(&staying, &[]).for_settings(&table.settings);
+        buckets.check_ordered_up_to(state.id())?;
+        let follows = buckets.stale(&self.messages, Default::default())?.is_empty();
         if is_one_operation && follows && self.keys_stayed(table, state, keys_as_of).await? {
             let now = state.snapshot.as_ref().map(Snapshot::baseline);
             self.messages.iter_mut().for_each(|message| message.keys_as_of.clone_from(&now));

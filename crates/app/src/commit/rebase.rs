@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
-use rowsmith_domain::commit::{CommitMessage, Review, check_buckets_read, check_table_read, footprint};
+use rowsmith_domain::commit::{
+    CommitMessage, Review, check_buckets_read, check_table_read, footprint,
+};
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;

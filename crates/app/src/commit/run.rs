@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use rowsmith_domain::commit::{
     Authorship, Changes, CommitMessage, Conflict, Interim, Overwrite, Replaced, Tally, rules,
 };
+use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::location::Location;
@@ -36,6 +37,8 @@ pub(super) enum Subject {
     Manifests,
     /// The same files, in new manifests and without the table's statistics.
     BareManifests,
+    /// Messages with the very rows of these groups, which are whole partitions.
+    Rescaled(Vec<FileGroup>),
 }
 
 /// Where a commit's messages come from.

@@ -16,6 +16,7 @@ pub(crate) mod inspect;
 pub(crate) mod maintain;
 pub(crate) mod merge;
 pub(crate) mod purge;
+pub(crate) mod rescale;
 pub(crate) mod revert;
 pub(crate) mod scan;
 pub(crate) mod spread;

@@ -22,6 +22,18 @@ pub(crate) struct Compact {
 }
 
 #[derive(Args)]
+pub(crate) struct Rescale {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// How many buckets each partition gets [default: the table's option `bucket`]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) buckets: Option<u32>,
+    /// Only the partitions that match this SQL condition; the table's option then stays as it is
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
+}
+
+#[derive(Args)]
 pub(crate) struct Expire {
     #[command(flatten)]
     pub(crate) named: Named,

@@ -84,6 +84,8 @@ pub(crate) enum Verb {
     Search(Search),
     /// Join small files and column updates into whole files
     Compact(Compact),
+    /// Give a table, or some of its partitions, another number of buckets
+    Rescale(Rescale),
     /// Remove old snapshots and their files, and the partitions, tags and consumers that have expired
     Expire(Expire),
     /// Remove the files that crashed or abandoned writers have left

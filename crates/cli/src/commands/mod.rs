@@ -9,6 +9,7 @@ mod inspect;
 mod layout;
 mod maintain;
 mod merge;
+mod rescale;
 mod scan;
 mod versions;
 
@@ -101,6 +102,7 @@ pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) 
         Verb::Index(args) => index::index(&context, args).await,
         Verb::Search(args) => index::search(&context, args).await,
         Verb::Compact(args) => maintain::compact(&context, args).await,
+        Verb::Rescale(args) => rescale::rescale(&context, args).await,
         Verb::Expire(args) => maintain::expire(&context, args).await,
         Verb::Clean(args) => maintain::clean(&context, args).await,
         Verb::Tag(args) => maintain::tag(&context, args).await,

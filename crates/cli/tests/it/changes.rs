@@ -141,6 +141,22 @@ fn a_primary_key_table_is_written_upserted_and_deleted_from() {
 }
 
 #[test]
+fn partitions_are_rescaled_one_by_one_or_all() {
+    let shell = Shell::new();
+    let create = "write|T|--primary-key|id,day|--partition-by|day|--option|bucket=1";
+    shell.ok(create, "id,day\n1,mon\n2,mon\n3,tue\n");
+    let monday = "rescale|T|--buckets|2|--where|day = 'mon'";
+    assert!(
+        shell.ok(&format!("{monday}|--dry-run"), "").contains("Rescaled 2 rows in 1 partition")
+    );
+    assert!(shell.ok(monday, "").starts_with("Rescaled 2 rows in 1 partition"));
+    assert_eq!(shell.ok(monday, ""), "No partition needs rescaling.\n");
+    assert!(shell.ok("rescale|T|--buckets|2", "").starts_with("Rescaled 1 row in 1 partition"));
+    assert_eq!(shell.ok("rescale|T", ""), "No partition needs rescaling.\n");
+    shell.fails("rescale|T|--buckets|0", "", 2, "from 1 to");
+}
+
+#[test]
 fn rows_that_wait_for_a_bucket_are_said_to() {
     let shell = Shell::new();
     shell.ok("create|T|--columns|id INT|--primary-key|id|--option|bucket=-2", "");

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{CommitMessage, Conflict, Interim};
 use crate::binary_row::BinaryRow;
-use crate::ids::BucketId;
+use crate::ids::{BucketId, SnapshotId};
 use crate::keyed::dynamic::{HashIndex, fingerprint};
 use crate::manifest::ManifestEntry;
 use crate::options::Settings;
@@ -36,6 +36,19 @@ impl<'a> Buckets<'a> {
     #[must_use]
     pub fn for_settings(self, settings: &Settings) -> Self {
         Self { orders_by_snapshot: settings.buckets.orders_by_snapshot, ..self }
+    }
+
+    /// Where snapshots order rows, refuses files that claim a later one than the `latest`. They
+    /// would hide new rows.
+    pub fn check_ordered_up_to(&self, latest: Option<SnapshotId>) -> Result<()> {
+        match self.last_sequences.values().max() {
+            Some(last) if self.orders_by_snapshot && Some(SnapshotId(*last)) > latest => {
+                Err(Error::corrupt(format!(
+                    "`sequence.snapshot-ordering` is on, but some rows have the number {last}, which is no snapshot's yet, and would win over new ones; overwrite the table with its own rows first"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The partitions of the `messages` that were routed by another count than they have.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::group::FileGroup;
 use crate::ids::{BucketId, RowRange, SnapshotId};
 use crate::index::IndexFile;
 use crate::rows::RowIds;
@@ -161,6 +162,12 @@ impl Conflict {
             planned: Some(index.range),
             current,
         }
+    }
+
+    /// `group` came, went or changed in a `partition` that was to be replaced as it had been.
+    pub fn changed_partition(partition: String, group: &FileGroup) -> Self {
+        let file = Some(group.anchor.name.clone());
+        Self::Layout { file, partition, bucket: group.bucket, planned: None, current: None }
     }
 
     pub fn baseline_expired(snapshot: SnapshotId) -> Self {

@@ -21,7 +21,9 @@ pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
 pub use files::{FileChanges, Heir};
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
-pub use next::{Authorship, applied_messages, assign_row_ids, next_snapshot, order_by_snapshot, reinserted_rows};
+pub use next::{
+    Authorship, applied_messages, assign_row_ids, next_snapshot, order_by_snapshot, reinserted_rows,
+};
 pub use origin::{PUBLISHED_STATE, PUBLISHES, REVERTS, is_revert, revert_of};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};

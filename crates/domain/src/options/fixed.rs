@@ -39,6 +39,12 @@ pub(crate) fn check_change(options: &Options, key: &str, new: Option<&String>) -
     if options.get(key) == new || (flag(new).is_some() && flag(new) == flag(options.get(key))) {
         return Ok(());
     }
+    // Each partition keeps its own number of fixed buckets until it is rescaled.
+    let is_fixed =
+        |value: Option<&String>| value.is_some_and(|n| n.trim().parse().unwrap_or(0) > 0);
+    if key == "bucket" && is_fixed(options.get(key)) && is_fixed(new) {
+        return Ok(());
+    }
     // Turning deletion vectors off would bring deleted rows back; an override must not lift
     // the need for a grant.
     let was_on = flag(options.get(key)) == Some(true);
@@ -57,6 +63,11 @@ pub(crate) fn check_override(options: &Options, key: &str, new: &String) -> Resu
         return Err(Error::invalid(format!(
             "option `{key}` cannot be overridden; alter the table"
         )));
+    }
+    if key == "bucket" && options.get(key) != Some(new) {
+        return Err(Error::invalid(
+            "option `bucket` cannot change for one caller; rescale the table",
+        ));
     }
     if key == DROP_STALE {
         check_stale_indexes(&Reader(

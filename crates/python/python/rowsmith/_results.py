@@ -66,7 +66,7 @@ def _spelled(value: Any) -> str:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Compacted(Result):
-    """What a compaction did."""
+    """What a compaction or a rescale did."""
 
     files_removed: int
     files_added: int

@@ -340,6 +340,23 @@ class Table(Indexes, Sources, Upkeep):
                 session.clone_table(self._handle.native, os.fspath(path), request, on_progress)
             )
 
+    def rescale(
+        self,
+        buckets: int | None = None,
+        *,
+        where: str | None = None,
+        progress: Progress = False,
+        dry_run: bool = False,
+    ) -> Compacted:
+        """Gives each partition so many `buckets`, or as many as the table's option `bucket` says.
+
+        `where` picks partitions. Without it, a table with fixed buckets also gets the number as its
+        option. A partition that another writer changes meanwhile is written again.
+        """
+        with reporting(progress) as on_progress:
+            change = self._handle.changing(dry_run).change(True, on_progress)
+            return Compacted._from_native(change.rescale(buckets, _values.condition(where)))
+
     def plan(self) -> Plan:
         """Captures the latest snapshot with all its file groups."""
         return Plan(self._handle.native.plan())

@@ -43,6 +43,9 @@ impl TableKind for ByPosition {
         if work != Work::Delete || !table.settings.deletion_vectors {
             table.schema.check_writable(&table.schema.fields)?;
         }
+        // A new row needs its partition's number of buckets, wherever it goes.
+        let extent =
+            if work == Work::Merge && table.is_bucketed() { Extent::Everything } else { extent };
         let mut plan = basis.plan(extent).await?;
         plan.number_rows();
         let view = chooser.choose(table, work, plan).await?;

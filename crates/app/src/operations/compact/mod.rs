@@ -3,6 +3,9 @@
 mod pending;
 mod upkeep;
 
+use std::collections::HashSet;
+
+use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::{CommitMessage, Conflict, Pack};
 use rowsmith_domain::compaction::packs;
@@ -31,6 +34,8 @@ const ROUNDS: u32 = 3;
 #[must_use]
 pub struct Compaction {
     filter: Option<Expr>,
+    /// If given, no partition but these.
+    among: Option<HashSet<BinaryRow>>,
     materializes: bool,
 }
 
@@ -54,7 +59,7 @@ impl Compaction {
     }
 }
 
-/// What a compaction did.
+/// What a compaction or a rescale did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Compacted {
@@ -112,6 +117,15 @@ pub(super) async fn erase(handle: &Handle) -> Result<Compacted> {
     }
     run(basis, &Goal::Dead, &mut chooser, &mut total).await?;
     Ok(total)
+}
+
+/// Compacts just `partitions`.
+pub(super) async fn compact_partitions(
+    handle: &Handle,
+    partitions: Vec<BinaryRow>,
+) -> Result<Compacted> {
+    let among = Some(HashSet::from_iter(partitions));
+    compact(handle, &Compaction { among, ..Compaction::new() }).await
 }
 
 /// Compacts after a write, and adds what it did to `total` also if it then fails.
@@ -213,6 +227,11 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
     };
     let mut plan = basis.plan(Extent::Matching(&filter)).await?;
     plan.groups = in_partitions(table, plan.groups, &filter)?;
+    if let Goal::Asked(request) | Goal::Pending(request) = goal
+        && let Some(among) = &request.among
+    {
+        plan.groups.retain(|group| among.contains(&group.partition));
+    }
     let (pending, groups): (Vec<_>, Vec<_>) =
         plan.groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
     let packs = match goal {

@@ -79,7 +79,13 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
     let mut groups = vec![Vec::new(); shares];
     let mut indexes = vec![Vec::new(); shares];
     for group in std::mem::take(&mut plan.groups) {
-        groups[bucket_share(&table, &group.partition, group.bucket, shares)].push(group);
+        match table.settings.bucket_mode {
+            // Rows are routed by the table's count, so any share may write such a partition's buckets.
+            BucketMode::Fixed(count) if count.get() != group.total_buckets => {
+                groups.iter_mut().for_each(|share: &mut Vec<_>| share.push(group.clone()));
+            }
+            _ => groups[bucket_share(&table, &group.partition, group.bucket, shares)].push(group),
+        }
     }
     for index in std::mem::take(&mut plan.hash_indexes) {
         indexes[bucket_share(&table, &index.partition, index.bucket, shares)].push(index);

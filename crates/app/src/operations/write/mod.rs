@@ -54,7 +54,7 @@ pub struct Writer {
     failure: Option<Error>,
 }
 
-/// What a writer builds on: for a primary-key table its files and hash indexes, else nothing.
+/// What a writer builds on: for a table with buckets its files and hash indexes, else nothing.
 pub(super) async fn capture(
     table: &Opened,
     overwrites: bool,
@@ -67,7 +67,7 @@ pub(super) async fn capture(
                 "a restore snapshot applies only to tables with dynamic buckets",
             ));
         }
-        _ if overwrites || !writes_versions => State::default(),
+        _ if overwrites || !table.is_bucketed() => State::default(),
         Some(SnapshotId(0)) => State::default(),
         Some(id) => {
             let missing = || Error::not_found(format!("{} has no snapshot {id}", table.table()));
