@@ -8,21 +8,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowsmith import _convert, _native
+from rowsmith import _convert, _native, _version
 from rowsmith._handle import Handle
 from rowsmith._split import Split
-from rowsmith.errors import InvalidInputError
 
 _NO_ROW = {"Literal": {"Bool": False}}
 
 
 def query_of(
-    columns: str | Iterable[str] | None, snapshot: int | None, tag: str | None
+    columns: str | Iterable[str] | None,
+    snapshot: int | None,
+    tag: str | None,
+    as_of: _version.Moment | None = None,
 ) -> dict[str, Any]:
-    if snapshot is not None and tag is not None:
-        raise InvalidInputError("give a snapshot or a tag, not both")
+    _version.check_one(snapshot, tag, as_of)
+    moment = None if as_of is None else _version.spelled(as_of)
     names = None if columns is None else _convert.names(columns)
-    return {"columns": names, "snapshot": snapshot, "tag": tag}
+    return {"columns": names, "snapshot": snapshot, "tag": tag, "as_of": moment}
 
 
 @dataclasses.dataclass
@@ -64,7 +66,9 @@ class Reading:
 
     def _pin(self, rows: _native.Stream) -> None:
         pins: dict[str, Any] = {"columns": pa.schema(rows.schema()).names}
-        if _reads_latest(self.handle, self.query):
+        if self.query.get("as_of") is not None:
+            pins.update(snapshot=rows.snapshot(), as_of=None)
+        elif _reads_latest(self.handle, self.query):
             if found := rows.snapshot():
                 pins.update(snapshot=found, latest_schema=True)
             else:
@@ -79,6 +83,21 @@ class SplitReading:
 
     def __call__(self) -> _native.Stream:
         return self.handle.native.read_splits([split._native for split in self.splits], None)
+
+
+@dataclasses.dataclass
+class DiffReading:
+    """A comparison. Its first start binds an open end to the snapshot that is the latest then."""
+
+    handle: Handle
+    request: dict[str, Any]
+
+    def __call__(self) -> _native.Stream:
+        rows = _native.Versions(self.handle.native).diff(self.request)
+        if self.request["end"] == _version.described(None):
+            end = _version.described(rows.snapshot() or 0)
+            self.request = self.request | {"end": end, "latest_schema": True}
+        return rows
 
 
 def _reads_latest(handle: Handle, query: Mapping[str, Any]) -> bool:

@@ -10,17 +10,19 @@ import pyarrow as pa
 
 from rowsmith import _convert, _merge, _native, _values
 from rowsmith._files import Files
-from rowsmith._handle import Handle
+from rowsmith._handle import MESSAGE, Handle
 from rowsmith._indexes import Indexes
 from rowsmith._plan import Plan
 from rowsmith._progress import Progress, reporting
 from rowsmith._reading import Reading, SplitReading, query_of
-from rowsmith._results import Compacted, Result, Snapshot
+from rowsmith._results import Compacted, Result
 from rowsmith._scan import Scan
 from rowsmith._sources import Sources
 from rowsmith._split import Split
 from rowsmith._upkeep import Upkeep
 from rowsmith._values import ColumnType, Values
+from rowsmith._version import Moment
+from rowsmith._versions import Versions
 from rowsmith.errors import InvalidInputError, NotFoundError
 from rowsmith.schema.schema_change import SchemaChange
 from rowsmith.table.row.blob import UriReaderFactory
@@ -57,6 +59,7 @@ def write(
     add_columns: bool = False,
     executor: Executor | None = None,
     progress: Progress = False,
+    message: str | None = None,
     dry_run: bool = False,
 ) -> Result:
     """Writes `data` to the table that `open` would find, creating it if it is missing.
@@ -73,7 +76,8 @@ def write(
     }
     configured = _native.configured_options(os.fspath(path), connection)
     connection = {key: value for key, value in configured.items() if key not in spelled}
-    session = _native.Session(connection | _overrides(None, executor)).with_dry_run(dry_run)
+    own = _overrides(None, executor) | ({} if message is None else {MESSAGE: message})
+    session = _native.Session(connection | own).with_dry_run(dry_run)
     if_new = (_convert.names(partition_by), _convert.names(primary_key), spelled)
     with reporting(progress) as on_progress:
         rows = _convert.source(data, _convert.types_of(lambda: _existing(session, path)))
@@ -81,11 +85,12 @@ def write(
         return Result._from_native(session.write(os.fspath(path), rows, if_new, how, on_progress))
 
 
-class Table(Indexes, Sources, Upkeep):
+class Table(Indexes, Sources, Upkeep, Versions):
     """A Paimon table, from `open`. Each change is one snapshot, applied whole or not at all.
 
     Calls release the GIL, and Ctrl-C stops them without committing. A table pickles, and works on
     both sides of a fork. With `dry_run`, a change does all its checks and stores nothing.
+    Its `message` shows in `history`.
     """
 
     def __init__(self, handle: Handle) -> None:
@@ -111,6 +116,7 @@ class Table(Indexes, Sources, Upkeep):
         overwrite: Overwrite = False,
         add_columns: bool = False,
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Adds rows. Columns are matched by name and cast exactly; a missing one is null.
@@ -121,7 +127,7 @@ class Table(Indexes, Sources, Upkeep):
         """
         with reporting(progress) as on_progress:
             rows = _convert.source(data, self._handle.types())
-            native = self._handle.changing(dry_run)
+            native = self._handle.changing(dry_run, message)
             return Result._from_native(
                 native.append(rows, _replaced(overwrite), on_progress, add_columns)
             )
@@ -135,6 +141,7 @@ class Table(Indexes, Sources, Upkeep):
         where: str | None = None,
         read_columns: str | Iterable[str] = (),
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Sets the columns of `data` in the rows that its `_ROW_ID` column names or that have
@@ -149,7 +156,7 @@ class Table(Indexes, Sources, Upkeep):
         if key and set is not None:
             raise InvalidInputError("`on` names key columns of rows, so it does not go with `set`")
         with reporting(progress) as on_progress:
-            native = self._handle.changing(dry_run)
+            native = self._handle.changing(dry_run, message)
             if set is None:
                 rows = _convert.source(data, self._handle.types())
                 if key:
@@ -167,6 +174,7 @@ class Table(Indexes, Sources, Upkeep):
         *,
         where: str | None = None,
         keys: Any = None,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Deletes the rows with these ids, those that match a SQL condition, or those that equal
@@ -177,7 +185,7 @@ class Table(Indexes, Sources, Upkeep):
         """
         if sum(given is not None for given in (row_ids, where, keys)) != 1:
             raise InvalidInputError("give either row ids, `where` or `keys`")
-        native = self._handle.changing(dry_run)
+        native = self._handle.changing(dry_run, message)
         if keys is not None:
             rows = _convert.source(keys, self._handle.types())
             return Result._from_native(native.change(True, None).delete_keys(rows))
@@ -198,6 +206,7 @@ class Table(Indexes, Sources, Upkeep):
         across_partitions: bool = False,
         add_columns: bool = False,
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Updates every row that has the key of one in `data`, and inserts the others.
@@ -217,7 +226,7 @@ class Table(Indexes, Sources, Upkeep):
         }
         updated = None if columns is None else _convert.names(columns)
         with reporting(progress) as on_progress:
-            change = self._handle.changing(dry_run).change(True, on_progress)
+            change = self._handle.changing(dry_run, message).change(True, on_progress)
             rows = _convert.source(data, self._handle.types())
             return Result._from_native(change.upsert(rows, _convert.names(on), updated, options))
 
@@ -232,6 +241,7 @@ class Table(Indexes, Sources, Upkeep):
         when_not_matched_by_source: Sequence[_merge.WhenNotMatchedBySource] = (),
         add_columns: bool = False,
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Merges rows or another table in one snapshot, by a SQL `MERGE` statement or by clauses.
@@ -248,7 +258,7 @@ class Table(Indexes, Sources, Upkeep):
             merge = _native.parse_merge(statement)
         merge["adds_columns"] = add_columns
         with reporting(progress) as on_progress:
-            change = self._handle.changing(dry_run).change(True, on_progress)
+            change = self._handle.changing(dry_run, message).change(True, on_progress)
             rows = _merge.rows_of(source, self._handle, merge, clauses, types)
             return Result._from_native(change.merge(rows, merge))
 
@@ -264,6 +274,7 @@ class Table(Indexes, Sources, Upkeep):
         rows_per_commit: int | None = None,
         batch_rows: int | None = None,
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Result:
         """Computes new or existing columns for all rows, in as many commits as it takes.
@@ -278,7 +289,7 @@ class Table(Indexes, Sources, Upkeep):
         values = Values.using(types, using, _convert.names(read_columns), batch_rows)
         options = _values.backfill_options(names, type, where, job, rows_per_commit)
         with reporting(progress) as on_progress:
-            change = self._handle.changing(dry_run).change(True, on_progress)
+            change = self._handle.changing(dry_run, message).change(True, on_progress)
             return Result._from_native(change.backfill(values, options))
 
     def compact(
@@ -288,13 +299,14 @@ class Table(Indexes, Sources, Upkeep):
         min_files: int | None = None,
         materialize_deletions: bool = False,
         progress: Progress = False,
+        message: str | None = None,
         dry_run: bool = False,
     ) -> Compacted:
         """Joins runs of at least `min_files` small files or column updates into whole files.
 
         `where` picks partitions. Row ids stay, unless deleted rows are left out.
         """
-        native = self._handle.changing(dry_run)
+        native = self._handle.changing(dry_run, message)
         if min_files is not None:
             native = native.with_option("compaction.min.file-num", str(min_files))
         with reporting(progress) as on_progress:
@@ -378,11 +390,15 @@ class Table(Indexes, Sources, Upkeep):
         self._handle.native.save_position(consumer, snapshot)
 
     def truncate(
-        self, partitions: Iterable[Mapping[str, Any]] | None = None, *, dry_run: bool = False
+        self,
+        partitions: Iterable[Mapping[str, Any]] | None = None,
+        *,
+        message: str | None = None,
+        dry_run: bool = False,
     ) -> Result:
         """Removes all rows, or the partitions with these values."""
         listed = None if partitions is None else [_convert.partition(each) for each in partitions]
-        return Result._from_native(self._handle.changing(dry_run).truncate(listed))
+        return Result._from_native(self._handle.changing(dry_run, message).truncate(listed))
 
     def scan(
         self,
@@ -392,18 +408,20 @@ class Table(Indexes, Sources, Upkeep):
         limit: int | None = None,
         snapshot: int | None = None,
         tag: str | None = None,
+        as_of: Moment | None = None,
         after: int | None = None,
         changelog: bool = False,
         wide_timestamps: bool = False,
     ) -> Scan:
         """Reads rows. `columns` may name `_ROW_ID`, and `where` is a SQL condition.
 
+        `snapshot`, `tag` or the moment `as_of` names an earlier version.
         `after` gives just the rows that commits after that snapshot added. On a primary-key table
         it gives their changelog, with a column `_VALUE_KIND`; without a position, `changelog` gives
         the rows that the changelog goes on from.
         `wide_timestamps` gives nanosecond timestamps as decimal seconds, which hold every year.
         """
-        query = query_of(columns, snapshot, tag)
+        query = query_of(columns, snapshot, tag, as_of)
         query.update(sql=where, limit=limit, after=after, wide_timestamps=wide_timestamps)
         query.update(changelog=changelog)
         return Scan(Reading(self._handle, query))
@@ -415,6 +433,7 @@ class Table(Indexes, Sources, Upkeep):
         where: str | None = None,
         snapshot: int | None = None,
         tag: str | None = None,
+        as_of: Moment | None = None,
         after: int | None = None,
         changelog: bool = False,
         at_least: int = 1,
@@ -424,7 +443,7 @@ class Table(Indexes, Sources, Upkeep):
         A split has about 128 MB of one bucket, or less to make `at_least` so many. Files that
         `where` rules out are in none.
         """
-        query = query_of(columns, snapshot, tag) | {"sql": where, "after": after}
+        query = query_of(columns, snapshot, tag, as_of) | {"sql": where, "after": after}
         query.update(changelog=changelog)
         return Reading(self._handle, query).splits(at_least)
 
@@ -440,19 +459,16 @@ class Table(Indexes, Sources, Upkeep):
         *,
         snapshot: int | None = None,
         tag: str | None = None,
+        as_of: Moment | None = None,
     ) -> pa.Table:
         """The rows with these ids, in this order. An unknown or deleted id is an error."""
-        query = query_of(columns, snapshot, tag)
+        query = query_of(columns, snapshot, tag, as_of)
         rows = self._handle.native.read(query, _convert.row_ids(row_ids))
         return _convert.table(rows.read_all(None))
 
     def alter(self, *changes: SchemaChange) -> None:
         """Applies `changes` as one new version of the schema."""
         self._handle.native.alter([step for change in changes for step in change._steps])
-
-    def history(self, limit: int | None = None) -> list[Snapshot]:
-        """The snapshots that have not expired, newest first."""
-        return [Snapshot._from_native(each) for each in self._handle.native.history(limit)]
 
     def info(self) -> dict[str, Any]:
         """A summary from the metadata, as `rowsmith info --json` prints it."""

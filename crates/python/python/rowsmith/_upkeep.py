@@ -63,19 +63,24 @@ class Upkeep:
         self._upkeep(dry_run).delete_consumer(consumer)
 
     def restore(
-        self, snapshot: int | None = None, *, tag: str | None = None, dry_run: bool = False
+        self,
+        snapshot: int | None = None,
+        *,
+        tag: str | None = None,
+        message: str | None = None,
+        dry_run: bool = False,
     ) -> Result:
         """Commits the rows that the table had at a snapshot or tag. Its columns stay."""
         if isinstance(snapshot, str):
             raise InvalidInputError(f"a snapshot is a number; for a tag, say tag={snapshot!r}")
         if snapshot is not None and tag is None:
-            return Result._from_native(self._upkeep(dry_run).restore(snapshot))
+            return Result._from_native(self._upkeep(dry_run, message).restore(snapshot))
         if tag is not None and snapshot is None:
-            return Result._from_native(self._upkeep(dry_run).restore_tag(tag))
+            return Result._from_native(self._upkeep(dry_run, message).restore_tag(tag))
         raise InvalidInputError("give either a snapshot or a tag")
 
-    def _upkeep(self, dry_run: bool) -> _native.Upkeep:
-        return _native.Upkeep(self._handle.changing(dry_run))
+    def _upkeep(self, dry_run: bool, message: str | None = None) -> _native.Upkeep:
+        return _native.Upkeep(self._handle.changing(dry_run, message))
 
 
 def _spelled(age: Age) -> str:

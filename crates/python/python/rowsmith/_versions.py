@@ -7,6 +7,7 @@ from typing import Any
 
 from rowsmith import _convert, _native, _version
 from rowsmith._handle import Handle
+from rowsmith._reading import DiffReading
 from rowsmith._results import Freed, Purged, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._upkeep import Age, _spelled
@@ -45,15 +46,7 @@ class Versions:
             "on": _convert.names(on),
             "latest_schema": False,
         }
-
-        def read() -> _native.Stream:
-            rows = self._versions().diff(request)
-            # Every reading must give the same rows.
-            if request["end"] == _version.described(None):
-                request.update(end=_version.described(rows.snapshot() or 0), latest_schema=True)
-            return rows
-
-        return Scan(read)
+        return Scan(DiffReading(self._handle, request))
 
     def revert(
         self,
