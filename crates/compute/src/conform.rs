@@ -1,6 +1,6 @@
 //! Brings a user's batches into the table's columns and types.
 
-use arrow::array::{Array, RecordBatch, new_null_array};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use rowsmith_domain::schema::find_column;
 use rowsmith_domain::types::Field;
@@ -9,7 +9,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use crate::sizing::{self, BATCH_BYTES};
-use crate::{batch_of, convert};
+use crate::{batch_of, convert, defaults};
 
 /// Matches input columns by name and casts them exactly, or says which value it cannot.
 #[derive(Debug, Clone)]
@@ -76,35 +76,24 @@ impl Conformer {
             .collect()
     }
 
-    /// The next rows of the input, in the table's types. A column that they lack is null.
+    /// The next rows of the input, in the table's types. A column that they lack has its default
+    /// value, or else is null.
     pub fn conform(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let sources = sources(batch.schema_ref(), &self.columns)?;
-        let columns = self.columns.iter().zip(self.schema.fields()).zip(sources);
-        let columns = columns.map(|((column, field), source)| match source {
+        let columns = self.columns.iter().zip(sources).map(|(column, source)| match source {
             Some(index) => convert::input(batch.column(index), column, &self.zone, self.rows_seen),
-            None if field.is_nullable() => Ok(new_null_array(field.data_type(), batch.num_rows())),
-            None => {
-                Err(Error::invalid(format!("the input lacks NOT NULL column `{}`", column.name)))
-            }
+            None => defaults::absent(column, batch.num_rows(), &self.zone),
         });
         let conformed = batch_of(&self.schema, columns.collect::<Result<_>>()?, batch.num_rows())?;
         self.rows_seen += batch.num_rows() as u64;
         Ok(conformed)
     }
 
-    /// The same for new rows. It refuses a null where Java would store a default instead.
+    /// Conforms values that are to be stored, so that a null becomes its column's default too.
     pub fn conform_new(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let (first_row, conformed) = (self.rows_seen, self.conform(batch)?);
-        for (column, array) in self.columns.iter().zip(conformed.columns()) {
-            let Some(default) = &column.default_value else { continue };
-            if let Some(row) = (0..array.len()).find(|row| array.is_null(*row)) {
-                self.rows_seen = first_row;
-                let reason = format!("its default value {default} is not applied; give a value");
-                return Err(
-                    Error::unsupported(reason).at_cell(&column.name, first_row + row as u64)
-                );
-            }
-        }
-        Ok(conformed)
+        let (schema, arrays, rows) = self.conform(batch)?.into_parts();
+        let columns = arrays.into_iter().zip(&self.columns);
+        let filled = columns.map(|(values, column)| defaults::fill(values, column, &self.zone));
+        batch_of(&schema, filled.collect::<Result<_>>()?, rows)
     }
 }

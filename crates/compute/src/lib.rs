@@ -3,6 +3,7 @@
 pub mod conform;
 pub mod convert;
 pub mod datums;
+pub mod defaults;
 pub mod evaluate;
 pub mod filter;
 pub mod join;

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use rowsmith_compute::evaluate::evaluate;
-use rowsmith_compute::{batch_of, column_of, convert, numbered, select, sizing};
+use rowsmith_compute::{batch_of, column_of, convert, defaults, numbered, select, sizing};
 use rowsmith_domain::expr::{Expr, Formula, distinct_columns};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{DataType, Field, ROW_ID};
@@ -278,7 +278,7 @@ impl Assigner {
                     _ => convert::input(values, column, &zone, 0),
                 };
                 match converted {
-                    Ok(values) => arrays.push(values),
+                    Ok(values) => arrays.push(defaults::fill(values, column, &zone)?),
                     Err(error) => return Err(naming_the_row(mutation, error, rows).await),
                 }
             }

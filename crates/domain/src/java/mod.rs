@@ -2,6 +2,7 @@
 //! what a grant's rules show, and what old files hold after a column's type has changed.
 
 pub mod cast;
+pub mod default;
 pub mod text;
 
 mod digits;

@@ -62,7 +62,6 @@ pub const TABLE: &[Entry] = &[
     refused(&[Reading], "the scans of Java's compactions", "batch-scan-mode", &["none"]),
     refused(WRITING, "keys given as options", "primary-key partition", NO_VALUE),
     refused(WRITING, "vector columns given as options", "vector-field", NO_VALUE),
-    refused(WRITING, "default values", "fields.*.default-value", NO_VALUE),
     refused(WRITING, "blobs in other storage", "blob-external-storage*", NO_VALUE),
     refused(
         WRITING,
@@ -229,6 +228,7 @@ pub const TABLE: &[Entry] = &[
         "They tune encodings that every reader understands",
         "manifest.delete-file-drop-stats metadata.stats-dense-store avro.* orc.* parquet.*",
     ),
+    harmless("Java no longer reads it; a default value is part of its column", "fields.*.default-value"),
     harmless(
         "They steer Flink's and Spark's jobs",
         "auto-create blob-descriptor.* blob.split-by-file-size bucket-append-ordered \

@@ -113,7 +113,7 @@ pub struct Field {
     // Java reads a JSON null here as the text "null", so an absent value has no key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    /// What Java stores in place of a null.
+    /// What is stored in place of a null, as text that casts to the type: `42`, `'none'`, `[1, 2]`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_value: Option<String>,
 }

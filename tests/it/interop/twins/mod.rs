@@ -19,7 +19,6 @@ use super::java::copy_folder;
 /// before that one are checked.
 const REFUSED: &[(&str, &str)] = &[
     ("avro_codecs", "`bzip2` is not supported for Avro"),
-    ("column_defaults", "its default value 42 is not applied"),
     ("fallback_branch", "`scan.fallback-branch` = draft"),
     ("iceberg_append", "for writing (Iceberg metadata)"),
     ("index_bitmap_file", "for writing (file indexes)"),

@@ -123,7 +123,7 @@ async fn collect(table: &Opened, schema: &ArrowSchema, mut input: Batches) -> Re
         }
         for piece in conformer.pieces(&batch)? {
             table.advance(piece.num_rows())?;
-            collector.push(&conformer.conform(&piece)?, rows)?;
+            collector.push(&conformer.conform_new(&piece)?, rows)?;
             rows += piece.num_rows() as u64;
         }
     }

@@ -113,7 +113,7 @@ impl Operation {
                 Operation::UpdateKeys(Source::take_in(table, rows).await?, keys)
             }
             Self::Upsert(rows, request) => {
-                Operation::Upsert(Source::take_in(table, rows).await?, request)
+                Operation::Upsert(Source::for_upsert(table, rows, &request.keys).await?, request)
             }
             Self::Merge(Some(rows), merge) => {
                 Operation::Merge(Some(Source::take_in(table, rows).await?), merge)

@@ -101,7 +101,7 @@ impl ShardUpdater {
             let row_ids = Vec::from_iter(self.waiting.iter().take(piece.num_rows()));
             self.waiting -= &RowIds::given(&row_ids)?;
             collector
-                .push(&numbered(&self.conformer.conform(&piece)?, ROW_ID, numbers(row_ids))?, 0)?;
+                .push(&numbered(&self.conformer.conform_new(&piece)?, ROW_ID, numbers(row_ids))?, 0)?;
             self.basis.table.advance(piece.num_rows())?;
         }
         self.collector = Some(collector);

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
 use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::filter::matches_among;
-use rowsmith_compute::{convert, last_numbers, rows_where, sizing};
+use rowsmith_compute::{convert, defaults, last_numbers, rows_where, sizing};
 use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::merge::{Effect, Rule};
 use rowsmith_domain::rows::RowIds;
@@ -135,7 +135,9 @@ impl<'a> Clauses<'a> {
             }
             Effect::Update(_) => {
                 self.claim(rows).await?;
-                let convert = |(column, values)| convert::input(values, column, &zone, 0);
+                let convert = |(column, values)| {
+                    defaults::fill(convert::input(values, column, &zone, 0)?, column, &zone)
+                };
                 let converted = columns.iter().zip(&values).map(convert).collect();
                 match converted {
                     Ok(values) => self.collector.push(&beside_row_ids(&columns, values, rows)?, 0),

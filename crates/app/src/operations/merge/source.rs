@@ -10,7 +10,7 @@ use rowsmith_compute::{batch_of, numbered, numbers};
 use rowsmith_domain::merge::Merge;
 use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::arrow_types;
+use rowsmith_ports::{Batches, arrow_types};
 
 use crate::changing::{Input, Intent, kind_of};
 use crate::table::Opened;
@@ -27,9 +27,32 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub(crate) async fn take_in(table: &Opened, (schema, mut input): Input) -> Result<Self> {
+    pub(crate) async fn take_in(table: &Opened, (schema, input): Input) -> Result<Self> {
+        Self::of_columns(table, columns_of(&schema)?, input).await
+    }
+
+    /// The source of an upsert on the columns `keys`. A null key that would be stored as its
+    /// column's default is matched as that, or each upsert would add the row once more.
+    pub(crate) async fn for_upsert(
+        table: &Opened,
+        (schema, input): Input,
+        keys: &[String],
+    ) -> Result<Self> {
+        let mut columns = columns_of(&schema)?;
+        for key in super::upsert_keys(&table.schema, keys)? {
+            let stored = table.schema.readable_column(&key.target)?;
+            if stored.default_value.is_some()
+                && let Some(column) = columns.iter_mut().find(|column| column.name == key.source)
+            {
+                column.data_type = stored.data_type;
+                column.default_value = stored.default_value;
+            }
+        }
+        Self::of_columns(table, columns, input).await
+    }
+
+    async fn of_columns(table: &Opened, columns: Vec<Field>, mut input: Batches) -> Result<Self> {
         kind_of(&table.schema).check(table, Intent::Match)?;
-        let columns = columns_of(&schema)?;
         let mut conformer = Conformer::new(columns.clone(), table.ports.clock.zone());
         let mut shelf = Shelf::new(&table.room());
         let mut batches = Vec::new();
@@ -42,7 +65,7 @@ impl Source {
             for piece in conformer.pieces(&batch)? {
                 table.advance(piece.num_rows())?;
                 let first = (rows as u64).cast_signed();
-                batches.push((first, shelf.put(conformer.conform(&piece)?)?));
+                batches.push((first, shelf.put(conformer.conform_new(&piece)?)?));
                 rows += piece.num_rows();
             }
         }

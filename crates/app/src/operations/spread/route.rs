@@ -10,7 +10,7 @@ use rowsmith_compute::join::{Join, Matching, portable_hashes};
 use rowsmith_compute::partition::members;
 use rowsmith_compute::route::Routing;
 use rowsmith_compute::sizing::gather;
-use rowsmith_compute::{convert, last_numbers, numbered, numbers};
+use rowsmith_compute::{convert, defaults, last_numbers, numbered, numbers};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::{BucketCount, BucketMode};
 use rowsmith_domain::expr::distinct_columns;
@@ -137,7 +137,7 @@ impl BucketRouter {
             columns.iter().filter_map(|column| batch.schema_ref().index_of(&column.name).ok()),
         );
         let placing = Conformer::new(columns, ports.clock.zone())
-            .conform(&batch.project(&present).map_err(Error::internal_from)?)?;
+            .conform_new(&batch.project(&present).map_err(Error::internal_from)?)?;
         let routing = Routing::new(settings.bucket_function, &key, &placing)?;
         let mut routes = Vec::new();
         for (partition, rows) in members(&placing, partitioning.columns())? {
@@ -175,6 +175,10 @@ impl KeyRouter {
         let bind = |key: Key| {
             let mut column = key_column(&table.schema, &key)?;
             column.data_type.nullable = true;
+            // Only an upsert matches a row by the key that it would store.
+            if !is_upsert {
+                column.default_value = None;
+            }
             Ok((column, key))
         };
         Ok(Self { keys: keys.into_iter().map(bind).collect::<Result<_>>()?, table })
@@ -249,16 +253,12 @@ impl KeyRouter {
     fn keys_of(&self, batch: &RecordBatch, is_source: bool) -> Result<RecordBatch> {
         let zone = self.table.ports.clock.zone();
         let values = |(column, key): &(Field, Key)| {
-            Ok((
-                "key",
-                convert::input(
-                    given(batch, if is_source { &key.source } else { &key.target })?,
-                    column,
-                    &zone,
-                    0,
-                )?,
-                true,
-            ))
+            let name = if is_source { &key.source } else { &key.target };
+            let mut values = convert::input(given(batch, name)?, column, &zone, 0)?;
+            if is_source {
+                values = defaults::fill(values, column, &zone)?;
+            }
+            Ok(("key", values, true))
         };
         RecordBatch::try_from_iter_with_nullable(
             self.keys.iter().map(values).collect::<Result<Vec<_>>>()?,

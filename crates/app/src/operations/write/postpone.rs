@@ -103,7 +103,7 @@ impl BucketPlanner {
         let columns = distinct_columns([&columns[..], keys].concat());
         let mut conformer = Conformer::new(columns, self.table.ports.clock.zone());
         for piece in conformer.pieces(rows)? {
-            measure(&conformer.conform(&piece)?, keys, &mut volumes)?;
+            measure(&conformer.conform_new(&piece)?, keys, &mut volumes)?;
         }
         let rows = volumes.iter().map(|(partition, volume)| {
             (partition, [volume.rows, volume.bytes].map(u64::cast_signed))
