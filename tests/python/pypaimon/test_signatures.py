@@ -40,7 +40,6 @@ NOT_OFFERED = {
     "Predicate": "__init__ new_index new_literals test test_by_simple_stats to_arrow",
     "PyarrowFieldParser": "to_avro_schema to_avro_type",
     "ReadBuilder": "explain with_read_type",
-    "SchemaChange": "update_column_default_value",
     "Split": "merged_row_count",
     "TableRead": "__init__ convert_rows_to_arrow_batch to_duckdb to_torch",
     "TableScan": """__init__ plan_for_write scan_with_stats with_chunk_shuffle

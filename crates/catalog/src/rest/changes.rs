@@ -3,6 +3,7 @@
 use rowsmith_domain::ids::SchemaId;
 use rowsmith_domain::options::CODEC_OPTIONS;
 use rowsmith_domain::schema::{Position, Schema, SchemaChange};
+use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use serde_json::{Value, json};
 
@@ -40,31 +41,44 @@ pub(super) fn leading_to(schema: &Schema, changes: &[SchemaChange]) -> Result<Ve
     let sets_options = changes.iter().any(|change| {
         matches!(change, SchemaChange::SetOption(..) | SchemaChange::RemoveOption(_))
     });
-    let mut all = changes.to_vec();
+    let mut all = Vec::new();
+    for change in changes {
+        all.push(change.clone());
+        // A server takes the default of a new column only as a change of its own.
+        if let SchemaChange::AddColumn(Field { name, default_value: Some(value), .. }) = change {
+            all.push(SchemaChange::SetDefault(name.clone(), Some(value.clone())));
+        }
+    }
     if sets_options {
         let codecs = CODEC_OPTIONS.iter().filter_map(|key| schema.options.get_key_value(*key));
         all.extend(codecs.map(|(key, name)| SchemaChange::SetOption(key.clone(), name.clone())));
     }
-    all.iter().map(spelled).collect()
+    all.iter().map(|change| spelled(change, &[])).collect()
 }
 
-fn spelled(change: &SchemaChange) -> Result<Value> {
+/// `change`, for the fields that `path` leads to.
+fn spelled(change: &SchemaChange, path: &[String]) -> Result<Value> {
+    let names = |name: &String| [path, std::slice::from_ref(name)].concat();
     Ok(match change {
-        SchemaChange::AddColumn(column) if column.default_value.is_none() => {
-            json!({"action": "addColumn", "fieldNames": [column.name], "dataType": column.data_type, "comment": column.description})
+        SchemaChange::Inside(further, change) => spelled(change, &[path, further].concat())?,
+        SchemaChange::AddColumn(column) => {
+            json!({"action": "addColumn", "fieldNames": names(&column.name), "dataType": column.data_type, "comment": column.description})
         }
         SchemaChange::RenameColumn(name, new) => {
-            json!({"action": "renameColumn", "fieldNames": [name], "newName": new})
+            json!({"action": "renameColumn", "fieldNames": names(name), "newName": new})
         }
-        SchemaChange::DropColumn(name) => json!({"action": "dropColumn", "fieldNames": [name]}),
-        SchemaChange::WidenColumn(name, wider) => {
-            json!({"action": "updateColumnType", "fieldNames": [name], "newDataType": wider, "keepNullability": true})
+        SchemaChange::DropColumn(name) => json!({"action": "dropColumn", "fieldNames": names(name)}),
+        SchemaChange::WidenColumn(name, new) | SchemaChange::ChangeType(name, new) => {
+            json!({"action": "updateColumnType", "fieldNames": names(name), "newDataType": new, "keepNullability": true})
         }
         SchemaChange::SetNullable(name, nullable) => {
-            json!({"action": "updateColumnNullability", "fieldNames": [name], "newNullability": nullable})
+            json!({"action": "updateColumnNullability", "fieldNames": names(name), "newNullability": nullable})
+        }
+        SchemaChange::SetDefault(name, value) => {
+            json!({"action": "updateColumnDefaultValue", "fieldNames": names(name), "newDefaultValue": value})
         }
         SchemaChange::CommentColumn(name, comment) => {
-            json!({"action": "updateColumnComment", "fieldNames": [name], "newComment": comment})
+            json!({"action": "updateColumnComment", "fieldNames": names(name), "newComment": comment})
         }
         SchemaChange::CommentTable(comment) => {
             json!({"action": "updateComment", "comment": comment})
@@ -73,6 +87,12 @@ fn spelled(change: &SchemaChange) -> Result<Value> {
             json!({"action": "setOption", "key": key, "value": value})
         }
         SchemaChange::RemoveOption(key) => json!({"action": "removeOption", "key": key}),
+        SchemaChange::MoveColumn(name, _) if !path.is_empty() => {
+            return Err(Error::unsupported(format!(
+                "a REST catalog cannot be asked to move the field `{}`",
+                names(name).join(".")
+            )));
+        }
         SchemaChange::MoveColumn(name, position) => {
             let (way, other) = match position {
                 Position::First => ("FIRST", None),

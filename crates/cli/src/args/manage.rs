@@ -56,6 +56,18 @@ pub(crate) struct Alter {
     /// Give a column a wider type, such as "score DOUBLE"
     #[arg(long, value_name = "NAME TYPE", value_parser = columns)]
     pub(crate) widen: Vec<Columns>,
+    /// Give a column any type that its values cast to, such as "zip STRING". That may cut them
+    #[arg(long, value_name = "NAME TYPE", value_parser = columns)]
+    pub(crate) retype: Vec<Columns>,
+    /// Make these changes to the fields inside a column, such as "address" or "items.element"
+    #[arg(long, value_name = "PATH", value_delimiter = '.', action = clap::ArgAction::Set)]
+    pub(crate) inside: Vec<String>,
+    /// Store this value in place of a null from now on, such as "qty=1"
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    pub(crate) default: Vec<(String, String)>,
+    /// Remove a column's default value
+    #[arg(long, value_name = "NAME")]
+    pub(crate) drop_default: Vec<String>,
     /// Store a table option
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub(crate) set: Vec<(String, String)>,

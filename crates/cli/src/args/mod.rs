@@ -19,6 +19,7 @@ pub(crate) use self::maintain::*;
 pub(crate) use self::manage::*;
 pub(crate) use self::read::*;
 pub(crate) use self::text::*;
+pub(crate) use self::values::Columns;
 use self::values::pair;
 pub(crate) use self::versions::*;
 

@@ -3,7 +3,7 @@
 use rowsmith::{Error, Field, Result, SchemaChange, TableDefinition};
 
 use super::Context;
-use crate::args::{Alter, Create};
+use crate::args::{Alter, Columns, Create};
 use crate::output::printable;
 
 pub(super) async fn create(context: &Context, args: Create) -> Result<()> {
@@ -24,25 +24,10 @@ pub(super) async fn create(context: &Context, args: Create) -> Result<()> {
 }
 
 pub(super) async fn alter(context: &Context, args: Alter) -> Result<()> {
-    let changes: Vec<_> = (args.drop.into_iter().map(SchemaChange::DropColumn))
-        .chain(
-            args.rename
-                .into_iter()
-                .map(|(old, new)| SchemaChange::RenameColumn(old, new.trim().to_owned())),
-        )
-        .chain(args.add.into_iter().flat_map(|columns| columns.0).map(SchemaChange::AddColumn))
-        .chain(
-            args.widen
-                .into_iter()
-                .flat_map(|columns| columns.0)
-                .map(|c| SchemaChange::WidenColumn(c.name, c.data_type)),
-        )
-        .chain(args.set.into_iter().map(|(key, value)| SchemaChange::SetOption(key, value)))
-        .chain(args.unset.into_iter().map(SchemaChange::RemoveOption))
-        .collect();
+    let changes = changes_in(&args);
     if changes.is_empty() {
         return Err(Error::invalid(
-            "say what to change: --add, --rename, --drop, --widen, --set or --unset",
+            "say what to change: --add, --rename, --drop, --widen, --retype, --default, --set or --unset",
         ));
     }
     let schema = context.open(&args.named).await?.alter(changes).await?;
@@ -54,6 +39,32 @@ pub(super) async fn alter(context: &Context, args: Alter) -> Result<()> {
         ),
         &schema,
     )
+}
+
+/// What `args` ask for, in an order in which a name can be freed and taken again.
+fn changes_in(args: &Alter) -> Vec<SchemaChange> {
+    let fields = |lists: &[Columns]| Vec::from_iter(lists.iter().flat_map(|list| list.0.clone()));
+    let mut changes = Vec::from_iter(args.drop.iter().cloned().map(SchemaChange::DropColumn));
+    for (old, new) in &args.rename {
+        changes.push(SchemaChange::RenameColumn(old.clone(), new.trim().to_owned()));
+    }
+    changes.extend(fields(&args.add).into_iter().map(SchemaChange::AddColumn));
+    for name in &args.drop_default {
+        changes.push(SchemaChange::SetDefault(name.clone(), None));
+    }
+    for field in fields(&args.widen) {
+        changes.push(SchemaChange::WidenColumn(field.name, field.data_type));
+    }
+    for field in fields(&args.retype) {
+        changes.push(SchemaChange::ChangeType(field.name, field.data_type));
+    }
+    for (name, value) in &args.default {
+        changes.push(SchemaChange::SetDefault(name.clone(), Some(value.clone())));
+    }
+    let of_columns = changes.into_iter().map(|change| change.inside(&args.inside));
+    let set = args.set.iter().cloned().map(|(key, value)| SchemaChange::SetOption(key, value));
+    let unset = args.unset.iter().cloned().map(SchemaChange::RemoveOption);
+    of_columns.chain(set).chain(unset).collect()
 }
 
 /// One indented line per column, with its type.
@@ -71,10 +82,11 @@ pub(super) fn column_lines(
                 (_, true) => "  (primary key)",
                 _ => "",
             };
+        let default = column.default_value.as_ref().map(|value| format!(" DEFAULT {value}"));
         format!(
             "  {:width$}  {}{role}",
             printable(&column.name),
-            printable(&column.data_type.to_string())
+            printable(&format!("{}{}", column.data_type, default.unwrap_or_default()))
         )
     };
     columns.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -182,6 +182,10 @@ pub const TABLE: &[Entry] = &[
          manifest.full-compaction-threshold-size add-column-before-partition",
     ),
     implemented(
+        "Changes of type",
+        "alter-column-null-to-not-null.disabled disable-explicit-type-casting",
+    ),
+    implemented(
         "Compaction and expiry",
         "write-only write.compaction-skip num-levels num-sorted-run.compaction-trigger \
          compaction.max-size-amplification-percent compaction.size-ratio \
@@ -256,8 +260,7 @@ pub const TABLE: &[Entry] = &[
     ),
     harmless(
         "They set Java's own checks; Rowsmith's stay as they are",
-        "alter-column-null-to-not-null.disabled deletion-vectors.modifiable \
-         disable-explicit-type-casting partition.timestamp-format.strict \
+        "deletion-vectors.modifiable partition.timestamp-format.strict \
          scan.ignore-corrupt-files scan.ignore-lost-files",
     ),
     harmless(

@@ -1,10 +1,11 @@
-//! The next version of a schema. No change here rewrites or endangers stored values.
+//! The next version of a schema. No change here rewrites stored values.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Schema, assign_ids, find_column};
+use super::{Schema, assign_ids, find_column, retype};
 use crate::ids::SchemaId;
-use crate::options;
+use crate::java::default;
+use crate::options::{self, Options};
 use crate::types::{DataType, Field, TypeKind};
 use crate::{Error, Result};
 
@@ -21,7 +22,8 @@ pub enum SchemaChange {
     DropColumn(String),
     /// Gives a column a type that holds all its values. It stays nullable or `NOT NULL`.
     WidenColumn(String, DataType),
-    /// Says whether a column may hold nulls. One that may cannot become `NOT NULL`.
+    /// Says whether a column may hold nulls. One that may becomes `NOT NULL` only on a table with
+    /// `alter-column-null-to-not-null.disabled` = false.
     SetNullable(String, bool),
     /// Moves a column.
     MoveColumn(String, Position),
@@ -33,6 +35,30 @@ pub enum SchemaChange {
     SetOption(String, String),
     /// Returns a table option to its default.
     RemoveOption(String),
+    /// Gives a column any type that Java casts it to. Old rows are cast whenever they are read,
+    /// which may cut text or wrap numbers round. It stays nullable or `NOT NULL`.
+    ChangeType(String, DataType),
+    /// Sets or removes the value that is stored in place of a null, such as `42` or `'none'`.
+    SetDefault(String, Option<String>),
+    /// Makes a change of a column to a field inside one. The path starts with the column, and goes
+    /// on through a row by a field's name, an array by `element`, and a map by `value`.
+    Inside(Vec<String>, Box<SchemaChange>),
+}
+
+impl SchemaChange {
+    /// This change, for the fields of what `path` leads to.
+    #[must_use]
+    pub fn inside(self, path: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut path = Vec::from_iter(path.into_iter().map(Into::into));
+        match self {
+            Self::Inside(further, change) => {
+                path.extend(further);
+                Self::Inside(path, change)
+            }
+            change if path.is_empty() => change,
+            change => Self::Inside(path, Box::new(change)),
+        }
+    }
 }
 
 /// Where a column goes.
@@ -68,7 +94,7 @@ impl Schema {
         next.validate().map(|()| next)
     }
 
-    fn apply(&mut self, change: &SchemaChange) -> Result<()> {
+    pub(super) fn apply(&mut self, change: &SchemaChange) -> Result<()> {
         match change {
             SchemaChange::AddColumn(column) => self.add(column.clone())?,
             SchemaChange::RenameColumn(from, to) => self.rename(from, to)?,
@@ -77,18 +103,28 @@ impl Schema {
                 self.take_settings(name);
                 self.fields.remove(index);
             }
-            SchemaChange::WidenColumn(name, wider) => self.widen(name, &wider.kind)?,
-            SchemaChange::SetNullable(name, nullable) => {
-                let index = self.ordinary_column(name, "given another nullability")?;
-                if std::mem::replace(&mut self.fields[index].data_type.nullable, *nullable)
-                    && !nullable
-                {
-                    return Err(Error::invalid(format!(
-                        "column `{name}` may hold nulls, so it cannot become NOT NULL"
-                    )));
-                }
+            SchemaChange::WidenColumn(name, wider) => {
+                self.retype(name, "given another type", |of, _| retype::widen(of, &wider.kind))?;
             }
-            SchemaChange::MoveColumn(name, position) => self.reposition(name, position)?,
+            SchemaChange::ChangeType(name, new) => {
+                self.retype(name, "given another type", |of, options| {
+                    retype::cast(of, &new.kind, options)
+                })?;
+            }
+            SchemaChange::SetNullable(name, nullable) => {
+                self.retype(name, "given another nullability", |of, options| {
+                    retype::set_nullable(of, *nullable, options)
+                })?;
+            }
+            SchemaChange::SetDefault(name, value) => {
+                let index = find_column(&self.fields, name)?;
+                self.fields[index].default_value.clone_from(value);
+                default::check(&self.fields[index])?;
+            }
+            SchemaChange::Inside(path, change) => self.change_inside(path, change)?,
+            SchemaChange::MoveColumn(name, position) => {
+                reposition(&mut self.fields, name, position)?;
+            }
             SchemaChange::CommentColumn(name, comment) => {
                 let index = find_column(&self.fields, name)?;
                 self.fields[index].description.clone_from(comment);
@@ -108,13 +144,8 @@ impl Schema {
     }
 
     fn add(&mut self, mut column: Field) -> Result<()> {
-        if !column.data_type.nullable {
-            return Err(Error::invalid(format!(
-                "new column `{}` cannot be NOT NULL: existing rows have no value for it",
-                column.name
-            )));
-        }
-        self.check_unused(&column.name)?;
+        check_addable(&self.fields, &column)?;
+        default::check(&column)?;
         assign_ids(&mut column, &mut self.highest_field_id);
         let goes_before_keys =
             options::Reader(&self.options).is_on("add-column-before-partition")?;
@@ -133,7 +164,7 @@ impl Schema {
         if *self.fields[index].kind() == TypeKind::Blob {
             return Err(Error::invalid(format!("BLOB column `{from}` cannot be renamed")));
         }
-        self.check_unused(to)?;
+        check_unused(&self.fields, to)?;
         for (setting, value) in self.take_settings(from) {
             self.options.insert(format!("fields.{to}.{setting}"), value);
         }
@@ -157,35 +188,17 @@ impl Schema {
         taken.filter_map(setting).collect()
     }
 
-    fn widen(&mut self, name: &str, wider: &TypeKind) -> Result<()> {
-        let index = self.ordinary_column(name, "given another type")?;
-        let DataType { kind, .. } = &mut self.fields[index].data_type;
-        if !kind.widens_to(wider) {
-            return Err(Error::invalid(format!(
-                "column `{name}`: {wider} does not hold every {kind} value"
-            )));
-        }
-        *kind = wider.clone();
-        Ok(())
-    }
-
-    fn reposition(&mut self, name: &str, position: &Position) -> Result<()> {
-        let column = self.fields.remove(find_column(&self.fields, name)?);
-        let index = match position {
-            Position::First => 0,
-            Position::Last => self.fields.len(),
-            Position::Before(other) => find_column(&self.fields, other)?,
-            Position::After(other) => find_column(&self.fields, other)? + 1,
-        };
-        self.fields.insert(index, column);
-        Ok(())
-    }
-
-    fn check_unused(&self, name: &str) -> Result<()> {
-        match self.column(name) {
-            Ok(_) => Err(Error::invalid(format!("column `{name}` exists already"))),
-            Err(_) => Ok(()),
-        }
+    /// Lets `change` give the column `name` another type, of which its default must be a value.
+    fn retype(
+        &mut self,
+        name: &str,
+        action: &str,
+        change: impl FnOnce(&mut DataType, &Options) -> Result<()>,
+    ) -> Result<()> {
+        let index = self.ordinary_column(name, action)?;
+        change(&mut self.fields[index].data_type, &self.options)
+            .map_err(|error| error.within(format!("column `{name}`")))?;
+        default::check(&self.fields[index])
     }
 
     /// The position of a column that places no row: no partition, primary or bucket key.
@@ -208,4 +221,33 @@ impl Schema {
         }
         find_column(&self.fields, name)
     }
+}
+
+pub(super) fn check_addable(fields: &[Field], new: &Field) -> Result<()> {
+    if !new.data_type.nullable {
+        return Err(Error::invalid(format!(
+            "new column `{}` cannot be NOT NULL: existing rows have no value for it",
+            new.name
+        )));
+    }
+    check_unused(fields, &new.name)
+}
+
+pub(super) fn check_unused(fields: &[Field], name: &str) -> Result<()> {
+    if fields.iter().any(|field| field.name == name) {
+        return Err(Error::invalid(format!("column `{name}` exists already")));
+    }
+    Ok(())
+}
+
+pub(super) fn reposition(fields: &mut Vec<Field>, name: &str, position: &Position) -> Result<()> {
+    let field = fields.remove(find_column(fields, name)?);
+    let index = match position {
+        Position::First => 0,
+        Position::Last => fields.len(),
+        Position::Before(other) => find_column(fields, other)?,
+        Position::After(other) => find_column(fields, other)? + 1,
+    };
+    fields.insert(index, field);
+    Ok(())
 }

@@ -3,6 +3,8 @@
 mod change;
 mod copy;
 mod keys;
+mod nested;
+mod retype;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -134,6 +136,7 @@ impl Schema {
                 }
             }
         }
+        columns.iter().try_for_each(crate::java::default::check)?;
         let mut highest_field_id = FieldId(-1);
         columns.iter_mut().for_each(|column| assign_ids(column, &mut highest_field_id));
         let schema = Self {

@@ -92,6 +92,10 @@ fn sample_tables() -> [TableDefinition; 5] {
 /// All that the domain makes of `table`.
 fn effects(table: TableDefinition) -> String {
     let added = [SchemaChange::AddColumn(Field::new("new", TypeKind::Int))];
+    let retyping = [
+        SchemaChange::ChangeType("v".into(), TypeKind::Int.into()),
+        SchemaChange::SetNullable("v".into(), false),
+    ];
     let effects = Schema::create(table, 0).map(|schema| {
         (
             schema.settings(),
@@ -101,6 +105,7 @@ fn effects(table: TableDefinition) -> String {
             (PartitionExpiry::of(&schema), TagRules::of(&schema)),
             TagFile::new(Snapshot::default(), &schema, 0, &Zone::named("UTC")),
             schema.altered(&added, 0).map(|next| next.fields),
+            retyping.map(|change| schema.altered(&[change], 0).is_ok()),
             USES.map(|(intended, _)| check(&schema, intended)),
         )
     });

@@ -238,11 +238,11 @@ fn definition(schema: &Value) -> Result<TableDefinition> {
 }
 
 fn change(json: &Value) -> Result<SchemaChange> {
-    let (name, other) = (
-        || field::<[String; 1]>(json, "fieldNames").map(|[name]| name),
-        || field(&json["move"], "referenceFieldName"),
-    );
-    Ok(match field::<String>(json, "action")?.as_str() {
+    let mut path = field::<Option<Vec<String>>>(json, "fieldNames")?.unwrap_or_default();
+    let last = path.pop();
+    let name = || last.clone().ok_or_else(|| Error::invalid("`fieldNames` is missing"));
+    let other = || field(&json["move"], "referenceFieldName");
+    let change = match field::<String>(json, "action")?.as_str() {
         "setOption" => SchemaChange::SetOption(field(json, "key")?, field(json, "value")?),
         "removeOption" => SchemaChange::RemoveOption(field(json, "key")?),
         "updateComment" => SchemaChange::CommentTable(field(json, "comment")?),
@@ -252,7 +252,10 @@ fn change(json: &Value) -> Result<SchemaChange> {
         )),
         "renameColumn" => SchemaChange::RenameColumn(name()?, field(json, "newName")?),
         "dropColumn" => SchemaChange::DropColumn(name()?),
-        "updateColumnType" => SchemaChange::WidenColumn(name()?, field(json, "newDataType")?),
+        "updateColumnType" => SchemaChange::ChangeType(name()?, field(json, "newDataType")?),
+        "updateColumnDefaultValue" => {
+            SchemaChange::SetDefault(name()?, field(json, "newDefaultValue")?)
+        }
         "updateColumnNullability" => {
             SchemaChange::SetNullable(name()?, field(json, "newNullability")?)
         }
@@ -267,7 +270,8 @@ fn change(json: &Value) -> Result<SchemaChange> {
             SchemaChange::MoveColumn(field(&json["move"], "fieldName")?, position)
         }
         other => return Err(Error::unsupported(other)),
-    })
+    };
+    Ok(change.inside(path))
 }
 
 fn field<T: DeserializeOwned>(json: &Value, key: &str) -> Result<T> {

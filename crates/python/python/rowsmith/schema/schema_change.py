@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rowsmith import _convert
-from rowsmith.errors import UnsupportedError
+from rowsmith.errors import InvalidInputError
 from rowsmith.schema.data_types import DataField, DataType
 
 
@@ -45,7 +45,11 @@ class Move:
 
 
 class SchemaChange:
-    """One change. None of them rewrites or endangers stored values."""
+    """One change. None of them rewrites stored values.
+
+    A list of names leads to a field inside a column: through a row by a field's name, through an
+    array by `"element"`, and through a map by `"value"`.
+    """
 
     _steps: list[Any]
 
@@ -68,35 +72,50 @@ class SchemaChange:
         comment: str | None = None,
         move: Move | None = None,
     ) -> SchemaChange:
-        added = {"AddColumn": DataField(0, _column(field_name), data_type, comment).to_dict()}
-        return _change(added, *(SchemaChange.update_column_position(move)._steps if move else ()))
+        path, name = _split(field_name)
+        added = {"AddColumn": DataField(0, name, data_type, comment).to_dict()}
+        moved = SchemaChange.update_column_position(move)._steps if move else []
+        return _inside(path, added, *moved)
 
     @staticmethod
     def rename_column(field_name: str | Sequence[str], new_name: str) -> SchemaChange:
-        return _change({"RenameColumn": [_column(field_name), new_name]})
+        path, name = _split(field_name)
+        return _inside(path, {"RenameColumn": [name, new_name]})
 
     @staticmethod
     def drop_column(field_name: str | Sequence[str]) -> SchemaChange:
-        return _change({"DropColumn": _column(field_name)})
+        path, name = _split(field_name)
+        return _inside(path, {"DropColumn": name})
 
     @staticmethod
     def update_column_type(
         field_name: str | Sequence[str], new_data_type: DataType, keep_nullability: bool = False
     ) -> SchemaChange:
-        """Widens a column: the new type must hold every value of the old."""
-        widened = {"WidenColumn": [_column(field_name), new_data_type.to_dict()]}
-        nullability = {"SetNullable": [_column(field_name), new_data_type.nullable]}
-        return _change(widened) if keep_nullability else _change(widened, nullability)
+        """Old rows are cast whenever they are read, which may cut text or wrap numbers round."""
+        path, name = _split(field_name)
+        retyped = {"ChangeType": [name, new_data_type.to_dict()]}
+        nullability = {"SetNullable": [name, new_data_type.nullable]}
+        return _inside(path, retyped) if keep_nullability else _inside(path, nullability, retyped)
 
     @staticmethod
     def update_column_nullability(
         field_name: str | Sequence[str], new_nullability: bool
     ) -> SchemaChange:
-        return _change({"SetNullable": [_column(field_name), new_nullability]})
+        path, name = _split(field_name)
+        return _inside(path, {"SetNullable": [name, new_nullability]})
 
     @staticmethod
     def update_column_comment(field_name: str | Sequence[str], comment: str | None) -> SchemaChange:
-        return _change({"CommentColumn": [_column(field_name), comment]})
+        path, name = _split(field_name)
+        return _inside(path, {"CommentColumn": [name, comment]})
+
+    @staticmethod
+    def update_column_default_value(
+        field_names: str | Sequence[str], default_value: str | None
+    ) -> SchemaChange:
+        """Sets what is stored in place of a null, as text such as `"42"`. None removes it."""
+        path, name = _split(field_names)
+        return _inside(path, {"SetDefault": [name, default_value]})
 
     @staticmethod
     def update_column_position(move: Move) -> SchemaChange:
@@ -111,8 +130,13 @@ def _change(*steps: Any) -> SchemaChange:
     return change
 
 
-def _column(path: str | Sequence[str]) -> str:
-    name, *inside = _convert.names(path)
-    if inside:
-        raise UnsupportedError(f"a field inside column `{name}` cannot be changed")
-    return name
+def _inside(path: list[str], *steps: Any) -> SchemaChange:
+    return _change(*({"Inside": [path, step]} if path else step for step in steps))
+
+
+def _split(field: str | Sequence[str]) -> tuple[list[str], str]:
+    """The path to a field, and its own name."""
+    names = list(_convert.names(field))
+    if not names:
+        raise InvalidInputError("a change needs the name of a column")
+    return names[:-1], names[-1]
