@@ -81,7 +81,6 @@ pub const TABLE: &[Entry] = &[
         "metadata.iceberg.storage",
         &["disabled"],
     ),
-    refused(COMMITS, "partitions in a metastore", "metastore.partitioned-table", OFF),
     refused(WRITING, "row sidecars", "data-evolution.row-sidecar.enabled", OFF),
     refused(
         WRITING,
@@ -231,6 +230,10 @@ pub const TABLE: &[Entry] = &[
     harmless(
         "They tune encodings that every reader understands",
         "manifest.delete-file-drop-stats metadata.stats-dense-store avro.* orc.* parquet.*",
+    ),
+    harmless(
+        "A REST catalog learns the partitions from each commit, and a file system keeps no list",
+        "metastore.partitioned-table",
     ),
     harmless("Java no longer reads it; a default value is part of its column", "fields.*.default-value"),
     harmless(

@@ -2,6 +2,7 @@
 //!
 //! Another process steers it with `POST /test/script` and reads its log with `GET /test/log`.
 
+mod partitions;
 mod routes;
 
 use std::collections::{HashMap, VecDeque};
@@ -69,6 +70,8 @@ struct State {
     log: Vec<Logged>,
     /// How often the table of each name has been dropped.
     drops: HashMap<String, usize>,
+    /// By the directory and the branch of their table.
+    partitions: HashMap<(String, String), partitions::Partitions>,
 }
 
 /// The server. It stops when dropped.
@@ -115,6 +118,11 @@ impl RestServer {
     /// Changes how it behaves.
     pub fn script(&self, change: impl FnOnce(&mut Script)) {
         change(&mut self.state().script);
+    }
+
+    /// What it knows of the partitions of `table`, in the form of the call that lists them.
+    pub fn partitions(&self, table: &rowsmith::Table) -> Vec<Value> {
+        self.state().partitions.entry(routes::place_of(table)).or_default().list()
     }
 
     /// The requests since this was last asked.

@@ -157,6 +157,10 @@ async fn route(
                     let storage = Stores::default().open(&place, &state.options).await?;
                     catalog.drop_branch(&storage, &place).await.map(done)
                 }
+                ("GET", ["partitions"]) => {
+                    let known = state.partitions.entry(place_of(&table)).or_default();
+                    Ok(json!({"partitions": known.list()}))
+                }
                 _ => about_table(state, &table, (method, action), &body).await,
             }
         }
@@ -186,7 +190,11 @@ async fn about_table(
     }
 }
 
-async fn commit(state: &State, session: &Rowsmith, table: &Table, body: &Value) -> Result<Value> {
+pub(super) fn place_of(table: &Table) -> (String, String) {
+    (table.location().to_owned(), table.branch().to_owned())
+}
+
+async fn commit(state: &mut State, session: &Rowsmith, table: &Table, body: &Value) -> Result<Value> {
     let (snapshot, latest) =
         (field::<Snapshot>(body, "snapshot")?, table.history(Some(1)).await?.pop());
     if body["baseSnapshotUuid"].as_str()
@@ -204,6 +212,9 @@ async fn commit(state: &State, session: &Rowsmith, table: &Table, body: &Value) 
             &Publication::new(snapshot, latest.as_ref(), Vec::new()),
         )
         .await?;
+    if published == Publish::Won {
+        state.partitions.entry(place_of(table)).or_default().add(&body["statistics"]);
+    }
     Ok(json!({"success": published == Publish::Won}))
 }
 

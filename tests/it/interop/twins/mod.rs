@@ -25,7 +25,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("index_bloom_embedded", "for writing (file indexes)"),
     ("index_primary_key", "for writing (file indexes)"),
     ("index_range_bitmap", "for writing (file indexes)"),
-    ("metastore_partitioned", "for writing (partitions in a metastore)"),
     ("orc_codecs", "`lz4` is not supported for writing ORC"),
     ("parquet_bloom_v2", "for writing (bloom filters)"),
     ("per_level", "for writing (settings by level)"),
