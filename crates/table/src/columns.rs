@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::{batch_of, convert, sizing};
-use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::data::{Decoder, OpenFile, Source};
 use rowsmith_ports::Batches;
@@ -91,7 +91,6 @@ impl Reader {
         let absent = new_null_array(&DataType::Null, batch.num_rows());
         let columns = self.stored.iter().zip(&self.wanted).map(|(stored, wanted)| {
             let array = batch.column_by_name(&stored.name).unwrap_or(&absent);
-            check_unshredded(array.data_type(), stored)?;
             let zone = self.source.zone();
             convert::stored_in(array, &stored.data_type, wanted, self.nanos, zone).map_err(
                 |error| match error.kind() {
@@ -105,25 +104,4 @@ impl Reader {
         });
         batch_of(&self.schema, columns.collect::<Result<_>>()?, batch.num_rows())
     }
-}
-
-/// Refuses a variant with shredded fields. A file keeps them after the option for them is gone.
-fn check_unshredded(layout: &DataType, column: &Field) -> Result<()> {
-    fn is_shredded(layout: &DataType) -> bool {
-        match layout {
-            DataType::Struct(fields) => {
-                (fields.find("metadata").is_some() && fields.find("typed_value").is_some())
-                    || fields.iter().any(|field| is_shredded(field.data_type()))
-            }
-            DataType::List(item) | DataType::Map(item, _) => is_shredded(item.data_type()),
-            _ => false,
-        }
-    }
-    if is_shredded(layout) && column.kind().find(&|kind| *kind == TypeKind::Variant).is_some() {
-        return Err(Error::unsupported(format!(
-            "column `{}` holds shredded variants, which are not supported",
-            column.name
-        )));
-    }
-    Ok(())
 }

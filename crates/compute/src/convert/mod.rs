@@ -4,7 +4,9 @@ mod altered;
 mod floats;
 mod lists;
 mod scalars;
+mod shredded;
 mod temporal;
+mod variant;
 
 use std::sync::Arc;
 
@@ -130,6 +132,9 @@ impl Converter<'_> {
             return Ok(new_null_array(&target, array.len()));
         }
         match (&target, then) {
+            (Arrow::Struct(fields), Some(TypeKind::Variant)) if shredded::is_shredded(array) => {
+                Ok(shredded::rebuild(array.as_struct(), fields)?)
+            }
             (Arrow::Struct(fields), _) => self.row(array, then, kind, fields),
             (Arrow::List(_) | Arrow::FixedSizeList(..) | Arrow::Map(..), _) => {
                 self.collection(array, then, kind, &target)

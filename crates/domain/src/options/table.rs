@@ -33,12 +33,6 @@ pub const TABLE: &[Entry] = &[
     refused(ROWS, "shredded maps", "fields.*.map.storage-layout", &["default"]),
     refused(
         ROWS,
-        "shredded variants",
-        "variant.shreddingSchema parquet.variant.shreddingSchema variant.inferShreddingSchema",
-        OFF,
-    ),
-    refused(
-        ROWS,
         "rows from other branches",
         "scan.fallback-branch scan.fallback-snapshot-branch scan.fallback-delta-branch \
          scan.primary-branch",
@@ -235,6 +229,11 @@ pub const TABLE: &[Entry] = &[
         "A REST catalog learns the partitions from each commit, and a file system keeps no list",
         "metastore.partitioned-table",
     ),
+    harmless(
+        "They say how Java shreds variants. Rowsmith writes them whole, and both read either",
+        "variant.shreddingSchema parquet.variant.shreddingSchema variant.inferShreddingSchema \
+         variant.shredding.*",
+    ),
     harmless("Java no longer reads it; a default value is part of its column", "fields.*.default-value"),
     harmless(
         "They steer Flink's and Spark's jobs",
@@ -274,7 +273,7 @@ pub const TABLE: &[Entry] = &[
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
          fields.*.pk-vector.distance.metric file-index.* format-table.* \
          incremental-between-scan-mode incremental-between-tag-to-snapshot metadata.iceberg.* \
-         scan.fallback-branch.read-fail-fast variant.shredding.*",
+         scan.fallback-branch.read-fail-fast",
     ),
 ];
 

@@ -9,8 +9,8 @@ mod values;
 
 use std::path::PathBuf;
 
-use rowsmith::{ErrorKind, SchemaChange, SnapshotId};
-use rowsmith_testkit::{files_below, on_executor, read, refused};
+use rowsmith::{ErrorKind, SnapshotId};
+use rowsmith_testkit::{files_below, on_executor, read};
 
 use self::steps::Twin;
 use super::java::copy_folder;
@@ -28,7 +28,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("orc_codecs", "`lz4` is not supported for writing ORC"),
     ("parquet_bloom_v2", "for writing (bloom filters)"),
     ("per_level", "for writing (settings by level)"),
-    ("variant_shredded", "for reading (shredded variants)"),
 ];
 
 #[test]
@@ -41,19 +40,6 @@ fn twins_give_javas_results_on_the_chosen_executor() {
 #[ignore = "needs ROWSMITH_JAVA_TWINS"]
 fn twins_give_javas_results_on_the_fallback() {
     run_all("fallback");
-}
-
-#[test]
-#[ignore = "needs ROWSMITH_JAVA_TWINS"]
-fn shredded_variants_are_named_also_when_their_option_is_gone() {
-    on_executor("auto", async |sandbox| {
-        let copy = sandbox.root.join("shredded");
-        copy_folder(&folder().join("variant_shredded/start"), &copy);
-        let table = sandbox.session.open(copy.to_str().unwrap()).await.unwrap();
-        table.alter([SchemaChange::RemoveOption("variant.shreddingSchema".into())]).await.unwrap();
-        let everything = async { table.scan().await?.into_batches().await };
-        refused(everything.await, ErrorKind::Unsupported, "`doc` holds shredded variants");
-    });
 }
 
 #[test]

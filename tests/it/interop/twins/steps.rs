@@ -138,6 +138,7 @@ impl Twin {
 
     /// `rows` in an order of their own, as are the arrays that Java keeps in none.
     fn sorted(&self, mut rows: Vec<Value>, columns: &[Field]) -> String {
+        values::decode_variants(&mut rows, columns);
         for name in self.case["unordered"].as_array().into_iter().flatten() {
             let index = columns.iter().position(|column| *name == column.name).unwrap();
             for items in rows.iter_mut().filter_map(|row| row[index].as_array_mut()) {

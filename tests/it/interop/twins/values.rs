@@ -1,5 +1,7 @@
 //! The values of a twin's `case.json`, in the test kit's spelling.
 
+use parquet_variant::{Variant, VariantBuilder};
+use parquet_variant_json::{JsonToVariant, VariantToJson};
 use rowsmith::{DataType, Field, TypeKind};
 use rowsmith_domain::keyed::{RowKind, VALUE_KIND};
 use serde_json::{Value, json};
@@ -42,6 +44,23 @@ fn respelled(java: &Value, of: &DataType) -> Value {
             json!(text.replace('.', "").parse::<i128>().unwrap().to_string())
         }
         TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => json!(java.to_string()),
+        TypeKind::Variant => {
+            let mut builder = VariantBuilder::new();
+            builder.append_json(text).unwrap();
+            let (metadata, value) = builder.finish();
+            json!([hex::encode(value), hex::encode(metadata)])
+        }
         _ => java.clone(),
+    }
+}
+
+/// Puts the JSON of each variant of `rows` in place of its bytes, which one value has many of.
+pub(super) fn decode_variants(rows: &mut [Value], columns: &[Field]) {
+    for at in (0..columns.len()).filter(|at| *columns[*at].kind() == TypeKind::Variant) {
+        for cell in rows.iter_mut().map(|row| &mut row[at]).filter(|cell| !cell.is_null()) {
+            let [value, metadata] =
+                [0, 1].map(|part| hex::decode(cell[part].as_str().unwrap()).unwrap());
+            *cell = Variant::try_new(&metadata, &value).unwrap().to_json_value().unwrap();
+        }
     }
 }
