@@ -2,6 +2,7 @@
 //! who asks.
 
 mod added;
+mod branches;
 mod changelog;
 mod compare;
 mod count;
@@ -17,6 +18,7 @@ mod state;
 mod version;
 mod view;
 
+pub(crate) use self::branches::{require_droppable, require_other_branch, require_own_rows, whole_scan};
 pub(crate) use self::compare::differences;
 pub use self::delta::CHANGE;
 pub(crate) use self::delta::{
@@ -30,7 +32,7 @@ pub(crate) use self::prune::{in_partitions, prune, retained};
 pub use self::readable::Query;
 pub(crate) use self::readable::{Readable, columns_named};
 pub use self::rows::Reading;
-pub(crate) use self::rows::{in_given_order, limited, read_through};
+pub(crate) use self::rows::{chained, in_given_order, limited, read_through};
 pub use self::select::Selection;
 pub(crate) use self::select::{Chooser, select};
 pub use self::split::Split;

@@ -4,6 +4,7 @@ use rowsmith_domain::expr::{Expr, distinct_columns};
 use rowsmith_domain::grant::{Grant, Lens};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::location::TableRef;
+use rowsmith_domain::options::OtherBranch;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::{Snapshot, Version};
@@ -41,6 +42,8 @@ pub(crate) struct Readable {
     pub(crate) lens: Option<Lens>,
     /// Empty if the handle has a plan.
     pub(crate) state: State,
+    /// As the table's options name it now, whichever state is read.
+    pub(super) other_branch: Option<OtherBranch>,
 }
 
 impl Readable {
@@ -91,7 +94,7 @@ impl Readable {
             None if handle.plan.is_some() => State::default(),
             None => State::latest(&table).await?,
         };
-        Ok(Self { table, grant, lens, state })
+        Ok(Self { table, grant, lens, state, other_branch: opened.settings.other_branch.clone() })
     }
 
     /// `columns` as the caller gets them.

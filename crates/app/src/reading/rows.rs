@@ -1,13 +1,15 @@
 //! The rows that a caller gets: through the grant, in the order asked for, up to a limit.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::lens::look_through;
 use rowsmith_compute::sizing::gather;
-use rowsmith_compute::{filter, last_numbers, rows_where};
-use rowsmith_domain::Result;
+use rowsmith_compute::{batch_of, filter, last_numbers, rows_where};
+use rowsmith_domain::{Error, Result};
 use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::grant::Lens;
 use rowsmith_domain::ids::SnapshotId;
@@ -36,6 +38,30 @@ impl Reading {
         let snapshot = view.plan().snapshot();
         Self { schema, batches, executor: view.selection.clone(), snapshot }
     }
+}
+
+/// The rows of `readings`, which have the same columns, one after another and up to `limit`.
+pub(crate) fn chained(readings: Vec<Reading>, limit: Option<u64>) -> Result<Reading> {
+    let mut readings = readings.into_iter();
+    let mut whole = readings.next().ok_or_else(|| Error::invalid("there is no split to read"))?;
+    let mut fields = Vec::from_iter(whole.schema.fields().iter().map(|field| (**field).clone()));
+    let mut streams = Vec::new();
+    for reading in readings {
+        // Two branches may differ in which columns are NOT NULL.
+        for (field, other) in fields.iter_mut().zip(reading.schema.fields()) {
+            field.set_nullable(field.is_nullable() || other.is_nullable());
+        }
+        streams.push(reading.batches);
+    }
+    if streams.is_empty() {
+        return Ok(whole);
+    }
+    let schema = Arc::new(Schema::new(fields));
+    whole.schema = Arc::clone(&schema);
+    let batches = whole.batches.chain(stream::iter(streams).flatten());
+    let batches = batches
+        .and_then(move |batch| ready(batch_of(&schema, batch.columns().to_vec(), batch.num_rows())));
+    Ok(Reading { batches: limited(batches.boxed(), limit.unwrap_or(u64::MAX)), ..whole })
 }
 
 /// Reads `request`. Under a `lens`, the caller's filter meets only what the lens shows.

@@ -1,10 +1,12 @@
 //! A scan as plain data. The whole of it is one split, which divides into splits for other
 //! processes and joins again for the threads of one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
+use rowsmith_domain::binary_row::BinaryRow;
+use rowsmith_domain::location::TableRef;
 use rowsmith_domain::expr::{Expr, Predicate, Scope};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
@@ -20,11 +22,12 @@ use rowsmith_ports::{ReadRequest, Work};
 use serde::{Deserialize, Serialize};
 
 use super::added::added_after;
+use super::branches::on_branch;
 use super::changelog::{Part, changes_after, is_reported, keys_stay_in_place, value_names};
 use super::count::take_countable;
 use super::narrow::Lookup;
 use super::{
-    Extent, Query, Readable, Reading, columns_named, limited, prune, read_through, select,
+    Extent, Query, Readable, Reading, columns_named, limited, prune, read_through, retained, select,
 };
 use crate::table::{Handle, Opened, Staging};
 
@@ -43,6 +46,9 @@ pub struct Split {
     plan: Plan,
     /// The rows that can match, where an index has told.
     rows: Option<RowIds>,
+    /// The branch that was scanned, if these files are those of one that fills it in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scanned: Option<TableRef>,
 }
 
 /// What all splits of one scan have in common.
@@ -103,7 +109,7 @@ impl Split {
 
     /// All that `query` may have to read of `readable`.
     pub(crate) async fn whole(handle: &Handle, readable: &Readable, query: &Query) -> Result<Self> {
-        let Readable { table, state, lens, grant } = readable;
+        let Readable { table, state, lens, grant, .. } = readable;
         let request = Request {
             columns: query.columns.clone(),
             filter: query.filter.clone(),
@@ -152,7 +158,44 @@ impl Split {
         if let Some(rows) = &rows {
             plan.groups.retain(|group| group.row_range().is_some_and(|range| rows.overlaps(range)));
         }
-        Ok(Self { version, request, plan, rows })
+        Ok(Self { version, request, plan, rows, scanned: None })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.plan.groups.is_empty()
+    }
+
+    /// Drops the files of `partitions`, which are those of a branch of `table`.
+    pub(super) fn leave_out(
+        &mut self,
+        partitions: &BTreeSet<BinaryRow>,
+        table: &Opened,
+    ) -> Result<()> {
+        self.plan.groups = retained(std::mem::take(&mut self.plan.groups), |group| {
+            Ok(!partitions.contains(&table.partitioning.canonical(&group.partition)?))
+        })?;
+        Ok(())
+    }
+
+    /// Makes it part of a scan of `table`, which is another branch than that of its files.
+    pub(super) fn for_scan_of(self, table: &TableRef) -> Self {
+        Self { scanned: Some(table.clone()), ..self }
+    }
+
+    /// The caller's `handle`, on the branch that has its files.
+    pub(crate) fn reach(&self, handle: &Handle) -> Result<Handle> {
+        match &self.scanned {
+            Some(scanned) if *scanned == handle.table => on_branch(handle, self.plan.table.branch()),
+            _ => Ok(handle.clone()),
+        }
+    }
+
+    pub(crate) fn is_of_same_branch(&self, other: &Self) -> bool {
+        self.scanned == other.scanned
+    }
+
+    pub(crate) fn limit(&self) -> Option<u64> {
+        self.request.limit
     }
 
     /// Its parts, `at_least` so many if it has as many groups or buckets. They have none of the
@@ -171,6 +214,7 @@ impl Split {
             version: self.version,
             request: self.request.clone(),
             rows: self.rows.as_ref().map(|rows| rows & &plan.row_ids()),
+            scanned: self.scanned.clone(),
             plan,
         };
         Ok(plans.into_iter().map(part).collect())

@@ -1,6 +1,7 @@
 //! Table options, parsed once into [`Settings`]. Names and defaults agree with `CoreOptions`,
 //! apart from the defaults of `commit.max-retries` and `sorted-index.records-per-range`.
 
+mod branches;
 mod buckets;
 mod codecs;
 mod connection;
@@ -17,6 +18,7 @@ mod value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use self::branches::OtherBranch;
 pub use self::buckets::{BucketSettings, Changelog};
 pub use self::codecs::CODEC_OPTIONS;
 pub(crate) use self::codecs::spell_codecs_for_java;
@@ -167,6 +169,9 @@ pub struct Settings {
     pub scan_snapshot: Option<i64>,
     /// `scan.tag-name`.
     pub scan_tag: Option<String>,
+    /// `scan.fallback-branch` or `scan.primary-branch`.
+    #[doc(hidden)]
+    pub other_branch: Option<OtherBranch>,
     /// `rowsmith.executor`.
     pub executor: ExecutorChoice,
     /// `rowsmith.memory-limit`.
@@ -248,6 +253,7 @@ impl Settings {
                 .unwrap_or(UpdateStrategy::Rewrite),
             scan_snapshot: read.get("scan.snapshot-id")?,
             scan_tag: options.get("scan.tag-name").cloned(),
+            other_branch: OtherBranch::parse(options)?,
             executor: read.get("rowsmith.executor")?.unwrap_or(ExecutorChoice::Auto),
             memory_limit: size("rowsmith.memory-limit")?.unwrap_or(256 * MIB),
             fsync: flag("rowsmith.fsync", true)?,

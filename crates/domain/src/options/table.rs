@@ -33,9 +33,8 @@ pub const TABLE: &[Entry] = &[
     refused(ROWS, "shredded maps", "fields.*.map.storage-layout", &["default"]),
     refused(
         ROWS,
-        "rows from other branches",
-        "scan.fallback-branch scan.fallback-snapshot-branch scan.fallback-delta-branch \
-         scan.primary-branch",
+        "the branches of chain tables",
+        "scan.fallback-snapshot-branch scan.fallback-delta-branch",
         NO_VALUE,
     ),
     refused(
@@ -174,6 +173,7 @@ pub const TABLE: &[Entry] = &[
          manifest.target-file-size manifest.merge-min-count \
          manifest.full-compaction-threshold-size add-column-before-partition",
     ),
+    implemented("Rows from another branch", "scan.fallback-branch scan.primary-branch"),
     implemented(
         "Changes of type",
         "alter-column-null-to-not-null.disabled disable-explicit-type-casting",
@@ -263,6 +263,7 @@ pub const TABLE: &[Entry] = &[
     harmless(
         "They set Java's own checks; Rowsmith's stay as they are",
         "deletion-vectors.modifiable partition.timestamp-format.strict \
+         scan.fallback-branch.read-fail-fast \
          scan.ignore-corrupt-files scan.ignore-lost-files",
     ),
     harmless(
@@ -272,8 +273,7 @@ pub const TABLE: &[Entry] = &[
          fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
          fields.*.pk-vector.distance.metric file-index.* format-table.* \
-         incremental-between-scan-mode incremental-between-tag-to-snapshot metadata.iceberg.* \
-         scan.fallback-branch.read-fail-fast",
+         incremental-between-scan-mode incremental-between-tag-to-snapshot metadata.iceberg.*",
     ),
 ];
 

@@ -25,7 +25,7 @@ use crate::changing::{Basis, Outcome, RowNames, Staged, kind_of};
 use crate::commit::Replanning;
 use crate::operations::conclude::conclude;
 use crate::operations::spread::Cluster;
-use crate::reading::{Chooser, Extent, View};
+use crate::reading::{Chooser, Extent, View, require_own_rows};
 use crate::table::Handle;
 
 /// Runs `request`. Commits made before a failure stay.
@@ -66,6 +66,7 @@ impl<'a> Run<'a> {
         let table = &basis.table;
         basis.require_whole("a backfill")?;
         request.check(table)?;
+        require_own_rows(table, Extent::Everything).await?;
         let mut plan = basis.plan(Extent::Everything).await?;
         let has_job = request.job.is_some();
         let progress: Box<dyn Progress> = match kind_of(&table.schema).row_names() {

@@ -10,7 +10,7 @@ use rowsmith_ports::Work;
 use crate::changing::{
     Assignments, Basis, Collector, Intent, Staged, add_message, begin, kind_of, messages_for,
 };
-use crate::reading::{Chooser, Extent, in_partitions};
+use crate::reading::{Chooser, Extent, in_partitions, require_droppable};
 
 pub(super) async fn update(
     basis: &Basis,
@@ -52,6 +52,7 @@ async fn drop_partitions(
     filter: &Predicate,
 ) -> Result<Staged> {
     let table = &basis.table;
+    require_droppable(table, Extent::Matching(filter)).await?;
     let plan = basis.plan(Extent::Matching(filter)).await?;
     let view = chooser.choose(table, Work::Delete, plan).await?;
     let mut places = BTreeMap::new();

@@ -8,7 +8,7 @@ use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::arrow_types;
 
 use crate::commit::publish_schema;
-use crate::reading::State;
+use crate::reading::{State, require_other_branch};
 use crate::table::{Handle, first_schema, next_schema, only_in};
 
 /// How often a schema change starts over because another came first.
@@ -39,6 +39,9 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
         }
         let next = next_schema(handle, &current, changes)?;
         let table = handle.open_as(next.clone()).await?;
+        if table.settings.other_branch != current.settings().ok().and_then(|old| old.other_branch) {
+            require_other_branch(&table).await?;
+        }
         let indexes = State::latest(&table).await?.indexes;
         rules::check_unindexed(&only_in(&current, &next), indexes.iter())?;
         if publish_schema(&table, &next, changes).await? {

@@ -20,7 +20,7 @@ use rowsmith_ports::Work;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use crate::reading::{
-    Extent, Readable, Reading, View, columns_named, fresh_indexes, in_given_order, select,
+    Extent, Readable, Reading, View, columns_named, fresh_indexes, in_given_order, require_own_rows, select,
 };
 use crate::table::{Handle, Opened};
 
@@ -165,6 +165,7 @@ pub async fn search(handle: &Handle, request: &Search) -> Result<Reading> {
     let readable = Readable::open_whole_at(handle, request.version.clone()).await?;
     let table = &readable.table;
     super::require_row_ids(table)?;
+    require_own_rows(table, Extent::Everything).await?;
     let (kind, usual) = if matches!(request.target, Target::Vector(_)) {
         (IndexKind::Vector, "ivf-flat")
     } else {

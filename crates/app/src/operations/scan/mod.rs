@@ -9,16 +9,19 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{ReadRequest, Work};
 
 use crate::reading::{
-    Extent, Query, Readable, Reading, Split, columns_named, in_given_order, limited, prune,
-    read_through, select,
+    Extent, Query, Readable, Reading, Split, chained, columns_named, in_given_order, limited, prune,
+    read_through, select, whole_scan,
 };
 use crate::table::Handle;
 
 /// Streams the rows that `query` asks for.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
-    let readable = Readable::open(handle, query).await?;
-    Split::whole(handle, &readable, query).await?.read(readable).await
+    let mut readings = Vec::new();
+    for (split, readable) in whole_scan(handle, query).await? {
+        readings.push(split.read(readable).await?);
+    }
+    chained(readings, query.limit)
 }
 
 /// How many rows `query` gives.
@@ -32,8 +35,11 @@ pub async fn count(handle: &Handle, query: &Query) -> Result<u64> {
 /// The splits that together give the rows of `query`; `at_least` so many if the files allow.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn splits(handle: &Handle, query: &Query, at_least: usize) -> Result<Vec<Split>> {
-    let readable = Readable::open(handle, query).await?;
-    Split::whole(handle, &readable, query).await?.divide(&readable.table, at_least).await
+    let mut splits = Vec::new();
+    for (whole, readable) in whole_scan(handle, query).await? {
+        splits.extend(whole.divide(&readable.table, at_least).await?);
+    }
+    Ok(splits)
 }
 
 /// Streams the rows of `splits`, which come from one scan. Their files answer `other`, if it is
@@ -44,12 +50,20 @@ pub async fn read_splits(
     splits: &[Split],
     other: Option<&Query>,
 ) -> Result<Reading> {
-    let mut split = Split::join(splits)?;
-    if let Some(query) = other {
-        split.ask_instead(handle, query).await?;
+    let mut readings = Vec::new();
+    let mut limit = None;
+    let branches = Vec::from_iter(splits.chunk_by(Split::is_of_same_branch));
+    for of_branch in branches {
+        let mut split = Split::join(of_branch)?;
+        let handle = split.reach(handle)?;
+        if let Some(query) = other {
+            split.ask_instead(&handle, query).await?;
+        }
+        limit = split.limit();
+        let readable = split.open(&handle).await?;
+        readings.push(split.read(readable).await?);
     }
-    let readable = split.open(handle).await?;
-    split.read(readable).await
+    chained(readings, limit)
 }
 
 /// Reads the rows with `row_ids`, in that order. An unknown, deleted or hidden id is an error.

@@ -14,7 +14,7 @@ pub(super) use self::drive::conclude_shares;
 pub use self::drive::{commit_shares, run_shares};
 pub use self::route::{BucketRouter, KeyRouter, Parts, by_row_id, plan_write};
 use crate::changing::{Basis, Intent, Staged, kind_of, require_row_ids};
-use crate::reading::Extent;
+use crate::reading::{Extent, require_own_rows};
 use crate::table::{Handle, Opened};
 
 /// Captures the latest snapshot for a caller who may change its rows: `by_row_id`, or as it finds them.
@@ -24,6 +24,7 @@ pub async fn plan_change(handle: &Handle, by_row_id: bool) -> Result<Plan> {
         require_row_ids(&basis.table, "a distributed change")?;
     } else {
         require_shares_of_files(&basis.table)?;
+        require_own_rows(&basis.table, Extent::Everything).await?;
     }
     let mut plan = basis.plan(Extent::Everything).await?;
     plan.schema = basis.stored_schema().await?;
