@@ -16,6 +16,7 @@ pub mod file;
 pub mod file_progress;
 pub mod grant;
 pub mod group;
+pub mod iceberg;
 pub mod ids;
 pub mod index;
 pub mod java;

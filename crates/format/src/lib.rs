@@ -6,6 +6,7 @@ pub mod blob;
 pub mod container;
 pub mod data;
 pub mod deletion;
+pub mod iceberg;
 pub mod index;
 pub mod manifest;
 pub mod metadata;

@@ -18,6 +18,7 @@ use super::CommitOptions;
 use super::attempt::Attempt;
 use super::effect::{Counter, Effect};
 use super::history::History;
+use super::iceberg::refresh_iceberg;
 use super::messages::{check_staged, check_table, staged_files};
 use super::rebase::Standing;
 use super::vectors::VectorChanges;
@@ -200,7 +201,12 @@ impl<'a> Commit<'a> {
         if !self.table.dry_run {
             remove(self.table.files.storage.as_ref(), std::mem::take(&mut self.owned)).await;
         }
-        Ok(Outcome { bytes_written: self.bytes_written, ..outcome? })
+        let outcome = outcome?;
+        if outcome.snapshot.is_some() {
+            let won = self.unsettled.as_ref().map(|won| won.commit.snapshot.schema_id);
+            refresh_iceberg(self.table, won.unwrap_or_default()).await;
+        }
+        Ok(Outcome { bytes_written: self.bytes_written, ..outcome })
     }
 
     async fn publish(&mut self) -> Result<Outcome> {

@@ -41,6 +41,10 @@ pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Resu
         return Err(handle.missing());
     }
     let schema = Schema::create(definition, handle.ports.clock.now_millis())?;
+    let settings = schema.settings()?;
+    if settings.iceberg.is_on && handle.table.is_placed() {
+        rowsmith_domain::iceberg::directory(handle.table.root(), &settings)?;
+    }
     check_usable(&schema, &schema.fields).map(|()| schema)
 }
 

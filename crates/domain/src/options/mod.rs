@@ -8,6 +8,7 @@ mod connection;
 mod dedicated;
 mod external;
 mod fixed;
+mod iceberg;
 mod indexes;
 mod retention;
 mod stores;
@@ -28,6 +29,8 @@ pub use self::connection::{
 };
 pub use self::dedicated::DedicatedSettings;
 pub(crate) use self::fixed::{check_change, check_override};
+pub(crate) use self::iceberg::Folder;
+pub use self::iceberg::IcebergSettings;
 pub(crate) use self::indexes::check_stale_indexes;
 pub use self::indexes::{IndexSettings, OnUpdate};
 pub use self::retention::{Retention, parse_duration};
@@ -172,6 +175,9 @@ pub struct Settings {
     /// `scan.fallback-branch` or `scan.primary-branch`.
     #[doc(hidden)]
     pub other_branch: Option<OtherBranch>,
+    /// The options of Iceberg metadata.
+    #[doc(hidden)]
+    pub iceberg: IcebergSettings,
     /// `rowsmith.executor`.
     pub executor: ExecutorChoice,
     /// `rowsmith.memory-limit`.
@@ -254,6 +260,7 @@ impl Settings {
             scan_snapshot: read.get("scan.snapshot-id")?,
             scan_tag: options.get("scan.tag-name").cloned(),
             other_branch: OtherBranch::parse(options)?,
+            iceberg: IcebergSettings::parse(&read)?,
             executor: read.get("rowsmith.executor")?.unwrap_or(ExecutorChoice::Auto),
             memory_limit: size("rowsmith.memory-limit")?.unwrap_or(256 * MIB),
             fsync: flag("rowsmith.fsync", true)?,
@@ -326,6 +333,10 @@ fn require(enabled: bool, action: &str, key: &str) -> Result<()> {
 
 /// Turns on row tracking, data evolution and deletion vectors where `options` allow it.
 pub(crate) fn enable_row_changes(options: &mut Options) {
+    // Iceberg's readers know neither column files nor Paimon's deletion vectors.
+    if iceberg::folder_by_storage(&Reader(options)).is_some() {
+        return;
+    }
     let unbucketed = options.get("bucket").is_none_or(|count| count.trim() == "-1");
     let mut enable = |key: &str| {
         options.entry(key.to_owned()).or_insert_with(|| "true".into()).eq_ignore_ascii_case("true")

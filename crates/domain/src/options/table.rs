@@ -70,10 +70,11 @@ pub const TABLE: &[Entry] = &[
     ),
     refused(
         &[Writing, Committing, Tagging],
-        "Iceberg metadata",
+        "Iceberg's catalog services",
         "metadata.iceberg.storage",
-        &["disabled"],
+        &["disabled", "table-location", "hadoop-catalog"],
     ),
+    refused(&[Writing, Committing, Tagging], "later versions of Iceberg", "metadata.iceberg.format-version", &["2"]),
     refused(WRITING, "row sidecars", "data-evolution.row-sidecar.enabled", OFF),
     refused(
         WRITING,
@@ -175,6 +176,11 @@ pub const TABLE: &[Entry] = &[
     ),
     implemented("Rows from another branch", "scan.fallback-branch scan.primary-branch"),
     implemented(
+        "Iceberg metadata",
+        "metadata.iceberg.storage-location metadata.iceberg.delete-after-commit.enabled \
+         metadata.iceberg.previous-versions-max metadata.iceberg.manifest-legacy-version",
+    ),
+    implemented(
         "Changes of type",
         "alter-column-null-to-not-null.disabled disable-explicit-type-casting",
     ),
@@ -234,6 +240,7 @@ pub const TABLE: &[Entry] = &[
         "variant.shreddingSchema parquet.variant.shreddingSchema variant.inferShreddingSchema \
          variant.shredding.*",
     ),
+    harmless("They tune Iceberg's manifests, or reach its catalog services", "metadata.iceberg.*"),
     harmless("Java no longer reads it; a default value is part of its column", "fields.*.default-value"),
     harmless(
         "They steer Flink's and Spark's jobs",
@@ -273,7 +280,7 @@ pub const TABLE: &[Entry] = &[
          fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
          fields.*.pk-vector.distance.metric file-index.* format-table.* \
-         incremental-between-scan-mode incremental-between-tag-to-snapshot metadata.iceberg.*",
+         incremental-between-scan-mode incremental-between-tag-to-snapshot",
     ),
 ];
 

@@ -232,6 +232,7 @@ impl Schema {
         options::check_file_names(&self.options)?;
         let settings = self.settings()?;
         self.check_routable(&settings)?;
+        crate::iceberg::check(self, &settings)?;
         let format = FileFormat::named(&settings.file_format)?;
         for column in columns {
             let is_vector = settings.dedicated.is_vector(column);

@@ -214,7 +214,7 @@ fn not_built(format: FileFormat) -> Error {
 
 /// The id that Java's `SpecialFields` gives a list's elements or a map's values at collection
 /// `depth` below the field `parent`. A negative `depth` stands for a map's keys.
-fn collection_id(parent: rowsmith_domain::ids::FieldId, depth: i32) -> i32 {
+pub(crate) fn collection_id(parent: rowsmith_domain::ids::FieldId, depth: i32) -> i32 {
     const BASE: i32 = i32::MAX / 4;
     BASE.wrapping_add(parent.0.wrapping_mul(1024).wrapping_mul(depth.signum())).wrapping_add(depth)
 }

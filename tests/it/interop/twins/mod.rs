@@ -19,7 +19,6 @@ use super::java::copy_folder;
 /// before that one are checked.
 const REFUSED: &[(&str, &str)] = &[
     ("avro_codecs", "`bzip2` is not supported for Avro"),
-    ("iceberg_append", "for writing (Iceberg metadata)"),
     ("index_bitmap_file", "for writing (file indexes)"),
     ("index_bloom_embedded", "for writing (file indexes)"),
     ("index_primary_key", "for writing (file indexes)"),

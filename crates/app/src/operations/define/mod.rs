@@ -7,7 +7,7 @@ use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::arrow_types;
 
-use crate::commit::publish_schema;
+use crate::commit::{check_for_iceberg, publish_schema, refresh_iceberg};
 use crate::reading::{State, require_other_branch};
 use crate::table::{Handle, first_schema, next_schema, only_in};
 
@@ -42,9 +42,11 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
         if table.settings.other_branch != current.settings().ok().and_then(|old| old.other_branch) {
             require_other_branch(&table).await?;
         }
-        let indexes = State::latest(&table).await?.indexes;
-        rules::check_unindexed(&only_in(&current, &next), indexes.iter())?;
+        let state = State::latest(&table).await?;
+        rules::check_unindexed(&only_in(&current, &next), state.indexes.iter())?;
+        check_for_iceberg(&table, &state).await?;
         if publish_schema(&table, &next, changes).await? {
+            refresh_iceberg(&table, next.id).await;
             return Ok(next);
         }
     }
