@@ -59,7 +59,9 @@ pub(crate) fn check(schema: &Schema, settings: &Settings) -> Result<()> {
         return Err(refusal("its readers would misread the files of `data-evolution.enabled`"));
     }
     if settings.deletion_vectors && schema.primary_keys.is_empty() {
-        return Err(refusal("its readers would show the rows that `deletion-vectors.enabled` hides"));
+        return Err(refusal(
+            "its readers would show the rows that `deletion-vectors.enabled` hides",
+        ));
     }
     let is_lacking = |kind: &TypeKind| {
         !matches!(kind, Array(_) | Multiset(_) | Map { .. } | Row(_)) && type_name(kind).is_none()

@@ -183,7 +183,7 @@ impl Table {
     /// Updates every row that has the key of one of `rows`, and inserts the others.
     ///
     /// Keys are compared within a partition, a null equals a null, and of `rows` with one key the
-    /// last counts. A column that `rows` lack is kept, or null in a new row. See also
+    /// last counts. A column that `rows` lack is kept, or in a new row has its default. See also
     /// [`UpsertKey::primary`].
     pub async fn upsert(
         &self,

@@ -1,6 +1,6 @@
 //! What a REST catalog comes to know of a table's partitions.
 
-use rowsmith::{Compaction, SnapshotId, TableDefinition, Version, sql};
+use rowsmith::{Compaction, SnapshotId, TableDefinition, sql};
 use rowsmith_testkit::{batch, columns, on_executor};
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ fn the_commits_alone_keep_the_servers_partitions_right() {
         assert_eq!(known(), json!([["a/b", 2, 1]]));
         table.delete_where(sql("x = 1").unwrap()).await.unwrap();
         assert_eq!(known(), json!([["a/b", 1, 1]]));
-        table.restore(Version::Snapshot(SnapshotId(2))).await.unwrap();
+        table.restore(SnapshotId(2)).await.unwrap();
         assert_eq!(known(), written);
         // Java keeps the calls that add and drop partitions for format tables.
         assert!(server.take_log().iter().all(|request| !request.target.contains("/partitions")));

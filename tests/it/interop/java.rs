@@ -42,7 +42,7 @@ fn warehouse() -> PathBuf {
 }
 
 /// Copies the files below `from`, which may be read-only, into files that are not.
-pub(super) fn copy_folder(from: &Path, to: &Path) {
+pub(crate) fn copy_folder(from: &Path, to: &Path) {
     for file in files_below(from) {
         let target = to.join(&file);
         fs::create_dir_all(target.parent().unwrap()).unwrap();

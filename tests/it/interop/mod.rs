@@ -3,8 +3,10 @@
 mod altered_types;
 mod codecs;
 mod compatibility;
+mod iceberg;
 pub(crate) mod java;
 mod options;
 mod orc_values;
 mod partition_names;
+mod shredded_variants;
 mod twins;

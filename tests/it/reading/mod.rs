@@ -2,6 +2,7 @@
 
 pub(crate) mod blobs;
 mod indexes;
+mod other_branches;
 mod scans;
 mod searches;
 mod selection;

@@ -1,6 +1,7 @@
 //! Helpers that tests of several subjects share. There are no tests here.
 
 pub(crate) mod disk;
+pub(crate) mod iceberg;
 mod steps;
 pub(crate) mod store;
 pub(crate) mod surgery;

@@ -1,5 +1,7 @@
 //! Creating tables, and what may be written into them.
 
+mod altering;
+mod default_values;
 mod files;
 mod inputs;
 mod properties;

@@ -177,7 +177,8 @@ fn check_same_columns(own: &Schema, other: &Schema, branch: &OtherBranch) -> Res
 }
 
 fn reads_row_ids(table: &Opened, query: &Query) -> Result<bool> {
-    let is_filtered = table.condition(query.filter.as_ref())?.columns().iter().any(Field::is_row_id);
+    let is_filtered =
+        table.condition(query.filter.as_ref())?.columns().iter().any(Field::is_row_id);
     Ok(is_filtered || query.columns.iter().flatten().any(|name| name == ROW_ID))
 }
 

@@ -9,12 +9,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::lens::look_through;
 use rowsmith_compute::sizing::gather;
 use rowsmith_compute::{batch_of, filter, last_numbers, rows_where};
-use rowsmith_domain::{Error, Result};
 use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::grant::Lens;
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::rows::deleted_row;
 use rowsmith_domain::types::Field;
+use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, ReadRequest};
 
@@ -59,8 +59,9 @@ pub(crate) fn chained(readings: Vec<Reading>, limit: Option<u64>) -> Result<Read
     let schema = Arc::new(Schema::new(fields));
     whole.schema = Arc::clone(&schema);
     let batches = whole.batches.chain(stream::iter(streams).flatten());
-    let batches = batches
-        .and_then(move |batch| ready(batch_of(&schema, batch.columns().to_vec(), batch.num_rows())));
+    let batches = batches.and_then(move |batch| {
+        ready(batch_of(&schema, batch.columns().to_vec(), batch.num_rows()))
+    });
     Ok(Reading { batches: limited(batches.boxed(), limit.unwrap_or(u64::MAX)), ..whole })
 }
 

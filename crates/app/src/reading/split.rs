@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::location::TableRef;
 use rowsmith_domain::expr::{Expr, Predicate, Scope};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::index::IndexKind;
+use rowsmith_domain::location::TableRef;
 use rowsmith_domain::plan::{Plan, Routed};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
@@ -185,7 +185,9 @@ impl Split {
     /// The caller's `handle`, on the branch that has its files.
     pub(crate) fn reach(&self, handle: &Handle) -> Result<Handle> {
         match &self.scanned {
-            Some(scanned) if *scanned == handle.table => on_branch(handle, self.plan.table.branch()),
+            Some(scanned) if *scanned == handle.table => {
+                on_branch(handle, self.plan.table.branch())
+            }
             _ => Ok(handle.clone()),
         }
     }

@@ -67,7 +67,9 @@ fn spelled(change: &SchemaChange, path: &[String]) -> Result<Value> {
         SchemaChange::RenameColumn(name, new) => {
             json!({"action": "renameColumn", "fieldNames": names(name), "newName": new})
         }
-        SchemaChange::DropColumn(name) => json!({"action": "dropColumn", "fieldNames": names(name)}),
+        SchemaChange::DropColumn(name) => {
+            json!({"action": "dropColumn", "fieldNames": names(name)})
+        }
         SchemaChange::WidenColumn(name, new) | SchemaChange::ChangeType(name, new) => {
             json!({"action": "updateColumnType", "fieldNames": names(name), "newDataType": new, "keepNullability": true})
         }

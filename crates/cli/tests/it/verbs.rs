@@ -70,6 +70,21 @@ fn partitions_are_overwritten_truncated_and_altered() {
 }
 
 #[test]
+fn types_defaults_and_the_fields_inside_a_column_are_altered() {
+    let shell = Shell::new();
+    shell.ok("create|T|--columns|n INT, items ARRAY<ROW<a INT, b INT>>", "");
+    shell.ok("write|T", "n,items\n1,\"[{\"\"a\"\":2,\"\"b\"\":3}]\"\n");
+    shell.ok("alter|T|--inside|items.element|--drop|b|--rename|a=c|--retype|c STRING", "");
+    let columns = shell.ok("alter|T|--retype|n STRING|--default|n=none", "");
+    assert!(columns.contains("STRING DEFAULT none"), "{columns}");
+    shell.ok("write|T", "n,items\n,[]\n");
+    shell.ok("alter|T|--drop-default|n", "");
+    shell.ok("write|T", "n,items\n,[]\n");
+    assert_eq!(shell.csv(), "n,items\n1,\"[{\"\"c\"\":\"\"2\"\"}]\"\nnone,[]\n,[]\n");
+    shell.fails("alter|T|--inside|items|--drop|c", "", 2, "ends in `element`");
+}
+
+#[test]
 fn every_export_loads_back_to_the_same_rows() {
     let columns = "s STRING, x DOUBLE, d DECIMAL(38, 2), b BYTES, t TIME(3), z TIMESTAMP_LTZ(9), m MAP<INT, ARRAY<STRING>>, r ROW<a DATE>";
     let rows = r#"{"s":"","x":"NaN","d":123456789012345678901234567890.10,"b":"00ff","t":"01:02:03.004","z":"1969-12-31T23:59:59.000000001Z","m":{"1":["a",null]},"r":{"a":"2026-01-02"}}

@@ -3,9 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, ListArray, StructArray,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, ListArray, StructArray};
 use arrow::datatypes::{ArrowNativeType, DataType, Fields};
 use rowsmith_domain::{Error, Result};
 
@@ -19,7 +17,8 @@ pub(super) fn is_shredded(array: &ArrayRef) -> bool {
 
 /// The `shredded` variants as rows of `fields`, which are their values and their metadata.
 pub(super) fn rebuild(shredded: &StructArray, fields: &Fields) -> Result<ArrayRef> {
-    let metadata = bytes_in(shredded, "metadata")?.ok_or_else(|| malformed("it has no metadata"))?;
+    let metadata =
+        bytes_in(shredded, "metadata")?.ok_or_else(|| malformed("it has no metadata"))?;
     let root = Level::of(shredded)?;
     let mut values = BinaryBuilder::new();
     let mut value = Vec::new();

@@ -67,7 +67,8 @@ impl<'a> Keys<'a> {
     /// Takes those of `metadata`, which the rows of a column often share.
     pub(super) fn load(&mut self, metadata: &'a [u8]) -> Result<()> {
         if metadata != self.metadata || metadata.is_empty() {
-            self.names = names_in(metadata).ok_or_else(|| malformed("its metadata is cut short"))?;
+            self.names =
+                names_in(metadata).ok_or_else(|| malformed("its metadata is cut short"))?;
             self.ids = self.names.iter().copied().zip(0..).collect();
             self.metadata = metadata;
         }
@@ -101,7 +102,7 @@ impl Object {
     }
 
     fn try_parse(mut value: &[u8]) -> Option<Self> {
-        let header = *value.split_off_first().filter(|header| *header & 3 == OBJECT)?;
+        let header = *value.split_off_first().filter(|header| **header & 3 == OBJECT)?;
         let offset_width = usize::from((header >> 2) & 3) + 1;
         let id_width = usize::from((header >> 4) & 3) + 1;
         let count = take_numbers(&mut value, 1, if header & 0x40 == 0 { 1 } else { 4 })?[0];
@@ -226,12 +227,13 @@ fn width_for(number: usize) -> u8 {
 
 fn put_numbers(numbers: &[usize], width: u8, out: &mut Vec<u8>) {
     for number in numbers {
-        out.extend_from_slice(&number.to_le_bytes()[..width.into()]);
+        out.extend_from_slice(&number.to_le_bytes()[..usize::from(width)]);
     }
 }
 
 /// Takes `count` little-endian numbers of `width` bytes off the front of `bytes`.
 fn take_numbers(bytes: &mut &[u8], count: usize, width: usize) -> Option<Vec<usize>> {
-    let number = |digits: &[u8]| digits.iter().rfold(0, |sum, byte| (sum << 8) | usize::from(*byte));
+    let number =
+        |digits: &[u8]| digits.iter().rfold(0_usize, |sum, byte| (sum << 8) | usize::from(*byte));
     Some(bytes.split_off(..count.checked_mul(width)?)?.chunks(width).map(number).collect())
 }

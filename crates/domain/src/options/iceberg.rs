@@ -35,7 +35,10 @@ impl IcebergSettings {
         let earlier_versions = read.get("metadata.iceberg.previous-versions-max")?.unwrap_or(0);
         Ok(Self {
             is_on: usual.is_some(),
-            folder: read.get("metadata.iceberg.storage-location")?.or(usual).unwrap_or(Folder::Table),
+            folder: read
+                .get("metadata.iceberg.storage-location")?
+                .or(usual)
+                .unwrap_or(Folder::Table),
             earlier_versions: deletes.then_some(earlier_versions),
             has_legacy_names: read.is_on("metadata.iceberg.manifest-legacy-version")?,
         })

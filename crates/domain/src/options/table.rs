@@ -241,7 +241,10 @@ pub const TABLE: &[Entry] = &[
          variant.shredding.*",
     ),
     harmless("They tune Iceberg's manifests, or reach its catalog services", "metadata.iceberg.*"),
-    harmless("Java no longer reads it; a default value is part of its column", "fields.*.default-value"),
+    harmless(
+        "Java no longer reads it; a default value is part of its column",
+        "fields.*.default-value",
+    ),
     harmless(
         "They steer Flink's and Spark's jobs",
         "auto-create blob-descriptor.* blob.split-by-file-size bucket-append-ordered \

@@ -66,21 +66,21 @@ fn apply(
 
 /// The type of a row's field `name`, of an array's `element` or of a map's `value`.
 fn part<'a>(of: &'a mut DataType, name: &str) -> Result<&'a mut DataType> {
-    let only = |part: &str| Error::invalid(format!("there is no `{name}`, only `{part}`"));
-    match &mut of.kind {
+    let (only_name, only_part) = match &mut of.kind {
         TypeKind::Row(fields) => {
             let index = find_column(fields, name)?;
-            Ok(&mut fields[index].data_type)
+            return Ok(&mut fields[index].data_type);
         }
-        TypeKind::Array(element) if name == "element" => Ok(element),
-        TypeKind::Array(_) => Err(only("element")),
-        TypeKind::Map { value, .. } if name == "value" => Ok(value),
-        TypeKind::Map { .. } if name == "key" => {
-            Err(Error::invalid("the keys of a map cannot be changed"))
-        }
-        TypeKind::Map { .. } => Err(only("value")),
-        kind => Err(Error::invalid(format!("{kind} has no `{name}` that can be changed"))),
+        TypeKind::Array(element) => ("element", element),
+        TypeKind::Map { value, .. } => ("value", value),
+        kind => return Err(Error::invalid(format!("{kind} has no `{name}` that can be changed"))),
+    };
+    if name != only_name {
+        return Err(Error::invalid(format!(
+            "only `{only_name}` can be changed here, not `{name}`"
+        )));
     }
+    Ok(only_part.as_mut())
 }
 
 fn fields_of(of: &mut DataType) -> Result<&mut Vec<Field>> {

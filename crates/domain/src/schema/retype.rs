@@ -50,7 +50,9 @@ fn check_cast(of: &DataType, to: &TypeKind, options: &Options) -> Result<()> {
     // Java has no other cast from these to text, and would fail to read the old files.
     let is_temporal = from.is_moment() || matches!(from, TypeKind::Time(_));
     if is_temporal && to.is_text() && (*to != TypeKind::STRING || !of.nullable) {
-        return Err(Error::invalid(format!("the only text that {from} becomes is a nullable STRING")));
+        return Err(Error::invalid(format!(
+            "the only text that {from} becomes is a nullable STRING"
+        )));
     }
     if Reader(options).is_on(NO_EXPLICIT_CASTS)? && !is_implicit(from, to) {
         return Err(Error::invalid(format!(

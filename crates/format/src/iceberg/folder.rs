@@ -82,7 +82,11 @@ impl Folder {
     }
 
     /// The path and the content of a new list of `manifests`.
-    pub fn new_list(&self, manifests: &[Manifest], has_legacy_names: bool) -> Result<(String, Bytes)> {
+    pub fn new_list(
+        &self,
+        manifests: &[Manifest],
+        has_legacy_names: bool,
+    ) -> Result<(String, Bytes)> {
         let id = self.ids.next();
         let path = self.directory.join(&format!("snap-1-{id}.avro")).to_string();
         Ok((path, list::encode(manifests, has_legacy_names, id.into_bytes())?))

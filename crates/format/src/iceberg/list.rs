@@ -103,7 +103,8 @@ pub(super) fn encode(
         optional(510, "lower_bound", "bytes"),
         optional(511, "upper_bound", "bytes"),
     ];
-    let bounds = json!({"type": "array", "items": avro::record("r508", &bounds), "element-id": 508});
+    let bounds =
+        json!({"type": "array", "items": avro::record("r508", &bounds), "element-id": 508});
     let mut fields = vec![
         required(500, "manifest_path", "string"),
         required(501, "manifest_length", "long"),
@@ -123,7 +124,8 @@ pub(super) fn encode(
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Manifest>> {
     container::read(bytes, |list: Record<'_>| {
-        let files = |at: usize| list.get(FILE_COUNTS[0][at]).or_else(|_| list.get(FILE_COUNTS[1][at]));
+        let files =
+            |at: usize| list.get(FILE_COUNTS[0][at]).or_else(|_| list.get(FILE_COUNTS[1][at]));
         let rows = |at: usize| list.get(ROW_COUNTS[at]);
         Ok(Manifest {
             path: list.get("manifest_path")?,

@@ -12,10 +12,10 @@ use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use serde_json::json;
 
+use super::FIRST_PARTITION_ID;
 use super::avro::{self, optional, required};
 use super::list::{Manifest, PartitionBounds};
 use super::schema::{self, bound};
-use super::FIRST_PARTITION_ID;
 use crate::container::{self, Record, ToValue, record};
 
 /// What became of a file in the snapshot that wrote its manifest.
@@ -126,10 +126,17 @@ pub(super) fn decode_live(bytes: &[u8], manifest: &Manifest) -> Result<Vec<Liste
     Ok(listed)
 }
 
-fn to_record(entry: &Entry<'_>, partition: Value, table: &Schema, schemas: &Schemas) -> Result<Value> {
+fn to_record(
+    entry: &Entry<'_>,
+    partition: Value,
+    table: &Schema,
+    schemas: &Schemas,
+) -> Result<Value> {
     let Entry { listed, of: ManifestEntry { file, .. } } = entry;
     let pair = |id: FieldId, value: Value| record! { "key" => id.0, "value" => value };
-    let stored = schemas.columns_of(file)?;
+    // The bounds of a deleted file are values that may have to be erased.
+    let stored =
+        if listed.status == Status::Deleted { Vec::new() } else { schemas.columns_of(file)? };
     let mut nulls = Vec::new();
     let mut lower = Vec::new();
     let mut upper = Vec::new();

@@ -18,9 +18,7 @@ pub(super) fn spell(schema: &Schema) -> Option<Value> {
 }
 
 pub(super) fn partition_fields(schema: &Schema) -> Result<Vec<Value>> {
-    let field = |(column, id): (Field, i32)| {
-        json!({"name": column.name, "transform": "identity", "source-id": column.id, "field-id": id})
-    };
+    let field = |(column, id): (Field, i32)| json!({"name": column.name, "transform": "identity", "source-id": column.id, "field-id": id});
     Ok(schema.partition_columns()?.into_iter().zip(FIRST_PARTITION_ID..).map(field).collect())
 }
 

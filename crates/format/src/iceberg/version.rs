@@ -75,9 +75,12 @@ impl Version {
         tags: &BTreeMap<String, SnapshotId>,
         now_millis: i64,
     ) -> Result<Bytes> {
-        let head = self.snapshots.last().ok_or_else(|| Error::internal("no snapshot to publish"))?;
-        let lacking = || Error::unsupported(format!("Iceberg lacks a type of schema {}", current.id));
-        let mut spelled = BTreeMap::from([(current.id, schema::spell(current).ok_or_else(lacking)?)]);
+        let head =
+            self.snapshots.last().ok_or_else(|| Error::internal("no snapshot to publish"))?;
+        let lacking =
+            || Error::unsupported(format!("Iceberg lacks a type of schema {}", current.id));
+        let mut spelled =
+            BTreeMap::from([(current.id, schema::spell(current).ok_or_else(lacking)?)]);
         for id in BTreeSet::from_iter(self.snapshots.iter().map(|snapshot| snapshot.schema_id)) {
             spelled.extend(schema::spell(schemas.get(id)?).map(|schema| (id, schema)));
         }
@@ -87,7 +90,7 @@ impl Version {
         }
         // Iceberg's readers refuse the whole file if a tag names a snapshot that it lacks.
         let ids = BTreeSet::from_iter(snapshots.iter().map(|snapshot| snapshot.snapshot_id));
-        let tags = tags.iter().filter(|(name, id)| ids.contains(id) && *name != "main");
+        let tags = tags.iter().filter(|(name, id)| ids.contains(*id) && *name != "main");
         let refs = tags.map(|(name, id)| {
             (name, json!({"snapshot-id": id, "type": "tag", "max-ref-age-ms": i64::MAX}))
         });

@@ -194,7 +194,12 @@ pub(super) fn place_of(table: &Table) -> (String, String) {
     (table.location().to_owned(), table.branch().to_owned())
 }
 
-async fn commit(state: &mut State, session: &Rowsmith, table: &Table, body: &Value) -> Result<Value> {
+async fn commit(
+    state: &mut State,
+    session: &Rowsmith,
+    table: &Table,
+    body: &Value,
+) -> Result<Value> {
     let (snapshot, latest) =
         (field::<Snapshot>(body, "snapshot")?, table.history(Some(1)).await?.pop());
     if body["baseSnapshotUuid"].as_str()

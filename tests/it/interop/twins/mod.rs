@@ -4,6 +4,7 @@
 //! The twins are not part of the project. `ROWSMITH_JAVA_TWINS` names their folder, and
 //! `cargo xtask test` runs these tests when it is set and says so when it is not.
 
+mod iceberg;
 mod steps;
 mod values;
 

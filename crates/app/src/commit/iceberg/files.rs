@@ -64,7 +64,8 @@ impl NewSnapshot<'_> {
             }
         };
         manifests.extend(self.write_manifests(&entries).await?);
-        let (list, content) = folder.new_list(&manifests, table.settings.iceberg.has_legacy_names)?;
+        let (list, content) =
+            folder.new_list(&manifests, table.settings.iceberg.has_legacy_names)?;
         self.store(&list, content).await?;
         Ok(Published {
             sequence_number: snapshot.id.0,
@@ -124,7 +125,9 @@ impl NewSnapshot<'_> {
             let directory = partitioning.bucket_directory(&entry.partition, entry.bucket)?;
             let location = entry.file.location(&directory);
             let path = match location.as_str().strip_prefix(self.table.table().root().as_str()) {
-                Some(below) if entry.file.external_path.is_none() => format!("{}{below}", self.root),
+                Some(below) if entry.file.external_path.is_none() => {
+                    format!("{}{below}", self.root)
+                }
                 _ => location.to_string(),
             };
             files.insert(path, entry);

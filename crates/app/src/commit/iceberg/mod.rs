@@ -73,24 +73,25 @@ async fn publish(table: &Opened, snapshot: &Snapshot) -> Result<bool> {
         directory: iceberg::directory(table.table().root(), &table.settings)?,
         ids: table.ports.ids.clone(),
     };
-    let is_latest = async || {
-        Ok::<_, rowsmith_domain::Error>(table.latest_snapshot().await?.as_ref() == Some(snapshot))
-    };
     let versions = folder.versions().await?;
     let written = Box::pin(write_version(table, &folder, snapshot, &versions)).await;
     // Whoever committed later publishes all of this, and may have removed what it was built on.
-    if !is_latest().await? {
+    if !is_latest(table, snapshot).await? {
         return Ok(true);
     }
     let superseded = written?;
     folder.storage.write(&folder.hint_file(), snapshot.id.to_string().into()).await?;
-    if !is_latest().await? {
+    if !is_latest(table, snapshot).await? {
         return Ok(false);
     }
     if let Some(superseded) = superseded {
         superseded.remove(table, &folder, &versions).await?;
     }
     Ok(true)
+}
+
+async fn is_latest(table: &Opened, snapshot: &Snapshot) -> Result<bool> {
+    Ok(table.latest_snapshot().await?.as_ref() == Some(snapshot))
 }
 
 /// Writes the metadata file for `snapshot`, unless another writer comes first.
@@ -107,24 +108,42 @@ async fn write_version(
     };
     let mut next = history::following(table, base.as_ref(), snapshot).await?;
     let mut new_files = Vec::new();
-    if !next.snapshots.last().is_some_and(|head| head.is_of(snapshot)) {
-        let added = Box::pin(add_snapshot(table, folder, snapshot, &mut next, &mut new_files)).await;
-        if let Err(error) = added {
-            remove(folder.storage.as_ref(), new_files).await;
-            return Err(error);
-        }
-    }
-    history::drop_expired(table, &mut next.snapshots).await?;
-    let content = encode(table, &next).await?;
+    let content = Box::pin(complete(table, folder, snapshot, &mut next, &mut new_files)).await;
     let file = folder.version_file(snapshot.id);
-    if versions.contains(&snapshot.id) {
-        folder.storage.write(&file, content).await?;
-    } else if !create(folder, &file, content).await? {
+    let stored = match content {
+        Ok(content) if versions.contains(&snapshot.id) => {
+            folder.storage.write(&file, content).await.map(|()| true)
+        }
+        Ok(content) => create(folder, &file, content).await,
+        Err(error) => Err(error.without_effect()),
+    };
+    let are_unused = match &stored {
+        Ok(is_ours) => !is_ours,
+        Err(error) => error.had_no_effect() || error.kind() == ErrorKind::PermissionDenied,
+    };
+    if are_unused {
         remove(folder.storage.as_ref(), new_files).await;
+    }
+    if !stored? {
         return Ok(None);
     }
     let earlier = base.map(|base| base.snapshots).unwrap_or_default();
     Ok(Some(Superseded { head: snapshot.id, earlier, kept: next.snapshots }))
+}
+
+/// Makes `version` end with `snapshot`, and gives the content of its file.
+async fn complete(
+    table: &Opened,
+    folder: &Folder,
+    snapshot: &Snapshot,
+    version: &mut Version,
+    new_files: &mut Vec<Location>,
+) -> Result<Bytes> {
+    if !version.snapshots.last().is_some_and(|head| head.is_of(snapshot)) {
+        add_snapshot(table, folder, snapshot, version, new_files).await?;
+    }
+    history::drop_expired(table, &mut version.snapshots).await?;
+    encode(table, version).await
 }
 
 /// Adds `snapshot` to `version`. The history goes if the files of its last snapshot are lost.

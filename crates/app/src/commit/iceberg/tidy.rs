@@ -62,6 +62,7 @@ impl Superseded {
 }
 
 fn lists_of(folder: &Folder, snapshots: &[Published]) -> Result<BTreeMap<Location, SnapshotId>> {
-    let list = |snapshot: &Published| Ok((folder.file(&snapshot.manifest_list)?, snapshot.snapshot_id));
+    let list =
+        |snapshot: &Published| Ok((folder.file(&snapshot.manifest_list)?, snapshot.snapshot_id));
     snapshots.iter().map(list).collect()
 }

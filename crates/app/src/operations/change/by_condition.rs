@@ -10,7 +10,7 @@ use rowsmith_ports::Work;
 use crate::changing::{
     Assignments, Basis, Collector, Intent, Staged, add_message, begin, kind_of, messages_for,
 };
-use crate::reading::{Chooser, Extent, in_partitions, require_droppable};
+use crate::reading::{Chooser, Extent, in_partitions, require_droppable, require_own_rows};
 
 pub(super) async fn update(
     basis: &Basis,
@@ -23,6 +23,7 @@ pub(super) async fn update(
     kind.check(table, if values.is_positional() { Intent::UpdateInOrder } else { Intent::Update })?;
     let filter = table.scope().condition(filter)?;
     let assigner = values.bind(table)?;
+    require_own_rows(table, Extent::Matching(&filter)).await?;
     let mut mutation = begin(basis, chooser, Work::Update, Extent::Matching(&filter)).await?;
     let rows = mutation.matching(&filter).await?;
     let mut collector = Collector::new(std::slice::from_ref(&assigner.columns), &table.room());
@@ -39,6 +40,7 @@ pub(super) async fn delete(basis: &Basis, chooser: &mut Chooser, filter: &Expr) 
         return drop_partitions(basis, chooser, &filter).await;
     }
     kind.check(table, Intent::Delete)?;
+    require_own_rows(table, Extent::Matching(&filter)).await?;
     let mut mutation = begin(basis, chooser, Work::Delete, Extent::Matching(&filter)).await?;
     let rows = mutation.matching(&filter).await?;
     mutation.delete(&rows);

@@ -100,8 +100,10 @@ impl ShardUpdater {
         for piece in self.conformer.pieces(batch)? {
             let row_ids = Vec::from_iter(self.waiting.iter().take(piece.num_rows()));
             self.waiting -= &RowIds::given(&row_ids)?;
-            collector
-                .push(&numbered(&self.conformer.conform_new(&piece)?, ROW_ID, numbers(row_ids))?, 0)?;
+            collector.push(
+                &numbered(&self.conformer.conform_new(&piece)?, ROW_ID, numbers(row_ids))?,
+                0,
+            )?;
             self.basis.table.advance(piece.num_rows())?;
         }
         self.collector = Some(collector);

@@ -20,7 +20,8 @@ use rowsmith_ports::Work;
 use rowsmith_ports::arrow_types::{self, Nanos};
 
 use crate::reading::{
-    Extent, Readable, Reading, View, columns_named, fresh_indexes, in_given_order, require_own_rows, select,
+    Extent, Readable, Reading, View, columns_named, fresh_indexes, in_given_order,
+    require_own_rows, select,
 };
 use crate::table::{Handle, Opened};
 

@@ -13,6 +13,7 @@ use super::changelogs::{self, DueChangelogs};
 use super::named::{Files, files_after_drop, files_of};
 use super::snapshots::{Expiry, Snapshots, add_readable};
 use super::{Freed, consumers, open, partitions, release, tags};
+use crate::commit::refresh_iceberg;
 use crate::reading::next_needed;
 use crate::table::{Handle, Opened};
 
@@ -48,6 +49,7 @@ pub async fn expire(handle: &Handle, request: &Expiry) -> Result<Freed> {
     let removal =
         Removal { expired, kept, tags: &tags, changelogs: &changelogs, dropped: &dropped };
     let freed = Box::pin(removal.run(table)).await?;
+    refresh_iceberg(table, table.schema.id).await;
     let partitions = dropped.iter().map(|partition| table.partitioning.describe(partition));
     Ok(Freed {
         snapshots: count as u64,

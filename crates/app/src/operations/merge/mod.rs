@@ -20,7 +20,7 @@ use self::clauses::Clauses;
 pub use self::feed::Upsert;
 pub(super) use self::source::{Source, addable};
 use crate::changing::{Basis, Staged, begin, kind_of, require_row_ids};
-use crate::reading::{Chooser, Extent};
+use crate::reading::{Chooser, Extent, require_own_rows};
 
 /// The columns `names`, or else the primary key. A null matches a null. Rows match within their
 /// partition, unless those columns hold the whole primary key.
@@ -136,6 +136,7 @@ async fn stage(
     }
     let (join, hint) = bound.source_keys(table, source)?;
     let extent = if sweeps { Extent::Everything } else { Extent::Matching(&hint) };
+    require_own_rows(table, extent).await?;
     let mut mutation = begin(basis, chooser, Work::Merge, extent).await?;
     let matches = bound.find(mutation.as_mut(), join, hint).await?;
 
@@ -171,6 +172,7 @@ pub(super) async fn with_itself(
     }
     let matched =
         rules(&merge.matched, false, &merge.keys, &table.schema, &table.scope().with_itself())?;
+    require_own_rows(table, Extent::Everything).await?;
     let mutation = begin(basis, chooser, Work::Merge, Extent::Everything).await?;
     let mut clauses = Clauses::new(mutation, matched.iter(), Vec::new());
     clauses.sweep(&matched, &RowIds::default()).await?;

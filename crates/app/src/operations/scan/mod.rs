@@ -9,8 +9,8 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{ReadRequest, Work};
 
 use crate::reading::{
-    Extent, Query, Readable, Reading, Split, chained, columns_named, in_given_order, limited, prune,
-    read_through, select, whole_scan,
+    Extent, Query, Readable, Reading, Split, chained, columns_named, in_given_order, limited,
+    prune, read_through, select, whole_scan,
 };
 use crate::table::Handle;
 

@@ -10,7 +10,7 @@ use rowsmith_domain::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use crate::changing::Outcome;
-use crate::commit::commit_restore;
+use crate::commit::{commit_restore, refresh_iceberg};
 use crate::operations::maintain::{Freed, open, release_tag, store_tag};
 use crate::reading::{newest_snapshots, snapshot_at};
 use crate::table::{Handle, Opened, remove};
@@ -44,6 +44,7 @@ pub async fn create_tag(handle: &Handle, name: &str, id: Option<SnapshotId>) -> 
     let clock = &table.ports.clock;
     let tag = TagFile::new(snapshot, &table.schema, clock.now_millis(), &clock.zone())?;
     store_tag(&table, name, &tag, &source).await?;
+    refresh_iceberg(&table, table.schema.id).await;
     Ok(Tag { name: name.to_owned(), snapshot: tag.snapshot })
 }
 
@@ -64,7 +65,9 @@ pub async fn delete_tag(handle: &Handle, name: &str) -> Result<Freed> {
             restore.id
         )));
     }
-    release_tag(&table, file, &snapshot).await
+    let freed = release_tag(&table, file, &snapshot).await?;
+    refresh_iceberg(&table, table.schema.id).await;
+    Ok(freed)
 }
 
 /// Commits the rows that the table had at `version`. Its columns stay as they are now.
