@@ -76,9 +76,26 @@ impl Engine {
         options
     }
 
-    /// Whether a new version is a whole row, so that columns can be set.
+    /// Whether a new version is a whole row.
     pub fn replaces_rows(self) -> bool {
         matches!(self, Self::Deduplicate | Self::Sequenced)
+    }
+
+    /// Whether an update can make the row `new` out of `old`, which has the same `s`.
+    pub fn can_set(self, old: &Row, new: &Row) -> bool {
+        let keeps_number = new.n.is_some() || old.n.is_none();
+        match self {
+            Self::Deduplicate | Self::Sequenced => true,
+            Self::FirstRow => old == new,
+            Self::PartialUpdate => keeps_number && (new.v.is_some() || old.v.is_none()),
+            Self::SequenceGroup => keeps_number && (old.s.is_some() || old.v == new.v),
+            Self::Aggregation | Self::Subtraction => {
+                let is_longer = |old: &String| {
+                    new.v.as_ref().is_some_and(|new| new.starts_with(&format!("{old},")))
+                };
+                keeps_number && (old.v == new.v || old.v.as_ref().is_none_or(is_longer))
+            }
+        }
     }
 
     /// Whether a key can be deleted.
@@ -152,6 +169,11 @@ impl KeyedModel {
             None => row,
         };
         self.rows.insert(merged.key, merged);
+    }
+
+    /// Makes `row` that of its key, whatever the engine.
+    pub fn set(&mut self, row: Row) {
+        self.rows.insert(row.key, row);
     }
 
     /// Hands a retraction to the engine. Under [`Engine::Subtraction`], its key must have a row.

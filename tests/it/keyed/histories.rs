@@ -9,10 +9,10 @@ use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
 use rowsmith::adapters::{NativeExecutor, ObjectStorage};
-use rowsmith::{Assignments, Compaction, Rowsmith, Table, TableDefinition};
+use rowsmith::{Assignments, Compaction, ErrorKind, Outcome, Rowsmith, Table, TableDefinition};
 use rowsmith_testkit::generate::seeded;
 use rowsmith_testkit::keyed_model::{COLUMNS, Engine, KeyedModel, Row};
-use rowsmith_testkit::{assert_clean, batch, block_on, columns, read};
+use rowsmith_testkit::{assert_clean, batch, block_on, columns, read, refused};
 use serde_json::{Value, json};
 
 type TableOptions = Vec<(&'static str, &'static str)>;
@@ -24,7 +24,7 @@ enum Step {
     Upsert(Vec<Row>),
     /// An upsert whose source lacks `v`.
     UpsertNumbers(Vec<Row>),
-    /// Sets `n = n + 1, v = 'c'`.
+    /// Adds 1 to `n`, and `,c` to `v`, or makes a null `v` that.
     Update(Condition),
     Delete(Condition),
     DeleteKeys(Vec<Row>),
@@ -180,12 +180,12 @@ impl Twins {
             Step::Write(rows) => self.write(rows).await,
             Step::Upsert(rows) => self.upsert(rows, true).await,
             Step::UpsertNumbers(rows) => self.upsert(rows, false).await,
-            Step::Update(condition) if self.engine.replaces_rows() => self.update(*condition).await,
+            Step::Update(condition) => self.update(*condition).await,
             Step::Delete(condition) if self.engine.deletes() => self.delete(*condition).await,
             Step::DeleteKeys(rows) if self.engine.deletes() => self.delete_keys(rows).await,
             Step::Merge(rows, matched, unmatched) => self.merge(rows, *matched, *unmatched).await,
             Step::Compact => drop(self.table.compact(Compaction::new()).await.unwrap()),
-            Step::Update(_) | Step::Delete(_) | Step::DeleteKeys(_) => {}
+            Step::Delete(_) | Step::DeleteKeys(_) => {}
         }
     }
 
@@ -230,7 +230,7 @@ impl Twins {
             given.remove_column(3);
         }
         if self.engine == Engine::FirstRow {
-            // It refuses an upsert, which could change no row.
+            // It refuses an upsert that would change a row.
             self.table.append(given).await.unwrap();
         } else {
             self.table.upsert(given, ["p", "k"]).await.unwrap();
@@ -249,11 +249,27 @@ impl Twins {
     }
 
     async fn update(&mut self, condition: Condition) {
-        let values = Assignments::new().set_sql("n = n + 1").unwrap().set("v", "c");
-        self.table.update_where(rowsmith::sql(&condition.sql("")).unwrap(), values).await.unwrap();
-        for old in self.matching(condition) {
-            self.model.write(Row { n: old.n.map(|n| n + 1), v: Some("c".to_owned()), ..old });
+        let values = Assignments::new().set_sql("n = n + 1, v = COALESCE(v || ',c', 'c')").unwrap();
+        let outcome = self.table.update_where(rowsmith::sql(&condition.sql("")).unwrap(), values);
+        let outcome = outcome.await;
+        let updated = |old: Row| Row {
+            n: old.n.map(|n| n + 1),
+            v: Some(old.v.map_or("c".to_owned(), |v| format!("{v},c"))),
+            ..old
+        };
+        self.set_all(self.matching(condition).into_iter().map(updated).collect(), outcome);
+    }
+
+    /// Gives the model the `updated` rows and returns true, unless the engine cannot bring one of
+    /// them about. The table's `outcome` must say the same.
+    fn set_all(&mut self, updated: Vec<Row>, outcome: rowsmith::Result<Outcome>) -> bool {
+        if updated.iter().any(|new| !self.engine.can_set(self.model.get(new.key).unwrap(), new)) {
+            refused(outcome, ErrorKind::InvalidInput, "`, the row with p = ");
+            return false;
         }
+        assert_eq!(outcome.unwrap().changes.updated, updated.len() as u64);
+        updated.into_iter().for_each(|row| self.model.set(row));
+        true
     }
 
     async fn delete(&mut self, condition: Condition) {
@@ -278,7 +294,9 @@ impl Twins {
         if self.engine.deletes() {
             statement += &format!(" WHEN MATCHED AND {} THEN DELETE", matched.sql("t."));
         }
-        if self.engine.replaces_rows() {
+        // No clause that changes a row could ever succeed under `first-row`.
+        let updates = self.engine != Engine::FirstRow;
+        if updates {
             statement += " WHEN MATCHED THEN UPDATE SET n = t.n + u.n";
         }
         statement += " WHEN NOT MATCHED THEN INSERT *";
@@ -286,24 +304,30 @@ impl Twins {
             let condition = unmatched.sql("t.");
             statement += &format!(" WHEN NOT MATCHED BY SOURCE AND {condition} THEN DELETE");
         }
-        self.table.merge(source(&rows), rowsmith::merge_sql(&statement).unwrap()).await.unwrap();
+        let outcome =
+            self.table.merge(source(&rows), rowsmith::merge_sql(&statement).unwrap()).await;
 
-        for old in self.matching(unmatched) {
-            if self.engine.deletes() && rows.iter().all(|row| row.key != old.key) {
-                self.model.retract(&old);
-            }
-        }
-        for row in rows {
+        let mut updated = Vec::new();
+        let mut deleted = Vec::new();
+        let mut inserted = Vec::new();
+        for row in &rows {
             match self.model.get(row.key).cloned() {
-                None => self.model.write(row),
-                Some(old) if self.engine.deletes() && matched.holds(&old) => {
-                    self.model.retract(&old);
-                }
-                Some(old) if self.engine.replaces_rows() => {
-                    self.model.write(Row { n: old.n.zip(row.n).map(|(a, b)| a + b), ..old });
+                None => inserted.push(row.clone()),
+                Some(old) if self.engine.deletes() && matched.holds(&old) => deleted.push(old),
+                Some(old) if updates => {
+                    updated.push(Row { n: old.n.zip(row.n).map(|(a, b)| a + b), ..old });
                 }
                 Some(_) => {}
             }
+        }
+        for old in self.matching(unmatched) {
+            if self.engine.deletes() && rows.iter().all(|row| row.key != old.key) {
+                deleted.push(old);
+            }
+        }
+        if self.set_all(updated, outcome) {
+            deleted.iter().for_each(|row| self.model.retract(row));
+            inserted.into_iter().for_each(|row| self.model.write(row));
         }
     }
 }
@@ -355,6 +379,23 @@ proptest! {
     #[test]
     fn subtracted_retractions_give_the_models_rows(options in layouts(), steps in steps()) {
         check_engine(Engine::Subtraction, &options, &steps);
+    }
+
+    #[test]
+    fn an_append_table_gives_the_rows_of_deduplicate(
+        format in formats(),
+        vectors in select(&["false", "true"]),
+        buckets in select(vec![vec![], vec![("bucket", "2"), ("bucket-key", "k")]]),
+        executor in select(&["native", "fallback"]),
+        mut steps in steps(),
+    ) {
+        steps.retain(|step| !matches!(step, Step::Write(_)));
+        let mut options = buckets;
+        options.extend([format, ("deletion-vectors.enabled", vectors), ("compaction.min.file-num", "2")]);
+        block_on(async {
+            let definition = TableDefinition::new(columns(COLUMNS));
+            Twins::create(definition, &options, Engine::Deduplicate).await.run(executor, &steps).await;
+        });
     }
 
     #[test]

@@ -135,11 +135,6 @@ fn a_delete_that_the_engine_cannot_take_is_refused_before_commit() {
                 ErrorKind::InvalidInput,
                 "_VALUE_KIND",
             );
-            refused(
-                table.update_where(true, Assignments::new().set("n", 2)).await,
-                ErrorKind::InvalidInput,
-                "`deduplicate`",
-            );
             assert_eq!(files_below(table.location()), before);
         }
         let removing = [

@@ -37,22 +37,27 @@ pub(super) async fn new_cells(
     columns: &[Field],
     rows: RowIds,
 ) -> Result<Batches> {
-    let mut classes = vec![Class { rows, values: Vec::new() }];
-    for values in values {
-        classes = classes.into_iter().flat_map(|class| class.part_by(values)).collect();
-        classes.retain(|class| !class.rows.is_empty());
-    }
     let mut streams = Vec::new();
-    for class in classes {
+    for class in classes(values, rows) {
         streams.push(class.read(view, columns.to_vec()).await?);
     }
     Ok(stream::iter(streams).flatten().boxed())
 }
 
+/// Parts `rows` by which of `values` they have.
+pub(super) fn classes(values: &[NewValues], rows: RowIds) -> Vec<Class<'_>> {
+    let mut classes = vec![Class { rows, values: Vec::new() }];
+    for values in values {
+        classes = classes.into_iter().flat_map(|class| class.part_by(values)).collect();
+        classes.retain(|class| !class.rows.is_empty());
+    }
+    classes
+}
+
 /// Rows that have new values for the same columns.
-struct Class<'a> {
-    rows: RowIds,
-    values: Vec<&'a NewValues>,
+pub(super) struct Class<'a> {
+    pub(super) rows: RowIds,
+    pub(super) values: Vec<&'a NewValues>,
 }
 
 impl<'a> Class<'a> {

@@ -20,8 +20,7 @@ pub fn deletes_of(keyed: &Keyed, schema: &Schema, stored: &RecordBatch) -> Resul
     let mut arrays = Vec::new();
     for (column, field) in schema.fields.iter().zip(layout.fields()) {
         arrays.push(match keyed.value_in_deletes(column, schema) {
-            Some(Blank::Value(value)) => repeated(field.data_type(), &value, count)?,
-            Some(Blank::Empty) => empties(field.data_type(), count)?,
+            Some(blank) => blanks(&blank, field.data_type(), count)?,
             None => column_of(stored, column)?.clone(),
         });
     }
@@ -45,8 +44,11 @@ fn check_removable(keyed: &Keyed, stored: &RecordBatch) -> Result<()> {
     }
 }
 
-/// So many empty arrays or maps.
-fn empties(data_type: &DataType, count: usize) -> Result<ArrayRef> {
+/// An array with `count` copies of `blank`.
+pub(super) fn blanks(blank: &Blank, data_type: &DataType, count: usize) -> Result<ArrayRef> {
+    if let Blank::Value(value) = blank {
+        return repeated(data_type, value, count);
+    }
     let data = ArrayData::new_null(data_type, count).into_builder().nulls(None).build();
     data.map(make_array).map_err(Error::internal_from)
 }

@@ -16,6 +16,7 @@ mod kinds;
 mod moving;
 mod overlap;
 mod sketches;
+mod updates;
 mod versions;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub use self::folder::Folder;
 pub use self::kinds::{all_of_kind, take_kinds, with_kinds};
 pub use self::moving::{Delivered, Mover, Routes};
 pub use self::overlap::{versions_of, visible_rows};
+pub use self::updates::updates_between;
 use self::versions::Gatherer;
 pub use self::versions::{Versions, with_level};
 use crate::datums::spell_row;

@@ -2,6 +2,7 @@
 //! version of it, and a delete a retraction.
 
 mod difference;
+mod merged;
 mod mutation;
 
 use std::collections::BTreeSet;
@@ -39,15 +40,8 @@ impl TableKind for ByKey {
     fn check(&self, table: &Opened, intent: Intent) -> Result<()> {
         let keyed = keyed(table)?;
         match intent {
-            Intent::Match => Ok(()),
+            Intent::Match | Intent::Update => Ok(()),
             Intent::Delete => keyed.check_deletes(),
-            // The engine would make something else of the new version.
-            Intent::Update | Intent::UpdateInOrder if !keyed.replaces_rows() => {
-                Err(Error::invalid(
-                    "setting columns needs the merge engine `deduplicate` and no `rowkind.field`; write rows for the engine to merge instead",
-                ))
-            }
-            Intent::Update => Ok(()),
             Intent::UpdateInOrder => Err(Error::invalid(
                 "the rows of a table with a primary key have no order for an array to follow",
             )),

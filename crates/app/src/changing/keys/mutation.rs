@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::key_bounds::KeyBounds;
-use rowsmith_compute::keyed::{all_of_kind, deletes_of, with_kinds};
+use rowsmith_compute::keyed::{all_of_kind, deletes_of, updates_between, with_kinds};
 use rowsmith_compute::sort::Sorter;
-use rowsmith_compute::{last_numbers, rows_where};
+use rowsmith_compute::{last_numbers, rows_where, select};
 use rowsmith_domain::commit::{Changes, KeyColumn};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::keyed::{Engine, Keyed, RowKind};
@@ -17,8 +17,11 @@ use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Batches, WriteRequest};
 
+use super::merged::{Changed, changed_among, check_comes_last};
 use crate::changing::whole_rows::{changed_rows, whole_rows};
-use crate::changing::{Mutation, NewRows, NewValues, Staged, messages_for};
+use crate::changing::{
+    Collector, Mutation, NewRows, NewValues, Staged, messages_for, naming_the_row,
+};
 use crate::reading::View;
 use crate::table::Opened;
 
@@ -119,6 +122,44 @@ impl<'a> KeyMutation<'a> {
         Ok(())
     }
 
+    /// Writes each row in which one of `values` is new once more, and returns how many there are.
+    async fn replace(&mut self, values: &[NewValues]) -> Result<u64> {
+        let changed = changed_rows(&self.view, values).await?;
+        let count = changed.len();
+        let mut batches = whole_rows(&self.view, values, changed).await?;
+        while let Some(batch) = batches.try_next().await? {
+            self.versions.write_last(all_of_kind(&batch, RowKind::UpdateAfter)?)?;
+        }
+        Ok(count)
+    }
+
+    /// Writes what the merge engine needs to give `rows` their `values`, and returns how many change.
+    async fn amend(&mut self, rows: &RowIds, values: &[NewValues]) -> Result<u64> {
+        check_comes_last(self.keyed, self.view.plan(), rows)?;
+        let table = self.table;
+        let columns = &table.schema.fields;
+        let mut merged = Collector::new(std::slice::from_ref(columns), &table.room());
+        let mut batches = self.read(columns, rows).await?;
+        while let Some(batch) = batches.try_next().await? {
+            merged.push(&batch, 0)?;
+        }
+        drop(batches);
+        let mut changed = changed_among(self.view.plan(), &merged.finish_one()?, values)?;
+        let mut count = 0;
+        while let Some(Changed { old, new }) = changed.try_next().await? {
+            table.advance(0)?;
+            if new.num_rows() == 0 {
+                continue;
+            }
+            match updates_between(self.keyed, &table.schema, &select(&old, columns)?, &new) {
+                Ok(updates) => self.versions.write_last(updates)?,
+                Err(error) => return Err(naming_the_row(&*self, error, &old).await),
+            }
+            count += new.num_rows() as u64;
+        }
+        Ok(count)
+    }
+
     /// Writes a row of kind `-D` for each deleted one. It repeats the row's `sequence.field`, without
     /// which it would not count as later.
     async fn retract(&mut self) -> Result<()> {
@@ -173,13 +214,15 @@ impl Mutation for KeyMutation<'_> {
                 self.note_moves(values).await?;
             }
         }
-        let changed = changed_rows(&self.view, values).await?;
+        let changed = if self.keyed.replaces_rows() {
+            self.replace(values).await?
+        } else if rows.is_empty() {
+            0
+        } else {
+            Box::pin(self.amend(rows, values)).await?
+        };
         self.changes.updated += rows.len();
-        self.changes.unchanged += rows.len() - changed.len();
-        let mut batches = whole_rows(&self.view, values, changed).await?;
-        while let Some(batch) = batches.try_next().await? {
-            self.versions.write_last(all_of_kind(&batch, RowKind::UpdateAfter)?)?;
-        }
+        self.changes.unchanged += rows.len() - changed;
         Ok(())
     }
 
