@@ -94,10 +94,10 @@ pub async fn compact(handle: &Handle, request: &Compaction) -> Result<Compacted>
     basis.require_whole("a compaction")?;
     basis.table.schema.check_compactable()?;
     if basis.table.settings.bucket_mode == BucketMode::Postpone {
-        run(basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
+        run(&basis, &Goal::Pending(request), &mut chooser, &mut total).await?;
         basis = Basis::open(handle).await?;
     }
-    run(basis, &Goal::Asked(request), &mut chooser, &mut total).await?;
+    run(&basis, &Goal::Asked(request), &mut chooser, &mut total).await?;
     if request.materializes {
         let tidied = commit_live_manifests(&handle.open().await?).await;
         total.outcome.absorb(tidied.map_err(|error| total.outcome.before(error))?);
@@ -112,10 +112,10 @@ pub(super) async fn erase(handle: &Handle) -> Result<Compacted> {
     let mut basis = Basis::open(handle).await?;
     basis.table.schema.check_compactable()?;
     if basis.table.settings.bucket_mode == BucketMode::Postpone {
-        run(basis, &Goal::Pending(&Compaction::new()), &mut chooser, &mut total).await?;
+        run(&basis, &Goal::Pending(&Compaction::new()), &mut chooser, &mut total).await?;
         basis = Basis::open(handle).await?;
     }
-    run(basis, &Goal::Dead, &mut chooser, &mut total).await?;
+    run(&basis, &Goal::Dead, &mut chooser, &mut total).await?;
     Ok(total)
 }
 
@@ -138,28 +138,39 @@ pub(super) async fn keep_up(
     let mut handle = table.handle();
     handle.overrides.remove(MESSAGE);
     let basis = Basis::open_for_write(&handle).await?;
-    match run(basis, &Goal::Due(upkeep), &mut chooser, total).await {
-        // Others won a bucket in every round. All but the first started after the write, and so
-        // have taken its files along.
-        Err(error) if matches!(error.conflict(), Some(Conflict::Layout { .. })) => Ok(()),
+    let goal = Goal::Due(upkeep);
+    match run(&basis, &goal, &mut chooser, total).await {
+        // Others won a bucket in every round. A Java writer takes only its own files along.
+        Err(error) if matches!(error.conflict(), Some(Conflict::Layout { .. })) => {
+            let written = unmerged_files(&basis, &goal).await?;
+            let left = unmerged_files(&basis.renewed().await?, &goal).await?;
+            if written.is_disjoint(&left) { Ok(()) } else { Err(error) }
+        }
         result => result,
     }
 }
 
+/// The names of the files at level 0 that `goal` is after.
+async fn unmerged_files(basis: &Basis, goal: &Goal<'_>) -> Result<HashSet<String>> {
+    let (plan, _) = plan(basis, goal).await?;
+    let files = plan.groups.into_iter().map(|group| group.anchor);
+    Ok(files.filter(|file| file.level == 0).map(|file| file.name).collect())
+}
+
 async fn run(
-    mut basis: Basis,
+    basis: &Basis,
     goal: &Goal<'_>,
     chooser: &mut Chooser,
     total: &mut Compacted,
 ) -> Result<()> {
-    let mut round = 1;
-    loop {
-        match Box::pin(run_round(&basis, goal, chooser, total)).await {
-            Err(error) if is_overtaken(&error) && round < ROUNDS => round += 1,
-            result => return result,
+    let mut result = Box::pin(run_round(basis, goal, chooser, total)).await;
+    for _ in 1..ROUNDS {
+        if !result.as_ref().is_err_and(is_overtaken) {
+            break;
         }
-        basis = basis.renewed().await?;
+        result = Box::pin(run_round(&basis.renewed().await?, goal, chooser, total)).await;
     }
+    result
 }
 
 fn is_overtaken(error: &Error) -> bool {
