@@ -47,8 +47,8 @@ pub use operations::rescale::{Rescale, rescale};
 pub use operations::revert::revert;
 pub use operations::scan::{count, plan, read_splits, scan, splits, take};
 pub use operations::spread::{
-    BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, as_one, by_row_id,
-    commit_shares, plan_change, plan_write, run_shares,
+    BackfillShare, BucketRouter, BucketShares, Cluster, Finished, KeyRouter, Parts, SourceRouter,
+    as_one, by_row_id, commit_shares, plan_buckets, plan_change, plan_write, run_shares,
 };
 pub use operations::verify::{Finding, Report, Severity, verify};
 pub use operations::versions::{Tag, create_tag, delete_tag, restore, tags};

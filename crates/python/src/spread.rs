@@ -86,6 +86,29 @@ impl Spread {
         run(py, self.steps().key_router(keys.0, is_upsert)).map(KeyRouter)
     }
 
+    fn plan_buckets(
+        &self,
+        py: Python<'_>,
+        keys: Json<Vec<Key>>,
+        is_upsert: bool,
+        shares: usize,
+    ) -> PyResult<(Vec<Plan>, PyRecordBatch)> {
+        let planned = run(py, self.steps().plan_buckets(keys.0, is_upsert, shares))?;
+        let counts = PyRecordBatch::new(planned.counts.to_arrow());
+        Ok((planned.plans.into_iter().map(Plan).collect(), counts))
+    }
+
+    fn source_router(
+        &self,
+        py: Python<'_>,
+        keys: Json<Vec<Key>>,
+        is_upsert: bool,
+        counts: Imported<PyRecordBatch>,
+    ) -> PyResult<SourceRouter> {
+        let counts = BucketPlan::from_arrow(counts.0.into_inner());
+        run(py, self.steps().source_router(keys.0, is_upsert, counts)).map(SourceRouter)
+    }
+
     fn commit(
         &self,
         py: Python<'_>,
@@ -153,6 +176,21 @@ pub(crate) struct BucketRouter(spread::BucketRouter);
 
 #[pymethods]
 impl BucketRouter {
+    fn route(
+        &self,
+        py: Python<'_>,
+        rows: Imported<PyRecordBatch>,
+        shares: usize,
+    ) -> PyResult<PyParts> {
+        routed(py, || self.0.route(rows.0.as_ref(), shares))
+    }
+}
+
+#[pyclass(frozen, module = "rowsmith._native")]
+pub(crate) struct SourceRouter(spread::SourceRouter);
+
+#[pymethods]
+impl SourceRouter {
     fn route(
         &self,
         py: Python<'_>,

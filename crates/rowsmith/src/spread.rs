@@ -2,7 +2,8 @@
 
 use rowsmith_app::{self as app, CommitOptions, Handle};
 pub use rowsmith_app::{
-    BackfillShare, BucketRouter, Cluster, Finished, KeyRouter, Parts, Restaging, as_one, by_row_id,
+    BackfillShare, BucketRouter, BucketShares, Cluster, Finished, KeyRouter, Parts, Restaging,
+    SourceRouter, as_one, by_row_id,
 };
 
 use crate::{Backfill, BucketPlan, Key, Outcome, Overwrite, Plan, Result, Staged, Table};
@@ -31,6 +32,24 @@ impl Spread<'_> {
 
     pub async fn key_router(&self, keys: Vec<Key>, is_upsert: bool) -> Result<KeyRouter> {
         KeyRouter::new(&self.0.handle, keys, is_upsert).await
+    }
+
+    pub async fn plan_buckets(
+        &self,
+        keys: Vec<Key>,
+        is_upsert: bool,
+        shares: usize,
+    ) -> Result<BucketShares> {
+        app::plan_buckets(&self.0.handle, keys, is_upsert, shares).await
+    }
+
+    pub async fn source_router(
+        &self,
+        keys: Vec<Key>,
+        is_upsert: bool,
+        counts: BucketPlan,
+    ) -> Result<SourceRouter> {
+        SourceRouter::new(&self.0.handle, keys, is_upsert, &counts).await
     }
 
     pub async fn commit_shares(

@@ -3,6 +3,7 @@
 mod buckets;
 mod changelogs;
 mod following;
+mod foreign_compactions;
 mod functions;
 mod histories;
 mod merged_rows;
@@ -10,7 +11,9 @@ mod moving_keys;
 mod primary_keys;
 mod pruning;
 mod rescaling;
-mod runs;
+pub(crate) mod runs;
 mod scans;
+mod shares;
 mod sketches;
 mod snapshot_order;
+mod updates;

@@ -121,6 +121,53 @@ def test_primary_key_tables(ray, on_ray, catalog, path, bucket):
     assert rows_of(rowsmith.open(path)) == SOURCE.sort_by("id").to_pylist()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bucket": "3", "deletion-vectors.enabled": "true"},
+        {"bucket": "-1", "dynamic-bucket.target-row-num": "8"},
+        {"bucket": "-2", "postpone.target-row-num-per-bucket": "2"},
+        {
+            "bucket": "3",
+            "merge-engine": "aggregation",
+            "fields.n.aggregate-function": "sum",
+            "aggregation.remove-record-on-delete": "true",
+        },
+    ],
+    ids=["fixed", "dynamic", "postponed", "sums"],
+)
+def test_changes_of_primary_key_tables(ray, on_ray, warehouse, options):
+    def parted(rows):
+        return rows.append_column("p", pa.array([id // 35 for id in rows["id"].to_pylist()]))
+
+    # Few rows, so that some postponed buckets are empty. Partition 2 is new.
+    first = parted(ROWS.take([3, 4, 5, 31, 58, 59]))
+    tables = [warehouse / "db.db/t", warehouse / "db.db/local"]
+    for each in tables:
+        rowsmith.write(each, first, primary_key=["id", "p"], partition_by="p", options=options)
+    table, local = map(rowsmith.open, tables)
+    catalog = {"warehouse": str(warehouse)}
+
+    merge = MERGE | {"on": {"id": "source_id", "p": "p"}}
+    source = parted(SOURCE).rename_columns(["source_id", "label", "n", "p"])
+    counts = on_ray.merge_into("db.t", in_blocks(ray, source, 3), catalog, **merge)
+    assert (counts["num_matched"], counts["num_inserted"]) == (3, 2)
+    local.merge(source, **merge)
+    assert rows_of(table) == rows_of(local)
+
+    repeated = parted(pa.table({"id": [5, *range(6, 20), 70, 5], "n": range(17)}))
+    ours = on_ray.upsert("db.t", in_blocks(ray, repeated, 9), catalog, on="id")
+    theirs = local.upsert(repeated, "id")
+    assert (ours.updated, ours.inserted) == (theirs.updated, theirs.inserted)
+
+    by_label = {"on": ["label"], "when_matched": [WhenMatched.update({"n": "s.n"})]}
+    labels = pa.table({"label": ["l3", "l4"], "n": [30, 40]})
+    assert on_ray.merge_into("db.t", labels, catalog, **by_label)["num_matched"] == 3
+    local.merge(labels, **by_label)
+    assert rows_of(table) == rows_of(local)
+    assert table.verify() == []
+
+
 @pytest.mark.parametrize(("vectors", "tracking"), [("false", "true"), ("true", "false")])
 def test_append_tables(ray, on_ray, catalog, path, local, vectors, tracking):
     options = {"data-evolution.enabled": "false", "row-tracking.enabled": tracking}

@@ -106,8 +106,9 @@ impl<'a> Buckets<'a> {
                 renumbered.insert(bucket);
             }
             let Some(seen) = &message.index_base else { continue };
-            let is_stale = match assigners.insert(&message.partition, message.operation) {
-                Some(operation) => operation != message.operation,
+            let assigner = (message.operation, seen);
+            let is_stale = match assigners.insert(&message.partition, assigner) {
+                Some(other) => other != assigner,
                 None => *seen != fingerprint(self.indexes, &message.partition)?,
             };
             rerouted.extend(is_stale.then_some(&message.partition));

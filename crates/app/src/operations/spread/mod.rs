@@ -1,14 +1,16 @@
 //! A change that runs on many machines: a driver cuts it into shares, and workers route rows to
 //! them. A share is then staged like any other change, from its own plan.
 
+mod buckets;
 mod cluster;
 mod drive;
 mod route;
 
-use rowsmith_domain::Result;
 use rowsmith_domain::commit::{CommitMessage, Tally};
 use rowsmith_domain::plan::Plan;
+use rowsmith_domain::{Error, Result};
 
+pub use self::buckets::{BucketShares, SourceRouter, plan_buckets};
 pub use self::cluster::{BackfillShare, Cluster, Finished};
 pub(super) use self::drive::conclude_shares;
 pub use self::drive::{commit_shares, run_shares};
@@ -35,7 +37,7 @@ pub async fn plan_change(handle: &Handle, by_row_id: bool) -> Result<Plan> {
 fn require_shares_of_files(table: &Opened) -> Result<()> {
     let kind = kind_of(&table.schema);
     if kind.writes_versions() {
-        return require_row_ids(table, "a distributed upsert or merge");
+        return Err(Error::invalid("a table with a primary key is changed bucket by bucket"));
     }
     kind.check(table, Intent::Match)
 }
@@ -50,7 +52,10 @@ pub fn as_one(mut staged: Staged, plan: &Plan) -> Staged {
     for message in others.iter_mut().chain(&mut idle) {
         message.operation = first.operation;
         message.tally = None;
-        first.premises.absorb(std::mem::take(&mut message.premises));
+        let premises = std::mem::take(&mut message.premises);
+        // Each message says for itself whether its bucket was read.
+        message.premises.reads_bucket = premises.reads_bucket;
+        first.premises.absorb(premises);
     }
     for cells in first.premises.cells.iter_mut().filter(|cells| cells.are_keys) {
         cells.rows = plan.row_ids();

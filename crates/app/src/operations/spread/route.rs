@@ -29,7 +29,7 @@ use crate::table::{Handle, Opened};
 /// Some rows for each share, in the order they came.
 pub type Parts = Vec<Vec<RecordBatch>>;
 
-fn scatter(
+pub(super) fn scatter(
     batches: &[RecordBatch],
     shares: usize,
     routes: impl IntoIterator<Item = (usize, usize)>,
@@ -48,7 +48,7 @@ fn share_of(value: impl Hash, shares: usize) -> usize {
     usize::try_from(hasher.finish() % shares as u64).unwrap_or(0)
 }
 
-fn given<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a arrow::array::ArrayRef> {
+pub(super) fn given<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a arrow::array::ArrayRef> {
     batch
         .column_by_name(name)
         .ok_or_else(|| Error::invalid(format!("the source has no column `{name}`")))
@@ -76,6 +76,11 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
     }
     plan.schema = table.files.schema(table.schema.id).await?;
     plan.forget_statistics();
+    Ok(into_shares(&table, plan, shares))
+}
+
+/// Deals the buckets of `plan` out to so many `shares`.
+pub(super) fn into_shares(table: &Opened, mut plan: Plan, shares: usize) -> Vec<Plan> {
     let mut groups = vec![Vec::new(); shares];
     let mut indexes = vec![Vec::new(); shares];
     for group in std::mem::take(&mut plan.groups) {
@@ -84,22 +89,27 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
             BucketMode::Fixed(count) if count.get() != group.total_buckets => {
                 groups.iter_mut().for_each(|share: &mut Vec<_>| share.push(group.clone()));
             }
-            _ => groups[bucket_share(&table, &group.partition, group.bucket, shares)].push(group),
+            _ => groups[bucket_share(table, &group.partition, group.bucket, shares)].push(group),
         }
     }
     for index in std::mem::take(&mut plan.hash_indexes) {
-        indexes[bucket_share(&table, &index.partition, index.bucket, shares)].push(index);
+        indexes[bucket_share(table, &index.partition, index.bucket, shares)].push(index);
     }
     let share = |(groups, indexes)| {
         let mut share = plan.of_groups(groups);
         share.hash_indexes = indexes;
         share
     };
-    Ok(groups.into_iter().zip(indexes).map(share).collect())
+    groups.into_iter().zip(indexes).map(share).collect()
 }
 
 /// A partition's buckets take the shares in turn. Dynamic ones are assigned together, and so stay together.
-fn bucket_share(table: &Opened, partition: &BinaryRow, bucket: BucketId, shares: usize) -> usize {
+pub(super) fn bucket_share(
+    table: &Opened,
+    partition: &BinaryRow,
+    bucket: BucketId,
+    shares: usize,
+) -> usize {
     if table.schema.writers_find_keys(&table.settings) {
         // A key's rows may name any partition, and its writer must see them all.
         return 0;

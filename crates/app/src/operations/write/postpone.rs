@@ -34,7 +34,7 @@ impl BucketPlan {
         self.0.clone()
     }
 
-    pub(super) fn of(table: &Opened, counts: &BucketCounts) -> Result<Self> {
+    pub(crate) fn of(table: &Opened, counts: &BucketCounts) -> Result<Self> {
         let rows = counts.iter().map(|(partition, count)| (partition, [count.get().into()]));
         partitions_with(
             table.partitioning.columns(),

@@ -1,7 +1,7 @@
 """Upsert and MERGE.
 
 Each source row is first brought to the shares that have its key. Then every share runs the same
-change as a single machine would, on its own groups.
+change as a single machine would, on its own groups or buckets.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -34,6 +34,17 @@ class _Keys:
         return _native.Spread(self.target.open()).key_router(self.pairs, self.is_upsert)
 
 
+class _Routed(NamedTuple):
+    plan: _native.Plan
+    shares: list[str]
+    parts: list[list[Any]]
+    """For each share, references to its source rows."""
+
+
+_Blocks: TypeAlias = Callable[[], list[_shuffle.Block]]
+"""Runs the source, once the plan has been made."""
+
+
 def upsert(
     target: str,
     source: Any,
@@ -44,7 +55,7 @@ def upsert(
     num_partitions: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
 ) -> Result:
-    """As `Table.upsert`. A table with a primary key takes `write_paimon` instead."""
+    """As `Table.upsert`."""
     driver = Driver(open_table(target, catalog_options), Workers(ray_remote_args), num_partitions)
     keys = _Keys(driver.target, _merge.keys(on), True)
     updated = None if columns is None else _convert.names(columns)
@@ -94,15 +105,32 @@ def _run(
     driver: Driver, keys: _Keys, source: Iterable[_shuffle.Block], change: Callable[..., Any]
 ) -> Result:
     blocks = functools.cache(lambda: list(source))
+    route = _by_bucket if driver.table.primary_keys else _by_group
 
     def stage() -> Staged:
-        plan = driver.spread.plan_change(by_row_id=False)
-        shares = [share.to_json() for share in plan.shares(driver.most_shares)]
-        parts = _match(driver, keys, blocks(), shares)
+        plan, shares, parts = route(driver, keys, blocks)
         tasks = [(share, change, part) for share, part in zip(shares, parts, strict=True) if part]
         return _stage_as_one(driver, plan, tasks)
 
     return driver.run(stage)
+
+
+def _by_group(driver: Driver, keys: _Keys, blocks: _Blocks) -> _Routed:
+    plan = driver.spread.plan_change(by_row_id=False)
+    shares = [share.to_json() for share in plan.shares(driver.most_shares)]
+    return _Routed(plan, shares, _match(driver, keys, blocks(), shares))
+
+
+def _by_bucket(driver: Driver, keys: _Keys, blocks: _Blocks) -> _Routed:
+    plans, counts = driver.spread.plan_buckets(keys.pairs, keys.is_upsert, driver.most_shares)
+    routing = (keys, pa.record_batch(counts), len(plans))
+    parts = _shuffle.shuffle(driver.workers, blocks(), len(plans), _place_source, *routing)
+    return _Routed(plans[0], [plan.to_json() for plan in plans], parts)
+
+
+def _place_source(references: list[Any], keys: _Keys, counts: pa.RecordBatch, shares: int) -> Any:
+    router = _native.Spread(keys.target.open()).source_router(keys.pairs, keys.is_upsert, counts)
+    return _shuffle.scatter(_shuffle.fetch(references), lambda b: router.route(b, shares), shares)
 
 
 def _stage_on_all(driver: Driver, change: Callable[..., Any]) -> Staged:
