@@ -1,6 +1,7 @@
 //! Changing rows: by row id, by condition, by key and by backfill.
 
 mod append_backfills;
+mod append_races;
 mod append_tables;
 mod backfills;
 mod changes;

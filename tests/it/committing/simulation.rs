@@ -1,9 +1,9 @@
 //! The seeded simulation. `ROWSMITH_SEEDS=100..200` picks other seeds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use rowsmith_testkit::simulation::{Checks, simulate};
+use rowsmith_testkit::simulation::{Checks, Kind, simulate};
 
 const SEEDS: Range<u64> = 0..200;
 
@@ -15,23 +15,32 @@ fn every_acknowledged_commit_appears_once_and_the_rows_equal_the_model() {
     });
     let threads = std::thread::available_parallelism().unwrap().get();
     let share = |thread: usize| {
-        let run = |seed| {
-            simulate(seed, Checks::All).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
-        };
+        let run = |seed| (seed, simulate(seed, Checks::All));
         Vec::from_iter(seeds.clone().skip(thread).step_by(threads).map(run))
     };
-    let mut endings = BTreeMap::<_, u64>::new();
-    std::thread::scope(|scope| {
+    let runs = std::thread::scope(|scope| {
         let running = Vec::from_iter((0..threads).map(|thread| scope.spawn(move || share(thread))));
-        for run in running.into_iter().flat_map(|thread| thread.join().unwrap()) {
-            run.endings
-                .into_iter()
-                .for_each(|(ending, count)| *endings.entry(ending).or_default() += count);
-        }
+        Vec::from_iter(running.into_iter().flat_map(|thread| thread.join().unwrap()))
     });
+    let mut endings = BTreeMap::<Kind, BTreeMap<_, u64>>::new();
+    let mut faults = Vec::new();
+    for (seed, run) in runs {
+        match run {
+            Ok(run) => {
+                let counts = endings.entry(Kind::of(seed)).or_default();
+                for (ending, count) in run.endings {
+                    *counts.entry(ending).or_default() += count;
+                }
+            }
+            Err(fault) => faults.push(format!("seed {seed}: {fault}")),
+        }
+    }
     println!("seeds {seeds:?}: {endings:?}");
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
     if seeds == SEEDS {
-        assert_eq!(endings.len(), 7, "some way for an operation to end was never met");
+        let met = BTreeSet::from_iter(endings.values().flat_map(BTreeMap::keys));
+        assert_eq!(met.len(), 8, "some way for an operation to end was never met");
+        assert!(endings.values().all(|counts| counts.contains_key("conflict")));
     }
 }
 
@@ -45,6 +54,10 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn the_audit_catches_a_disabled_conflict_check() {
-    let fault = SEEDS.into_iter().find_map(|seed| simulate(seed, Checks::WithoutHistory).err());
-    assert!(fault.unwrap().starts_with("the rows are"));
+    // A change of an append table is checked against the files, and not the history.
+    for kind in [Kind::RowIds, Kind::Keyed] {
+        let mut seeds = SEEDS.filter(|seed| Kind::of(*seed) == kind);
+        let fault = seeds.find_map(|seed| simulate(seed, Checks::WithoutHistory).err()).unwrap();
+        assert!(fault.starts_with("the rows are"), "{fault}");
+    }
 }

@@ -1,8 +1,12 @@
 //! Races writers, deleters, a compactor and maintenance over storage that fails, delays, loses replies and
-//! crashes its caller. One seed decides everything, so a failure can be replayed.
+//! crashes its caller. One seed decides everything, the kind of table too, so a failure can be replayed.
 
 mod audit;
+mod changelog;
+mod deeds;
+mod design;
 mod operations;
+mod replay;
 mod world;
 
 use std::cell::RefCell;
@@ -14,12 +18,14 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use rowsmith::adapters::NativeExecutor;
 use rowsmith::ports::Clock;
-use rowsmith::{Result, Rowsmith, TableDefinition};
+use rowsmith::{Result, Rowsmith};
 
-use self::audit::{Record, all_readable, audit};
-use self::operations::{COLUMNS, Rows, User, first_rows, to_batch};
+use self::audit::{Fault, Record, all_readable, audit};
+use self::deeds::{Rows, to_batch};
+use self::design::Design;
+pub use self::design::Kind;
+use self::operations::User;
 use self::world::{Process, World};
-use crate::columns;
 
 const TABLE: &str = "sim://warehouse/db.db/t";
 const USERS: i64 = 4;
@@ -48,24 +54,23 @@ pub struct Run {
 /// Runs the scenario of `seed`, and says what the audit found wrong.
 pub fn simulate(seed: u64, checks: Checks) -> Result<Run, String> {
     let world = &World::new(seed);
-    let (can_delete, calls_per_fault) =
-        (world.below(4) > 0, [None, Some(400), Some(80)][world.below(3)]);
-    let mut model = Rows::new();
+    let design = &Design::of(seed, world);
+    run(world, design, checks).map_err(|fault| format!("{fault}, in {design:?}"))
+}
+
+fn run(world: &World, design: &Design, checks: Checks) -> Result<Run, String> {
+    let calls_per_fault = [None, Some(400), Some(80)][world.below(3)];
+    let mut first_rows = Rows::new();
     let table = alone(world, async {
-        let definition = TableDefinition::new(columns(COLUMNS))
-            .partition_by(["p"])
-            .option("deletion-vectors.enabled", can_delete.to_string())
-            .option("compaction.min.file-num", "2")
-            .option("manifest.merge-min-count", "6");
-        let table = session(world, &Process::new(world, None))
-            .create(TABLE, definition.with_row_changes())
-            .await?;
-        for rows in first_rows() {
+        let session = session(world, &Process::new(world, None));
+        let table = session.create(TABLE, design.definition()).await?;
+        for rows in design.first_commits() {
             table.append(to_batch(&rows)).await?;
-            model.extend(rows);
+            first_rows.extend(rows);
         }
         Ok(table)
     })?;
+    let filled = world.latest();
 
     let (records, starts, losses) =
         (RefCell::new(BTreeMap::new()), RefCell::new(BTreeMap::new()), RefCell::new(Vec::new()));
@@ -84,19 +89,20 @@ pub fn simulate(seed: u64, checks: Checks) -> Result<Run, String> {
                 world.settle();
                 session.with_clock(Arc::new(world.stopped_at(horizon)))
             };
+            let started_at = world.latest();
             let work = async {
                 let actor = User {
                     world,
                     table: session.open(TABLE).await?,
                     number,
                     checks,
-                    can_delete,
+                    design,
                     deed: &mut deed,
                 };
                 if user < USERS {
                     actor.act(user == 0).boxed_local().await
                 } else {
-                    actor.maintain().boxed_local().await
+                    actor.maintain(filled).boxed_local().await
                 }
             };
             let answer = process.run(work).await;
@@ -112,16 +118,18 @@ pub fn simulate(seed: u64, checks: Checks) -> Result<Run, String> {
                 };
                 losses.borrow_mut().extend(alone(copy, look).err());
             }
-            records
-                .borrow_mut()
-                .insert(number, Record { deed, answer, meets_expiry: world.has_expired() });
+            records.borrow_mut().insert(
+                number,
+                Record { deed, started_at, answer, meets_expiry: world.has_expired() },
+            );
         }
     };
     take_turns(world, (0..USERS + maintainers).map(|number| user(number).boxed_local()).collect());
     world.settle();
     let records = records.into_inner();
     losses.into_inner().pop().map_or(Ok(()), Err)?;
-    alone(world, audit(world, &table, model, &records))??;
+    let audited = audit(world, design, &table, first_rows, &records).boxed_local();
+    alone(world, audited.map(Ok))?.map_err(|Fault(fault)| fault)?;
     let mut run = Run { digest: world.digest(), ..Run::default() };
     records.values().for_each(|record| *run.endings.entry(record.ending()).or_default() += 1);
     Ok(run)

@@ -1,84 +1,20 @@
-//! What the simulated users do, and what each deed means for the table's rows.
+//! What the simulated users do.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rowsmith::{
-    Assignments, CommitMessage, Compaction, ErrorKind, Expiry, Result, SnapshotId, Table,
-    UpsertKey, col, sql,
+    Assignments, CommitMessage, Compaction, ErrorKind, Expiry, Expr, Result, Snapshot, SnapshotId,
+    Table, UpsertKey, col, sql,
 };
 use serde_json::{Value, json};
 
 use super::Checks;
+use super::deeds::{Deed, FIRST_ROWS, Rows, partition_of, to_batch};
+use super::design::{Design, Kind};
 use super::world::{World, pause};
 use crate::{batch, to_json};
 
-/// `uid` names a row for good, while its row id may change and its `key` may come back.
-pub(super) const COLUMNS: &str = "uid BIGINT, key BIGINT, a BIGINT, b BIGINT, p BIGINT";
-/// The first rows have uids below this. Conditions keep to them, since a row that is appended
-/// during an operation counts as coming after it.
-const FIRST_ROWS: i64 = 12;
 const COUNTERS: [&str; 2] = ["a", "b"];
-
-/// `key`, `a`, `b` and `p` by `uid`.
-pub(super) type Rows = BTreeMap<i64, [i64; 4]>;
-
-/// One change, as it must appear at its place in the history.
-#[derive(Debug, Clone)]
-pub(super) enum Deed {
-    Append(Rows),
-    /// Reads a counter of these rows, and writes it back one higher.
-    Increment(usize, Vec<i64>),
-    Delete(Vec<i64>),
-    /// `a = a + b + 1` where `a % 3` is this.
-    UpdateWhere(i64),
-    /// Where `b % 4` is this and `a` is odd.
-    DeleteWhere(i64),
-    /// Sets `b`, or inserts the row.
-    Upsert(Rows),
-    DropPartition(i64),
-    Compact,
-    Restore(SnapshotId),
-    /// The tag has the operation's number for its name.
-    Tag(SnapshotId),
-}
-
-pub(super) fn first_rows() -> Vec<Rows> {
-    let rows = Vec::from_iter((0..FIRST_ROWS).map(|uid| (uid, [uid, 0, 0, i64::from(uid >= 9)])));
-    rows.chunks(3).map(|some| some.iter().copied().collect()).collect()
-}
-
-impl Deed {
-    pub(super) fn apply(&self, rows: &mut Rows, earlier: &BTreeMap<SnapshotId, Rows>) {
-        match self {
-            Self::Append(new) => rows.extend(new),
-            Self::Increment(counter, uids) => {
-                rows.iter_mut()
-                    .filter(|(uid, _)| uids.contains(uid))
-                    .for_each(|(_, row)| row[1 + counter] += 1);
-            }
-            Self::Delete(uids) => rows.retain(|uid, _| !uids.contains(uid)),
-            Self::UpdateWhere(rest) => {
-                let matching = rows.range_mut(..FIRST_ROWS).filter(|(_, row)| row[1] % 3 == *rest);
-                matching.for_each(|(_, row)| row[1] += row[2] + 1);
-            }
-            Self::DeleteWhere(rest) => {
-                rows.retain(|uid, row| *uid >= FIRST_ROWS || row[2] % 4 != *rest || row[1] % 2 == 0)
-            }
-            Self::Upsert(given) => {
-                for (uid, new) in given {
-                    match rows.values_mut().find(|row| row[0] == new[0]) {
-                        Some(row) => row[2] = new[2],
-                        None => drop(rows.insert(*uid, *new)),
-                    }
-                }
-            }
-            Self::DropPartition(p) => rows.retain(|_, row| row[3] != *p),
-            Self::Restore(id) => rows.clone_from(&earlier[id]),
-            Self::Compact | Self::Tag(_) => {}
-        }
-    }
-}
 
 /// One operation of one user.
 pub(super) struct User<'a> {
@@ -87,7 +23,7 @@ pub(super) struct User<'a> {
     /// Its commit user starts with this, and its new rows' uids follow from it.
     pub(super) number: i64,
     pub(super) checks: Checks,
-    pub(super) can_delete: bool,
+    pub(super) design: &'a Design,
     /// Set before anything can be committed.
     pub(super) deed: &'a mut Option<Deed>,
 }
@@ -95,14 +31,17 @@ pub(super) struct User<'a> {
 impl User<'_> {
     pub(super) async fn act(mut self, is_compactor: bool) -> Result<Option<SnapshotId>> {
         let (table, uid) = (self.table.clone(), self.number * 100);
-        let outcome = match self.pick(if self.can_delete { 20 } else { 16 }) {
+        let kind = self.design.kind;
+        let outcome = match self.pick(if self.design.can_delete() { 20 } else { 16 }) {
             _ if is_compactor => {
                 *self.deed = Some(Deed::Compact);
                 let plain = Compaction::new();
                 let request = if self.pick(5) == 0 { plain.materialize_deletions() } else { plain };
                 table.compact(request).await?.outcome
             }
-            0..=7 => return self.increment().await,
+            4..=8 if kind == Kind::Keyed => return self.write_version().await,
+            0..=7 if kind == Kind::RowIds => return self.increment_by_id().await,
+            0..=7 => return self.increment_by_key().await,
             8 | 9 => {
                 let rows = Rows::from([(uid, [uid, 0, 0, self.pick(2)])]);
                 *self.deed = Some(Deed::Append(rows.clone()));
@@ -121,11 +60,12 @@ impl User<'_> {
             12..=15 => {
                 let keys = [self.pick(FIRST_ROWS), FIRST_ROWS + self.pick(2)];
                 let rows = Rows::from_iter(
-                    (uid..).zip(keys.map(|key| [key, 0, self.pick(3), i64::from(key >= 9)])),
+                    (uid..).zip(keys.map(|key| [key, 0, self.pick(3), partition_of(key)])),
                 );
                 *self.deed = Some(Deed::Upsert(rows.clone()));
+                let can_reinsert = kind == Kind::RowIds && self.design.has_vectors;
                 let strategy =
-                    if self.can_delete && self.pick(2) == 0 { "reinsert" } else { "rewrite" };
+                    if can_reinsert && self.pick(2) == 0 { "reinsert" } else { "rewrite" };
                 let table = table.with_option("rowsmith.update-strategy", strategy);
                 table.upsert(to_batch(&rows), UpsertKey::from(["key"]).updating(["b"])).await?
             }
@@ -137,6 +77,12 @@ impl User<'_> {
                         "uid < {FIRST_ROWS} AND b % 4 = {rest} AND a % 2 = 1"
                     ))?)
                     .await?
+            }
+            _ if kind != Kind::RowIds => {
+                let (uids, condition) = self.some_first_rows()?;
+                *self.deed = Some(Deed::Delete(uids));
+                let staged = table.write_builder().delete_where(condition).await?;
+                return self.commit(staged.messages).await;
             }
             _ => {
                 let (planned, rows) = self.look_at_some("a").await?;
@@ -153,13 +99,15 @@ impl User<'_> {
         Ok(outcome.snapshot)
     }
 
-    pub(super) async fn maintain(self) -> Result<Option<SnapshotId>> {
+    /// The table had its first rows from the snapshot `filled` on.
+    pub(super) async fn maintain(self, filled: SnapshotId) -> Result<Option<SnapshotId>> {
         // Without a wait it would be done before the others have committed anything.
         pause(self.world.below(600)).await;
         let (table, history) = (&self.table, self.world.history());
-        let complete = &history[first_rows().len() - 1..];
+        let complete = &history[history.partition_point(|snapshot| snapshot.id < filled)..];
         let recent = complete[complete.len() - 1 - self.world.below(complete.len().min(3))].id;
-        match self.pick(8) {
+        // A restore writes no changelog.
+        match self.pick(if self.design.has_changelog() { 6 } else { 8 }) {
             0..=3 => {
                 _ = table.expire(Expiry::new().keep_at_most(1 + self.world.below(3) as u64)).await?
             }
@@ -176,7 +124,43 @@ impl User<'_> {
         Ok(None)
     }
 
-    async fn increment(&mut self) -> Result<Option<SnapshotId>> {
+    /// Writes a row for a key that most likely has one, without reading it.
+    async fn write_version(&mut self) -> Result<Option<SnapshotId>> {
+        // Few keys, so that writers meet: two that the table has, and two that are new.
+        let key = [0, 9, FIRST_ROWS, FIRST_ROWS + 1][self.world.below(4)];
+        let row = [key, 1 + self.pick(3), self.pick(3), partition_of(key)];
+        let rows = Rows::from([(self.number * 100, row)]);
+        if self.pick(2) == 0 {
+            *self.deed = Some(Deed::Write(rows.clone()));
+            return Ok(self.table.append(to_batch(&rows)).await?.snapshot);
+        }
+        let deed = if self.design.is_postponed() { Deed::Postpone } else { Deed::Write };
+        *self.deed = Some(deed(rows.clone()));
+        let mut writer = self.table.write_builder().writer().await?;
+        writer.write(&to_batch(&rows)).await?;
+        self.commit(writer.prepare().await?.messages).await
+    }
+
+    async fn increment_by_key(&mut self) -> Result<Option<SnapshotId>> {
+        let counter = self.world.below(2);
+        let (uids, condition) = self.some_first_rows()?;
+        *self.deed = Some(Deed::Increment(counter, uids));
+        let values = Assignments::new().set_sql(&format!("{0} = {0} + 1", COUNTERS[counter]))?;
+        if self.checks == Checks::All && self.pick(2) == 0 {
+            return Ok(self.table.update_where(condition, values).await?.snapshot);
+        }
+        let staged = self.table.write_builder().update_where(condition, values).await?;
+        self.commit(staged.messages).await
+    }
+
+    /// The uids of one or two of the first rows, and a condition that finds those.
+    fn some_first_rows(&self) -> Result<(Vec<i64>, Expr)> {
+        let uids = vec![self.pick(FIRST_ROWS), self.pick(FIRST_ROWS)];
+        let listed = format!("({}, {})", uids[0], uids[1]);
+        Ok((uids, sql(&format!("key IN {listed} AND uid IN {listed}"))?))
+    }
+
+    async fn increment_by_id(&mut self) -> Result<Option<SnapshotId>> {
         let counter = self.world.below(2);
         let (planned, rows) = self.look_at_some(COUNTERS[counter]).await?;
         *self.deed = Some(Deed::Increment(counter, rows.iter().map(|row| row[1]).collect()));
@@ -207,7 +191,7 @@ impl User<'_> {
         let shipped = staged.iter().map(|message| CommitMessage::from_json(&message.to_json()?));
         let mut messages = shipped.collect::<Result<Vec<_>>>()?;
         if self.checks == Checks::WithoutHistory {
-            let latest = self.table.plan().await?.baseline;
+            let latest = self.world.history().last().map(Snapshot::baseline);
             messages.iter_mut().for_each(|message| message.baseline.clone_from(&latest));
         }
         let committer = self.table.write_builder().committer();
@@ -223,8 +207,4 @@ impl User<'_> {
     fn pick(&self, bound: i64) -> i64 {
         self.world.below(bound.try_into().unwrap()).try_into().unwrap()
     }
-}
-
-pub(super) fn to_batch(rows: &Rows) -> arrow::array::RecordBatch {
-    batch(COLUMNS, rows.iter().map(|(uid, [key, a, b, p])| json!([uid, key, a, b, p])).collect())
 }

@@ -21,6 +21,8 @@ pub(super) struct World(Arc<Mutex<State>>, Option<i64>);
 struct State {
     /// Each with the time when it was written.
     files: BTreeMap<String, (Bytes, i64)>,
+    /// Every file that was ever written, as it first was.
+    archive: BTreeMap<String, Bytes>,
     /// The first snapshot that had each id, with its file.
     published: BTreeMap<SnapshotId, (String, Bytes)>,
     /// Requests to create a file that timed out, and may still arrive.
@@ -32,10 +34,11 @@ struct State {
 
 impl World {
     pub(super) fn new(seed: u64) -> Self {
-        let (files, published, in_flight, trace) = Default::default();
+        let (files, archive, published, in_flight, trace) = Default::default();
         Self(
             Arc::new(Mutex::new(State {
                 files,
+                archive,
                 published,
                 in_flight,
                 rng: Rng::with_seed(seed),
@@ -49,6 +52,26 @@ impl World {
     /// Another world that starts as this one is now.
     pub(super) fn copy(&self) -> Self {
         Self(Arc::new(Mutex::new(State { in_flight: Vec::new(), ..self.state().clone() })), None)
+    }
+
+    /// Another world, in which no file was ever removed.
+    pub(super) fn unexpired(&self) -> Self {
+        let copy = self.copy();
+        let archive = std::mem::take(&mut copy.state().archive);
+        copy.state().files = archive.into_iter().map(|(path, bytes)| (path, (bytes, 0))).collect();
+        copy
+    }
+
+    /// The content of the file with this `name`, in whichever folder it is.
+    pub(super) fn file_named(&self, name: &str) -> Option<Bytes> {
+        let state = self.state();
+        let found = state.files.iter().find(|(path, _)| path.ends_with(name));
+        found.map(|(_, (content, _))| content.clone())
+    }
+
+    /// The id of the last snapshot that was published.
+    pub(super) fn latest(&self) -> SnapshotId {
+        *self.state().published.last_key_value().unwrap().0
     }
 
     /// The same world, to one whose clock stays at `millis`.
@@ -116,8 +139,13 @@ impl State {
                 .entry(SnapshotId(id.parse().unwrap()))
                 .or_insert((path.clone(), content.clone()));
         }
-        self.files.insert(path, (content, self.now_millis));
+        self.write(path, content);
         Ok(())
+    }
+
+    fn write(&mut self, path: String, content: Bytes) {
+        self.archive.entry(path.clone()).or_insert(content.clone());
+        self.files.insert(path, (content, self.now_millis));
     }
 }
 
@@ -261,10 +289,10 @@ impl Storage for Process {
 
     async fn write(&self, file: &Location, content: Bytes) -> Result<()> {
         self.call("write", file, |state| {
-            Ok(state.files.insert(file.to_string(), (content, state.now_millis)))
+            state.write(file.to_string(), content);
+            Ok(())
         })
         .await
-        .map(drop)
     }
 
     async fn create(&self, file: &Location, content: Bytes) -> Result<()> {
