@@ -1,4 +1,4 @@
-//! Cases of gigabytes. `cargo xtask test --large` runs them.
+//! Cases of gigabytes, or of many commits. `cargo xtask test --large` runs them.
 
 use std::sync::Arc;
 
@@ -12,8 +12,15 @@ use rowsmith::{Clause, Compaction, ErrorKind, Merge, Rows};
 use rowsmith_testkit::{batch, on_both_executors, on_executor, refused};
 use serde_json::json;
 
+use crate::keyed::runs::check_one_row_writes;
 use crate::reading::blobs::{SPEC, Sevens, pointing};
 use crate::support::surgery::live_files;
+
+#[test]
+#[ignore = "takes a thousand commits"]
+fn a_thousand_one_row_writes_leave_a_bucket_within_the_trigger() {
+    check_one_row_writes(1_000);
+}
 
 #[test]
 #[ignore = "takes gigabytes"]

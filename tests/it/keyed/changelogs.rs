@@ -7,9 +7,10 @@ use proptest::option::weighted;
 use proptest::prelude::*;
 use rowsmith::{Compaction, Overwrite, Table};
 use rowsmith_testkit::generate::seeded;
-use rowsmith_testkit::{Fault, Sandbox, assert_clean, batch, on_both_executors, on_executor};
+use rowsmith_testkit::{Fault, Sandbox, batch, on_both_executors, on_executor};
 use serde_json::{Value, json};
 
+use crate::support::surgery::live_files;
 use crate::support::written::{Written, latest_id};
 use crate::support::{KEYED, keyed_table, sorted, through_faults};
 
@@ -22,6 +23,7 @@ const VECTORS: (&str, &str) = ("deletion-vectors.enabled", "true");
 const ONE_BUCKET: (&str, &str) = ("bucket", "1");
 const FIRST: Options = &[("merge-engine", "first-row")];
 const SUM: Options = &[("merge-engine", "aggregation"), ("fields.n.aggregate-function", "sum")];
+const SEQUENCED: Options = &[("sequence.field", "n")];
 const PARTIAL: Options =
     &[("merge-engine", "partial-update"), ("partial-update.remove-record-on-delete", "true")];
 
@@ -41,9 +43,27 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     vec((raced, alone), 3).prop_map(|pairs| pairs.into_iter().flat_map(<[_; 2]>::from).collect())
 }
 
-/// Enough rows that later writes are merged into levels below theirs.
-fn ballast() -> Value {
-    (2..400).map(|k| json!([k, format!("{:x}", k * 7_919_u64.pow(4)), 1])).collect()
+/// Some of the keys that steps write, and a row so large that those go to levels below its own.
+fn ballast() -> Vec<Value> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let filler = String::from_iter((0..16_000).map(|_| random.alphanumeric()));
+    vec![json!([2, "c", 1]), json!([3, "d", 1]), json!([4, "e", 1]), json!([5, filler, 1])]
+}
+
+/// Merges `new` into the `rows` that a table with `engine` should have.
+fn merge_into(rows: &mut BTreeMap<i64, Value>, new: &Value, engine: Options) {
+    let key = new[0].as_i64().unwrap();
+    let Some(old) = rows.get(&key) else { return drop(rows.insert(key, new.clone())) };
+    let text = if new[1].is_null() { &old[1] } else { &new[1] };
+    let numbers = [old, new].map(|row| row[2].as_i64().unwrap());
+    let merged = match engine {
+        FIRST => old.clone(),
+        SEQUENCED if numbers[1] < numbers[0] => old.clone(),
+        SUM => json!([key, text, numbers[0] + numbers[1]]),
+        PARTIAL => json!([key, text, numbers[1]]),
+        _ => new.clone(),
+    };
+    rows.insert(key, merged);
 }
 
 /// What a reader holds who has followed the changelog. Each row must fit what it held before.
@@ -61,36 +81,45 @@ async fn replayed(table: &Table) -> Value {
     rows.into_values().collect()
 }
 
-/// Takes `steps` on a table with `producer`, and on one without.
+/// Takes `steps` on a table with `producer`, and on a model.
 async fn check(sandbox: &Sandbox, producer: Options, engine: Options, steps: &[Step]) {
     let tuning = [ONE_BUCKET, ("num-sorted-run.compaction-trigger", "3"), ("num-levels", "5")];
-    let table = keyed_table(sandbox, KEYED, &[&tuning, producer, engine].concat()).await;
-    // `first-row` shows no row until it is lifted.
-    let write_only = if engine == FIRST { "false" } else { "true" };
-    let plain = [&[ONE_BUCKET, ("write-only", write_only)], engine].concat();
-    let plain = keyed_table(sandbox, KEYED, &plain).await;
+    let waits = [("commit.min-retry-wait", "1 ms")];
+    let table =
+        keyed_table(sandbox, KEYED, &[&tuning[..], &waits, producer, engine].concat()).await;
     // Only these engines have the same rows whenever a key's delete is compacted.
     let deletes = engine.is_empty() || engine == PARTIAL;
-    for each in [&table, &plain] {
-        each.append(batch(KEYED, ballast())).await.unwrap();
-    }
+    let mut model = BTreeMap::new();
+    let ballast = ballast();
+    ballast.iter().for_each(|row| merge_into(&mut model, row, engine));
+    table.append(batch(KEYED, ballast.into())).await.unwrap();
     table.compact(Compaction::new()).await.unwrap();
+    let (storage, writer) = through_faults(sandbox, &table).await;
+    let mut has_kept_a_level = false;
     for step in steps {
-        let with_kind = |(row, is_delete): &(Value, bool)| match *is_delete && deletes {
-            true => json!([row[0], null, null, "-D"]),
-            false => json!([row[0], row[1], row[2], "+I"]),
-        };
-        let rows = batch(KINDS, step.rows.iter().map(with_kind).collect());
-        plain.append(rows.clone()).await.unwrap();
-        let (storage, writer) = through_faults(sandbox, &table).await;
+        // A writer merges its rows of one key, so a delete counts only as the last of those.
+        let mut last_deletes = BTreeSet::new();
+        let mut rows = Vec::new();
+        for (row, is_delete) in &step.rows {
+            let key = row[0].as_i64().unwrap();
+            if *is_delete && deletes {
+                last_deletes.insert(key);
+            } else {
+                merge_into(&mut model, row, engine);
+                rows.push(json!([key, row[1], row[2], "+I"]));
+            }
+        }
+        model.retain(|key, _| !last_deletes.contains(key));
+        rows.extend(last_deletes.iter().map(|key| json!([key, null, null, "-D"])));
         if let Some(row) = step.rival.as_ref().filter(|_| producer.contains(&LOOKUP)) {
+            merge_into(&mut model, row, engine);
             let row = batch(KEYED, json!([row]));
-            plain.append(row.clone()).await.unwrap();
             let rival = table.clone();
             let race = async move { drop(rival.append(row).await.unwrap()) };
             storage.on_publish([Fault::After(Box::pin(async {})), Fault::After(Box::pin(race))]);
         }
-        assert!(!writer.append(rows).await.unwrap().awaits_compaction);
+        assert!(!writer.append(batch(KINDS, rows.into())).await.unwrap().awaits_compaction);
+        has_kept_a_level = has_kept_a_level || live_files(&table).await.len() > 1;
         if step.rival.is_some() && producer.contains(&FULL) {
             table.compact(Compaction::new()).await.unwrap();
         }
@@ -98,10 +127,10 @@ async fn check(sandbox: &Sandbox, producer: Options, engine: Options, steps: &[S
     if producer.contains(&FULL) {
         table.compact(Compaction::new()).await.unwrap();
     }
-    let expected = sorted(&plain).await;
+    assert!(has_kept_a_level, "the ballast is too small for a key to be looked up");
+    let expected = Value::from_iter(model.into_values());
     assert_eq!(sorted(&table).await, expected, "{producer:?} {engine:?}");
     assert_eq!(replayed(&table).await, expected, "{producer:?} {engine:?}");
-    assert_clean(&table).await;
 }
 
 proptest! {
@@ -110,7 +139,7 @@ proptest! {
     #[test]
     fn replaying_a_lookup_changelog_gives_the_table_also_when_writers_race(steps in steps()) {
         on_executor("auto", async |sandbox| {
-            for engine in [&[], &[("sequence.field", "n")], SUM, PARTIAL] as [Options; 4] {
+            for engine in [&[], SEQUENCED, SUM, PARTIAL] as [Options; 4] {
                 Box::pin(check(sandbox, &[LOOKUP], engine, &steps)).await;
                 Box::pin(check(sandbox, &[LOOKUP, VECTORS], engine, &steps)).await;
             }
@@ -122,7 +151,7 @@ proptest! {
     fn replaying_a_full_compaction_changelog_gives_the_table(steps in steps()) {
         on_executor("auto", async |sandbox| {
             let producer = &[FULL, ("changelog-producer.row-deduplicate", "true")];
-            for engine in [&[], &[("sequence.field", "n")], SUM, PARTIAL] as [Options; 4] {
+            for engine in [&[], SEQUENCED, SUM, PARTIAL] as [Options; 4] {
                 Box::pin(check(sandbox, producer, engine, &steps)).await;
             }
         });

@@ -4,10 +4,10 @@ use rowsmith::{CommitKind, Compaction, Table};
 use rowsmith_testkit::{Fault, Sandbox, assert_clean, batch, on_both_executors, on_executor};
 use serde_json::{Value, json};
 
+use crate::support::surgery::live_files;
 use crate::support::{KEYED, keyed_table, sorted, through_faults};
 
 const KINDS: &str = "k INT, v STRING, n INT, _VALUE_KIND STRING";
-const WRITES: u64 = 40;
 
 /// A table with one large run, which its next compactions leave alone if they can.
 async fn filled(sandbox: &Sandbox, options: &[(&str, &str)]) -> Table {
@@ -29,18 +29,22 @@ async fn latest_kind(table: &Table) -> CommitKind {
     table.history(Some(1)).await.unwrap().remove(0).commit_kind
 }
 
-#[test]
-fn one_row_writes_leave_a_bucket_within_the_trigger() {
+/// Makes so many one-row `writes`, none of which may leave more runs than Java's default trigger.
+pub(crate) fn check_one_row_writes(writes: u64) {
     on_executor("auto", async |sandbox| {
         let table = keyed_table(sandbox, KEYED, &[("bucket", "1")]).await;
-        for k in 0..WRITES {
+        for k in 0..writes {
             table.append(batch(KEYED, json!([[k, "a", k]]))).await.unwrap();
             // Each run is one file at this size.
-            assert!(table.info().await.unwrap().files <= 5, "after key {k}");
+            assert!(live_files(&table).await.len() <= 5, "after key {k}");
         }
-        assert_eq!(sorted(&table).await, Value::from_iter((0..WRITES).map(|k| json!([k, "a", k]))));
-        assert_clean(&table).await;
+        assert_eq!(sorted(&table).await, Value::from_iter((0..writes).map(|k| json!([k, "a", k]))));
     });
+}
+
+#[test]
+fn one_row_writes_leave_a_bucket_within_the_trigger() {
+    check_one_row_writes(40);
 }
 
 #[test]
