@@ -18,7 +18,9 @@ mod state;
 mod version;
 mod view;
 
-pub(crate) use self::branches::{require_droppable, require_other_branch, require_own_rows, whole_scan};
+pub(crate) use self::branches::{
+    require_droppable, require_other_branch, require_own_rows, whole_scan,
+};
 pub(crate) use self::compare::differences;
 pub use self::delta::CHANGE;
 pub(crate) use self::delta::{

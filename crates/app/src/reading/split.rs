@@ -132,7 +132,13 @@ impl Split {
                 let on_partitions = hint.only_on(table.partitioning.columns());
                 let plan = state.plan_of(table, changes, grant.clone()).await?;
                 let plan = prune(&plan, &table.settings, &on_partitions)?;
-                return Ok(Self { version: VERSION_WITH_CHANGELOG, request, plan, rows: None });
+                return Ok(Self {
+                    version: VERSION_WITH_CHANGELOG,
+                    request,
+                    plan,
+                    rows: None,
+                    scanned: None,
+                });
             }
             Some(start) => {
                 let added = added_after(table, start, state.snapshot.as_ref()).await?;

@@ -74,7 +74,12 @@ pub const TABLE: &[Entry] = &[
         "metadata.iceberg.storage",
         &["disabled", "table-location", "hadoop-catalog"],
     ),
-    refused(&[Writing, Committing, Tagging], "later versions of Iceberg", "metadata.iceberg.format-version", &["2"]),
+    refused(
+        &[Writing, Committing, Tagging],
+        "later versions of Iceberg",
+        "metadata.iceberg.format-version",
+        &["2"],
+    ),
     refused(WRITING, "row sidecars", "data-evolution.row-sidecar.enabled", OFF),
     refused(
         WRITING,

@@ -27,9 +27,11 @@ pub async fn scan(handle: &Handle, query: &Query) -> Result<Reading> {
 /// How many rows `query` gives.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn count(handle: &Handle, query: &Query) -> Result<u64> {
-    let readable = Readable::open(handle, query).await?;
-    let split = Split::whole(handle, &readable, query).await?;
-    Box::pin(split.count(readable)).await
+    let mut rows = 0;
+    for (split, readable) in whole_scan(handle, query).await? {
+        rows += Box::pin(split.count(readable)).await?;
+    }
+    Ok(rows.min(query.limit.unwrap_or(u64::MAX)))
 }
 
 /// The splits that together give the rows of `query`; `at_least` so many if the files allow.
