@@ -1,8 +1,9 @@
 //! Avro container files, and typed access to their records.
 
-use apache_avro::error::Details;
 use apache_avro::types::Value;
-use apache_avro::{Codec, DeflateSettings, Reader, Schema, Writer, ZstandardSettings};
+use apache_avro::{
+    Bzip2Settings, Codec, DeflateSettings, Reader, Schema, Writer, XzSettings, ZstandardSettings,
+};
 use bytes::Bytes;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::{Error, Result};
@@ -21,19 +22,17 @@ pub(crate) fn codec(name: &str) -> Result<Codec> {
         "zstd" | "zstandard" => Ok(Codec::Zstandard(ZstandardSettings::new(1))),
         "snappy" => Ok(Codec::Snappy),
         "deflate" => Ok(Codec::Deflate(DeflateSettings::default())),
+        "bzip2" => Ok(Codec::Bzip2(Bzip2Settings::default())),
+        // This level's dictionary already spans a block. Higher ones take up to 674 MiB.
+        "xz" => Ok(Codec::Xz(XzSettings::new(1))),
         "none" | "null" | "uncompressed" => Ok(Codec::Null),
         _ => Err(Error::unsupported(format!("compression `{name}` is not supported for Avro"))),
     }
 }
 
-/// Starts reading a container file. A codec that Rowsmith lacks is no damage, and is named.
+/// Starts reading a container file.
 pub(crate) fn reader<R: std::io::Read>(file: R) -> Result<Reader<'static, R>> {
-    Reader::new(file).map_err(|error| match error.details() {
-        Details::CodecNotSupported(codec) if ["bzip2", "xz"].contains(&codec.as_str()) => {
-            Error::unsupported(format!("compression `{codec}` is not supported for Avro"))
-        }
-        _ => Error::corrupt_from(error),
-    })
+    Reader::new(file).map_err(Error::corrupt_from)
 }
 
 /// A whole container file of `records`.

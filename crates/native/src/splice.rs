@@ -19,6 +19,8 @@ pub(crate) struct Splice {
     pub(crate) fetched: Fetched,
     pub(crate) row_group: usize,
     pub(crate) leaves: Vec<usize>,
+    /// By leaf, the stored bloom filter that stays true because no row changes. It is fetched too.
+    pub(crate) blooms: Vec<Option<Range<u64>>>,
     pub(crate) stored: Field,
     pub(crate) patch: Patch,
     pub(crate) removal: Removal,
@@ -27,11 +29,23 @@ pub(crate) struct Splice {
 impl Splice {
     /// One chunk per leaf, or `None` if the column is better encoded anew.
     pub(crate) fn run(self, encoder: &ColumnEncoder) -> Result<Option<Vec<Chunk>>> {
+        let Some(mut chunks) = self.chunks(encoder)? else { return Ok(None) };
+        self.file.source().decoding(|| {
+            for (chunk, bloom) in chunks.iter_mut().zip(&self.blooms) {
+                if let Some(bloom) = bloom {
+                    chunk.keep_bloom(self.fetched.slice(bloom.clone())?);
+                }
+            }
+            encoder.with_blooms(chunks).map(Some)
+        })
+    }
+
+    fn chunks(&self, encoder: &ColumnEncoder) -> Result<Option<Vec<Chunk>>> {
         let rows = self.file.row_groups()[self.row_group].clone();
         let chunks =
             self.leaves.iter().map(|leaf| self.file.chunk(&self.fetched, self.row_group, *leaf));
         let chunks = chunks.collect::<Result<Vec<_>>>()?;
-        if !chunks.iter().all(Chunk::is_copyable) {
+        if !chunks.iter().all(|chunk| encoder.can_copy(chunk)) {
             return Ok(None);
         }
         if !self.touches(&rows) {
@@ -49,7 +63,7 @@ impl Splice {
         {
             return Ok(Some(vec![edited]));
         }
-        let plan = |(index, chunk)| Leaf::new(index, chunk, rows.start, &self);
+        let plan = |(index, chunk)| Leaf::new(index, chunk, rows.start, self);
         let mut leaves: Vec<Leaf> = chunks.into_iter().enumerate().map(plan).collect();
         self.encode_runs(&mut leaves, encoder)?;
         leaves.into_iter().map(Leaf::finish).collect::<Result<_>>().map(Some)

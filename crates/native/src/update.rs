@@ -138,11 +138,12 @@ impl<'a> Copier<'a> {
         let mut sink =
             FileSink::create(job, &self.encoding, &group.place(), &name, Some(&group.anchor))
                 .await?;
+        let workers = self.workers;
         let mut blocks = self.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
         while let Some(block) = blocks.try_next().await? {
             sink.append(block).await?;
         }
-        sink.finish().await
+        sink.finish(workers).await
     }
 
     fn blocks(self, mut patches: Patches) -> Blocks<'a> {
@@ -198,7 +199,13 @@ impl<'a> Copier<'a> {
             return Ok(None);
         };
         let leaves = file.leaves(&stored.name);
-        let ranges = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
+        let is_untouched = patch.count(rows) + self.removal.count(rows) == 0;
+        let blooms = Vec::from_iter(leaves.iter().enumerate().map(|(number, leaf)| {
+            let is_kept = is_untouched && self.encoder.columns()[column].has_bloom(number);
+            if is_kept { file.bloom_range(row_group, *leaf) } else { None }
+        }));
+        let pages = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
+        let ranges = pages.chain(blooms.iter().flatten().cloned());
         let fetched = file.source().fetch(ranges.collect()).await?;
         let (file, stored, patch) = (Arc::clone(file), stored.clone(), patch.clone());
         let splice = Splice {
@@ -206,6 +213,7 @@ impl<'a> Copier<'a> {
             fetched,
             row_group,
             leaves,
+            blooms,
             stored,
             patch,
             removal: self.removal.clone(),
@@ -243,7 +251,8 @@ impl<'a> Copier<'a> {
             };
             writer = self.workers.start(write).await?;
         }
-        self.workers.start(move || writer.finish()).await
+        let encoder = Arc::clone(&self.encoder);
+        self.workers.start(move || encoder.columns()[column].with_blooms(writer.finish()?)).await
     }
 
     fn stored(&self, column: usize) -> Option<(&'a Arc<ParquetFile>, &'a Field)> {

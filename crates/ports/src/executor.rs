@@ -145,6 +145,9 @@ pub struct Job {
     pub ids: Arc<dyn Ids>,
     /// Blobs that are outside the table, and who hears of new ones.
     pub blobs: BlobAccess,
+    /// Whether what is written to `storage` is dropped, and so cannot be read back.
+    #[doc(hidden)]
+    pub is_dry_run: bool,
 }
 
 impl Job {
@@ -158,7 +161,17 @@ impl Job {
         clock: Arc<dyn Clock>,
         ids: Arc<dyn Ids>,
     ) -> Self {
-        Self { work, plan, settings, storage, scratch, clock, ids, blobs: BlobAccess::default() }
+        Self {
+            work,
+            plan,
+            settings,
+            storage,
+            scratch,
+            clock,
+            ids,
+            blobs: BlobAccess::default(),
+            is_dry_run: false,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod compact;
 mod copy;
 mod dedicated;
 mod destination;
+mod file_index;
 mod float_partitions;
 mod index;
 mod keyed;

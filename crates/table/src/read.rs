@@ -25,6 +25,7 @@ use crate::Workers;
 use crate::candidates::candidates;
 use crate::columns::{STEP_BYTES, read_columns};
 use crate::dedicated::{Pieces, with_payloads};
+use crate::file_index::indexed_rows;
 use crate::probe::matching_positions;
 use crate::zip::zip;
 
@@ -88,6 +89,11 @@ pub(crate) async fn open_group(
     probe: Option<&Predicate>,
     workers: Workers,
 ) -> Result<Batches> {
+    let filters = Vec::from_iter(request.filter.iter().chain(&request.hint).chain(probe));
+    let indexed = indexed_rows(job, group, &filters).await?;
+    if indexed.as_ref().is_some_and(RoaringBitmap::is_empty) {
+        return Ok(stream::empty().boxed());
+    }
     let filtered = request.filter.iter().flat_map(|filter| filter.columns());
     let extra = filtered.filter(|column| !request.columns.contains(column));
     let columns: Vec<Field> = request.columns.iter().cloned().chain(extra).collect();
@@ -98,7 +104,10 @@ pub(crate) async fn open_group(
         deleted_rows(job.storage.as_ref(), group)
     )?;
     let mut rows = positions.unwrap_or_else(|| reader.all_rows()) - deleted;
-    for filter in request.filter.iter().chain(&request.hint).chain(probe) {
+    if let Some(indexed) = indexed {
+        rows &= indexed;
+    }
+    for filter in filters {
         rows &= candidates(&reader, filter);
     }
     let nanos = Nanos::wide_if(request.wide_timestamps);

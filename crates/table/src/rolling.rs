@@ -10,6 +10,7 @@ use rowsmith_compute::sizing;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS, data_file_name};
 use rowsmith_domain::keyed::Keyed;
+use rowsmith_domain::options::Settings;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};
@@ -119,10 +120,29 @@ impl RollingWriter {
         })
     }
 
-    /// A writer of all columns of a primary-key table, with sequence numbers and kinds after them.
-    pub(crate) fn keyed(job: &Job, keyed: &Keyed, workers: Workers) -> Result<Self> {
-        let files = KeyedFiles::new(job, keyed);
-        let writer = Self::new(job, &files.columns, workers)?;
+    /// A writer of the files of `level` of a primary-key table. It takes all columns, with
+    /// sequence numbers and kinds after them.
+    pub(crate) fn keyed(job: &Job, keyed: &Keyed, level: i32, workers: Workers) -> Result<Self> {
+        Self::keyed_with(job, keyed, job.settings.for_level(level), workers)
+    }
+
+    /// A writer of the changelog of a write or compaction into `level`. It takes the same columns
+    /// as the writer of that level's data files.
+    pub(crate) fn for_changelog(
+        job: &Job,
+        keyed: &Keyed,
+        level: i32,
+        workers: Workers,
+    ) -> Result<Self> {
+        let settings = job.settings.for_level(level).for_changelog();
+        Self::keyed_with(job, keyed, settings, workers)
+    }
+
+    fn keyed_with(job: &Job, keyed: &Keyed, settings: Settings, workers: Workers) -> Result<Self> {
+        let mut job = job.clone();
+        job.settings = Arc::new(settings);
+        let files = KeyedFiles::new(&job, keyed);
+        let writer = Self::new(&job, &files.columns, workers)?;
         Ok(Self { keyed: Some(files), ..writer })
     }
 
@@ -300,7 +320,8 @@ impl RollingWriter {
     }
 
     async fn close(&mut self, number: usize, sink: FileSink) -> Result<()> {
-        let (mut file, bucket) = (sink.finish().await?, &mut self.buckets[number]);
+        let mut file = sink.finish(self.workers).await?;
+        let bucket = &mut self.buckets[number];
         if let Some(span) = bucket.spans.1.take() {
             span.describe(&mut file);
         } else if !self.encoding.settings().row_tracking {

@@ -8,11 +8,13 @@ use rowsmith_compute::datums::observe;
 use rowsmith_domain::Result;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::DataFile;
+use rowsmith_domain::options::FileIndex;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_format::data::{Block, Encoding, Layout};
 use rowsmith_ports::{Job, Upload};
 
 use crate::destination::Destination;
+use crate::{Workers, file_index};
 
 /// `batches` as one block for a [`FileSink`], with their statistics.
 pub(crate) fn encode_block(encoding: &Encoding, batches: &[RecordBatch]) -> Result<Block> {
@@ -31,7 +33,7 @@ pub(crate) fn encode_block(encoding: &Encoding, batches: &[RecordBatch]) -> Resu
     Ok(block)
 }
 
-/// Takes blocks, and ends as a file with true statistics. Dropping it leaves no file.
+/// Takes blocks, and ends as a file with true statistics and indexes. Dropping it leaves no file.
 pub struct FileSink {
     job: Job,
     encoding: Arc<Encoding>,
@@ -42,6 +44,7 @@ pub struct FileSink {
     rows: u64,
     /// Of an ORC or Avro file, whose layout keeps none.
     observed: Vec<ColumnStats>,
+    indexes: Vec<FileIndex>,
 }
 
 impl FileSink {
@@ -57,6 +60,7 @@ impl FileSink {
         Ok(Self {
             job: job.clone(),
             encoding: Arc::clone(encoding),
+            indexes: file_index::wanted_for(job, encoding)?,
             layout: encoding.layout(),
             upload: job.storage.upload(&destination.file).await?,
             destination,
@@ -89,16 +93,22 @@ impl FileSink {
     }
 
     /// Completes the file, and describes it for a manifest.
-    pub async fn finish(mut self) -> Result<DataFile> {
+    pub async fn finish(mut self, workers: Workers) -> Result<DataFile> {
         let (footer, stats) = self.layout.finish()?;
         self.send(vec![footer]).await?;
         self.upload.finish().await?;
-        self.destination.describe(
+        let mut file = self.destination.describe(
             &self.job,
             (self.rows, self.size),
             self.encoding.columns(),
             stats.unwrap_or(self.observed),
-        )
+        )?;
+        if !self.indexes.is_empty() {
+            let directory = self.destination.file.parent();
+            Box::pin(file_index::attach(&self.job, &mut file, &directory, &self.indexes, workers))
+                .await?;
+        }
+        Ok(file)
     }
 
     async fn send(&mut self, pieces: Vec<Bytes>) -> Result<()> {

@@ -59,13 +59,11 @@ pub(super) fn data_files(table: &Opened, messages: &[CommitMessage]) -> Result<V
     let mut files = Vec::new();
     for message in messages {
         let directory = table.partitioning.bucket_directory(&message.partition, message.bucket)?;
-        files.extend(
-            message
-                .new_files
-                .iter()
-                .chain(&message.changelog_files)
-                .map(|file| file.location(&directory)),
-        );
+        for file in message.new_files.iter().chain(&message.changelog_files) {
+            let location = file.location(&directory);
+            files.extend(file.extra_files.iter().map(|name| location.parent().join(name)));
+            files.push(location);
+        }
         files.extend(message.hash_index.iter().map(|index| index.file.clone()));
         files.extend(message.index.iter().map(|(_, index)| index.file.clone()));
     }

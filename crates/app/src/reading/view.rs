@@ -51,6 +51,7 @@ impl View {
             ports.ids.clone(),
         );
         job.blobs = ports.blobs.clone();
+        job.is_dry_run = table.dry_run;
         let selection = Selection { name: executor.name().to_owned(), reason: reason.to_owned() };
         Self { job, executor: Arc::clone(executor), selection, staging }
     }

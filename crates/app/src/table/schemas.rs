@@ -51,8 +51,8 @@ pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Resu
 /// Refuses a schema whose new `columns` or options could not be written.
 fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
     schema.check_writable(columns)?;
-    let settings = schema.settings()?;
-    settings.retention.check()?;
+    schema.settings()?.retention.check()?;
     ChangelogRetention::of(schema)?;
-    Encoding::new(columns, &settings).map(drop)
+    let of_files = schema.file_settings()?;
+    of_files.iter().try_for_each(|settings| Encoding::new(columns, settings).map(drop))
 }

@@ -7,6 +7,8 @@ mod codecs;
 mod connection;
 mod dedicated;
 mod external;
+mod file_indexes;
+mod files;
 mod fixed;
 mod iceberg;
 mod indexes;
@@ -28,6 +30,8 @@ pub use self::connection::{
     ANY_BLOB_URI, Secrets, is_catalog_option, is_connection_option, table_defaults,
 };
 pub use self::dedicated::DedicatedSettings;
+pub use self::file_indexes::{FileIndex, FileIndexKind, IndexShape};
+pub use self::files::{FileSettings, ParquetBloom};
 pub(crate) use self::fixed::{check_change, check_override};
 pub(crate) use self::iceberg::Folder;
 pub use self::iceberg::IcebergSettings;
@@ -88,6 +92,9 @@ pub struct Settings {
     pub indexes: IndexSettings,
     /// The options of blob and vector files.
     pub dedicated: DedicatedSettings,
+    /// The options that refine the format of data files.
+    #[doc(hidden)]
+    pub files: FileSettings,
     /// The options of expiry.
     pub retention: Retention,
     /// `row-tracking.enabled`.
@@ -214,6 +221,7 @@ impl Settings {
             buckets: BucketSettings::parse(&read)?,
             indexes: IndexSettings::parse(&read)?,
             dedicated: DedicatedSettings::parse(&read)?,
+            files: FileSettings::parse(&read)?,
             retention: Retention::parse(&read)?,
             row_tracking: flag(ROW_TRACKING, false)?,
             data_evolution: flag(DATA_EVOLUTION, false)?,
@@ -288,7 +296,10 @@ impl Settings {
     #[must_use]
     pub fn for_changelog(&self) -> Self {
         let own = self.buckets.clone();
+        let mut files = self.files.clone();
+        files.writes_indexes = false;
         Self {
+            files,
             file_prefix: own.changelog_prefix,
             file_format: own.changelog_format.unwrap_or_else(|| self.file_format.clone()),
             compression: own.changelog_compression.unwrap_or_else(|| self.compression.clone()),

@@ -87,23 +87,9 @@ pub const TABLE: &[Entry] = &[
         "data-file.external-paths.strategy",
         &["none", "round-robin", "specific-fs"],
     ),
-    refused(WRITING, "file indexes", "file-index.*.columns orc.bloom.filter.columns", NO_VALUE),
-    refused(WRITING, "bloom filters", "parquet.bloom.filter.enabled*", OFF),
+    refused(WRITING, "bloom filters in ORC files", "orc.bloom.filter.columns", NO_VALUE),
     refused(WRITING, "indexes of primary-key tables", "pk-*.index.columns", NO_VALUE),
-    refused(
-        WRITING,
-        "settings by level",
-        "file.format.per.level file.compression.per.level metadata.stats-mode.per.level",
-        NO_VALUE,
-    ),
-    refused(
-        WRITING,
-        "a format's own codec",
-        "parquet.compression orc.compress avro.codec",
-        NO_VALUE,
-    ),
     refused(WRITING, "Avro record names", "avro.row-name-mapping", NO_VALUE),
-    refused(WRITING, "version 2 pages", "parquet.writer.version", &["v1", "parquet_1_0"]),
     // Their keys may lie beside them, in files that no manifest names.
     refused(
         &[Writing, Cleaning],
@@ -154,6 +140,19 @@ pub const TABLE: &[Entry] = &[
          data-file.thin-mode parquet.block.size parquet.page.size parquet.page.row.count.limit \
          parquet.enable.dictionary parquet.dictionary.page.size orc.timestamp-ltz.legacy.type \
          metadata.stats-mode metadata.stats-keep-first-n-columns fields.*.stats-mode",
+    ),
+    implemented(
+        "Levels, codecs and pages",
+        "file.format.per.level file.compression.per.level metadata.stats-mode.per.level \
+         parquet.compression orc.compress avro.codec parquet.writer.version",
+    ),
+    implemented(
+        "File indexes and bloom filters",
+        "file-index.*.columns file-index.bloom-filter.*.items file-index.bloom-filter.*.fpp \
+         file-index.bitmap.*.version file-index.bitmap.*.index-block-size \
+         file-index.range-bitmap.*.chunk-size file-index.in-manifest-threshold \
+         file-index.read.enabled parquet.bloom.filter.enabled parquet.bloom.filter.enabled#* \
+         parquet.bloom.filter.expected.ndv#* parquet.bloom.filter.fpp#*",
     ),
     implemented(
         "Where files go",
@@ -287,7 +286,7 @@ pub const TABLE: &[Entry] = &[
          data-evolution.row-sidecar.* data-file.external-paths.weights \
          fields.*.index.options fields.*.map.shared-shredding.max-columns \
          fields.*.map.shared-shredding.column-placement-policy fields.*.pk-vector.index.type \
-         fields.*.pk-vector.distance.metric file-index.* format-table.* \
+         fields.*.pk-vector.distance.metric format-table.* \
          incremental-between-scan-mode incremental-between-tag-to-snapshot",
     ),
 ];

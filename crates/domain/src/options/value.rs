@@ -67,9 +67,13 @@ pub(crate) trait Value: Sized {
     fn parse(text: &str) -> Option<Self>;
 }
 
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Flag(pub(super) bool);
 pub(super) struct Bytes(pub(super) u64);
 pub(super) struct Period(pub(super) Duration);
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Probability(pub(super) f64);
+pub(super) struct ByLevel<T>(pub(super) BTreeMap<i32, T>);
 
 macro_rules! whole_numbers {
     ($($number:ty),*) => {$(
@@ -126,6 +130,35 @@ impl Value for Period {
             "d" | "day" => seconds(86_400)?,
             _ => return None,
         }))
+    }
+}
+
+impl Value for Probability {
+    const EXPECTED: &str = "a number between 0 and 1";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse::<f64>().ok().filter(|number| 0.0 < *number && *number < 1.0).map(Self)
+    }
+}
+
+impl<T: Value> Value for ByLevel<T> {
+    const EXPECTED: &str = "a list of `<level>:<value>`, with commas between";
+
+    fn parse(text: &str) -> Option<Self> {
+        let entry = |entry: &str| {
+            let (level, value) = entry.split_once(':')?;
+            let [level, value] = [level, value].map(|part| part.trim_matches([' ', '\'', '"']));
+            Some((level.parse::<i32>().ok()?, T::parse(value)?))
+        };
+        text.split_terminator(',').map(entry).collect::<Option<_>>().map(Self)
+    }
+}
+
+impl Value for String {
+    const EXPECTED: &str = "a name";
+
+    fn parse(text: &str) -> Option<Self> {
+        (!text.is_empty()).then(|| text.to_owned())
     }
 }
 

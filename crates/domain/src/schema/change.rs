@@ -91,6 +91,10 @@ impl Schema {
                 "`deletion-vectors.enabled` cannot change on a table with a primary key",
             ));
         }
+        // Indexes that another writer asked for and Rowsmith lacks do not stand in the way.
+        if options::FileIndex::all_of(self).is_ok() {
+            options::FileIndex::all_of(&next)?;
+        }
         next.validate().map(|()| next)
     }
 

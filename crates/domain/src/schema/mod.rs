@@ -233,6 +233,24 @@ impl Schema {
         let settings = self.settings()?;
         self.check_routable(&settings)?;
         crate::iceberg::check(self, &settings)?;
+        if !columns.is_empty() {
+            options::FileIndex::all_of(self)?;
+        }
+        self.file_settings()?.iter().try_for_each(|settings| Self::check_held(columns, settings))
+    }
+
+    /// The settings of its data files: the table's, and those of levels that have their own.
+    #[doc(hidden)]
+    pub fn file_settings(&self) -> Result<Vec<Settings>> {
+        let mut all = vec![self.settings()?];
+        if !self.primary_keys.is_empty() {
+            all.extend(all[0].of_special_levels());
+        }
+        Ok(all)
+    }
+
+    /// Refuses `columns` whose values the files of `settings` cannot hold.
+    fn check_held(columns: &[Field], settings: &Settings) -> Result<()> {
         let format = FileFormat::named(&settings.file_format)?;
         for column in columns {
             let is_vector = settings.dedicated.is_vector(column);

@@ -1,6 +1,7 @@
-//! The files of global indexes.
+//! The files of global indexes, and the indexes of single data files.
 
 pub mod btree;
+pub mod file;
 pub mod hash;
 
 #[cfg(any(feature = "full-text", feature = "vector"))]

@@ -53,11 +53,11 @@ pub(crate) async fn compact(
     let folder = Folder::new(&keyed, &add_merge_columns(&keyed, &mut request));
     // A retraction is needed as long as a level that stays may have a live row of its key.
     let keeps_retractions = !pack.above.is_empty() && !job.settings.deletion_vectors;
-    let mut files = RollingWriter::keyed(&job, &keyed, workers)?;
+    let mut files = RollingWriter::keyed(&job, &keyed, level, workers)?;
     let mut changelog = None;
     if let Some(known_level) = known_level {
         let differ = Differ::new(&keyed, &schema.fields, &job.settings.buckets, known_level);
-        changelog = Some((differ, ChangelogWriter::new(&job, &keyed, workers)?));
+        changelog = Some((differ, ChangelogWriter::new(&job, &keyed, level, workers)?));
     }
     let mut stored = versions(&job, &keyed, runs, request, workers).await?;
     while let Some(versions) = stored.try_next().await? {
@@ -77,7 +77,7 @@ pub(crate) async fn compact(
         outputs.push(output);
     }
     if let Some((_, writer)) = &mut changelog {
-        outputs.extend(writer.finish(level).await?);
+        outputs.extend(writer.finish().await?);
     }
     Ok(outputs)
 }

@@ -136,9 +136,9 @@ impl RowWriter for KeyedWriter {
             ending.push(self.workers.start(move || sorter.finish_runs()));
         }
         let (job, places) = (self.job.clone(), std::mem::take(&mut self.placer.places));
-        let mut files = RollingWriter::keyed(&job, &self.keyed, self.workers)?;
+        let mut files = RollingWriter::keyed(&job, &self.keyed, 0, self.workers)?;
         let mut changelog = match job.settings.buckets.changelog {
-            Changelog::Input => Some(ChangelogWriter::new(&job, &self.keyed, self.workers)?),
+            Changelog::Input => Some(ChangelogWriter::new(&job, &self.keyed, 0, self.workers)?),
             _ => None,
         };
 
@@ -164,7 +164,7 @@ impl RowWriter for KeyedWriter {
         }
         let mut outputs = files.finish().await?;
         if let Some(changelog) = &mut changelog {
-            outputs.extend(changelog.finish(0).await?);
+            outputs.extend(changelog.finish().await?);
         }
         outputs.extend(self.placer.stage_indexes().await?);
         Ok(outputs)

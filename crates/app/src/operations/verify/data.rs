@@ -68,6 +68,7 @@ impl Checker {
         if let OpenFile::Parquet(parquet) = &file {
             self.check_parquet(parquet, &columns).await?;
         }
+        Box::pin(self.check_file_indexes(data, &directory, &file, &columns)).await?;
         let mut keys = KeyCheck::new(&self.table, entry, listed_hashes, &mut columns)?;
 
         let mut all = RoaringBitmap::new();

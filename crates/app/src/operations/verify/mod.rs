@@ -4,6 +4,7 @@
 
 mod commits;
 mod data;
+mod file_indexes;
 mod indexes;
 mod keys;
 mod layout;

@@ -45,7 +45,7 @@ impl AvroLayout {
             Error::unsupported(format!("Avro cannot hold these columns: {error}"))
                 .with_source(error)
         })?;
-        let codec = codec(&settings.compression)?;
+        let codec = codec(settings.codec())?;
         let header = container::seal(container::header(&schema, codec)?)?;
         Ok(Self { columns: columns.to_vec(), schema, codec, header, is_header_written: false })
     }

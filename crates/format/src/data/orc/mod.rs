@@ -2,6 +2,7 @@
 //!
 //! `orc-rust` reads them. Its writer has no decimals or nested types, so the writer is ours.
 
+mod codec;
 mod read;
 mod streams;
 mod values;

@@ -12,15 +12,11 @@ use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
 use rowsmith_domain::{Error, Result};
 
+use super::codec::{BLOCK_BYTES, Codec};
 use super::streams::Streams;
-use crate::damage::checked_zstd;
 use crate::data::{Block, Layout, Part, Run, collection_id, wrong_block};
 
 const MAGIC: &str = "ORC";
-const COMPRESSION_BLOCK: usize = 256 << 10;
-/// How much goes into one zstd frame. Readers take no frame above the block size, and bytes that
-/// do not compress grow by a few.
-const FRAME_CONTENT: usize = COMPRESSION_BLOCK - 1024;
 /// A footer entry of our own: the CRC-32 of each stripe, in hexadecimal, with commas between.
 pub(super) const CHECKSUMS_KEY: &str = "rowsmith.stripe-crc32";
 /// The first writer version whose timestamps readers take to be in the recorded zone.
@@ -38,7 +34,7 @@ pub(in crate::data) struct Stripe {
 
 #[derive(Clone)]
 pub(in crate::data) struct OrcLayout {
-    zstd_level: Option<i32>,
+    codec: Codec,
     written: u64,
     checksums: Vec<String>,
     footer: proto::Footer,
@@ -46,15 +42,7 @@ pub(in crate::data) struct OrcLayout {
 
 impl OrcLayout {
     pub(in crate::data) fn new(columns: &[Field], settings: &Settings) -> Result<Self> {
-        let zstd_level = match settings.compression.as_str() {
-            "zstd" => Some(settings.zstd_level),
-            "none" | "uncompressed" => None,
-            other => {
-                return Err(Error::unsupported(format!(
-                    "compression `{other}` is not supported for writing ORC"
-                )));
-            }
-        };
+        let codec = Codec::of(settings)?;
         let mut types = Vec::new();
         describe(&mut types, &TypeKind::Row(columns.to_vec()), None, 0)?;
         // Under its legacy setting Java moves a stored instant by its own zone's offset. A plain
@@ -72,19 +60,7 @@ impl OrcLayout {
             calendar: Some(proto::CalendarKind::JulianGregorian.into()),
             ..proto::Footer::default()
         };
-        Ok(Self { zstd_level, written: 0, checksums: Vec::new(), footer })
-    }
-
-    fn compress(&self, bytes: Vec<u8>) -> Result<Bytes> {
-        let Some(level) = self.zstd_level else { return Ok(bytes.into()) };
-        let mut framed = Vec::new();
-        // ORC could keep a block that does not compress as it is, but then it has no checksum.
-        for block in bytes.chunks(FRAME_CONTENT) {
-            let frame = checked_zstd(block, level)?;
-            framed.extend_from_slice(&(frame.len() << 1).to_le_bytes()[..3]);
-            framed.extend(frame);
-        }
-        Ok(framed.into())
+        Ok(Self { codec, written: 0, checksums: Vec::new(), footer })
     }
 
     pub(in crate::data) fn encode(&self, batches: &[RecordBatch]) -> Result<Stripe> {
@@ -108,7 +84,7 @@ impl OrcLayout {
                 ..Default::default()
             });
             for (kind, bytes) in column.finish() {
-                let bytes = self.compress(bytes)?;
+                let bytes = self.codec.compress(bytes)?;
                 let length = Some(bytes.len() as u64);
                 stripe.streams.push(proto::Stream {
                     kind: Some(kind.into()),
@@ -118,7 +94,7 @@ impl OrcLayout {
                 pieces.push(bytes);
             }
         }
-        let stripe_footer = self.compress(stripe.encode_to_vec())?;
+        let stripe_footer = self.codec.compress(stripe.encode_to_vec())?;
         let information = proto::StripeInformation {
             index_length: Some(0),
             data_length: Some(stripe.streams.iter().map(proto::Stream::length).sum()),
@@ -162,13 +138,11 @@ impl Layout for OrcLayout {
             name: Some(CHECKSUMS_KEY.to_owned()),
             value: Some(self.checksums.join(",").into()),
         });
-        let footer = self.compress(self.footer.encode_to_vec())?;
-        let compression =
-            self.zstd_level.map_or(proto::CompressionKind::None, |_| proto::CompressionKind::Zstd);
+        let footer = self.codec.compress(self.footer.encode_to_vec())?;
         let script = proto::PostScript {
             footer_length: Some(footer.len() as u64),
-            compression: Some(compression.into()),
-            compression_block_size: Some(COMPRESSION_BLOCK as u64),
+            compression: Some(self.codec.kind().into()),
+            compression_block_size: Some(BLOCK_BYTES as u64),
             version: vec![0, 12],
             metadata_length: Some(0),
             writer_version: Some(WRITER_VERSION),

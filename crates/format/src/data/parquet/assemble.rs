@@ -56,6 +56,7 @@ impl Assembler {
             columns.push(column);
             offsets.push(offset_index);
         }
+        let columns = self.place_blooms(group, columns)?;
         let meta = RowGroupMetaData::builder(self.encoder.schema.clone())
             .set_num_rows(group.rows.cast_signed())
             .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
@@ -66,6 +67,25 @@ impl Assembler {
         self.column_indexes
             .push(group.chunks.iter().map(column_index).collect::<ParquetResult<_>>()?);
         Ok(())
+    }
+
+    /// Gives `columns` the places of their bloom filters, which follow the row group's pages.
+    fn place_blooms(
+        &mut self,
+        group: &RowGroup,
+        columns: Vec<ColumnChunkMetaData>,
+    ) -> ParquetResult<Vec<ColumnChunkMetaData>> {
+        let place = |(column, chunk): (ColumnChunkMetaData, &Chunk)| {
+            let Some(bloom) = &chunk.bloom else { return Ok(column) };
+            let start = self.written;
+            self.written += bloom.len();
+            column
+                .into_builder()
+                .set_bloom_filter_offset(Some(long(start)))
+                .set_bloom_filter_length(Some(bloom.len().try_into()?))
+                .build()
+        };
+        columns.into_iter().zip(&group.chunks).map(place).collect()
     }
 
     fn place(
@@ -138,11 +158,13 @@ impl Layout for Assembler {
         self.written = self.written.max(MAGIC.len());
         self.describe(&group).map_err(Error::internal_from)?;
         self.absorb_stats(&group);
+        let blooms = Vec::from_iter(group.chunks.iter().filter_map(|chunk| chunk.bloom.clone()));
         let pages = group
             .chunks
             .into_iter()
             .flat_map(|chunk| chunk.dictionary.into_iter().chain(chunk.pages));
         pieces.extend(pages.flat_map(|page| page.bytes).filter(|piece| !piece.is_empty()));
+        pieces.extend(blooms);
         Ok(pieces)
     }
 
@@ -177,8 +199,11 @@ fn encoding_counts(chunk: &Chunk) -> Vec<PageEncodingStats> {
     let pages: Vec<_> = chunk.dictionary.iter().chain(&chunk.pages).collect();
     let kind = |page: &Page| (page.is_dictionary(), page.header.encodings[0]);
     let count = |run: &[&Page]| {
-        let page_type =
-            if run[0].is_dictionary() { PageType::DICTIONARY_PAGE } else { PageType::DATA_PAGE };
+        let page_type = match run[0] {
+            page if page.is_dictionary() => PageType::DICTIONARY_PAGE,
+            page if page.is_version_2() => PageType::DATA_PAGE_V2,
+            _ => PageType::DATA_PAGE,
+        };
         Some(PageEncodingStats {
             page_type,
             encoding: kind(run[0]).1?,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::offset_index::OffsetIndexMetaData;
@@ -30,6 +31,8 @@ pub struct Chunk {
     pub(super) bounds: Option<Bounds>,
     pub(super) nulls: Option<u64>,
     pub(super) value_bytes: Option<i64>,
+    /// Its bloom filter as it is stored. A chunk that is made from other pages starts without one.
+    pub(super) bloom: Option<Bytes>,
 }
 
 /// What a footer says of a chunk.
@@ -81,6 +84,7 @@ impl Chunk {
             bounds: stats.and_then(Bounds::of_chunk),
             nulls: stats.and_then(|stats| stats.null_count_opt()),
             value_bytes: footer.meta.unencoded_byte_array_data_bytes(),
+            bloom: None,
         })
     }
 
@@ -137,7 +141,8 @@ impl Chunk {
     ) -> Self {
         let nulls = pages.iter().map(|page| page.nulls).sum();
         let value_bytes = pages.iter().map(|page| page.value_bytes).sum();
-        let mut chunk = Self { leaf, dictionary, pages, bounds: None, nulls, value_bytes };
+        let mut chunk =
+            Self { leaf, dictionary, pages, bounds: None, nulls, value_bytes, bloom: None };
         if chunk.has_page_bounds() {
             let mut bounds = chunk.pages.iter().filter_map(|page| page.bounds.as_ref());
             let widen = |all: Bounds, next| all.union(next, &chunk.leaf);

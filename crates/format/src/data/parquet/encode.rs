@@ -9,13 +9,15 @@ use bytes::Bytes;
 use parquet::arrow::arrow_writer::{
     ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory, compute_leaves,
 };
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Encoding, Type as Physical, ZstdLevel};
 use parquet::column::page_store::{PageKey, PageStore, PageStoreArgs, PageStoreFactory};
 use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::file::properties::{
+    EnabledStatistics, WriterProperties, WriterPropertiesPtr, WriterVersion,
+};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, TypePtr};
-use rowsmith_domain::options::Settings;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr, SchemaDescriptor, TypePtr};
+use rowsmith_domain::options::{ParquetBloom, Settings};
 use rowsmith_domain::stats::StatsMode;
 use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
@@ -69,14 +71,14 @@ impl Encoder {
                 sample.is_none_or(|rows| column.merits_dictionary(rows.column(index))),
             )?);
             batches.iter().try_for_each(|batch| writer.write(column, batch.column(index)))?;
-            chunks.extend(writer.finish()?);
+            chunks.extend(column.with_blooms(writer.finish()?)?);
         }
         Ok(RowGroup { rows: batches.iter().map(|batch| batch.num_rows() as u64).sum(), chunks })
     }
 }
 
 fn compression(settings: &Settings) -> Result<Compression> {
-    Ok(match settings.compression.as_str() {
+    Ok(match settings.codec() {
         "zstd" => {
             Compression::ZSTD(ZstdLevel::try_new(settings.zstd_level).map_err(Error::invalid_from)?)
         }
@@ -99,6 +101,8 @@ pub struct ColumnEncoder {
     pub(super) stats_mode: StatsMode,
     pub(super) message: TypePtr,
     pub(super) compression: Compression,
+    /// By leaf.
+    pub(super) blooms: Vec<Option<ParquetBloom>>,
     arrow: SchemaRef,
     pub(super) plain: WriterPropertiesPtr,
     with_dictionary: WriterPropertiesPtr,
@@ -122,8 +126,18 @@ impl ColumnEncoder {
         } else {
             EnabledStatistics::None
         };
+        let columns = std::slice::from_ref(column);
+        let message = schema::message(columns).map_err(Error::internal_from)?;
+        let leaves = SchemaDescriptor::new(message.clone()).columns().to_vec();
+        let version = match settings.files.version_2_pages {
+            true => WriterVersion::PARQUET_2_0,
+            false => WriterVersion::PARQUET_1_0,
+        };
         let properties = |dictionary| {
-            let properties = WriterProperties::builder()
+            let mut properties = WriterProperties::builder()
+                .set_writer_version(version)
+                // Version 2 would choose delta encodings, which Java may miscount.
+                .set_encoding(Encoding::PLAIN)
                 .set_compression(compression)
                 .set_data_page_size_limit(bytes(settings.page_bytes))
                 .set_data_page_row_count_limit(settings.page_rows)
@@ -133,14 +147,25 @@ impl ColumnEncoder {
                 .set_dictionary_page_size_limit(bytes(settings.dictionary_bytes))
                 .set_statistics_enabled(statistics)
                 .set_statistics_truncate_length(bound_bytes);
+            for leaf in &leaves {
+                // Version 2 alone would give these a dictionary.
+                if leaf.physical_type() == Physical::FIXED_LEN_BYTE_ARRAY {
+                    properties =
+                        properties.set_column_dictionary_enabled(leaf.path().clone(), false);
+                }
+            }
             Arc::new(properties.build())
         };
-        let columns = std::slice::from_ref(column);
+        let bloom = |leaf: &ColumnDescPtr| match leaf.physical_type() {
+            Physical::BOOLEAN => None,
+            _ => settings.files.parquet_bloom(&leaf.path().string()),
+        };
         Ok(Self {
             column: column.clone(),
             stats_mode,
-            message: schema::message(columns).map_err(Error::internal_from)?,
+            message,
             compression,
+            blooms: leaves.iter().map(bloom).collect(),
             arrow: arrow_types::schema(columns, Nanos::Timestamp),
             plain: properties(false),
             with_dictionary: properties(settings.dictionary),
@@ -150,6 +175,16 @@ impl ColumnEncoder {
     /// The column.
     pub fn column(&self) -> &Field {
         &self.column
+    }
+
+    /// Whether the pages of `chunk` can stand beside those that it encodes.
+    pub fn can_copy(&self, chunk: &Chunk) -> bool {
+        let is_same_version = |page: &Page| page.is_version_2() == self.writes_version_2();
+        chunk.is_copyable() && chunk.pages.iter().all(is_same_version)
+    }
+
+    pub(super) fn writes_version_2(&self) -> bool {
+        self.plain.writer_version() == WriterVersion::PARQUET_2_0
     }
 
     /// A fresh writer for each of the column's leaves.

@@ -5,6 +5,7 @@
 
 mod alike;
 mod assemble;
+mod bloom;
 mod bounds;
 mod chunk;
 mod edit;

@@ -9,6 +9,7 @@ use crate::varint;
 
 const DATA_PAGE: i64 = 0;
 const DICTIONARY_PAGE: i64 = 2;
+const DATA_PAGE_V2: i64 = 3;
 
 // Value types of Thrift's compact protocol.
 const TRUE: u8 = 1;
@@ -109,10 +110,14 @@ impl Page {
         self.header.page_type == DICTIONARY_PAGE
     }
 
+    pub(super) fn is_version_2(&self) -> bool {
+        self.header.page_type == DATA_PAGE_V2
+    }
+
     /// Whether it is of the kinds we write ourselves, and so can stand beside our pages.
     pub(super) fn is_familiar(&self) -> bool {
         let plain = self.header.encodings[0] == Some(Encoding::PLAIN);
-        (self.is_dictionary() || self.header.page_type == DATA_PAGE)
+        [DICTIONARY_PAGE, DATA_PAGE, DATA_PAGE_V2].contains(&self.header.page_type)
             && (plain || self.uses_dictionary())
     }
 }
@@ -144,7 +149,9 @@ impl Header {
                 }
                 [4] => header.checksum = Some(value),
                 [5 | 7 | 8, 1] => header.values = value.try_into().ok()?,
-                [5 | 7, 2] | [8, 4] => header.encodings[0] = encoding(value),
+                [5 | 7, 2] => header.encodings[0] = encoding(value),
+                // The levels of a version 2 page have only one encoding.
+                [8, 4] => header.encodings = [encoding(value), Some(Encoding::RLE), None],
                 [5, 3] => header.encodings[1] = encoding(value),
                 [5, 4] => header.encodings[2] = encoding(value),
                 _ => {}

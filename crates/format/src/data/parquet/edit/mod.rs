@@ -73,6 +73,9 @@ impl Editor {
     fn new(chunk: &Chunk, encoder: &ColumnEncoder) -> Option<Self> {
         let (kind, limits) = (encoder.column.kind(), &encoder.plain);
         let Compression::ZSTD(level) = encoder.compression else { return None };
+        if encoder.writes_version_2() {
+            return None;
+        }
         Some(Self {
             plain: Plain::of(kind, chunk.leaf.physical_type()).filter(|_| kind.is_ordered())?,
             nullable: encoder.column.data_type.nullable,
