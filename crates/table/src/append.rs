@@ -24,9 +24,9 @@ pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box
             Some(files) => Files::Spread(files),
             None => Files::Whole(RollingWriter::new(job, &request.columns, workers)?),
         },
-        (Some(keyed), Some(pending)) => {
-            Files::Whole(RollingWriter::keyed(job, &keyed, 0, workers)?.with_prefix(&pending.prefix))
-        }
+        (Some(keyed), Some(pending)) => Files::Whole(
+            RollingWriter::keyed(job, &keyed, 0, workers)?.with_prefix(&pending.prefix),
+        ),
         (Some(keyed), None) if job.plan.schema.writers_find_keys(&job.settings) => {
             return Ok(Box::new(MovingWriter::new(job, keyed, request, workers)?));
         }

@@ -7,6 +7,7 @@ mod backfills;
 mod changes;
 mod constants;
 mod each_row_once;
+mod indexed_files;
 mod joins;
 mod merging;
 mod results;

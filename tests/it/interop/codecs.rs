@@ -23,14 +23,8 @@ async fn assert_named(table: &Table, file: &str, [old, new]: [&[u8]; 2], words: 
 #[test]
 fn a_data_file_that_rowsmith_cannot_decode_is_not_called_damaged() {
     on_executor("auto", async |sandbox| {
-        // Each edit keeps the file's size: Avro's length takes one byte more for the shorter name.
-        let cases: [(_, _, [&[u8]; 2], _); 4] = [
-            (
-                "avro",
-                "snappy",
-                [b"\x0csnappy", b"\x8a\0bzip2"],
-                "`bzip2` is not supported for Avro",
-            ),
+        // Each edit keeps the file's size.
+        let cases: [(_, _, [&[u8]; 2], _); 3] = [
             (
                 "orc",
                 "zstd",
@@ -51,11 +45,8 @@ fn a_data_file_that_rowsmith_cannot_decode_is_not_called_damaged() {
 #[test]
 fn nor_is_such_a_manifest() {
     on_executor("auto", async |sandbox| {
-        let options = [("manifest.compression", "snappy")];
-        let table = table_of(sandbox, "v INT", &options, json!([[[1]]])).await;
+        let table = table_of(sandbox, "v INT", &[], json!([[[1]]])).await;
         let list = Patient::of(&table).snapshot().await.delta_manifest_list;
-        let edit: [&[u8]; 2] = [b"\x0csnappy", b"\x84\x80\x80\x80\0xz"];
-        assert_named(&table, &list, edit, "`xz` is not supported for Avro").await;
         assert_named(&table, &list, [b"Obj\x01", b"ORC\n"], "manifests in orc").await;
     });
 }

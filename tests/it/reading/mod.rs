@@ -1,6 +1,7 @@
 //! Scans, searches, and the executor that runs them.
 
 pub(crate) mod blobs;
+mod file_indexes;
 mod indexes;
 mod other_branches;
 mod scans;

@@ -24,6 +24,12 @@ pub(crate) async fn live_files(table: &Table) -> Vec<DataFile> {
     manifest::live(Patient::of(table).entries().await).into_iter().map(|entry| entry.file).collect()
 }
 
+/// The file indexes of `file`, wherever they are.
+pub(crate) fn index_bytes(table: &Table, file: &DataFile) -> Vec<u8> {
+    let beside = || fs::read(Patient::of(table).path_of(&file.extra_files[0])).unwrap();
+    file.embedded_index.clone().unwrap_or_else(beside)
+}
+
 /// The data, manifest and index files that no snapshot names.
 pub(crate) async fn unreferenced_files(table: &Table) -> Vec<String> {
     let (files, mut named) = (Patient::of(table).files, BTreeSet::new());

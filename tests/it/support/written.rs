@@ -60,6 +60,10 @@ impl Written {
         written
     }
 
+    pub(crate) fn data_files(&self) -> impl Iterator<Item = &DataFile> {
+        self.data.iter().map(|(file, _)| file)
+    }
+
     /// The kinds of the data files, such as `parquet zstd` or `orc none embedded-index`.
     pub(crate) fn data_kinds(&self) -> BTreeSet<String> {
         self.data.iter().map(kind_of).collect()

@@ -2,6 +2,7 @@
 
 mod altering;
 mod default_values;
+mod encodings;
 mod files;
 mod inputs;
 mod properties;

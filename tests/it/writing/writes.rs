@@ -248,11 +248,7 @@ fn schema_changes_go_by_column_identity() {
 fn what_is_not_implemented_is_refused_by_name() {
     on_executor("auto", async |sandbox| {
         let cases = [
-            (
-                "id INT",
-                ("file-index.bloom-filter.columns", "id"),
-                "file-index.bloom-filter.columns",
-            ),
+            ("id INT", ("orc.bloom.filter.columns", "id"), "orc.bloom.filter.columns"),
             ("id INT", ("file.format", "lance"), "`lance`"),
             ("id INT", ("file.compression", "lzo"), "`lzo`"),
             ("id INT, b BLOB", ("file.format", "parquet"), "column `b`: BLOB"),

@@ -5,6 +5,7 @@
 //! `cargo xtask test` runs these tests when it is set and says so when it is not.
 
 mod iceberg;
+mod indexes;
 mod steps;
 mod values;
 
@@ -18,16 +19,7 @@ use super::java::copy_folder;
 
 /// The twins of which a step is refused, each with words of the refusal. The results of the steps
 /// before that one are checked.
-const REFUSED: &[(&str, &str)] = &[
-    ("avro_codecs", "`bzip2` is not supported for Avro"),
-    ("index_bitmap_file", "for writing (file indexes)"),
-    ("index_bloom_embedded", "for writing (file indexes)"),
-    ("index_primary_key", "for writing (file indexes)"),
-    ("index_range_bitmap", "for writing (file indexes)"),
-    ("orc_codecs", "`lz4` is not supported for writing ORC"),
-    ("parquet_bloom_v2", "for writing (bloom filters)"),
-    ("per_level", "for writing (settings by level)"),
-];
+const REFUSED: &[(&str, &str)] = &[];
 
 #[test]
 #[ignore = "needs ROWSMITH_JAVA_TWINS"]
