@@ -64,6 +64,10 @@ class Engine(abc.ABC):
         """All rows, a few at a time."""
         raise NotImplementedError
 
+    def diff(self) -> pa.Table:
+        """The rows that have changed since the first snapshot, as they are now."""
+        raise NotImplementedError
+
     def load_plain(self, data: pa.Table) -> None:
         """Writes a table with no options."""
         self.load(data)
@@ -158,6 +162,10 @@ class Rowsmith(Engine):
 
     def stream(self) -> pa.RecordBatchReader:
         return self.open().scan().to_reader()
+
+    def diff(self) -> pa.Table:
+        lines = self.open().diff(1).to_arrow()
+        return lines.take(pa.array(range(1, lines.num_rows, 2)))
 
     def take(self, ids: pa.Array) -> pa.Table:
         return self.open().take(ids)
@@ -362,6 +370,6 @@ CANNOT = {("lance", "merge"), ("delta-rs", "backfill")} | {
 ONLY = {
     **dict.fromkeys(["plain-append", "plain-update", "plain-delete"], (*OURS, "delta-rs")),
     **dict.fromkeys(["keyed-commits", "point", "merged-scan"], (*OURS, "pypaimon-rust")),
-    **dict.fromkeys(["merged-stream", "change-100"], (*OURS,)),
+    **dict.fromkeys(["merged-stream", "change-100", "diff"], (*OURS,)),
 }
 """The engines of the workloads that are not meant for all."""

@@ -21,7 +21,7 @@ from engines import CANNOT, ONLY, OURS, PEERS
 from history import commit_times
 from remote import remote_costs
 from vectors import vector_costs
-from workloads import LOADS, ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
+from workloads import AGAINST_OWN_SCAN, LOADS, ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
 
 Study = Callable[[argparse.Namespace], Iterator[str]]
 STUDIES: dict[str, Study] = {
@@ -149,9 +149,11 @@ def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int
 
 def own_verdicts(seconds: dict[str, float]) -> Iterator[str]:
     """The targets that compare two of the native executor's own workloads."""
-    if "change-100" in seconds and "merged-scan" in seconds:
-        ratio = seconds["merged-scan"] / seconds["change-100"]
-        yield f"change-100: {ratio:.1f} times as fast as merged-scan; target 5 {verdict(ratio, 5)}"
+    for workload, (scan, target) in AGAINST_OWN_SCAN.items():
+        if workload in seconds and scan in seconds:
+            ratio = seconds[scan] / seconds[workload]
+            judged = f"target {target} {verdict(ratio, target)}"
+            yield f"{workload}: {ratio:.1f} times as fast as {scan}; {judged}"
 
 
 def main() -> None:

@@ -211,6 +211,13 @@ def change_keys(engine: Engine, data: pa.Table) -> Trial:
     return Trial(lambda: engine.upsert(rows), expected)
 
 
+def diff(engine: Engine, data: pa.Table) -> Trial:
+    ids = scattered(data, 100)
+    updated = update(engine, data, ids)
+    updated.run()
+    return Trial(engine.diff, lambda: picked(updated.expected(), ids))
+
+
 def adjacent(data: pa.Table) -> pa.Array:
     return pa.array(np.arange(data.num_rows // 100) + data.num_rows // 3)
 
@@ -230,6 +237,7 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "backfill": backfill,
     "scan": lambda engine, data: Trial(engine.scan, lambda: data),
     "take": take,
+    "diff": diff,
     "bucketed": lambda engine, data: keyed(engine, data, {"bucket": "16"}),
     "postpone": lambda engine, data: keyed(engine, data, POSTPONED),
     "keyed-commits": keyed_commits,
@@ -263,3 +271,6 @@ TARGETS = {
     "merged-scan": 2,
 }
 """How many times faster than the better PyPaimon backend the native executor should be."""
+
+AGAINST_OWN_SCAN = {"change-100": ("merged-scan", 5), "diff": ("scan", 3)}
+"""A scan of ours, and how many times faster than that a workload should be."""

@@ -13,6 +13,7 @@ mod faults;
 mod json;
 mod model;
 mod sandbox;
+mod three_way;
 
 pub use faults::{Call, Fault, FaultyStorage};
 pub use json::{batch, batch_of, columns, to_json};
@@ -20,3 +21,4 @@ pub use model::Model;
 pub use sandbox::{
     Sandbox, assert_clean, block_on, files_below, on_both_executors, on_executor, read, refused,
 };
+pub use three_way::three_way;

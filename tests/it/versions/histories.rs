@@ -1,10 +1,10 @@
 //! Random histories of every kind of table, against the model.
 
 use rowsmith::{Conflict, Outcome, Result, SnapshotId, Version};
-use rowsmith_testkit::on_executor;
+use rowsmith_testkit::{on_executor, three_way};
 use serde_json::Value;
 
-use super::model::{Kind, Rows, Subject, expected_lines, lines, listed, sorted_lines, three_way};
+use super::model::{Kind, Rows, Subject, expected_lines, lines, listed, sorted_lines};
 
 /// Runs `test` with each kind and `count` seeds, which take turns on the executors.
 fn for_seeds(count: u64, test: impl AsyncFn(Subject, Kind, fastrand::Rng, String)) {

@@ -154,21 +154,3 @@ pub(super) fn expected_lines(before: &Rows, after: &Rows) -> Value {
     }
     lines.into()
 }
-
-/// `ours` with what `theirs` has changed since `base`, unless both changed a cell differently.
-pub(super) fn three_way(base: &Rows, ours: &Rows, theirs: &Rows) -> Option<Rows> {
-    fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
-        if theirs == base || theirs == ours { Some(ours) } else { (ours == base).then_some(theirs) }
-    }
-    let mut merged = Rows::new();
-    for k in BTreeSet::from_iter(base.keys().chain(ours.keys()).chain(theirs.keys())) {
-        let row = match [base, ours, theirs].map(|rows| rows.get(k).copied()) {
-            [Some(base), Some(ours), Some(theirs)] => {
-                Some([pick(base[0], ours[0], theirs[0])?, pick(base[1], ours[1], theirs[1])?])
-            }
-            [base, ours, theirs] => pick(base, ours, theirs)?,
-        };
-        merged.extend(row.map(|row| (*k, row)));
-    }
-    Some(merged)
-}

@@ -51,6 +51,7 @@ impl Record {
                 "unexpected error"
             }
             ErrorKind::Conflict => "conflict",
+            ErrorKind::InvalidInput if error.reason().contains("has reverted") => "conflict",
             ErrorKind::Transport => "storage failed",
             ErrorKind::OutcomeUnknown => "outcome unknown",
             ErrorKind::Corrupt | ErrorKind::NotFound if self.meets_expiry => "snapshot expired",

@@ -39,6 +39,12 @@ pub(super) enum Deed {
     DropPartition(i64),
     Compact,
     Restore(SnapshotId),
+    Revert(SnapshotId),
+    /// Does these on a branch from this snapshot, and publishes that.
+    Publish(SnapshotId, Vec<Deed>),
+    /// What turns the first rows into the second, cell by cell. A revert or a publication is this,
+    /// once the history is known.
+    Merge(Rows, Rows),
     /// The tag has the operation's number for its name.
     Tag(SnapshotId),
 }
@@ -81,7 +87,13 @@ impl Deed {
                 }
             }
             Self::DropPartition(p) => rows.retain(|_, row| row[3] != *p),
-            Self::Postpone(_) | Self::Restore(_) | Self::Compact | Self::Tag(_) => {}
+            Self::Merge(base, theirs) => {
+                if let Some(merged) = three_way(base, rows, theirs) {
+                    *rows = merged;
+                }
+            }
+            Self::Postpone(_) | Self::Compact | Self::Tag(_) => {}
+            Self::Restore(_) | Self::Revert(_) | Self::Publish(..) => {}
         }
     }
 
@@ -89,6 +101,13 @@ impl Deed {
     pub(super) fn only_writes(&self) -> bool {
         matches!(self, Self::Append(_) | Self::Write(_) | Self::Postpone(_))
     }
+}
+
+/// `ours` with what `theirs` has changed since `base`, by key. None if they collide.
+fn three_way(base: &Rows, ours: &Rows, theirs: &Rows) -> Option<Rows> {
+    let by_key = |rows: &Rows| listed(rows).into_iter().map(|row| (row[1], row)).collect();
+    let merged = crate::three_way(&by_key(base), &by_key(ours), &by_key(theirs))?;
+    Some(merged.into_values().map(|[uid, key, a, b, p]| (uid, [key, a, b, p])).collect())
 }
 
 /// The partition of a first row, and of any later row with its `key`.

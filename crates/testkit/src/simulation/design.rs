@@ -39,6 +39,8 @@ pub(super) struct Design {
     /// Whether the merge engine sums `a`. A row that is merged twice shows only there.
     pub(super) sums: bool,
     is_write_only: bool,
+    /// Whether maintainers also revert snapshots and publish branches.
+    pub(super) merges_versions: bool,
 }
 
 impl Design {
@@ -50,6 +52,7 @@ impl Design {
             changelog: "none",
             sums: false,
             is_write_only: false,
+            merges_versions: seed / 4 % 4 == 3,
         };
         match plain.kind {
             Kind::RowIds => Self { has_vectors: world.below(4) > 0, ..plain },

@@ -74,7 +74,8 @@ fn run(world: &World, design: &Design, checks: Checks) -> Result<Run, String> {
 
     let (records, starts, losses) =
         (RefCell::new(BTreeMap::new()), RefCell::new(BTreeMap::new()), RefCell::new(Vec::new()));
-    let maintainers = if checks == Checks::All && world.below(2) == 0 { MAINTAINERS } else { 0 };
+    let is_maintained = checks == Checks::All && (world.below(2) == 0 || design.merges_versions);
+    let maintainers = if is_maintained { MAINTAINERS } else { 0 };
     let user = async |user: i64| {
         for number in (1..=DEEDS_EACH).map(|deed| user * DEEDS_EACH + deed) {
             let (process, mut deed) = (Process::new(world, calls_per_fault), None);

@@ -106,6 +106,16 @@ impl User<'_> {
         let (table, history) = (&self.table, self.world.history());
         let complete = &history[history.partition_point(|snapshot| snapshot.id < filled)..];
         let recent = complete[complete.len() - 1 - self.world.below(complete.len().min(3))].id;
+        let can_merge =
+            self.design.merges_versions && self.design.can_delete() && !self.design.sums;
+        match if can_merge { self.pick(4) } else { -1 } {
+            0 | 1 if recent > filled => {
+                *self.deed = Some(Deed::Revert(recent));
+                return Ok(table.revert_on(recent, ["key"]).await?.snapshot);
+            }
+            2 => return self.publish_from(recent).await,
+            _ => {}
+        }
         // A restore writes no changelog.
         match self.pick(if self.design.has_changelog() { 6 } else { 8 }) {
             0..=3 => {
@@ -122,6 +132,21 @@ impl User<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Changes and adds rows on a branch from `fork`, and publishes it.
+    async fn publish_from(self, fork: SnapshotId) -> Result<Option<SnapshotId>> {
+        let name = format!("b{}", self.number);
+        let (uids, condition) = self.some_first_rows()?;
+        let uid = self.number * 100;
+        let rows = Rows::from([(uid, [uid, 0, 0, self.pick(2)])]);
+        let deeds = vec![Deed::Increment(0, uids), Deed::Append(rows.clone())];
+        *self.deed = Some(Deed::Publish(fork, deeds));
+        self.table.create_branch(&name, fork).await?;
+        let branch = self.table.on_branch(&name).await?;
+        branch.update_where(condition, Assignments::new().set_sql("a = a + 1")?).await?;
+        branch.append(to_batch(&rows)).await?;
+        Ok(self.table.publish_on(&name, ["key"]).await?.snapshot)
     }
 
     /// Writes a row for a key that most likely has one, without reading it.

@@ -64,6 +64,7 @@ fn next_states(design: &Design, course: &Course, event: &Event<'_>) -> Vec<State
             return vec![next];
         }
     };
+    let deed = &resolved(deed, course, design);
     deed.apply(&mut next.rows, design);
     match deed {
         Deed::Restore(id) => return vec![course[id].clone()],
@@ -76,7 +77,9 @@ fn next_states(design: &Design, course: &Course, event: &Event<'_>) -> Vec<State
         _ => {}
     }
     let mut states = vec![next];
-    if design.kind != Kind::RowIds && !deed.only_writes() {
+    // A merge relies on nothing about the rows that it finds gone, as it wants them.
+    let may_read_earlier = design.kind != Kind::RowIds || matches!(deed, Deed::Merge(..));
+    if may_read_earlier && !deed.only_writes() {
         for (_, earlier) in course.range(started_at..) {
             let mut changed = earlier.rows.clone();
             deed.apply(&mut changed, design);
@@ -88,6 +91,21 @@ fn next_states(design: &Design, course: &Course, event: &Event<'_>) -> Vec<State
         }
     }
     states
+}
+
+/// `deed` in terms of rows, if it names snapshots of `course` to merge.
+fn resolved(deed: &Deed, course: &Course, design: &Design) -> Deed {
+    match deed {
+        Deed::Revert(id) => {
+            Deed::Merge(course[id].rows.clone(), course[&id.previous()].rows.clone())
+        }
+        Deed::Publish(fork, deeds) => {
+            let mut theirs = course[fork].rows.clone();
+            deeds.iter().for_each(|deed| deed.apply(&mut theirs, design));
+            Deed::Merge(course[fork].rows.clone(), theirs)
+        }
+        other => other.clone(),
+    }
 }
 
 /// `latest` with the changes from `before` to `after`, if there are some and it has those keys as

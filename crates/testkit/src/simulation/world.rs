@@ -134,7 +134,9 @@ impl State {
         if self.files.contains_key(&path) {
             return Err(Error::new(ErrorKind::AlreadyExists, path));
         }
-        if let Some((_, id)) = path.rsplit_once("/snapshot-") {
+        if let Some((_, id)) = path.rsplit_once("/snapshot-")
+            && !path.contains("/branch/")
+        {
             self.published
                 .entry(SnapshotId(id.parse().unwrap()))
                 .or_insert((path.clone(), content.clone()));
