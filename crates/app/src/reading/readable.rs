@@ -63,11 +63,6 @@ impl Readable {
         Self::open_if(handle, &query, Grant::require_unrestricted).await
     }
 
-    /// The state that `query` names, for a caller from whom nothing is hidden.
-    pub(crate) async fn open_whole_at(handle: &Handle, query: &Query) -> Result<Self> {
-        Self::open_if(handle, query, Grant::require_unrestricted).await
-    }
-
     async fn open_if(
         handle: &Handle,
         query: &Query,

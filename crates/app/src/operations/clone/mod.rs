@@ -15,7 +15,7 @@ use crate::changing::Outcome;
 use crate::commit::{discard, publish_schema};
 use crate::operations::conclude::conclude_write;
 use crate::operations::define::schema_for_rows;
-use crate::reading::{Extent, Query, Readable, View, select};
+use crate::reading::{Extent, Readable, View, select};
 use crate::table::{Handle, Opened};
 
 /// Which version of a table to copy, and how the copy differs from it.
@@ -87,8 +87,7 @@ pub async fn clone_table(source: &Handle, target: &Handle, request: &Cloning) ->
 async fn open_source(source: &Handle, version: &Version) -> Result<(Schema, View)> {
     let mut source = source.clone();
     source.overrides.insert("blob-as-descriptor".to_owned(), false.to_string());
-    let query = Query { version: version.clone(), ..Query::default() };
-    let readable = Readable::open_whole_at(&source, &query).await?;
+    let readable = Readable::open_whole_at(&source, version.clone()).await?;
     let table = &readable.table;
     if *version == Version::Latest {
         let groups = readable.state.groups(table, Extent::Everything).await?;
