@@ -150,6 +150,12 @@ fn a_formula_that_reads_its_output_stops_where_finished_rows_cannot_be_followed(
         refused(run, ErrorKind::InvalidInput, WORDS);
         assert_eq!(column(&table, 2).await, half_done);
 
+        let table = two_files(sandbox, &ONE_BUCKET).await;
+        table.backfill(add_key(crash()).job("add")).await.unwrap_err();
+        table.rescale(rowsmith::Rescale::new().buckets(2)).await.unwrap();
+        refused(table.backfill(add_key(None).job("add")).await, ErrorKind::InvalidInput, WORDS);
+        assert_eq!(column(&table, 2).await, half_done);
+
         // A finished and an unfinished row are appended to one file.
         let table = two_files(sandbox, &[VECTORS]).await;
         table.backfill(add_key(crash()).job("add")).await.unwrap_err();

@@ -6,6 +6,7 @@ use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::{
     Pack, Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules,
 };
+use rowsmith_domain::job::JOB_PROGRESS;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
@@ -152,7 +153,11 @@ impl<'a> Commit<'a> {
             return Ok(Vec::new());
         }
         let goes = self.removed();
-        *indexes = retained(std::mem::take(indexes), |index| Ok(!goes(&index.partition)?))?;
+        // A rescale keeps the rows. Without its record, a job would take finished ones for new.
+        let is_rescale = matches!(self.subject, Subject::Rescaled(_));
+        *indexes = retained(std::mem::take(indexes), |index| {
+            Ok((is_rescale && index.index_type == JOB_PROGRESS) || !goes(&index.partition)?)
+        })?;
         let live = state.live(self.table, Extent::Everything).await?;
         let gone =
             retained(live, |entry| Ok(goes(&entry.partition)? && !self.spares(entry.bucket)))?;

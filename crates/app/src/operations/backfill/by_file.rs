@@ -73,7 +73,7 @@ impl Progress for ByFile {
 
     fn explain_doubt(&self) -> Error {
         let advice = if self.has_job {
-            "an overwrite, another engine, or a change that appended them among other rows moved them; pick the rows that are left with a condition, under a new job name"
+            "an overwrite, a rescale, another engine, or a change that appended them among other rows moved them; pick the rows that are left with a condition, under a new job name"
         } else {
             "a backfill with a job name follows such rows through Rowsmith's changes and compactions"
         };
