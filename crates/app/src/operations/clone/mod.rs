@@ -15,7 +15,7 @@ use crate::changing::Outcome;
 use crate::commit::{discard, publish_schema};
 use crate::operations::conclude::conclude_write;
 use crate::operations::define::schema_for_rows;
-use crate::reading::{Extent, Readable, View, select};
+use crate::reading::{Extent, Readable, View, require_own_rows, select};
 use crate::table::{Handle, Opened};
 
 /// Which version of a table to copy, and how the copy differs from it.
@@ -89,6 +89,7 @@ async fn open_source(source: &Handle, version: &Version) -> Result<(Schema, View
     source.overrides.insert("blob-as-descriptor".to_owned(), false.to_string());
     let readable = Readable::open_whole_at(&source, version.clone()).await?;
     let table = &readable.table;
+    require_own_rows(table, Extent::Everything).await?;
     if *version == Version::Latest {
         let groups = readable.state.groups(table, Extent::Everything).await?;
         if !groups.iter().all(|group| table.shows(group)) {
