@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use rowsmith::{
-    Assignments, Backfill, Cloning, Compaction, ErrorKind, Expiry, Field, Index, Overwrite, Result,
-    Rows, SchemaChange, SnapshotId, Table, TableDefinition, TypeKind, merge_sql, sql,
+    Assignments, Backfill, Cloning, Compaction, ErrorKind, Expiry, Field, Index, Overwrite,
+    Rescale, Result, Rows, SchemaChange, SnapshotId, Table, TableDefinition, TypeKind, merge_sql,
+    sql,
 };
 use rowsmith_testkit::{Sandbox, batch, columns, files_below, on_executor, to_json};
 use serde_json::{Value, json};
@@ -25,6 +26,7 @@ async fn table_of_kind(sandbox: &Sandbox, kind: &str, path: &str) -> Table {
     let plain = TableDefinition::new(columns(ROWS)).option("compaction.min.file-num", "2");
     let definition = match kind {
         "Append" => plain,
+        "Bucketed append" => plain.option("bucket", "1").option("bucket-key", "k"),
         "Row tracking" => plain.option("row-tracking.enabled", "true"),
         "Data evolution" => plain.with_row_changes(),
         "Primary key" => plain.primary_key(["k"]).option("bucket", "1"),
@@ -41,6 +43,10 @@ async fn sorted(rows: Rows) -> Result<Value> {
     let mut rows = to_json(&rows.into_batches().await?);
     rows.as_array_mut().unwrap().sort_by_key(|row| row[0].as_i64());
     Ok(rows)
+}
+
+async fn first_cells(rows: Rows) -> Result<Value> {
+    Ok(sorted(rows).await?.as_array().unwrap().iter().map(|row| row[0].clone()).collect())
 }
 
 /// Makes the change `name`, if it is one, and returns the rows that the table must then have.
@@ -79,6 +85,12 @@ async fn change(table: &Table, name: &str) -> Result<Option<Value>> {
             (table.backfill(Backfill::new(add_one()?).job("job")).await, json!([[1, 1], [2, 1]]))
         }
         "Restore" => (table.restore(SnapshotId(1)).await, json!([[1, 0]])),
+        "Revert" => (table.revert(SnapshotId(1)).await, json!([[2, 0]])),
+        "Branch and publish" => {
+            table.create_branch("draft", SnapshotId(2)).await?;
+            table.on_branch("draft").await?.upsert(source(), ["k"]).await?;
+            (table.publish("draft").await, json!([[1, 0], [2, 5], [3, 5]]))
+        }
         "Add a column" => {
             table.alter([SchemaChange::AddColumn(Field::new("new", TypeKind::Int))]).await?;
             return Ok(Some(json!([[1, 0, null], [2, 0, null]])));
@@ -103,8 +115,21 @@ async fn attempt(sandbox: &Sandbox, table: &Table, name: &str) -> Result<(Value,
             table.create_tag("first", Some(SnapshotId(1))).await?;
             (sorted(table.scan().tag("first").await?).await?, json!([[1, 0]]))
         }
-        "Scan new rows" => {
-            (sorted(table.scan().after(SnapshotId(1)).await?).await?, json!([[2, 0]]))
+        "Scan on from a position" => {
+            (first_cells(table.scan().after(SnapshotId(1)).await?).await?, json!([2]))
+        }
+        "Count" => (json!(table.scan().count().await?), json!(2)),
+        "Diff" => (first_cells(table.diff(SnapshotId(1)).await?).await?, json!([2])),
+        "Rescale" => {
+            table.rescale(Rescale::new().buckets(2)).await?;
+            let buckets = table.plan().await?.groups[0].total_buckets;
+            (json!([buckets, sorted(table.scan().await?).await?]), json!([2, both]))
+        }
+        "Purge" => {
+            table.delete_where(sql("k = 1")?).await?;
+            table.purge(Duration::ZERO).await?;
+            let stored: u64 = table.plan().await?.groups.iter().map(|group| group.rows()).sum();
+            (json!([stored, table.history(None).await?.len()]), json!([1, 1]))
         }
         "Scan `_ROW_ID`" => {
             (sorted(table.scan().columns(["_ROW_ID"]).await?).await?, json!([[0], [1]]))
@@ -157,7 +182,7 @@ async fn fault(sandbox: &Sandbox, table: &Table, row: &[&str], claim: &str) -> O
 fn each_cell_of_the_feature_matrix_is_true() {
     let matrix = matrix();
     let (header, rows) = matrix.split_first().unwrap();
-    assert_eq!(header.len(), 6, "the page opens with another table");
+    assert_eq!(header.len(), 7, "the page opens with another table");
     let mut faults = Vec::new();
     on_executor("auto", async |sandbox| {
         for (number, row) in rows.iter().enumerate() {
