@@ -146,6 +146,18 @@ fn a_key_that_a_restore_brings_back_is_found() {
 }
 
 #[test]
+fn a_revert_moves_a_key_back() {
+    on_executor("native", async |sandbox| {
+        let table = table_with(sandbox, &[]).await;
+        table.append(rows(json!([[1, 1, 1], [2, 1, 2]]))).await.unwrap();
+        let moved = table.append(rows(json!([[1, 2, 1]]))).await.unwrap();
+        table.append(rows(json!([[1, 2, 5]]))).await.unwrap();
+        table.revert(moved.snapshot.unwrap()).await.unwrap();
+        assert_eq!(sorted(&table).await, json!([[1, 1, 5], [2, 1, 2]]));
+    });
+}
+
+#[test]
 fn changes_move_keys_in_every_bucket_mode() {
     for (bucket, executor) in [("-1", "native"), ("2", "fallback"), ("-2", "native")] {
         on_executor(executor, async |sandbox| {
@@ -201,9 +213,13 @@ fn a_deleted_sum_starts_anew_in_any_partition() {
         table.append(rows(json!([[1, 1, 5], [2, 1, 1]]))).await.unwrap();
         table.upsert(rows(json!([[1, 2, 5], [2, 2, 1]])), UpsertKey::primary()).await.unwrap();
         assert_eq!(sorted(&table).await, json!([[1, 1, 10], [2, 1, 2]]));
+        let set = |column: &str| Assignments::new().set(column, sql("7").unwrap());
+        let moved = table.update_where(sql("k = 2").unwrap(), set("p")).await;
+        refused(moved, ErrorKind::InvalidInput, "keeps a key in its first partition");
+        table.update_where(sql("k = 2").unwrap(), set("n")).await.unwrap();
         table.delete_where(sql("n = 10").unwrap()).await.unwrap();
         table.append(rows(json!([[1, 3, 4]]))).await.unwrap();
-        assert_eq!(sorted(&table).await, json!([[1, 3, 4], [2, 1, 2]]));
+        assert_eq!(sorted(&table).await, json!([[1, 3, 4], [2, 1, 7]]));
     });
 }
 

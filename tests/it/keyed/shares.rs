@@ -57,3 +57,47 @@ fn a_share_with_empty_buckets_keeps_its_partitions_count() {
         assert_eq!(sorted(&table).await, rows("new"));
     });
 }
+
+async fn write_in_shares(table: &Table, rows: Value) {
+    let spread = Spread(table);
+    let plans = spread.plan_write(false, SHARES).await.unwrap();
+    let router = spread.bucket_router(None).await.unwrap();
+    let mut staged = Staged::default();
+    for (plan, part) in plans.iter().zip(router.route(&batch(KEYED, rows), SHARES).unwrap()) {
+        let mut writer =
+            spread.share(plan.clone()).unwrap().write_builder().writer().await.unwrap();
+        for rows in &part {
+            writer.write(rows).await.unwrap();
+        }
+        staged.absorb(writer.prepare().await.unwrap());
+    }
+    commit(table, &staged.messages).await.unwrap();
+}
+
+#[test]
+fn shares_follow_a_count_that_is_not_the_tables() {
+    on_executor("auto", async |sandbox| {
+        let table = keyed_table(sandbox, KEYED, &[("bucket", "3")]).await;
+        table.append(batch(KEYED, json!([[0, "old", 0]]))).await.unwrap();
+        table
+            .alter([rowsmith::SchemaChange::SetOption("bucket".into(), "5".into())])
+            .await
+            .unwrap();
+        write_in_shares(&table, rows("written")).await;
+        assert_eq!(sorted(&table).await, rows("written"));
+        commit(&table, &stage_in_shares(&table, rows("upserted")).await).await.unwrap();
+        assert_eq!(sorted(&table).await, rows("upserted"));
+    });
+}
+
+#[test]
+fn shares_leave_a_moving_key_in_one_partition() {
+    on_executor("auto", async |sandbox| {
+        let definition = rowsmith::TableDefinition::new(rowsmith_testkit::columns(KEYED));
+        let table = sandbox.create(definition.primary_key(["k"]).partition_by(["v"]), &[]).await;
+        write_in_shares(&table, rows("a")).await;
+        let through = ["b", "c", "d", "e"].map(|name| rows(name).as_array().unwrap().clone());
+        write_in_shares(&table, json!(through.concat())).await;
+        assert_eq!(sorted(&table).await, rows("e"));
+    });
+}

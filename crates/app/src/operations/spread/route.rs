@@ -1,6 +1,6 @@
 //! Says which share each row belongs to, so that a file group or bucket has one writer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use arrow::array::{AsArray, RecordBatch};
@@ -76,7 +76,17 @@ pub async fn plan_write(handle: &Handle, overwrites: bool, shares: usize) -> Res
     }
     plan.schema = table.files.schema(table.schema.id).await?;
     plan.forget_statistics();
-    Ok(into_shares(&table, plan, shares))
+    // Rows are dealt out by the table's count, so any share may get some of a partition that has
+    // another. It learns that count from one of the partition's files.
+    let mut examples = BTreeMap::new();
+    if let BucketMode::Fixed(count) = table.settings.bucket_mode {
+        for group in plan.groups.iter().filter(|group| group.total_buckets != count.get()) {
+            examples.entry(group.partition.clone()).or_insert_with(|| group.clone());
+        }
+    }
+    let mut plans = into_shares(&table, plan, shares);
+    plans.iter_mut().for_each(|share| share.groups.extend(examples.values().cloned()));
+    Ok(plans)
 }
 
 /// Deals the buckets of `plan` out to so many `shares`.
@@ -84,13 +94,7 @@ pub(super) fn into_shares(table: &Opened, mut plan: Plan, shares: usize) -> Vec<
     let mut groups = vec![Vec::new(); shares];
     let mut indexes = vec![Vec::new(); shares];
     for group in std::mem::take(&mut plan.groups) {
-        match table.settings.bucket_mode {
-            // Rows are routed by the table's count, so any share may write such a partition's buckets.
-            BucketMode::Fixed(count) if count.get() != group.total_buckets => {
-                groups.iter_mut().for_each(|share: &mut Vec<_>| share.push(group.clone()));
-            }
-            _ => groups[bucket_share(table, &group.partition, group.bucket, shares)].push(group),
-        }
+        groups[bucket_share(table, &group.partition, group.bucket, shares)].push(group);
     }
     for index in std::mem::take(&mut plan.hash_indexes) {
         indexes[bucket_share(table, &index.partition, index.bucket, shares)].push(index);
