@@ -5,6 +5,7 @@ mod marks;
 mod publish;
 
 use rowsmith_domain::location::{MAIN_BRANCH, TableRef};
+use rowsmith_domain::options::Use;
 use rowsmith_domain::snapshot::{Snapshot, Version};
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::Metadata;
@@ -54,7 +55,7 @@ pub async fn branches(handle: &Handle) -> Result<Vec<Branch>> {
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn create_branch(handle: &Handle, name: &str, version: &Version) -> Result<Branch> {
     let table = open_main(handle, "created").await?;
-    table.schema.check_taggable()?;
+    table.schema.check_options(Use::Tagging)?;
     check_new_name(name)?;
     let place = table.table().on_branch(name)?;
     if table.files.branches().await?.iter().any(|known| known == name) {
