@@ -54,6 +54,8 @@ def test_a_read_builder_sees_the_latest_rows_of_a_fallback_branch(warehouse, pat
         rowsmith.open(path, branch="old").append({"id": [id, id], "p": ["a", "b"]})
     rowsmith.open(path).alter(rowsmith.SchemaChange.set_option("scan.fallback-branch", "old"))
     assert contents(opened("rowsmith", warehouse)) == {"id": [1, 2, 3], "p": ["a", "b", "b"]}
+    scan = rowsmith.open(path).scan()
+    assert [len(scan.to_arrow()), len(scan.to_arrow()), rowsmith.open(path).count()] == [3, 3, 3]
 
 
 def test_the_examples_in_the_manual_run(warehouse):

@@ -124,6 +124,8 @@ async fn open_other(handle: &Handle, branch: &OtherBranch) -> Result<Option<Open
 async fn version_beside(own: &Readable, other: &Opened, query: &Query) -> Result<Option<Version>> {
     let settings = &own.table.settings;
     match (&query.version, settings.scan_snapshot, &settings.scan_tag) {
+        // This is how a reader of the present table holds on to its snapshot.
+        (Version::Snapshot(_), ..) if query.latest_schema => return Ok(Some(Version::Latest)),
         (Version::Snapshot(_), ..) | (Version::Latest, Some(_), _) => {}
         (Version::Latest, None, Some(tag)) => return Ok(Some(Version::Tag(tag.clone()))),
         (version, ..) => return Ok(Some(version.clone())),

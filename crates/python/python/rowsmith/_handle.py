@@ -63,6 +63,11 @@ class Handle:
     def with_blob_factory(self, factory: blob.UriReaderFactory | None) -> Handle:
         return self.open(self.native.name(), self.options, self.plan, factory)
 
+    def reads_other_branch(self) -> bool:
+        """Whether its scans take rows from another branch, of which its snapshots say nothing."""
+        options = self.native.schema()["options"] | self.options
+        return any(options.get(key) for key in ["scan.fallback-branch", "scan.primary-branch"])
+
     def with_options(self, options: Mapping[str, Any]) -> Handle:
         """Overrides more options. None takes an override back."""
         merged = {**self.options, **options}

@@ -67,11 +67,12 @@ class Reading:
     def _pin(self, rows: _native.Stream) -> None:
         pins: dict[str, Any] = {"columns": pa.schema(rows.schema()).names}
         if self.query.get("as_of") is not None:
-            pins.update(snapshot=rows.snapshot(), as_of=None)
+            if not self.handle.reads_other_branch():
+                pins.update(snapshot=rows.snapshot(), as_of=None)
         elif _reads_latest(self.handle, self.query):
             if found := rows.snapshot():
                 pins.update(snapshot=found, latest_schema=True)
-            else:
+            elif not self.handle.reads_other_branch():
                 pins.update(filters=[_NO_ROW], limit=0)
         self.query = self.query | pins
 

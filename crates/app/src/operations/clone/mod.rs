@@ -90,6 +90,7 @@ async fn open_source(source: &Handle, version: &Version) -> Result<(Schema, View
     let readable = Readable::open_whole_at(&source, version.clone()).await?;
     let table = &readable.table;
     require_own_rows(table, Extent::Everything).await?;
+    require_own_rows(table, Extent::Everything).await?;
     if *version == Version::Latest {
         let groups = readable.state.groups(table, Extent::Everything).await?;
         if !groups.iter().all(|group| table.shows(group)) {

@@ -9,6 +9,7 @@ use rowsmith_format::metadata::Metadata;
 
 use super::named::{Files, changelog_files, files_of};
 use super::{Freed, add_readable, changelogs, release};
+use crate::commit::refresh_iceberg;
 use crate::reading::newest_snapshots;
 use crate::table::Opened;
 
@@ -118,5 +119,6 @@ pub(in crate::operations) async fn forget_before(
         let hint = table.table().earliest_hint();
         table.files.storage.write(&hint, first.id.to_string().into()).await?;
     }
+    refresh_iceberg(table, table.schema.id).await;
     Ok(Freed { snapshots: past.len() as u64, changelogs: changelog_count, ..freed })
 }

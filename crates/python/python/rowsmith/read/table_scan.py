@@ -26,12 +26,11 @@ class TableScan:
 
     def plan(self) -> Plan:
         pins = {"scan.snapshot-id", "scan.tag-name"} & self.table.table_schema.options.keys()
-        # With a snapshot's id, the other branch would be read as it was at that snapshot's time.
-        branches = {"scan.fallback-branch", "scan.primary-branch"}
-        pins |= branches & self.table.table_schema.options.keys()
         if pins or self.table._handle.plan is not None:
             return Plan(Split(None, row_ids=self._row_ids)._divide(self.table, self._query))
         history = self.table._handle.native.history(1)
+        if not history and self.table._handle.reads_other_branch():
+            return Plan(Split(None, row_ids=self._row_ids)._divide(self.table, self._query))
         if not history:
             return Plan([])
         whole = Split(history[0]["id"], row_ids=self._row_ids)
