@@ -350,5 +350,11 @@ fn what_java_has_no_index_for_is_refused_by_name() {
         }
         let dropped = table.alter([SchemaChange::DropColumn("n".into())]).await;
         refused(dropped, InvalidInput, "`file-index.bitmap.columns`");
+
+        // Another writer's kind of index stops writes, and no change of the schema.
+        Patient::of(&table).edit_json("schema-0", |schema| {
+            schema["options"]["file-index.ngram.columns"] = json!("text");
+        });
+        table.alter([SchemaChange::AddColumn(columns("more INT").remove(0))]).await.unwrap();
     });
 }

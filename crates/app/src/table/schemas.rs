@@ -18,7 +18,9 @@ pub(crate) fn next_schema(
 ) -> Result<Schema> {
     let next = current.altered(changes, handle.ports.clock.now_millis())?;
     next.check_options(Use::Upkeep)?;
-    let judged = without_standing_refusals(&next, current)?;
+    let mut judged = without_standing_refusals(&next, current)?;
+    // `altered` has already refused a change that spoils the file indexes.
+    judged.options.retain(|key, _| !key.starts_with("file-index."));
     if let Err(obstacle) = check_usable(&judged, &only_in(&next, current)) {
         // Such as a codec that Rowsmith lacks: if the table had it before, the change is not to blame.
         let before = without_standing_refusals(current, current)?;
