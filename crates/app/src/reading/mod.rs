@@ -24,7 +24,7 @@ pub(crate) use self::branches::{
 pub(crate) use self::compare::differences;
 pub use self::delta::CHANGE;
 pub(crate) use self::delta::{
-    Delta, Pairing, Step, Steps, change_column, differing_rows, identity, key_named, lines_of,
+    Delta, Pairing, Step, change_column, differing_rows, identity, key_named, lines_of,
 };
 pub(crate) use self::history::{
     newest_snapshots, next_needed, next_snapshot_for, save_next_snapshot, snapshots_after,
