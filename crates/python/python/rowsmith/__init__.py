@@ -4,99 +4,26 @@
 too, under the same module paths: start at `CatalogFactory`.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
-from rowsmith._batches import Batches
-from rowsmith._files import Files, read_files
-from rowsmith._merge import (
-    WhenMatched,
-    WhenNotMatched,
-    WhenNotMatchedBySource,
-    lit,
-    source_col,
-    target_col,
-)
-from rowsmith._native import VERSION as __version__
-from rowsmith._plan import Plan
-from rowsmith._results import Compacted, Freed, Indexed, Purged, Result, Snapshot
-from rowsmith._scan import Scan
-from rowsmith._split import Split
-from rowsmith._table import Table, open
-from rowsmith._values import sql
-from rowsmith.catalog.catalog_factory import CatalogFactory
-from rowsmith.errors import (
-    AlreadyExistsError,
-    BaselineExpiredError,
-    CancelledError,
-    ConflictError,
-    CorruptTableError,
-    DivergedError,
-    ForkSafetyError,
-    InvalidInputError,
-    LayoutConflictError,
-    LogicalConflictError,
-    NotFoundError,
-    OutcomeUnknownError,
-    PermissionDeniedError,
-    RowsmithError,
-    SchemaChangedError,
-    StateError,
-    TransportError,
-    UnsupportedError,
-)
-from rowsmith.schema.schema import Schema
-from rowsmith.schema.schema_change import SchemaChange
-from rowsmith.table.row.blob import BlobDescriptor
-
 if TYPE_CHECKING:
-    from rowsmith._table import write
+    from rowsmith._api import *  # noqa: F403
 else:
-    from rowsmith import write
 
-__all__ = [
-    "AlreadyExistsError",
-    "BaselineExpiredError",
-    "Batches",
-    "BlobDescriptor",
-    "CancelledError",
-    "CatalogFactory",
-    "Compacted",
-    "ConflictError",
-    "CorruptTableError",
-    "DivergedError",
-    "Files",
-    "ForkSafetyError",
-    "Freed",
-    "Indexed",
-    "InvalidInputError",
-    "LayoutConflictError",
-    "LogicalConflictError",
-    "NotFoundError",
-    "OutcomeUnknownError",
-    "PermissionDeniedError",
-    "Plan",
-    "Purged",
-    "Result",
-    "RowsmithError",
-    "Scan",
-    "Schema",
-    "SchemaChange",
-    "SchemaChangedError",
-    "Snapshot",
-    "Split",
-    "StateError",
-    "Table",
-    "TransportError",
-    "UnsupportedError",
-    "WhenMatched",
-    "WhenNotMatched",
-    "WhenNotMatchedBySource",
-    "__version__",
-    "lit",
-    "open",
-    "read_files",
-    "source_col",
-    "sql",
-    "target_col",
-    "write",
-]
+    def __getattr__(name: str) -> object:
+        """Imports all names when one is first used. The command uses none, and so starts without
+        pyarrow."""
+        is_public = not name.startswith("_") or name in ("__all__", "__version__")
+        if is_public and "__all__" not in globals():
+            api = importlib.import_module("rowsmith._api")
+            # It has no `__all__` yet while its own imports ask for a submodule.
+            if names := getattr(api, "__all__", None):
+                globals().update({each: getattr(api, each) for each in names}, __all__=names)
+        if name not in globals():
+            raise AttributeError(f"module 'rowsmith' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        __getattr__("__all__")
+        return sorted(globals())
