@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -178,6 +179,9 @@ class PyPaimon(Engine):
 
         import pypaimon
 
+        if rust:
+            # PyPaimon would import it within the first timed call.
+            importlib.import_module("pypaimon_rust")
         self.catalog = pypaimon.CatalogFactory.create({"warehouse": str(folder)})
         self.schema, self.range = pypaimon.Schema.from_pyarrow_schema, Range
         self.merging = data_evolution_merge_into
