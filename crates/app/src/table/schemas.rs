@@ -21,14 +21,19 @@ pub(crate) fn next_schema(
     let mut judged = without_standing_refusals(&next, current)?;
     // `altered` has already refused a change that spoils the file indexes.
     judged.options.retain(|key, _| !key.starts_with("file-index."));
-    if let Err(obstacle) = check_usable(&judged, &only_in(&next, current)) {
-        // Such as a codec that Rowsmith lacks: if the table had it before, the change is not to blame.
-        let before = without_standing_refusals(current, current)?;
-        if check_usable(&before, &[]).err().as_ref() != Some(&obstacle) {
-            return Err(obstacle);
-        }
-    }
+    let before = without_standing_refusals(current, current)?;
+    unless_as_before(
+        check_writing(&judged, &only_in(&next, current)),
+        check_writing(&before, &[]),
+    )?;
+    unless_as_before(check_retention(&next), check_retention(current))?;
     Ok(next)
+}
+
+/// A change is not to blame for an obstacle that the table had `before`, such as a codec that
+/// Rowsmith lacks.
+fn unless_as_before(checked: Result<()>, before: Result<()>) -> Result<()> {
+    if checked == before { Ok(()) } else { checked }
 }
 
 /// The columns of `one` that `other` lacks, or has with another type.
@@ -47,14 +52,19 @@ pub(crate) fn first_schema(handle: &Handle, definition: TableDefinition) -> Resu
     if settings.iceberg.is_on && handle.table.is_placed() {
         rowsmith_domain::iceberg::directory(handle.table.root(), &settings)?;
     }
-    check_usable(&schema, &schema.fields).map(|()| schema)
+    check_writing(&schema, &schema.fields)?;
+    check_retention(&schema).map(|()| schema)
 }
 
 /// Refuses a schema whose new `columns` or options could not be written.
-fn check_usable(schema: &Schema, columns: &[Field]) -> Result<()> {
+fn check_writing(schema: &Schema, columns: &[Field]) -> Result<()> {
     schema.check_writable(columns)?;
-    schema.settings()?.retention.check()?;
-    ChangelogRetention::of(schema)?;
     let of_files = schema.file_settings()?;
     of_files.iter().try_for_each(|settings| Encoding::new(columns, settings).map(drop))
+}
+
+/// Refuses limits of snapshots or changelogs that contradict each other.
+fn check_retention(schema: &Schema) -> Result<()> {
+    schema.settings()?.retention.check()?;
+    ChangelogRetention::of(schema).map(drop)
 }
