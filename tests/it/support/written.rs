@@ -119,7 +119,8 @@ fn parquet_codec(file: Vec<u8>) -> String {
 
 /// In the header, the key is followed by twice the length of the value, and the value.
 fn avro_codec(file: &[u8]) -> String {
-    let key = b"avro.codec";
+    // With its own length, since other keys start alike.
+    let key = b"\x14avro.codec";
     let Some(start) = file.windows(key.len()).position(|window| window == key) else {
         return "null".to_owned();
     };
