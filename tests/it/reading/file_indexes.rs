@@ -166,7 +166,7 @@ fn nanoseconds_that_share_a_key_are_told_apart() {
                 ("<", json!([[3]])),
                 ("<>", json!([[2], [3], [4]])),
             ] {
-                let condition = format!("t {op} TIMESTAMP '1970-01-01 00:00:00.000001100'");
+                let condition = format!("t {op} TIMESTAMP(9) '1970-01-01 00:00:00.000001100'");
                 let scan = table.scan().columns(["k"]).filter_sql(&condition).unwrap();
                 assert_eq!(read(scan).await, keys, "{kind} {op}");
             }
@@ -351,10 +351,12 @@ fn what_java_has_no_index_for_is_refused_by_name() {
         let dropped = table.alter([SchemaChange::DropColumn("n".into())]).await;
         refused(dropped, InvalidInput, "`file-index.bitmap.columns`");
 
-        // Another writer's kind of index stops writes, and no change of the schema.
+        // Another writer's kind of index stops writes, and changes of its own column.
         Patient::of(&table).edit_json("schema-0", |schema| {
             schema["options"]["file-index.ngram.columns"] = json!("text");
         });
         table.alter([SchemaChange::AddColumn(columns("more INT").remove(0))]).await.unwrap();
+        let dropped = table.alter([SchemaChange::DropColumn("text".into())]).await;
+        refused(dropped, Unsupported, "`file-index.ngram.columns` names it");
     });
 }

@@ -1,14 +1,16 @@
 //! The schemas that a table may be given.
 
-use rowsmith_domain::Result;
-use rowsmith_domain::options::Use;
+use rowsmith_domain::options::{FileIndex, Use};
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::upkeep::{ChangelogRetention, without_standing_refusals};
+use rowsmith_domain::{Error, Result};
 
 use rowsmith_format::data::Encoding;
 
 use super::Handle;
+
+const FILE_INDEX: &str = "file-index.";
 
 /// `current` with `changes`, unless they add an option or a column that could not be written.
 pub(crate) fn next_schema(
@@ -19,8 +21,11 @@ pub(crate) fn next_schema(
     let next = current.altered(changes, handle.ports.clock.now_millis())?;
     next.check_options(Use::Upkeep)?;
     let mut judged = without_standing_refusals(&next, current)?;
-    // `altered` has already refused a change that spoils the file indexes.
-    judged.options.retain(|key, _| !key.starts_with("file-index."));
+    if FileIndex::all_of(&next).is_err() {
+        // `altered` lets such indexes pass only if the table had them before.
+        check_indexed_columns_stay(&next, current)?;
+        judged.options.retain(|key, _| !key.starts_with(FILE_INDEX));
+    }
     let before = without_standing_refusals(current, current)?;
     unless_as_before(
         check_writing(&judged, &only_in(&next, current)),
@@ -34,6 +39,23 @@ pub(crate) fn next_schema(
 /// Rowsmith lacks.
 fn unless_as_before(checked: Result<()>, before: Result<()>) -> Result<()> {
     if checked == before { Ok(()) } else { checked }
+}
+
+/// Refuses to drop, rename or retype a column that the file indexes of `next` still list. Rowsmith
+/// cannot write them, and so cannot tell what they would take.
+fn check_indexed_columns_stay(next: &Schema, current: &Schema) -> Result<()> {
+    let is_list = |key: &str| key.starts_with(FILE_INDEX) && key.ends_with(".columns");
+    for (key, entries) in next.options.iter().filter(|(key, _)| is_list(key)) {
+        for name in entries.split(',').filter_map(|entry| entry.trim().split('[').next()) {
+            let [before, after] = [current, next].map(|of| of.column(name).ok().map(Field::kind));
+            if before.is_some() && before != after {
+                return Err(Error::unsupported(format!(
+                    "column `{name}` cannot be dropped, renamed or given another type: option `{key}` names it"
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The columns of `one` that `other` lacks, or has with another type.
