@@ -70,7 +70,9 @@ impl Intake {
     pub(super) fn check(&self, batch: &RecordBatch) -> Result<()> {
         let values = self.kind.values_of(batch);
         let given = named_in(values.schema_ref(), &self.accepted)?;
-        match self.routing.iter().find(|column| !given.contains(column)) {
+        let is_lacking =
+            |column: &&Field| !given.contains(column) && column.default_value.is_none();
+        match self.routing.iter().find(is_lacking) {
             Some(column) if batch.num_rows() > 0 => Err(Error::invalid(format!(
                 "the input lacks `{}`, which decides where a row goes",
                 column.name
