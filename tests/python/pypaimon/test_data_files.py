@@ -27,7 +27,7 @@ V2_WITH_BLOOMS = {
 def test_pypaimon_reads_a_changed_table(options, warehouse, path):
     rows = {"id": list(range(500)), "label": [f"v{n % 9}" if n % 7 else None for n in range(500)]}
     rowsmith.write(path, rows, options=options)
-    rowsmith.open(path).update(set={"label": "'new'"}, where="id = 250")
+    rowsmith.open(path).update(set={"label": "new"}, where="id = 250")
     rows["label"][250] = "new"
     assert contents(opened("pypaimon", warehouse)) == rows
 
