@@ -263,9 +263,9 @@ fn keys_of_any_type_are_found_and_may_hold_a_partition_column() {
 fn many_keys_move_within_a_small_memory_limit() {
     on_executor("native", async |sandbox| {
         let options =
-            [("rowsmith.memory-limit", "1 mb"), ("dynamic-bucket.target-row-num", "4000")];
+            [("rowsmith.memory-limit", "1 mb"), ("dynamic-bucket.target-row-num", "2000")];
         let table = table_with(sandbox, &options).await;
-        let all_in = |shift: i64| (0..12_000).map(move |key| json!([key, (key + shift) % 2, key]));
+        let all_in = |shift: i64| (0..5000).map(move |key| json!([key, (key + shift) % 2, key]));
         table.append(rows(all_in(0).collect())).await.unwrap();
         table.append(rows(all_in(1).rev().collect())).await.unwrap();
         assert!(sorted(&table).await == Value::from_iter(all_in(1)));

@@ -20,6 +20,7 @@ async fn table_with(sandbox: &Sandbox, function: &str) -> Table {
 
 /// An older sketch, a newer one and their union, as the Python package `datasketches` 5.2 makes
 /// them. They are of several precisions and forms, and most hold too many values to be exact.
+/// The theta unions have been given the sampling probability that Java writes.
 fn unions(function: &str) -> Vec<[String; 3]> {
     let lines = include_str!("sketches.jsonl").lines();
     let cases = lines.map(|line| serde_json::from_str::<[String; 4]>(line).unwrap());

@@ -1,6 +1,8 @@
 //! The values of `hll_sketch` and `theta_sketch`, which are Apache DataSketches' serialized forms.
 //! Agrees with Java's `HllSketchUtil` and `ThetaSketch`.
 
+use std::ops::Range;
+
 use datasketches::hll::{HllSketch, HllType, HllUnion};
 use datasketches::theta::{CompactThetaSketch, ThetaUnionBuilder};
 use rowsmith_domain::{Error, Result};
@@ -13,6 +15,9 @@ const DENSE_8_BITS: u8 = 0b1010;
 
 const ZERO_COUNT_OFFSET: usize = 32;
 const REGISTERS_OFFSET: usize = 40;
+
+/// A field in the second word of a theta sketch's header. Its first byte counts those words.
+const THETA_PROBABILITY: Range<usize> = 12..16;
 
 /// As in Java, the union starts from the `new` sketch, and has at most its precision.
 pub(super) fn union_hll(old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
@@ -29,7 +34,14 @@ pub(super) fn union_theta(old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
         union.update(&read_theta(bytes)?).map_err(Error::invalid_from)?;
     }
     let is_ordered = true;
-    Ok(union.serialize(is_ordered))
+    let mut bytes = union.serialize(is_ordered);
+    // Java notes a sampling probability of 1 where the crate leaves the header blank.
+    if let [2.., ..] = bytes[..]
+        && let Some(probability) = bytes.get_mut(THETA_PROBABILITY)
+    {
+        probability.copy_from_slice(&1_f32.to_le_bytes());
+    }
+    Ok(bytes)
 }
 
 pub(super) fn read_hll(bytes: &[u8]) -> Result<HllSketch> {

@@ -6,6 +6,7 @@
 
 mod iceberg;
 mod indexes;
+mod rescaled;
 mod steps;
 mod values;
 
