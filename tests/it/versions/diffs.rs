@@ -178,7 +178,7 @@ fn a_moment_names_the_snapshot_that_was_the_latest_then() {
     on_executor("auto", async |sandbox| {
         let table = table_of(sandbox, "k INT", &[], json!([[[1]], [[2]], [[3]]])).await;
         for (id, millis) in [(1, 1000), (2, 2000), (3, 3000)] {
-            let name = format!("snapshot/snapshot-{id}");
+            let name = format!("snapshot-{id}");
             let patient = Patient::of(&table);
             patient.edit_json(&name, |snapshot| snapshot["timeMillis"] = json!(millis));
         }

@@ -13,7 +13,7 @@ fn a_later_change_of_the_same_cell_is_a_conflict_that_names_it() {
         let cases = [
             (Kind::RowIds, "`a` of 1 row (_ROW_ID = 1)"),
             (Kind::Keys, "`a` of 1 row (k = 2, p = 0)"),
-            (Kind::Append, "`a` of 1 row (k = 2, a = 5, b = 0)"),
+            (Kind::Append, "changed 1 row (k = 2, a = 5, b = 0)"),
         ];
         for (kind, words) in cases {
             let mut subject = Subject::new(sandbox, kind).await;
