@@ -170,7 +170,8 @@ async fn fault(sandbox: &Sandbox, table: &Table, row: &[&str], claim: &str) -> O
         ("no", Err(error)) => {
             let is_refusal =
                 matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput);
-            let is_by_name = !cause.is_empty() && error.to_string().contains(cause);
+            let is_by_name = !cause.is_empty()
+                && cause.split(" or ").any(|words| error.to_string().contains(words));
             let is_clean = files_below(table.location()) == before;
             (!(is_refusal && is_by_name && is_clean)).then(|| format!("{error:?}"))
         }

@@ -149,7 +149,7 @@ fn a_refusal_a_failure_and_a_dry_run_leave_no_file() {
     on_executor("auto", async |sandbox| {
         let definition = TableDefinition::new(columns(ROWS)).partition_by(["p"]);
         let source = with_a_past(sandbox, "source", definition).await;
-        let target = sandbox.path("copy");
+        let target = sandbox.root.join("copy").to_str().unwrap().to_owned();
         let refusals = [
             (Cloning::new().tag("other"), ErrorKind::NotFound, "tag `other`"),
             (
