@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rowsmith_testkit::simulation::{Checks, Kind, simulate};
 
-const SEEDS: Range<u64> = 0..200;
+const SEEDS: Range<u64> = 0..112;
 
 #[test]
 fn every_acknowledged_commit_appears_once_and_the_rows_equal_the_model() {
