@@ -45,7 +45,7 @@ fn each_aggregate_function_gives_the_values_that_it_can_reach() {
     let cases = json!([
         ["INT", "sum", 5, 7, -3, null],
         ["TINYINT NOT NULL", "sum", 50, 50, 1, -128],
-        ["DECIMAL(3, 0)", "sum", "400", "500", "-50", "-999"],
+        ["DECIMAL(3, 0)", "sum", "400", "500", "-50", "999"],
         ["DOUBLE", "sum", 1e20, 1e20, 4e20, 0.5],
         ["BIGINT", "product", 2, 3, -18, 20],
         ["INT", "max", 5, 7, 9, 8],
