@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rowsmith::{ErrorKind, Expiry, SchemaChange, Table, TableDefinition, sql};
+use rowsmith::{ErrorKind, Expiry, SchemaChange, SnapshotId, Table, TableDefinition, sql};
 use rowsmith_testkit::{Fault, Sandbox, batch, columns, files_below, on_executor, refused};
 use serde_json::{Value, json};
 
 use super::java::copy_folder;
 use crate::support::iceberg::Iceberg;
-use crate::support::surgery::live_files;
+use crate::support::surgery::{Patient, live_files};
 use crate::support::{table_of, through_faults};
 
 const STORAGE: (&str, &str) = ("metadata.iceberg.storage", "table-location");
@@ -193,5 +193,23 @@ fn a_table_that_icebergs_readers_would_misread_is_refused() {
         let table = with_one_row(sandbox, &[]).await;
         let to_text = SchemaChange::ChangeType("k".into(), "STRING".parse().unwrap());
         refused(table.alter([to_text]).await, ErrorKind::Unsupported, "do not cast to STRING");
+    });
+}
+
+#[test]
+fn metadata_that_only_java_can_keep_is_left_alone() {
+    on_executor("auto", async |sandbox| {
+        for (key, value) in
+            [("metadata.iceberg.format-version", "3"), ("deletion-vectors.enabled", "true")]
+        {
+            let table = with_one_row(sandbox, &[]).await;
+            append(&table, 1).await;
+            let before = Iceberg::of(table.location()).metadata;
+            Patient::of(&table)
+                .edit_json("schema-0", |schema| schema["options"][key] = json!(value));
+            refused(table.restore(SnapshotId(1)).await, ErrorKind::Unsupported, key);
+            table.expire(Expiry::new().keep_at_most(1)).await.unwrap();
+            assert_eq!(Iceberg::of(table.location()).metadata, before);
+        }
     });
 }

@@ -28,7 +28,6 @@ def alter(package, warehouse):
             change.drop_column(["home", "street"]),
             change.update_column_comment(["home", "code"], "postal"),
             change.add_column(["items", "element", "note"], text),
-            change.update_column_default_value(["id"], "7"),
         ],
     )
     return [field.to_dict() for field in opened("rowsmith", warehouse, name).fields]

@@ -279,7 +279,11 @@ impl Schema {
     /// Refuses a table with an option that stands in the way of the `intended` use.
     #[doc(hidden)]
     pub fn check_options(&self, intended: Use) -> Result<()> {
-        options::check_use(&self.options, intended)
+        options::check_use(&self.options, intended)?;
+        if intended == Use::Committing && self.options.contains_key("metadata.iceberg.storage") {
+            crate::iceberg::check(self, &self.settings()?)?;
+        }
+        Ok(())
     }
 
     /// Refuses a table whose files Rowsmith would not compact as Java does.

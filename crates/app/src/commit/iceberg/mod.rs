@@ -13,6 +13,7 @@ use bytes::Bytes;
 use rowsmith_domain::iceberg;
 use rowsmith_domain::ids::{SchemaId, SnapshotId};
 use rowsmith_domain::location::{Location, MAIN_BRANCH};
+use rowsmith_domain::options::Use;
 use rowsmith_domain::schema::Schemas;
 use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{ErrorKind, Result};
@@ -68,6 +69,8 @@ async fn refresh(table: &Opened, id: SchemaId) -> Result<()> {
 
 /// Publishes `snapshot`. It says no if it may have put its hint over that of a later one.
 async fn publish(table: &Opened, snapshot: &Snapshot) -> Result<bool> {
+    // Expiry and `alter` also run on tables whose metadata only Java can keep.
+    table.schema.check_options(Use::Committing)?;
     let folder = Folder {
         storage: table.files.storage.clone(),
         directory: iceberg::directory(table.table().root(), &table.settings)?,
