@@ -28,6 +28,8 @@ def alter(package, warehouse):
             change.drop_column(["home", "street"]),
             change.update_column_comment(["home", "code"], "postal"),
             change.add_column(["items", "element", "note"], text),
+            # Without one, PyPaimon stores a null that `verify` warns of.
+            change.update_comment("shops"),
         ],
     )
     return [field.to_dict() for field in opened("rowsmith", warehouse, name).fields]
