@@ -36,7 +36,7 @@ pub(super) fn union_theta(old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
     let is_ordered = true;
     let mut bytes = union.serialize(is_ordered);
     // Java notes a sampling probability of 1 where the crate leaves the header blank.
-    if let [2.., ..] = bytes[..]
+    if bytes.first() > Some(&1)
         && let Some(probability) = bytes.get_mut(THETA_PROBABILITY)
     {
         probability.copy_from_slice(&1_f32.to_le_bytes());
