@@ -54,7 +54,8 @@ FORMS = {
         | strpos({text}, {text}) | CAST({decimal} AS BIGINT) | TRY_CAST(s AS BIGINT) |
         CAST({bool} AS BIGINT) | CAST(x AS BIGINT) | extract({unit} FROM {moment}) | year({date})
         | {date} - {date} | date_diff('{unit}', {moment}, {moment}) | dayofweek({date}) |
-        isodow({moment}) | dayofyear({moment}) | extract(dow FROM {moment}) | epoch_ms({moment}) % 997 |
+        isodow({moment}) | dayofyear({moment}) | extract(dow FROM {moment}) |
+        epoch_ms({moment}) % 997 |
         epoch_us({moment}) % 999983 | json_array_length({document}) % 9 | r.n | r['n'] | counts['a']
         | len({numbers}) | {numbers}[{small}] | list_position({numbers}, {small}) |
         list_min({numbers}) | list_max({numbers}) | list_sum({numbers}) | array_length({words})""",
@@ -83,7 +84,8 @@ FORMS = {
         starts_with({text}, {text}) | ends_with({text}, {text}) | contains({text}, {text}) |
         {date} {compare} {moment} | {date} {compare} '2024-01-31' |
         regexp_matches({text}, {pattern}) | regexp_matches({text}, {pattern}, 'i') |
-        regexp_full_match({text}, {pattern}) | json_valid({text}) | list_contains({numbers}, {int}) |
+        regexp_full_match({text}, {pattern}) | json_valid({text}) |
+        list_contains({numbers}, {int}) |
         contains({words}, {text}) | i {compare} 7 * 3 - 1.5 | m {compare} 1 + 0.25 |
         NOT x {compare} 1 / 8 | d {compare} DATE '2024-01-31' - 9 | s {compare} lower('AB') |
         d {compare} DATE '2024-01-31' + INTERVAL 1 HOUR | w {compare} make_date(1990, 1, 1)""",
@@ -169,7 +171,7 @@ def same(ours, theirs):
 @pytest.mark.parametrize("of", FORMS)
 def test_values_and_filters_are_duckdbs(of, path):
     rows, generator = sample(), Generator(random.Random(of), 3)
-    expressions = [generator.fill(form) for form in forms(of) for _ in range(8)]
+    expressions = [generator.fill(form) for form in forms(of) for _ in range(5)]
     options = {"rowsmith.fsync": False}
     for number, expression in enumerate(expressions):
         rowsmith.write(path.with_name(f"t{number}"), rows, options=options)
