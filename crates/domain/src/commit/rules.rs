@@ -58,10 +58,9 @@ pub fn check_together(
         }
         others.push(message);
     }
+    let reinserting = Vec::from_iter(messages.iter().filter(|message| message.premises.reinserts));
     let mut replaced = RowIds::default();
-    for premises in messages.iter().map(|message| &message.premises).filter(|p| p.reinserts) {
-        replaced |= &premises.live;
-    }
+    reinserting.iter().for_each(|message| replaced |= &message.premises.live);
     let mut deleted = RowIds::default();
     for deletion in messages.iter().flat_map(|message| &message.deletions) {
         // A reinsert deletes its rows once. A second deletion would miss their new copies.
@@ -75,9 +74,14 @@ pub fn check_together(
     let mut assigned = HashMap::<_, RowIds>::new();
     for update in messages.iter().flat_map(CommitMessage::updates) {
         let rows = update.rows();
+        // An operation that moves some of its rows may update the others where they are.
+        let reinserted = reinserting
+            .iter()
+            .filter(|other| other.operation != update.message.operation)
+            .find_map(|other| (&rows & &other.premises.live).first_from(0));
         for column in schemas.columns_of(update.file)? {
-            let earlier = assigned.entry(column.id).or_insert_with(|| replaced.clone());
-            if let Some(row_id) = (&rows & earlier).first_from(0) {
+            let earlier = assigned.entry(column.id).or_default();
+            if let Some(row_id) = reinserted.or((&rows & earlier).first_from(0)) {
                 return Err(Error::invalid(format!(
                     "two updates in one commit set column `{}` of row id {row_id}",
                     column.name
