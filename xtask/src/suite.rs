@@ -31,7 +31,7 @@ pub(crate) fn test() -> Result<()> {
         suite.python(&beside_pypaimon, folders(&["cluster"]), FIRST_ZONE),
         suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
         suite.python(&newest, folders(&["package", "frames", "oracle"]), FIRST_ZONE),
-        suite.python(&beside_pypaimon, zones::python_files(&["package", "pypaimon"])?, SECOND_ZONE),
+        suite.python(&beside_pypaimon, zones::python_tests(&["package", "pypaimon"])?, SECOND_ZONE),
     ])?;
     suite.name_what_was_skipped();
     Ok(())
