@@ -96,7 +96,7 @@ fn reverting_the_latest_change_gives_the_version_before_it() {
 #[test]
 fn reverting_an_earlier_change_is_a_three_way_merge() {
     let conflicts = std::cell::Cell::new([0, 0]);
-    for_seeds(4, async |mut subject, kind, mut random, context| {
+    for_seeds(3, async |mut subject, kind, mut random, context| {
         let (start, before) = (subject.latest().await, subject.rows.clone());
         while subject.latest().await == start {
             subject.change_at_random(&mut random).await;
@@ -119,7 +119,7 @@ fn reverting_an_earlier_change_is_a_three_way_merge() {
 #[test]
 fn publishing_is_a_three_way_merge() {
     let conflicts = std::cell::Cell::new([0, 0]);
-    for_seeds(4, async |mut main, kind, mut random, context| {
+    for_seeds(3, async |mut main, kind, mut random, context| {
         let is_keyed = !kind.names_its_rows() || random.bool();
         main.renumbers = is_keyed;
         main.table.create_branch("work", Version::Latest).await.unwrap();

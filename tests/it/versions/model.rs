@@ -20,11 +20,18 @@ pub(super) enum Kind {
     KeysWithVectors,
     Append,
     AppendWithVectors,
+    RowTracking,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 5] =
-        [Self::RowIds, Self::Keys, Self::KeysWithVectors, Self::Append, Self::AppendWithVectors];
+    pub(super) const ALL: [Self; 6] = [
+        Self::RowIds,
+        Self::Keys,
+        Self::KeysWithVectors,
+        Self::Append,
+        Self::AppendWithVectors,
+        Self::RowTracking,
+    ];
 
     /// A table of this kind, keyed by `key` if it has a primary key.
     pub(super) async fn create(
@@ -42,6 +49,7 @@ impl Kind {
             Self::Keys => definition.primary_key(key).option("bucket", "2"),
             Self::KeysWithVectors => vectors(definition.primary_key(key)),
             Self::Append => definition,
+            Self::RowTracking => definition.option("row-tracking.enabled", "true"),
             Self::AppendWithVectors => vectors(definition),
         };
         let mut paths = (0..).map(|number| sandbox.path(&format!("v{number}")));
@@ -49,8 +57,9 @@ impl Kind {
         sandbox.session.create(&path, definition).await.unwrap()
     }
 
+    /// Whether a revert or a publication finds a row without being given a key.
     pub(super) fn names_its_rows(self) -> bool {
-        !matches!(self, Self::Append | Self::AppendWithVectors)
+        matches!(self, Self::RowIds | Self::Keys | Self::KeysWithVectors)
     }
 }
 
