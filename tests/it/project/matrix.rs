@@ -10,6 +10,8 @@ use rowsmith::{
 use rowsmith_testkit::{Sandbox, batch, columns, files_below, on_executor, to_json};
 use serde_json::{Value, json};
 
+use crate::interop::java::copy_folder;
+
 const PAGE: &str = include_str!("../../../docs/features.md");
 const ROWS: &str = "k INT, n INT";
 
@@ -21,8 +23,8 @@ fn matrix() -> Vec<Vec<&'static str>> {
     lines.filter(|line| !line.starts_with("|---")).map(cells).collect()
 }
 
-/// A table of the `kind` that a column of the matrix names, with the keys 1 and 2 in a commit each.
-async fn table_of_kind(sandbox: &Sandbox, kind: &str, path: &str) -> Table {
+/// Creates the `kind` of table that a column of the matrix names, with keys 1 and 2 in a commit each.
+async fn create_of_kind(sandbox: &Sandbox, kind: &str, path: &str) {
     let plain = TableDefinition::new(columns(ROWS)).option("compaction.min.file-num", "2");
     let definition = match kind {
         "Append" => plain,
@@ -36,7 +38,6 @@ async fn table_of_kind(sandbox: &Sandbox, kind: &str, path: &str) -> Table {
     for key in [1, 2] {
         table.append(batch(ROWS, json!([[key, 0]]))).await.unwrap();
     }
-    table
 }
 
 async fn sorted(rows: Rows) -> Result<Value> {
@@ -186,10 +187,13 @@ fn each_cell_of_the_feature_matrix_is_true() {
     assert_eq!(header.len(), 7, "the page opens with another table");
     let mut faults = Vec::new();
     on_executor("auto", async |sandbox| {
-        for (number, row) in rows.iter().enumerate() {
-            for column in 1..header.len() - 1 {
-                let path = sandbox.root.join(format!("{number}-{column}"));
-                let table = table_of_kind(sandbox, header[column], path.to_str().unwrap()).await;
+        for column in 1..header.len() - 1 {
+            let original = sandbox.root.join(column.to_string());
+            create_of_kind(sandbox, header[column], original.to_str().unwrap()).await;
+            for (number, row) in rows.iter().enumerate() {
+                let path = sandbox.root.join(format!("{column}-{number}"));
+                copy_folder(&original, &path);
+                let table = sandbox.session.open(path.to_str().unwrap()).await.unwrap();
                 let found = fault(sandbox, &table, row, row[column]).await;
                 faults
                     .extend(found.map(|fault| format!("{}, {}: {fault}", row[0], header[column])));
