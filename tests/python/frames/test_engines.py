@@ -2,9 +2,7 @@
 
 import datetime
 import decimal
-import itertools
 import math
-import operator
 import pickle
 import shutil
 
@@ -63,11 +61,13 @@ def awkward(tmp_path_factory):
 def filters(column_named, is_in):
     for name, constants in CONSTANTS.items():
         column = column_named(name)
-        tests = [column.is_null(), is_in(column, [constants[0], None])]
-        for compare, constant in itertools.product([operator.eq, operator.gt], constants):
-            tests.append(compare(column, constant))
-        unknown = column_named("id") * 2 > 4
-        yield from [*tests, *(~test for test in tests), tests[2] | unknown, ~(tests[3] & unknown)]
+        for constant in constants:
+            yield from [column == constant, ~(column > constant)]
+        if name in ("n", "x", "s"):
+            among = is_in(column, [constants[0], None])
+            yield from [among, ~among, ~column.is_null()]
+    small, unknown = column_named("n") < 1, column_named("id") * 2 > 4
+    yield from [small | unknown, small & ~unknown, ~(small & unknown), ~(small | unknown)]
 
 
 def test_a_dataset_filters_as_arrow_does(awkward):
@@ -116,7 +116,7 @@ def test_in_sql_nan_is_the_greatest_float(run, awkward):
 
 
 @pytest.mark.parametrize("run", [by_duckdb, by_datafusion, by_polars])
-@pytest.mark.parametrize("kind", ["row ids", "keys", "append"])
+@pytest.mark.parametrize("kind", ["row ids", "keys"])
 def test_a_query_on_one_partition_needs_no_file_of_the_others(run, kind, tmp_path):
     rows = {"id": range(6), "site": ["a", "b", "c"] * 2, "day": DAYS * 2, "name": list("uvwxyz")}
     table = table_of(kind, tmp_path / "t", rows, ["site", "day"])

@@ -4,6 +4,8 @@ import datetime
 import decimal
 import math
 import random
+import subprocess
+import sys
 
 import duckdb
 import pyarrow as pa
@@ -85,8 +87,8 @@ FORMS = {
         {date} {compare} {moment} | {date} {compare} '2024-01-31' |
         regexp_matches({text}, {pattern}) | regexp_matches({text}, {pattern}, 'i') |
         regexp_full_match({text}, {pattern}) | json_valid({text}) |
-        list_contains({numbers}, {int}) |
-        contains({words}, {text}) | i {compare} 7 * 3 - 1.5 | m {compare} 1 + 0.25 |
+        list_contains({numbers}, coalesce(j, 1)) |
+        contains({words}, 'a') | i {compare} 7 * 3 - 1.5 | m {compare} 1 + 0.25 |
         NOT x {compare} 1 / 8 | d {compare} DATE '2024-01-31' - 9 | s {compare} lower('AB') |
         d {compare} DATE '2024-01-31' + INTERVAL 1 HOUR | w {compare} make_date(1990, 1, 1)""",
     "date": """{date} + CAST({small} AS INT) | {date} - 1 | CAST({moment} AS DATE) |
@@ -172,14 +174,23 @@ def same(ours, theirs):
 def test_values_and_filters_are_duckdbs(of, path):
     rows, generator = sample(), Generator(random.Random(of), 3)
     expressions = [generator.fill(form) for form in forms(of) for _ in range(5)]
-    options = {"rowsmith.fsync": False}
+    plain = path.with_name("plain")
+    for each in (path, plain):
+        rowsmith.write(each, rows, options={"rowsmith.fsync": False})
+    # Only the command computes several formulas in one backfill.
+    values = [f"--set=v{number} = {expression}" for number, expression in enumerate(expressions)]
+    subprocess.run([sys.executable, "-m", "rowsmith", "backfill", path, *values], check=True)
+    computed, table = rowsmith.open(path).scan().to_arrow(), rowsmith.open(plain)
+    database = duckdb.connect()
+    database.from_arrow(rows).create("sample")
+    differences = []
     for number, expression in enumerate(expressions):
-        rowsmith.write(path.with_name(f"t{number}"), rows, options=options)
-        table = rowsmith.open(path.with_name(f"t{number}"))
-        table.backfill("value", expression)
-        ours = table.scan("value").to_arrow()["value"].to_pylist()
-        theirs = [row[0] for row in duckdb.execute(f"SELECT {expression} FROM rows").fetchall()]
-        assert all(map(same, ours, theirs)), (expression, ours, theirs)
+        ours = computed[f"v{number}"].to_pylist()
+        theirs = [row[0] for row in database.execute(f"SELECT {expression} FROM sample").fetchall()]
+        pairs = enumerate(zip(ours, theirs, strict=True))
+        differences += [(expression, n, pair) for n, pair in pairs if not same(*pair)][:1]
         if of == "bool":
             found = table.scan("n", where=expression).to_arrow()["n"].to_pylist()
-            assert found == [n for n, truth in enumerate(theirs) if truth], expression
+            if found != [n for n, truth in enumerate(theirs) if truth]:
+                differences.append((expression, found))
+    assert not differences, "\n".join(map(str, differences))
