@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use arrow::array::RecordBatch;
 use indicatif::{HumanBytes, HumanCount, ProgressBar};
 use rowsmith::ErrorKind;
-use rowsmith::ports::Progress;
+use rowsmith::adapters::SystemClock;
+use rowsmith::ports::{Clock, Progress};
 
 use crate::output::{changed_cells, note};
 
@@ -50,8 +51,9 @@ impl Watch {
         let watch = Arc::clone(self);
         let started = Instant::now();
         tokio::spawn(async move {
+            let clock = SystemClock::default();
             loop {
-                tokio::time::sleep(period).await;
+                clock.sleep(period).await;
                 let seconds = started.elapsed().as_secs();
                 let line = format!("progress: {} after {seconds} s", watch.so_far());
                 let _ = watch.bar.suspend(|| writeln!(std::io::stderr(), "{line}"));

@@ -12,6 +12,9 @@ use crate::table::Table;
 #[pyclass(frozen, module = "rowsmith._native")]
 pub(crate) struct Versions(rowsmith::Table);
 
+/// A snapshot with its live rows.
+type Counted = (Snapshot, Option<u64>);
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Comparison {
@@ -30,12 +33,7 @@ impl Versions {
         Self(table.0.clone())
     }
 
-    /// Each snapshot with its live rows.
-    fn log(
-        &self,
-        py: Python<'_>,
-        limit: Option<usize>,
-    ) -> PyResult<Json<Vec<(Snapshot, Option<u64>)>>> {
+    fn log(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Json<Vec<Counted>>> {
         let revisions = run(py, self.0.log(limit))?.into_iter();
         Ok(Json(revisions.map(|revision| (revision.snapshot, revision.live_rows)).collect()))
     }

@@ -88,7 +88,7 @@ impl Values<'_> {
         let mut current: Option<Key<'static>> = None;
         let mut rows = RoaringBitmap::new();
         self.each(|row, key| {
-            if !current.as_ref().is_some_and(|current| *current == key)
+            if current.as_ref().is_none_or(|current| *current != key)
                 && let Some(ended) = current.replace(key.into_owned())
             {
                 visit(ended, std::mem::take(&mut rows))?;
