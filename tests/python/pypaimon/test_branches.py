@@ -1,6 +1,6 @@
 import pyarrow as pa
-import pypaimon
 
+import pypaimon
 import rowsmith
 
 
