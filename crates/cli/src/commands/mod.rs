@@ -55,8 +55,8 @@ impl Context {
                 &serde_json::to_string(json).map_err(rowsmith::Error::internal)?,
             ),
             false if self.dry_run => {
-                self.watch.take_preview().iter().try_for_each(|line| crate::output::print(line))?;
-                crate::output::print(&format!("Dry run, which stores nothing. {words}"))
+                crate::output::print(&format!("Dry run, which stores nothing. {words}"))?;
+                self.watch.take_preview().iter().try_for_each(|line| crate::output::print(line))
             }
             false => crate::output::print(words),
         }

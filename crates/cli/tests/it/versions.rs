@@ -32,12 +32,12 @@ fn a_dry_run_shows_its_first_changed_rows() {
     let said = shell.ok("upsert|T|-|--on|id|--dry-run", "id,label\n1,cat\n2,dog\n4,fish\n");
     let lines = Vec::from_iter(said.lines());
     assert_eq!(
-        lines[..2],
+        lines[1..],
         ["+ id = 4, label = \"fish\"", "~ _ROW_ID = 1: label \"dgo\" → \"dog\""]
     );
-    assert!(lines[2].starts_with("Dry run"), "{said}");
+    assert!(lines[0].starts_with("Dry run"), "{said}");
     let said = shell.ok("delete|T|--row-ids|2|--dry-run", "");
-    assert!(said.starts_with("- _ROW_ID = 2, id = 3, label = \"spam\"\n"), "{said}");
+    assert!(said.ends_with("\n- _ROW_ID = 2, id = 3, label = \"spam\"\n"), "{said}");
     assert!(shell.ok("delete|T|--row-ids|2|--dry-run|--json", "").starts_with('{'));
 }
 
