@@ -126,3 +126,13 @@ fn a_constant_keeps_all_its_digits() {
         assert_eq!(floats, json!([[2_f64.powi(53), 2_f64.powi(24)]]));
     });
 }
+
+#[test]
+fn a_timestamp_literal_keeps_its_nanoseconds() {
+    on_executor("auto", async |sandbox| {
+        let files = json!([[[1, "1000000000"]], [[2, "1000000007"]]]);
+        let table = table_of(sandbox, "id INT, at TIMESTAMP(9)", &[], files).await;
+        let condition = "at = TIMESTAMP '1970-01-01 00:00:01.000000007'";
+        assert_eq!(ids(&table, condition).await, json!([[2]]));
+    });
+}

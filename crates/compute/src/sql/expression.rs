@@ -155,7 +155,8 @@ impl Translator {
             BinaryOp { left, op, right } => self.binary(left, op, right),
             TypedString(typed) => {
                 let text = typed.value.value.clone().into_string().ok_or_else(|| refused(tree))?;
-                Ok(Expr::Cast(Box::new(text.into()), data_type(&typed.data_type)?))
+                let of = literal_type(&typed.data_type, &text)?;
+                Ok(Expr::Cast(Box::new(text.into()), of))
             }
             Cast { kind, expr, data_type: to, format: None } => {
                 let is_lenient = matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
@@ -361,6 +362,21 @@ fn literal(tree: &ast::Expr) -> Option<Literal> {
         ("", Value::Null) => Literal::Null,
         _ => return None,
     })
+}
+
+/// The type of a literal such as `DATE '2026-03-01'`. A timestamp keeps all digits of its `text`,
+/// unless its type states a precision.
+fn literal_type(given: &ast::DataType, text: &str) -> Result<DataType> {
+    let mut of = data_type(given)?;
+    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+    let has_nanos = fraction.chars().take_while(char::is_ascii_digit).skip(6).any(|c| c != '0');
+    if let TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision) = &mut of.kind
+        && has_nanos
+        && !given.to_string().contains('(')
+    {
+        *precision = 9;
+    }
+    Ok(of)
 }
 
 /// Paimon's type names, and those that other engines have for the same types.
