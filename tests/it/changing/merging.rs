@@ -72,7 +72,11 @@ fn an_update_takes_constants_expressions_arrays_and_callbacks() {
         ] {
             refused(table.update_where(true, values).await, ErrorKind::InvalidInput, words);
         }
-        refused(table.update_where(true, set("n = md5(v)")).await, ErrorKind::Unsupported, "`md5`");
+        refused(
+            table.update_where(true, set("n = soundex(v)")).await,
+            ErrorKind::Unsupported,
+            "`soundex`",
+        );
         assert_eq!(files_below(table.location()), before);
     });
 }
