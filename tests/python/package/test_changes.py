@@ -77,7 +77,7 @@ def test_a_slip_is_answered_with_what_to_do(table):
     for slip, words in [
         (lambda: table.restore("good"), "tag='good'"),
         (lambda: table.delete(2), "a list of values"),
-        (lambda: table.append([{"id": 1}]), "by column, not by row"),
+        (lambda: table.append([{"id": 1}, {}]), "give None for a null"),
         (lambda: table.search("label", [[1.0, 2.0]]), "one flat list"),
         (lambda: merge(when_matched=[WhenNotMatched("*")]), "a list of `WhenMatched`"),
         (lambda: merge(when_not_matched=WhenNotMatched("*")), "a list of `WhenNotMatched`"),

@@ -167,7 +167,7 @@ def test_every_reading_of_a_scan_gives_the_rows_of_its_snapshot(table):
         lambda table: table.delete("12"),
         lambda table: table.delete(keys={"label": "cat"}),
         lambda table: table.append({"label": "cat"}),
-        lambda table: table.append([{"label": "cat"}]),
+        lambda table: table.append([{"label": "cat"}, {"id": 1}]),
         lambda table: table.append({"id": [1]}, overwrite=[{"id": 1}]),
         lambda table: table.update(set={"label": object()}, where="true"),
         lambda table: table.update(set={"label": rowsmith.lit("dog")}, where="true"),
