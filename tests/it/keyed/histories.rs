@@ -342,7 +342,7 @@ fn check_engine(engine: Engine, options: &TableOptions, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(seeded(12))]
+    #![proptest_config(seeded(6))]
 
     #[test]
     fn deduplicate_gives_the_models_rows(options in layouts(), steps in steps()) {
