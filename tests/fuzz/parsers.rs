@@ -1,5 +1,5 @@
 //! The fuzz target. `ROWSMITH_PARSER` picks the parser; see `cargo xtask fuzz`.
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 #![expect(clippy::unwrap_used, reason = "a fuzz target fails by panicking")]
 
 use std::sync::LazyLock;
@@ -19,3 +19,9 @@ static PARSER: LazyLock<Parser> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|changes: &[u8]| drop(PARSER.feed(&PARSER.damaged(changes))));
+
+/// Under cargo-fuzz, the fuzzer's engine has the `main`.
+#[cfg(not(fuzzing))]
+fn main() -> Result<(), &'static str> {
+    Err("run `cargo xtask fuzz` instead")
+}

@@ -30,7 +30,7 @@ pub(crate) fn run(parsers: &[&str]) -> Result<()> {
         fs::create_dir_all(&corpus)?;
         let build = "fuzz run parsers --fuzz-dir tests/fuzz --sanitizer none \
             --debug-assertions --release --no-trace-compares --codegen-units 16 \
-            --features libfuzzer-sys,libfuzzer-sys/link_libfuzzer";
+            --features libfuzzer-sys/link_libfuzzer";
         let limits = "-- -max_total_time=120 -max_len=64 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024";
         process::run(
             command(home.join("bin/cargo-fuzz"), build)

@@ -3,18 +3,17 @@
 mod demo;
 mod dist;
 mod fuzz;
+mod lint;
 mod minio;
 mod process;
 mod python;
 mod suite;
 mod zones;
 
-use std::thread;
-
 use anyhow::{Result, bail};
 
 use crate::minio::Minio;
-use crate::process::{cargo, joined, run, target_directory};
+use crate::process::{cargo, run, target_directory};
 use crate::python::{Environment, Profile, build_wheel};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
@@ -36,7 +35,7 @@ fn main() -> Result<()> {
         ["sim", seeds] => simulate(seeds),
         ["fuzz", ref parsers @ ..] => fuzz::run(parsers),
         ["dist-check"] => dist::check(),
-        ["lint"] => lint(),
+        ["lint"] => lint::run(),
         ["demo"] => demo::run(),
         ["bench", ref options @ ..] => bench(options),
         _ => bail!(USAGE),
@@ -50,20 +49,6 @@ fn test_large() -> Result<()> {
 fn simulate(seeds: &str) -> Result<()> {
     run(cargo("test --locked --release --workspace --test it -- --nocapture simulation::every")
         .env("ROWSMITH_SEEDS", seeds))
-}
-
-fn lint() -> Result<()> {
-    run(&mut cargo("fmt --all --check"))?;
-    let tools = thread::scope(|scope| {
-        let installing = scope.spawn(|| Environment::named("tools"));
-        run(&mut cargo(
-            "clippy --locked --workspace --all-targets --features rowsmith-fuzz/libfuzzer-sys -- --deny warnings",
-        ))?;
-        joined(installing)
-    })?;
-    ["-m ruff format --check", "-m ruff check", "-m mypy"]
-        .into_iter()
-        .try_for_each(|args| run(&mut tools.python(args)))
 }
 
 fn bench(options: &[&str]) -> Result<()> {

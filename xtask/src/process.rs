@@ -12,6 +12,9 @@ use anyhow::{Context, Result, ensure};
 /// Gives the command or the Python module the features of the tests, so that they share one build.
 pub(crate) const AS_IN_TESTS: [&str; 2] = ["--features", "rowsmith/mocks"];
 
+pub(crate) const BUILD_EVERYTHING: &str =
+    "build --locked --workspace --lib --bins --tests --examples";
+
 pub(crate) fn root() -> PathBuf {
     // Cargo sets this when it runs us, so a binary built in another checkout still finds this one.
     let xtask = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
@@ -49,7 +52,7 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs `commands` in their order, two at a time. A failure does not stop the others.
+/// Runs `commands` in their order, three at a time. A failure does not stop the others.
 pub(crate) fn run_side_by_side(commands: Vec<Command>) -> Result<()> {
     let waiting = Mutex::new(commands.into_iter());
     let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
@@ -61,8 +64,8 @@ pub(crate) fn run_side_by_side(commands: Vec<Command>) -> Result<()> {
         outcome
     };
     thread::scope(|scope| {
-        let other = scope.spawn(lane);
-        lane().and(joined(other))
+        let lanes = [scope.spawn(lane), scope.spawn(lane), scope.spawn(lane)];
+        lanes.map(joined).into_iter().collect()
     })
 }
 

@@ -18,7 +18,7 @@ impl Environment {
             run(command("python3", "-m venv").arg(&environment.0))?;
         }
         run(&mut environment.python(&format!(
-            "-m pip install --quiet --upgrade -r xtask/requirements/{name}.txt"
+            "-m pip install --quiet --no-compile --upgrade -r xtask/requirements/{name}.txt"
         )))?;
         Ok(environment)
     }
@@ -29,7 +29,10 @@ impl Environment {
     }
 
     pub(crate) fn python(&self, args: &str) -> Command {
-        command(self.0.join("bin/python"), args)
+        let mut python = command(self.0.join("bin/python"), args);
+        // Packages are installed without bytecode, since the tests import few of their modules.
+        python.env_remove("PYTHONDONTWRITEBYTECODE");
+        python
     }
 }
 

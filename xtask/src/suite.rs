@@ -8,9 +8,22 @@ use std::thread;
 use anyhow::Result;
 
 use crate::minio::Minio;
-use crate::process::{cargo, joined, run, run_side_by_side, target_directory};
+use crate::process::{BUILD_EVERYTHING, cargo, joined, run, run_side_by_side, target_directory};
 use crate::python::{Environment, Profile, build_wheel};
 use crate::zones::{self, FIRST_ZONE, SECOND_ZONE};
+
+/// The tests of other packages, and those of ours in which data comes in or goes out.
+const BESIDE_THE_NEWEST: [&str; 9] = [
+    "frames",
+    "oracle",
+    "package/test_builders.py",
+    "package/test_file_forms.py",
+    "package/test_imports.py",
+    "package/test_notebooks.py",
+    "package/test_one_call.py",
+    "package/test_values.py",
+    "package/test_values_at_random.py",
+];
 
 pub(crate) fn test() -> Result<()> {
     let Built { wheel, minio, beside_pypaimon, newest } = build()?;
@@ -20,17 +33,18 @@ pub(crate) fn test() -> Result<()> {
         has_java_twins: std::env::var_os("ROWSMITH_JAVA_TWINS").is_some(),
     };
 
-    run(&mut suite.rust("", FIRST_ZONE))?;
-    run(suite.rust("--test it", SECOND_ZONE).args(zones::rust_filters()?))?;
-
     beside_pypaimon.install(&wheel)?;
     newest.install(&wheel)?;
-    // The longest come first, so that both cores finish at about the same time.
+    let mut rust_in_second_zone = suite.rust("--test it", SECOND_ZONE);
+    rust_in_second_zone.args(zones::rust_filters()?);
+    // The longest come first, so that all finish at about the same time.
     run_side_by_side(vec![
+        suite.rust("", FIRST_ZONE),
         // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
         suite.python(&beside_pypaimon, folders(&["cluster"]), FIRST_ZONE),
         suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
-        suite.python(&newest, folders(&["package", "frames", "oracle"]), FIRST_ZONE),
+        suite.python(&newest, folders(&BESIDE_THE_NEWEST), FIRST_ZONE),
+        rust_in_second_zone,
         suite.python(&beside_pypaimon, zones::python_tests(&["package", "pypaimon"])?, SECOND_ZONE),
     ])?;
     suite.name_what_was_skipped();
@@ -49,7 +63,7 @@ struct Built {
 fn build() -> Result<Built> {
     thread::scope(|scope| {
         let compiling = scope.spawn(|| {
-            run(&mut cargo("build --locked --workspace --bins --tests"))?;
+            run(&mut cargo(BUILD_EVERYTHING))?;
             build_wheel(Profile::Debug)
         });
         Ok(Built {

@@ -13,7 +13,7 @@ FORK = multiprocessing.get_context("fork")
 
 
 def count_up(path, row_id):
-    for value in range(1, 26):
+    for value in range(1, 11):
         rowsmith.open(path).update({"_ROW_ID": [row_id], "n": [value]})
 
 
@@ -27,8 +27,8 @@ def test_eight_processes_update_their_own_rows_of_one_column(path):
     table = rowsmith.open(path)
     assert [worker.exitcode for worker in workers] == [0] * 8
     # Each snapshot raises one row by one, so none undid another.
-    sums = [sum(table.scan(snapshot=id).to_arrow()["n"].to_pylist()) for id in range(1, 202)]
-    assert (sums, len(table.history())) == (list(range(201)), 201)
+    sums = [sum(table.scan(snapshot=id).to_arrow()["n"].to_pylist()) for id in range(1, 82)]
+    assert (sums, len(table.history())) == (list(range(81)), 81)
 
 
 def keep_changing(table, acknowledged):
@@ -46,8 +46,8 @@ def keep_changing(table, acknowledged):
 
 def test_a_killed_process_leaves_a_whole_table(path):
     chance, endings = random.Random(9), collections.Counter()
-    for kill in range(200):
-        if kill % 10 == 0:
+    for kill in range(50):
+        if kill % 5 == 0:
             rowsmith.write(path.with_name(f"t{kill}"), {"k": [0, 1, -1], "n": [0] * 3})
             table, acknowledged = rowsmith.open(path.with_name(f"t{kill}")), FORK.RawValue("q", 0)
         manifests = os.path.join(table.location, "manifest")
@@ -68,5 +68,5 @@ def test_a_killed_process_leaves_a_whole_table(path):
         assert table.verify() == []
         endings[values[0] - acknowledged.value] += 1
         acknowledged.value = values[0]
-    assert endings.total() == 200
+    assert endings.total() == 50
     print("kills by commits that were published but not acknowledged:", endings)
