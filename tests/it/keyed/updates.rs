@@ -101,6 +101,21 @@ fn a_merge_sets_merged_rows_also_where_keys_are_looked_up() {
 }
 
 #[test]
+fn a_merge_cannot_delete_and_insert_one_key_where_the_engine_would_combine_them() {
+    let statement = "MERGE INTO t USING s ON t.v = s.v \
+        WHEN NOT MATCHED THEN INSERT * WHEN NOT MATCHED BY SOURCE THEN DELETE";
+    on_executor("auto", async |sandbox| {
+        let options = [AGGREGATION, SUM, ("aggregation.remove-record-on-delete", "true")];
+        let table = written(sandbox, KEYED, &options, json!([[1, "a", 5], [2, "b", 6]])).await;
+        let merge = |row| table.merge(batch(KEYED, json!([row])), merge_sql(statement).unwrap());
+        let words = "the row with k = 2 cannot be deleted and inserted";
+        refused(merge(json!([2, "c", 1])).await, ErrorKind::InvalidInput, words);
+        merge(json!([3, "c", 1])).await.unwrap();
+        assert_eq!(sorted(&table).await, json!([[3, "c", 1]]));
+    });
+}
+
+#[test]
 fn partial_update_sets_all_but_nulls_and_earlier_sequences() {
     on_executor("auto", async |sandbox| {
         let rows = || json!([[1, "a", null], [1, null, 5]]);

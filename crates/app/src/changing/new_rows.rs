@@ -64,6 +64,11 @@ impl NewRows {
         Ok(())
     }
 
+    /// The rows that wait to be written last.
+    pub(crate) fn last_rows(&self) -> impl Iterator<Item = Result<RecordBatch>> {
+        self.waiting.iter().map(Shelved::get)
+    }
+
     pub(crate) async fn finish(mut self) -> Result<Vec<Output>> {
         if self.lacks_counts() && !self.waiting.is_empty() {
             self.count_buckets().await?;

@@ -5,10 +5,11 @@ use arrow::buffer::BooleanBuffer;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::datums::spell_row;
+use rowsmith_compute::join::{Join, Matching};
 use rowsmith_compute::key_bounds::KeyBounds;
 use rowsmith_compute::keyed::{all_of_kind, deletes_of, updates_between, with_kinds};
 use rowsmith_compute::sort::Sorter;
-use rowsmith_compute::{last_numbers, rows_where, select};
+use rowsmith_compute::{last_numbers, numbered, numbers, rows_where, select};
 use rowsmith_domain::commit::{Changes, KeyColumn};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::keyed::{Engine, Keyed, RowKind};
@@ -160,6 +161,30 @@ impl<'a> KeyMutation<'a> {
         Ok(count)
     }
 
+    /// A file has one version of a key. A retraction and a new row would become just the row, and
+    /// the engine would merge that with the old one.
+    async fn check_no_key_returns(&self) -> Result<()> {
+        let key = self.primary_key()?;
+        let nulls_match = vec![true; key.len()];
+        let matching = Matching { nulls_match, last_wins: true, zeros_differ: true };
+        let mut join = Join::new(matching, &self.table.room());
+        let mut deleted = self.view.rows(&key, &self.deletes).await?;
+        while let Some(keys) = deleted.try_next().await? {
+            join.add_source(&keys)?;
+        }
+        for rows in self.versions.last_rows() {
+            let keys = select(&rows?, &key)?;
+            let unused = numbers(std::iter::repeat_n(0, keys.num_rows()));
+            join.add_target(&numbered(&keys, "number", unused)?)?;
+        }
+        let Some(pairs) = join.finish()?.pairs.all().next().transpose()? else { return Ok(()) };
+        Err(Error::invalid(format!(
+            "{} cannot be deleted and inserted in one change, because the merge engine would \
+             combine the two rows; delete it first",
+            self.name_of(last_numbers(&pairs)[0]).await?
+        )))
+    }
+
     /// Writes a row of kind `-D` for each deleted one. It repeats the row's `sequence.field`, without
     /// which it would not count as later.
     async fn retract(&mut self) -> Result<()> {
@@ -238,6 +263,10 @@ impl Mutation for KeyMutation<'_> {
 
     async fn finish(mut self: Box<Self>) -> Result<Staged> {
         self.changes.deleted = self.deletes.len();
+        if self.changes.deleted > 0 && self.changes.inserted > 0 && !self.keyed.picks_one_version()
+        {
+            Box::pin(self.check_no_key_returns()).await?;
+        }
         self.deletes |= &self.moved;
         if !self.deletes.is_empty() {
             self.retract().await?;
