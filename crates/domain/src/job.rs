@@ -42,9 +42,7 @@ pub struct JobProgress {
 impl JobProgress {
     /// A job that has finished nothing.
     pub fn new(name: &str, mut columns: Vec<FieldId>) -> Result<Self> {
-        if name.is_empty() || name.len() > MAX_NAME_BYTES {
-            return Err(Error::invalid(format!("a job's name has 1 to {MAX_NAME_BYTES} bytes")));
-        }
+        check_name(name)?;
         columns.sort();
         Ok(Self {
             version: FORMAT_VERSION,
@@ -93,4 +91,22 @@ impl JobProgress {
     fn file_prefix(&self) -> String {
         format!("job-{}-", hex::encode(&self.name))
     }
+}
+
+/// The name of the folder in which the job `name` saves its values.
+pub fn folder_of_job(name: &str) -> Result<String> {
+    check_name(name).map(|()| hex::encode(name))
+}
+
+/// The job that saves its values in `folder`, if that is such a folder.
+pub fn job_of_folder(folder: &str) -> Option<String> {
+    let name = String::from_utf8(hex::decode(folder).ok()?).ok()?;
+    (folder_of_job(&name).ok()? == folder).then_some(name)
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        return Err(Error::invalid(format!("a job's name has 1 to {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(())
 }

@@ -233,6 +233,13 @@ impl TableRef {
         self.branch_root().join("consumer")
     }
 
+    /// The directory of the values that jobs have saved. It is none of those in which Java's
+    /// `OrphanFilesClean` looks.
+    #[doc(hidden)]
+    pub fn job_directory(&self) -> Location {
+        self.branch_root().join("rowsmith-jobs")
+    }
+
     /// A tag's file.
     pub fn tag_file(&self, name: &str) -> Result<Location> {
         check_name("tag name", name)?;

@@ -10,6 +10,7 @@ pub mod iceberg;
 pub mod index;
 pub mod manifest;
 pub mod metadata;
+pub mod saved;
 
 mod avro_blocks;
 mod damage;

@@ -28,6 +28,26 @@ pub trait Ids: Send + Sync {
     fn next(&self) -> Uuid;
 }
 
+/// How far an operation has come that knows its total, as a backfill does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Headway {
+    /// The rows that have their values, those of a job's earlier runs included. After a conflict
+    /// they can be fewer than before.
+    pub done: u64,
+    /// Those and the rows that are left. It changes as other writers add and delete rows.
+    pub total: u64,
+    /// How long the rest takes at this run's speed so far, once it has computed a row.
+    pub time_left: Option<Duration>,
+}
+
+impl Headway {
+    /// Describes how far an operation has come.
+    pub fn new(done: u64, total: u64, time_left: Option<Duration>) -> Self {
+        Self { done, total, time_left }
+    }
+}
+
 /// Watches operations, and can stop them.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 pub trait Progress: Send + Sync {
@@ -39,6 +59,11 @@ pub trait Progress: Send + Sync {
     /// `count` more bytes were written.
     fn bytes(&self, count: u64) {
         let _ = count;
+    }
+
+    /// An operation that knows its total has come this far.
+    fn headway(&self, headway: Headway) {
+        let _ = headway;
     }
 
     /// How many of the rows that a dry run would change it wants to [see](Self::preview).
