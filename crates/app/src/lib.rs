@@ -40,6 +40,7 @@ pub use operations::inspect::layout::{FileInfo, PartitionInfo, files, partitions
 pub use operations::inspect::{
     IndexInfo, Revision, TableInfo, history, info, log, own_snapshot, snapshot,
 };
+pub use operations::jobs::{JobInfo, delete_job, jobs};
 pub use operations::maintain::{Expiry, Freed, clean, expire};
 pub use operations::merge::Upsert;
 pub use operations::purge::{Purged, purge};

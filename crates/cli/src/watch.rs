@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
-use indicatif::{HumanBytes, HumanCount, ProgressBar};
+use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar};
 use rowsmith::ErrorKind;
 use rowsmith::adapters::SystemClock;
-use rowsmith::ports::{Clock, Progress};
+use rowsmith::ports::{Clock, Headway, Progress};
 
 use crate::output::{changed_cells, note};
 
@@ -20,6 +20,8 @@ pub(crate) struct Watch {
     bar: ProgressBar,
     rows: AtomicU64,
     bytes: AtomicU64,
+    /// None unless the verb knows its total.
+    headway: Mutex<Option<Headway>>,
     cancelled: AtomicBool,
     /// The first rows that a dry run would change, as text.
     preview: Mutex<Vec<String>>,
@@ -32,6 +34,7 @@ impl Watch {
             bar: ProgressBar::new_spinner(),
             rows: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
+            headway: Mutex::default(),
             cancelled: AtomicBool::new(false),
             preview: Mutex::default(),
         });
@@ -62,9 +65,12 @@ impl Watch {
     }
 
     fn so_far(&self) -> String {
-        let rows = HumanCount(self.rows.load(Ordering::Relaxed));
-        let bytes = HumanBytes(self.bytes.load(Ordering::Relaxed));
-        format!("{rows} rows, {bytes} written")
+        let headway = *self.headway.lock().unwrap_or_else(PoisonError::into_inner);
+        let rows = match headway {
+            Some(headway) => spelled(headway),
+            None => format!("{} rows", HumanCount(self.rows.load(Ordering::Relaxed))),
+        };
+        format!("{rows}, {} written", HumanBytes(self.bytes.load(Ordering::Relaxed)))
     }
 
     /// Takes the progress line off the terminal for good.
@@ -85,6 +91,17 @@ impl Watch {
     }
 }
 
+/// Such as `1,200 of 5,000 rows, 3 minutes left`.
+fn spelled(headway: Headway) -> String {
+    let rows = format!("{} of {} rows", HumanCount(headway.done), HumanCount(headway.total));
+    match headway.time_left {
+        Some(left) if headway.done < headway.total => {
+            format!("{rows}, {} left", HumanDuration(left))
+        }
+        _ => rows,
+    }
+}
+
 impl Progress for Watch {
     fn rows(&self, count: u64) {
         self.rows.fetch_add(count, Ordering::Relaxed);
@@ -93,6 +110,11 @@ impl Progress for Watch {
 
     fn bytes(&self, count: u64) {
         self.bytes.fetch_add(count, Ordering::Relaxed);
+        self.show();
+    }
+
+    fn headway(&self, headway: Headway) {
+        *self.headway.lock().unwrap_or_else(PoisonError::into_inner) = Some(headway);
         self.show();
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
-use rowsmith::ports::Progress;
+use rowsmith::ports::{Headway, Progress};
 use rowsmith::{Compacted, Error, ErrorKind, Indexed, Outcome, Result, SnapshotId};
 use tokio::runtime::Runtime;
 
@@ -99,6 +99,8 @@ pub(crate) struct Watch {
     on_progress: Option<Py<PyAny>>,
     rows: AtomicU64,
     bytes: AtomicU64,
+    /// None unless the operation knows its total.
+    headway: Mutex<Option<Headway>>,
     last_check: Mutex<Instant>,
     /// What Python raised: Ctrl-C, or an error of the input or of the progress callback.
     raised: Mutex<Option<PyErr>>,
@@ -110,6 +112,7 @@ impl Watch {
             on_progress,
             rows: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
+            headway: Mutex::new(None),
             last_check: Mutex::new(Instant::now()),
             raised: Mutex::new(None),
         })
@@ -181,8 +184,15 @@ impl Watch {
     }
 
     fn report(&self, py: Python<'_>) -> PyResult<()> {
-        let counts = (self.rows.load(Ordering::Relaxed), self.bytes.load(Ordering::Relaxed));
-        self.on_progress.as_ref().map_or(Ok(()), |callback| callback.call1(py, counts).map(drop))
+        let Some(callback) = &self.on_progress else { return Ok(()) };
+        let rows = self.rows.load(Ordering::Relaxed);
+        let bytes = self.bytes.load(Ordering::Relaxed);
+        let headway = *lock(&self.headway);
+        let Some(Headway { done, total, time_left, .. }) = headway else {
+            return callback.call1(py, (rows, bytes)).map(drop);
+        };
+        let seconds_left = time_left.map(|left| left.as_secs_f64());
+        callback.call1(py, (rows, bytes, (done, total, seconds_left))).map(drop)
     }
 }
 
@@ -223,6 +233,12 @@ impl Progress for Watch {
 
     fn bytes(&self, count: u64) {
         self.bytes.fetch_add(count, Ordering::Relaxed);
+    }
+
+    fn headway(&self, headway: Headway) {
+        *lock(&self.headway) = Some(headway);
+        // This reports it if a report is due. A driver that waits for workers has no other occasion.
+        self.is_cancelled();
     }
 
     fn is_cancelled(&self) -> bool {

@@ -1,7 +1,7 @@
 //! A table's maintenance.
 
 use pyo3::prelude::*;
-use rowsmith::{Consumer, Expiry, Freed, Outcome, Result, SnapshotId, Tag, duration};
+use rowsmith::{Consumer, Expiry, Freed, JobInfo, Outcome, Result, SnapshotId, Tag, duration};
 
 use crate::call::Watch;
 use crate::json::Json;
@@ -77,6 +77,14 @@ impl Upkeep {
 
     fn delete_consumer(&self, py: Python<'_>, name: &str) -> PyResult<()> {
         self.run(py, |table| async move { table.delete_consumer(name).await }).map(drop)
+    }
+
+    fn jobs(&self, py: Python<'_>) -> PyResult<Json<Vec<JobInfo>>> {
+        self.run(py, |table| async move { table.jobs().await })
+    }
+
+    fn delete_job(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        self.run(py, |table| async move { table.delete_job(name).await }).map(drop)
     }
 
     fn restore(&self, py: Python<'_>, snapshot: i64) -> PyResult<Json<Outcome>> {

@@ -74,6 +74,7 @@ pub use configured::configured_options;
 pub use diff::Diff;
 pub use load::Load;
 pub use rows::Rows;
+pub use rowsmith_app::JobInfo;
 pub use rowsmith_app::Rescale;
 pub use rowsmith_app::{
     Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Cloning, Compacted, Compaction,
@@ -131,6 +132,7 @@ pub mod ports {
     pub use rowsmith_domain::snapshot::Baseline;
     pub use rowsmith_domain::stats::ColumnStats;
     pub use rowsmith_domain::zone::Zone;
+    pub use rowsmith_ports::Headway;
     pub use rowsmith_ports::{
         Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, BranchStart, ByteStream,
         Catalog, Cells, ChangeSet, Clock, Dispatch, Executor, FileEdit, Ids, Item, Job, Output,

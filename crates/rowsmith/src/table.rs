@@ -215,6 +215,17 @@ impl Table {
         app::backfill(&self.handle, &request).await
     }
 
+    /// The [jobs](Backfill::job) that have committed or saved a row, by name.
+    pub async fn jobs(&self) -> Result<Vec<crate::JobInfo>> {
+        Box::pin(app::jobs(&self.handle)).await
+    }
+
+    /// Forgets which rows the job `name` has finished, and removes its saved values, so that the name
+    /// starts over. No row changes.
+    pub async fn delete_job(&self, name: &str) -> Result<()> {
+        Box::pin(app::delete_job(&self.handle, name)).await
+    }
+
     /// Joins small files and column updates into whole files. No value changes.
     pub async fn compact(&self, request: Compaction) -> Result<Compacted> {
         app::compact(&self.handle, &request).await

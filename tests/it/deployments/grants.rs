@@ -55,7 +55,7 @@ async fn guarded(sandbox: &Sandbox) -> (RestServer, Table) {
     (server, table)
 }
 
-const OPERATIONS: usize = 24;
+const OPERATIONS: usize = 26;
 
 /// Each operation that needs to see every row.
 async fn run(table: &Table, number: usize) -> Result<()> {
@@ -75,8 +75,8 @@ async fn run(table: &Table, number: usize) -> Result<()> {
         2 => table.upsert(keyed(), ["id"]).await.map(drop),
         3 => table.merge(keyed(), merge("id")?).await.map(drop),
         4 => table.merge_with_itself(merge("_ROW_ID")?).await.map(drop),
-        5 => table.backfill(Backfill::new(set())).await.map(drop),
-        6 => builder.updater().await.map(drop),
+        5 => table.backfill(Backfill::new(set()).job("fill")).await.map(drop),
+        6 => table.delete_job("fill").await,
         7 => builder.deleter().await.map(drop),
         8 => builder.shard_updater(0, 1, None, &["name".into()]).await.map(drop),
         9 => builder.upsert(keyed(), ["id"]).await.map(drop),
@@ -93,6 +93,8 @@ async fn run(table: &Table, number: usize) -> Result<()> {
         20 => table.restore(SnapshotId(1)).await.map(drop),
         21 => table.expire(Expiry::new()).await.map(drop),
         22 => table.clean(std::time::Duration::MAX).await.map(drop),
+        23 => table.jobs().await.map(drop),
+        24 => builder.updater().await.map(drop),
         _ => table.verify().await.map(drop),
     }
 }

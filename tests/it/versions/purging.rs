@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use rowsmith::{Assignments, ErrorKind, Index, SchemaChange, Table, TableDefinition, Version, sql};
+use rowsmith::{
+    Assignments, Backfill, ErrorKind, Index, SchemaChange, Table, TableDefinition, Version, sql,
+};
 use rowsmith_testkit::{Sandbox, batch, columns, files_below, on_executor, read, refused};
 use serde_json::json;
 
@@ -75,6 +77,34 @@ fn no_file_of_any_kind_of_table_keeps_a_dead_value() {
             assert_eq!(sorted(&table).await, rows);
             assert_eq!(table.history(None).await.unwrap().len(), 1);
             assert_eq!(table.purge(Duration::ZERO).await.unwrap(), Default::default());
+        }
+    });
+}
+
+#[test]
+fn the_values_that_a_job_has_saved_go_too_on_every_branch() {
+    on_executor("auto", async |sandbox| {
+        for kind in [Kind::RowIds, Kind::Append] {
+            let table = kind.create(sandbox, uncompressed(SPEC, &[]), &[]).await;
+            table.create_branch("work", Version::Latest).await.unwrap();
+            let rows = json!([[1, DEAD[0], "1", null], [0, "kept", "no number", null]]);
+            table.append(batch(SPEC, rows)).await.unwrap();
+            let values = Assignments::new().set_sql("gone = name, k = CAST(note AS INT)").unwrap();
+            let request = Backfill::new(values).job("copy").rows_per_commit(1);
+            refused(table.backfill(request).await, ErrorKind::InvalidInput, "no number");
+            table.delete_where(sql("k = 1").unwrap()).await.unwrap();
+            let mut saved = holders(&table, &DEAD);
+            saved.retain(|name| name.starts_with("rowsmith-jobs/"));
+            assert_eq!(saved.len(), 1);
+            // A branch can have saved values and no old row, after its own expiry.
+            let copy = format!("{}/branch/branch-work/{}", table.location(), saved[0]);
+            std::fs::create_dir_all(std::path::Path::new(&copy).parent().unwrap()).unwrap();
+            std::fs::copy(format!("{}/{}", table.location(), saved[0]), copy).unwrap();
+
+            table.dry_run().purge(Duration::ZERO).await.unwrap();
+            assert_eq!(table.jobs().await.unwrap().len(), 1);
+            table.purge(Duration::ZERO).await.unwrap();
+            assert_eq!(holders(&table, &DEAD), [] as [String; 0], "{kind:?}");
         }
     });
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use async_trait::async_trait;
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use rowsmith_compute::evaluate::evaluate;
@@ -88,6 +89,16 @@ impl Assignments {
     /// The columns that it sets.
     pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         self.parts.iter().flat_map(|(names, _)| names)
+    }
+
+    /// Says what it computes from what. Two callbacks with the same columns look alike.
+    pub(crate) fn outline(&self) -> String {
+        let part = |(names, source): &(Vec<String>, Source<Expr, String>)| match source {
+            Source::Expression(expr) => serde_json::json!([names, format!("{expr:?}")]),
+            Source::Array(_) => serde_json::json!([names]),
+            Source::Callback(inputs, _) => serde_json::json!([names, inputs]),
+        };
+        serde_json::Value::from_iter(self.parts.iter().map(part)).to_string()
     }
 
     /// Whether its values only fit the very rows that were found once.
@@ -210,6 +221,29 @@ async fn call(callback: &Callback, batch: RecordBatch, width: usize) -> Result<V
     Ok(arrays)
 }
 
+/// Follows an [`Assigner`] from one piece of rows to the next.
+#[async_trait]
+pub(crate) trait Observer: Send {
+    /// How many rows a piece may have. It is at least one.
+    fn most_rows(&self) -> usize {
+        usize::MAX
+    }
+
+    /// So many rows are about to be computed.
+    async fn before(&mut self, _rows: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// These values were computed from these inputs. Both end in the rows' numbers.
+    async fn after(&mut self, _inputs: &RecordBatch, _values: &RecordBatch) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Unobserved;
+
+impl Observer for Unobserved {}
+
 /// [`Assignments`] bound to a table.
 pub(crate) struct Assigner {
     pub(crate) columns: Vec<Field>,
@@ -227,6 +261,17 @@ impl Assigner {
         rows: &RowIds,
         collector: &mut Collector,
     ) -> Result<()> {
+        self.compute_observed(mutation, rows, collector, &mut Unobserved).await
+    }
+
+    /// Does the work of [`compute`](Self::compute), and tells `observer` of each piece.
+    pub(crate) async fn compute_observed(
+        &self,
+        mutation: &mut dyn Mutation,
+        rows: &RowIds,
+        collector: &mut Collector,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
         for (_, source) in &self.sources {
             if let Source::Array(values) = source
                 && values.len() as u64 != rows.len()
@@ -241,9 +286,11 @@ impl Assigner {
         let mut batches = mutation.read(&self.inputs, rows).await?;
         let mut done = 0;
         while let Some(batch) = batches.try_next().await? {
-            for piece in sizing::slices(&batch, self.batch_rows) {
+            for piece in sizing::slices(&batch, self.batch_rows.min(observer.most_rows())) {
+                observer.before(piece.num_rows()).await?;
                 let arrays = self.arrays(mutation, &piece, done).await?;
                 let values = beside_row_ids(&self.columns, arrays, &piece)?;
+                observer.after(&piece, &values).await?;
                 sizing::split(&values, sizing::BATCH_BYTES)
                     .iter()
                     .try_for_each(|values| collector.push(values, 0))?;

@@ -24,7 +24,7 @@ use arrow::datatypes::Schema as ArrowSchema;
 use rowsmith_ports::Batches;
 
 pub use self::assign::Assignments;
-pub(crate) use self::assign::{Assigner, beside_row_ids, value_for};
+pub(crate) use self::assign::{Assigner, Observer, beside_row_ids, value_for};
 pub(crate) use self::basis::Basis;
 pub(crate) use self::kind::{Intent, RowNames, TableKind, begin, kind_of, require_row_ids};
 pub(crate) use self::messages::{add_message, message_for, messages_for};

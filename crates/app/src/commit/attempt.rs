@@ -58,6 +58,9 @@ impl<'a> Commit<'a> {
             Subject::Manifests | Subject::BareManifests => {
                 Box::pin(self.attempt_manifests(&state, &schema)).await?
             }
+            Subject::WithoutJob(job) => {
+                Box::pin(self.attempt_without_job(&state, &schema, job)).await?
+            }
             Subject::Rescaled(before) => {
                 Box::pin(self.check_unchanged(&state, before)).await?;
                 Box::pin(self.attempt_messages(state, schema, &mut effect)).await?

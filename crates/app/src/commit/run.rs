@@ -7,6 +7,7 @@ use rowsmith_domain::commit::{
 };
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::job::JobProgress;
 use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::schema::{Schema, Schemas};
@@ -40,6 +41,8 @@ pub(super) enum Subject {
     BareManifests,
     /// Messages with the very rows of these groups, which are whole partitions.
     Rescaled(Vec<FileGroup>),
+    /// The same files, without the progress of this job.
+    WithoutJob(Box<JobProgress>),
 }
 
 /// Where a commit's messages come from.

@@ -13,6 +13,7 @@ pub(crate) mod diff;
 pub(crate) mod follow;
 pub(crate) mod index;
 pub(crate) mod inspect;
+pub(crate) mod jobs;
 pub(crate) mod maintain;
 pub(crate) mod merge;
 pub(crate) mod purge;

@@ -165,9 +165,18 @@ pub(crate) struct Backfill {
     /// Store the progress under this name, and skip the rows finished under it
     #[arg(long, value_name = "NAME")]
     pub(crate) job: Option<String>,
-    /// Commit after each run of file groups that reaches this many rows
+    /// Commit after each run of file groups that reaches this many rows. A job loses no more to a crash
     #[arg(long, value_name = "ROWS", default_value_t = 1_000_000)]
     pub(crate) rows_per_commit: u64,
+}
+
+#[derive(Args)]
+pub(crate) struct Job {
+    #[command(flatten)]
+    pub(crate) named: Named,
+    /// Forget this job's finished rows and saved values. No row changes
+    #[arg(long, value_name = "NAME")]
+    pub(crate) delete: Option<String>,
 }
 
 #[derive(Args)]

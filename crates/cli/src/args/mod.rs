@@ -79,6 +79,8 @@ pub(crate) enum Verb {
     Merge(Merge),
     /// Compute a new or existing column for all rows, in commits that can be resumed
     Backfill(Backfill),
+    /// List the jobs of backfills, or delete one so that its name starts over
+    Job(Job),
     /// Build, refresh or drop the index of a column
     Index(Index),
     /// Find the rows nearest to a vector, or the best matches of some words

@@ -6,6 +6,7 @@ mod clone;
 mod define;
 mod index;
 mod inspect;
+mod jobs;
 mod layout;
 mod maintain;
 mod merge;
@@ -99,6 +100,7 @@ pub(crate) async fn dispatch(cli: Cli, table: Option<&str>, watch: &Arc<Watch>) 
         Verb::Upsert(args) => merge::upsert(&context, args).await,
         Verb::Merge(args) => merge::merge(&context, args).await,
         Verb::Backfill(args) => merge::backfill(&context, args).await,
+        Verb::Job(args) => jobs::job(&context, args).await,
         Verb::Index(args) => index::index(&context, args).await,
         Verb::Search(args) => index::search(&context, args).await,
         Verb::Compact(args) => maintain::compact(&context, args).await,

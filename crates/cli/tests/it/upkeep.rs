@@ -27,3 +27,21 @@ fn an_expiry_names_the_partitions_that_it_drops() {
     }
     assert_eq!(shell.csv(), "n,day\n2,29990101\n");
 }
+
+#[test]
+fn a_job_is_listed_until_it_is_deleted() {
+    let shell = Shell::new();
+    shell.ok("write|T", "n\n4\n2\nmany\n");
+    let backfill = "backfill|T|--set|m = CAST(n AS INT)|--job|split|--rows-per-commit|1";
+    shell.fails(backfill, "", 2, "many");
+    let listed = "job    columns  finished rows  saved rows\n\
+                  -----  -------  -------------  ----------\n\
+                  split  m        0              2\n";
+    assert_eq!(shell.ok("job|T", ""), listed);
+    shell.ok("delete|T|--where|n = 'many'", "");
+    shell.ok(backfill, "");
+    let listed = r#"[{"name":"split","columns":["m"],"finished_rows":2,"saved_rows":0}]"#;
+    assert_eq!(shell.ok("job|T|--json", "").trim_end(), listed);
+    shell.ok("job|T|--delete|split", "");
+    assert_eq!(shell.ok("job|T", ""), "There is no job.\n");
+}

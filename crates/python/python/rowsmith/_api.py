@@ -14,7 +14,8 @@ from rowsmith._merge import (
 )
 from rowsmith._native import VERSION as __version__
 from rowsmith._plan import Plan
-from rowsmith._results import Compacted, Freed, Indexed, Purged, Result, Snapshot
+from rowsmith._progress import Headway
+from rowsmith._results import Compacted, Freed, Indexed, JobInfo, Purged, Result, Snapshot
 from rowsmith._scan import Scan
 from rowsmith._split import Split
 from rowsmith._table import Table, open
@@ -63,8 +64,10 @@ __all__ = [
     "Files",
     "ForkSafetyError",
     "Freed",
+    "Headway",
     "Indexed",
     "InvalidInputError",
+    "JobInfo",
     "LayoutConflictError",
     "LogicalConflictError",
     "NotFoundError",

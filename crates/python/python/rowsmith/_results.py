@@ -123,6 +123,22 @@ class Purged:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class JobInfo:
+    """What a table keeps of the backfills under one name."""
+
+    name: str
+    columns: tuple[str, ...]
+    finished_rows: int
+    """The rows that it has committed. Some may have been deleted since."""
+    saved_rows: int
+    """The rows whose values it has saved for a later commit. One saved twice counts twice."""
+
+    @classmethod
+    def _from_native(cls, job: dict[str, Any]) -> JobInfo:
+        return cls(**{**job, "columns": tuple(job["columns"])})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """One committed state of a table. The fields are those of Paimon's snapshot file."""
 

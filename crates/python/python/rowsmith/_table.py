@@ -282,7 +282,8 @@ class Table(Indexes, Sources, Upkeep, Versions):
         `using` is a SQL expression, or a function that gets tables of `read_columns` and
         `_ROW_ID` and returns an array, a matrix of vectors, or a dictionary of those. A new
         column has `type`, or else that of its values. Running it again under the same `job`
-        name computes only the rows that are not finished.
+        name computes only the rows that are not finished, and a crash loses at most
+        `rows_per_commit` computed rows.
         """
         names = _convert.names(columns)
         types = _values.backfill_types(names, type, self._handle.types())

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from rowsmith import _native
 from rowsmith._handle import Handle
-from rowsmith._results import Freed, Result, Snapshot
+from rowsmith._results import Freed, JobInfo, Result, Snapshot
 from rowsmith.errors import InvalidInputError
 
 Age: TypeAlias = datetime.timedelta | str
@@ -61,6 +61,14 @@ class Upkeep:
     def delete_consumer(self, consumer: str, *, dry_run: bool = False) -> None:
         """Forgets a consumer's position, so that it holds back no expiry."""
         self._upkeep(dry_run).delete_consumer(consumer)
+
+    def jobs(self) -> dict[str, JobInfo]:
+        """The jobs of backfills that have committed or saved a row, by name."""
+        return {each["name"]: JobInfo._from_native(each) for each in self._upkeep(False).jobs()}
+
+    def delete_job(self, name: str, *, dry_run: bool = False) -> None:
+        """Forgets a job's finished rows and saved values, so that its name starts over."""
+        self._upkeep(dry_run).delete_job(name)
 
     def restore(
         self,

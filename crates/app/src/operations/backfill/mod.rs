@@ -2,12 +2,19 @@
 
 mod by_file;
 mod by_id;
+mod meter;
+mod origins;
 mod progress;
 mod request;
+mod restore;
+mod save;
 mod shares;
+mod spent;
 mod stage;
+mod values;
 
 use rowsmith_domain::Result;
+use rowsmith_domain::commit::CommitMessage;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::plan::Plan;
@@ -15,18 +22,19 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_ports::Work;
 
-use self::by_file::ByFile;
-use self::by_id::ById;
+use self::meter::Meter;
 use self::progress::{Progress, Stored};
 pub use self::request::Backfill;
 pub use self::shares::backfill_share;
-use self::stage::{Computed, stage, without_keys};
-use crate::changing::{Basis, Outcome, RowNames, Staged, kind_of};
+use self::stage::stage;
+use self::values::Supplier;
+use crate::changing::{Basis, Outcome, Staged};
 use crate::commit::Replanning;
 use crate::operations::conclude::conclude;
+use crate::operations::jobs::SavedFiles;
 use crate::operations::spread::Cluster;
 use crate::reading::{Chooser, Extent, View, require_own_rows};
-use crate::table::Handle;
+use crate::table::{Handle, Opened};
 
 /// Runs `request`. Commits made before a failure stay.
 pub async fn backfill(handle: &Handle, request: &Backfill) -> Result<Outcome> {
@@ -49,6 +57,9 @@ struct Run<'a> {
     /// Those that the table lacked at the start.
     columns: Vec<Field>,
     progress: Box<dyn Progress>,
+    /// The job's saved values, unless this run must not remove any.
+    saved_files: Option<SavedFiles>,
+    meter: Meter,
     total: Outcome,
 }
 
@@ -68,22 +79,20 @@ impl<'a> Run<'a> {
         request.check(table)?;
         require_own_rows(table, Extent::Everything).await?;
         let mut plan = basis.plan(Extent::Everything).await?;
-        let has_job = request.job.is_some();
-        let progress: Box<dyn Progress> = match kind_of(&table.schema).row_names() {
-            RowNames::Ids => Box::new(ById::starting_at(&plan, has_job)),
-            RowNames::Positions => {
-                table.schema.check_writable(&table.schema.fields)?;
-                Box::new(ByFile::new(has_job, table.dry_run))
-            }
-            RowNames::Keys => return Err(without_keys()),
-        };
-        progress.number(&mut plan);
+        let progress = progress::starting_at(request, table, &mut plan)?;
         let mut chooser = Chooser::default();
         let view = chooser.choose(table, Work::Update, plan).await?;
         // A job of other columns is refused before any callback runs.
-        progress::load(request, &basis, &view).await?;
+        let stored = progress::load(request, &basis, &view).await?;
+        let finished = &view.plan().row_ids() - &progress.open_in(view.plan(), &stored)?;
+        let meter = Meter::new(handle, view.live(&finished).await?.len());
         let columns = request.new_columns(table, &view).await?;
-        Ok(Self { handle, request, chooser, columns, progress, total: Outcome::default() })
+        let mut saved_files = None;
+        if !table.dry_run {
+            saved_files = request.saving(table)?.map(|saving| saving.files);
+        }
+        let total = Outcome::default();
+        Ok(Self { handle, request, chooser, columns, progress, saved_files, meter, total })
     }
 
     /// A second pass takes the rows that came during the first. More follow only after a partial
@@ -99,6 +108,7 @@ impl<'a> Run<'a> {
                 Err(error) => return Err(self.total.before(error)),
             }
         }
+        self.discard_leftovers().await;
         Ok(self.total)
     }
 
@@ -114,6 +124,7 @@ impl<'a> Run<'a> {
         let mut plan = basis.plan(Extent::Matching(&filter)).await?;
         self.progress.number(&mut plan);
         let (view, stored, open) = self.open_rows(&basis, plan).await?;
+        self.meter.start_pass(count_matching(&basis.table, &view, &filter, &open).await?);
         if open.is_empty() {
             return conclude(&basis, Staged::default()).await.map(|_| Pass::Whole);
         }
@@ -165,32 +176,63 @@ impl<'a> Run<'a> {
 
     async fn commit_chunk(&mut self, filter: &Predicate, groups: &[FileGroup]) -> Result<Pass> {
         let mut replanning = Replanning::new(self.handle);
-        let mut computed = None;
+        let mut supplier = Supplier::new(self.request.rows_per_commit);
         loop {
             let basis = Basis::open_with(self.handle, &self.columns).await?;
-            match Box::pin(self.attempt_chunk(&basis, filter, groups, &mut computed)).await {
+            match Box::pin(self.attempt_chunk(&basis, filter, groups, &mut supplier)).await {
                 Err(error) => replanning.after(error, &basis.table).await?,
                 pass => return pass,
             }
         }
     }
 
-    /// Leaves what it has `computed` for the next attempt.
+    /// Leaves what it has computed with `supplier`, for the next attempt.
     async fn attempt_chunk(
         &mut self,
         basis: &Basis,
         filter: &Predicate,
         groups: &[FileGroup],
-        computed: &mut Option<Computed>,
+        supplier: &mut Supplier,
     ) -> Result<Pass> {
         let chunk = self.progress.plan_again(basis, filter, groups).await?;
         let (view, _, open) = self.open_rows(basis, chunk.plan).await?;
         let open = &open & &chunk.rows;
-        let staged = Box::pin(stage(self.request, basis, &view, &open, computed)).await;
+        let staged =
+            Box::pin(stage(self.request, basis, &view, &open, supplier, &mut self.meter)).await;
         let staged = self.chooser.settle(staged).await?;
         let messages = staged.messages.clone();
-        self.total.absorb(conclude(basis, staged).await?);
-        self.progress.pass_over(view.plan(), &open, &messages)?;
+        let outcome = conclude(basis, staged).await?;
+        self.note_commit(outcome, view.plan(), &open, &messages).await?;
         Ok(chunk.pass)
     }
+
+    /// Takes in the `outcome` of committing `messages`, which deal with `rows` of `plan`.
+    async fn note_commit(
+        &mut self,
+        outcome: Outcome,
+        plan: &Plan,
+        rows: &RowIds,
+        messages: &[CommitMessage],
+    ) -> Result<()> {
+        self.meter.add_committed(outcome.rows);
+        self.total.absorb(outcome);
+        self.discard_committed(messages).await;
+        self.progress.pass_over(plan, rows, messages)
+    }
+}
+
+/// How many of the `open` rows of `view` match `filter`. It reads only their groups.
+async fn count_matching(
+    table: &Opened,
+    view: &View,
+    filter: &Predicate,
+    open: &RowIds,
+) -> Result<u64> {
+    if open.is_empty() || *filter == Predicate::ALWAYS {
+        return Ok(open.len());
+    }
+    let plan = view.plan();
+    let groups = plan.route(open)?.iter().map(|rows| plan.groups[rows.group].clone()).collect();
+    let narrowed = view.on(table, plan.of_groups(groups));
+    Ok((&narrowed.matching(filter).await? & open).len())
 }

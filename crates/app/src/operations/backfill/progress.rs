@@ -13,8 +13,11 @@ use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
 
+use super::by_file::ByFile;
+use super::by_id::ById;
+use super::stage::without_keys;
 use super::{Backfill, Pass};
-use crate::changing::Basis;
+use crate::changing::{Basis, RowNames, kind_of};
 use crate::commit::read_progress;
 use crate::reading::View;
 use crate::table::Opened;
@@ -55,6 +58,25 @@ pub(super) trait Progress: Send + Sync {
 
     /// Notes that this run is through with `rows` of `plan`, for which it has `committed` these messages.
     fn pass_over(&mut self, plan: &Plan, rows: &RowIds, committed: &[CommitMessage]) -> Result<()>;
+}
+
+/// The progress of a run of `request` that starts at `plan`, whose rows it numbers.
+pub(super) fn starting_at(
+    request: &Backfill,
+    table: &Opened,
+    plan: &mut Plan,
+) -> Result<Box<dyn Progress>> {
+    let has_job = request.job.is_some();
+    let progress: Box<dyn Progress> = match kind_of(&table.schema).row_names() {
+        RowNames::Ids => Box::new(ById::starting_at(plan, has_job)),
+        RowNames::Positions => {
+            table.schema.check_writable(&table.schema.fields)?;
+            Box::new(ByFile::new(has_job, table.dry_run))
+        }
+        RowNames::Keys => return Err(without_keys()),
+    };
+    progress.number(plan);
+    Ok(progress)
 }
 
 /// The job of `request` without any finished row, if it has one.

@@ -4,8 +4,11 @@ use rowsmith_domain::expr::Expr;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{DataType, Field};
 use rowsmith_domain::{Error, Result};
+use rowsmith_format::saved::digest;
 
+use super::save::Saving;
 use crate::changing::Assignments;
+use crate::operations::jobs::SavedFiles;
 use crate::reading::View;
 use crate::table::Opened;
 
@@ -49,14 +52,15 @@ impl Backfill {
         Self { filter: Some(condition), ..self }
     }
 
-    /// Stores the finished rows under this name with each commit. A later run under that name
-    /// computes only the others.
+    /// Stores the finished rows under this name with each commit, and saves the values that wait
+    /// for one. A later run under that name computes only the other rows.
     pub fn job(self, name: impl Into<String>) -> Self {
         Self { job: Some(name.into()), ..self }
     }
 
     /// Commits after each run of whole file groups that reaches this many rows, instead of a
-    /// million.
+    /// million. A [job](Self::job) also saves its values inside a group, so that a crash loses at
+    /// most this many; its callbacks get no more rows at a time.
     pub fn rows_per_commit(self, rows: u64) -> Self {
         Self { rows_per_commit: rows, ..self }
     }
@@ -86,19 +90,34 @@ impl Backfill {
         Ok(())
     }
 
-    /// The columns that `table` lacks. One without a given type gets that of a row of `view`.
+    /// Where its job saves values, if it has one.
+    pub(super) fn saving(&self, table: &Opened) -> Result<Option<Saving>> {
+        let Some(job) = &self.job else { return Ok(None) };
+        let formula = digest(&self.values.outline());
+        Ok(Some(Saving { files: SavedFiles::of(table, job)?, formula }))
+    }
+
+    /// The columns that `table` lacks.
     pub(super) async fn new_columns(&self, table: &Opened, view: &View) -> Result<Vec<Field>> {
         let mut columns = Vec::new();
         for name in self.values.names().filter(|name| table.schema.column(name).is_err()) {
             columns.push(match self.types.iter().find(|given| given.name == *name) {
                 Some(given) => given.clone(),
-                None => {
-                    let rows = view.matching(&table.condition(self.filter.as_ref())?).await?;
-                    let sample = RowIds::given(rows.first_from(0).as_slice())?;
-                    Field::new(name, self.values.type_of(name, table, view, &sample).await?)
-                }
+                None => Field::new(name, self.type_of(name, table, view).await?),
             });
         }
         Ok(columns)
+    }
+
+    /// The type of the values that the job has saved for `name`, or else of that for a row of `view`.
+    async fn type_of(&self, name: &String, table: &Opened, view: &View) -> Result<DataType> {
+        if let Some(saving) = self.saving(table)?
+            && let Some(data_type) = saving.type_of(name).await?
+        {
+            return Ok(data_type);
+        }
+        let rows = view.matching(&table.condition(self.filter.as_ref())?).await?;
+        let sample = RowIds::given(rows.first_from(0).as_slice())?;
+        self.values.type_of(name, table, view, &sample).await
     }
 }

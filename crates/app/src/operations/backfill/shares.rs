@@ -1,11 +1,14 @@
 //! A backfill as tasks for other machines.
 
 use futures::TryStreamExt;
+use rowsmith_domain::plan::Plan;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::Work;
 
+use super::meter::Meter;
 use super::stage::stage;
+use super::values::Supplier;
 use super::{Backfill, Pass, Run};
 use crate::changing::{Basis, Staged};
 use crate::commit::{CommitOptions, Replanning, discard, hand_over, publish_added_columns};
@@ -21,7 +24,10 @@ pub async fn backfill_share(
 ) -> Result<Staged> {
     let basis = Basis::open(&handle.with_plan(share.plan.clone())?).await?;
     let view = select(&basis.table, Work::Update, basis.plan(Extent::Everything).await?).await?;
-    let staged = Box::pin(stage(request, &basis, &view, &share.open, &mut None)).await;
+    let mut supplier = Supplier::new(share.rows_per_save);
+    let mut meter = Meter::new(handle, 0);
+    let staged =
+        Box::pin(stage(request, &basis, &view, &share.open, &mut supplier, &mut meter)).await;
     hand_over(&basis.table, view.staging.settle(staged).await?).await
 }
 
@@ -62,6 +68,9 @@ impl Run<'_> {
             };
             let (number, staged) =
                 finished.ok_or_else(|| Error::internal("a task of the backfill gave no result"))?;
+            self.handle.ports.progress.rows(staged.rows);
+            self.handle.ports.progress.bytes(staged.bytes_written);
+            self.meter.add_computed(staged.rows);
             due.staged.absorb(staged);
             due.rows |= &rows[number];
             if due.rows.len() < self.request.rows_per_commit && left > 0 {
@@ -71,8 +80,7 @@ impl Run<'_> {
             let messages = staged.messages.clone();
             match conclude_shares(&basis.table, cluster, staged, CommitOptions::default()).await {
                 Ok(outcome) => {
-                    self.total.absorb(outcome);
-                    self.progress.pass_over(view.plan(), &rows, &messages)?;
+                    self.note_commit(outcome, view.plan(), &rows, &messages).await?;
                     // The time allowed for conflicts counts from the last success.
                     *replanning = Replanning::new(self.handle);
                 }
@@ -100,7 +108,11 @@ impl Run<'_> {
         plan.schema = basis.table.files.schema(plan.schema.id).await?;
         let commits = open.len().div_ceil(self.request.rows_per_commit.max(1));
         let count = slots.saturating_mul(usize::try_from(commits).unwrap_or(usize::MAX));
-        let plans = plan.shares(count).into_iter();
-        Ok(plans.map(|plan| BackfillShare { open: open & &plan.row_ids(), plan }).collect())
+        let plans = plan.shares(count);
+        // All shares that run at once can be lost at once.
+        let rows_per_save = self.request.rows_per_commit / slots.min(plans.len()).max(1) as u64;
+        let share =
+            |plan: Plan| BackfillShare { open: open & &plan.row_ids(), plan, rows_per_save };
+        Ok(plans.into_iter().map(share).collect())
     }
 }

@@ -20,6 +20,7 @@ use self::indexes::Indexes;
 use crate::changing::Basis;
 use crate::commit::commit_bare_snapshot;
 use crate::operations::compact::erase;
+use crate::operations::jobs::erase_saved_values;
 use crate::operations::maintain::{Freed, clean, forget_before, keepers_of_the_past};
 use crate::reading::{Extent, next_snapshot_for, save_next_snapshot, snapshots_after};
 use crate::table::{Handle, Opened};
@@ -57,6 +58,10 @@ pub async fn purge(handle: &Handle, age: Duration) -> Result<Purged> {
     if let Some(latest) = table.latest_snapshot().await? {
         Box::pin(erase_past(handle, &basis, &latest, &mut purged)).await?;
     }
+    // Saved values may have been computed from dead ones, and a job can compute them again.
+    let saved = erase_saved_values(table).await?;
+    purged.files += saved.len() as u64;
+    purged.bytes += saved.iter().sum::<u64>();
     let unnamed = clean(&Handle { dry_run: true, ..handle.clone() }, Duration::ZERO).await?;
     let cleaned = clean(handle, age).await?;
     purged.count(&cleaned);

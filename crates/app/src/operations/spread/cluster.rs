@@ -36,4 +36,6 @@ pub struct BackfillShare {
     pub plan: Plan,
     /// The rows.
     pub open: RowIds,
+    /// How many computed rows a job may lose if this share's worker dies.
+    pub rows_per_save: u64,
 }

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from rowsmith import _convert, _values
+from rowsmith._progress import Progress, reporting
 from rowsmith._results import Result
 from rowsmith._values import ColumnType
 from rowsmith.ray._driver import Driver, Staged, Target, open_table
@@ -49,6 +50,7 @@ def backfill(
     fn_constructor_kwargs: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
+    progress: Progress = False,
 ) -> Result:
     """As `Table.backfill`. Commits made before a failure stay.
 
@@ -62,14 +64,18 @@ def backfill(
     options = _values.backfill_options(names, type, where, job, rows_per_commit)
     table = open_table(target, catalog_options)
     types = _values.backfill_types(names, type, table._handle.types())
-    with contextlib.closing(Workers(ray_remote_args, concurrency, is_class)) as workers:
+    with (
+        contextlib.closing(Workers(ray_remote_args, concurrency, is_class)) as workers,
+        reporting(progress) as on_progress,
+    ):
         # To learn a new column's type, the driver tries the function on one row.
         remote = using if isinstance(using, str) else functools.partial(_on_worker, workers, using)
         values, sampled = (
             _values.Values.using(types, f, inputs, batch_rows) for f in (using, remote)
         )
         driver = Driver(table, workers)
-        loop = functools.partial(driver.native.change(True, None).backfill_on, sampled, options)
+        change = driver.native.change(True, on_progress)
+        loop = functools.partial(change.backfill_on, sampled, options)
         return driver.drive(loop, functools.partial(_compute, values, options))
 
 
