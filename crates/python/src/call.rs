@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
+use rowsmith::arrow::array::RecordBatch;
 use rowsmith::ports::{Headway, Progress};
 use rowsmith::{Compacted, Error, ErrorKind, Indexed, Outcome, Result, SnapshotId};
 use tokio::runtime::Runtime;
 
 use crate::json::Json;
 use crate::notes::Notes;
+use crate::preview::{Preview, Previewed};
 
 /// How often the GIL is taken to look for Ctrl-C and to report progress.
 const CHECK_EVERY: Duration = Duration::from_millis(40);
@@ -101,6 +103,7 @@ pub(crate) struct Watch {
     bytes: AtomicU64,
     /// None unless the operation knows its total.
     headway: Mutex<Option<Headway>>,
+    preview: Mutex<Preview>,
     last_check: Mutex<Instant>,
     /// What Python raised: Ctrl-C, or an error of the input or of the progress callback.
     raised: Mutex<Option<PyErr>>,
@@ -113,6 +116,7 @@ impl Watch {
             rows: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
             headway: Mutex::new(None),
+            preview: Mutex::default(),
             last_check: Mutex::new(Instant::now()),
             raised: Mutex::new(None),
         })
@@ -144,6 +148,17 @@ impl Watch {
             result
         });
         self.finish(py, result)
+    }
+
+    /// Runs `work` as [`commit`](Self::commit) does. In a dry run its result has the first rows that
+    /// it would change.
+    pub(crate) fn change_rows(
+        &self,
+        py: Python<'_>,
+        work: impl Future<Output = Result<Outcome>> + Send,
+    ) -> PyResult<Previewed<Outcome>> {
+        let outcome = self.commit(py, work)?;
+        Ok(Previewed(outcome, std::mem::take(&mut *lock(&self.preview))))
     }
 
     /// Turns what Python raised too late to stop `snapshot` into a warning, unless it wants to exit.
@@ -239,6 +254,14 @@ impl Progress for Watch {
         *lock(&self.headway) = Some(headway);
         // This reports it if a report is due. A driver that waits for workers has no other occasion.
         self.is_cancelled();
+    }
+
+    fn preview_rows(&self) -> usize {
+        lock(&self.preview).rows_wanted()
+    }
+
+    fn preview(&self, lines: &RecordBatch, _key: &[String]) {
+        lock(&self.preview).push(lines);
     }
 
     fn is_cancelled(&self) -> bool {

@@ -17,6 +17,7 @@ use crate::cluster::PythonCluster;
 use crate::data::{Imported, Source};
 use crate::index::IndexRequest;
 use crate::json::Json;
+use crate::preview::{Preview, Previewed};
 use crate::spread::from_text;
 use crate::staging::Texts;
 
@@ -95,18 +96,19 @@ impl Change {
         input: T,
         commit: impl FnOnce(T) -> C,
         stage: impl FnOnce(T) -> S,
-    ) -> PyResult<Json<Done>>
+    ) -> PyResult<Previewed<Done>>
     where
         C: Future<Output = Result<Outcome>> + Send,
         S: Future<Output = Result<Staged>> + Send,
     {
         if self.commits {
-            return self.watch.commit(py, commit(input)).map(Done::Committed).map(Json);
+            let Previewed(outcome, preview) = self.watch.change_rows(py, commit(input))?;
+            return Ok(Previewed(Done::Committed(outcome), preview));
         }
         let staging = stage(input);
         self.watch
             .run(py, async { Texts::of(&staging.await?) })
-            .map(|texts| Json(Done::Staged(texts.0)))
+            .map(|texts| Previewed(Done::Staged(texts.0), Preview::default()))
     }
 
     fn request(&self, values: Values, options: BackfillOptions) -> Backfill {
@@ -158,7 +160,7 @@ impl Change {
         py: Python<'_>,
         condition: Json<Expr>,
         values: Values,
-    ) -> PyResult<Json<Done>> {
+    ) -> PyResult<Previewed<Done>> {
         let (builder, input) =
             (self.table.write_builder(), (condition.0, self.assignments(values)));
         self.run(
@@ -169,12 +171,12 @@ impl Change {
         )
     }
 
-    fn delete(&self, py: Python<'_>, condition: Json<Expr>) -> PyResult<Json<Done>> {
+    fn delete(&self, py: Python<'_>, condition: Json<Expr>) -> PyResult<Previewed<Done>> {
         let builder = self.table.write_builder();
         self.run(py, condition.0, |c| self.table.delete_where(c), |c| builder.delete_where(c))
     }
 
-    fn delete_keys(&self, py: Python<'_>, keys: Source) -> PyResult<Json<Done>> {
+    fn delete_keys(&self, py: Python<'_>, keys: Source) -> PyResult<Previewed<Done>> {
         let builder = self.table.write_builder();
         self.run(
             py,
@@ -189,9 +191,9 @@ impl Change {
         py: Python<'_>,
         rows: Source,
         key: Vec<String>,
-    ) -> PyResult<Json<Outcome>> {
+    ) -> PyResult<Previewed<Outcome>> {
         let rows = rows.into_rows(&self.watch)?;
-        self.watch.commit(py, self.table.update_by_key(rows, key)).map(Json)
+        self.watch.change_rows(py, self.table.update_by_key(rows, key))
     }
 
     #[pyo3(signature = (rows, keys, columns, options = None))]
@@ -202,7 +204,7 @@ impl Change {
         keys: Vec<String>,
         columns: Option<Vec<String>>,
         options: Option<Json<UpsertOptions>>,
-    ) -> PyResult<Json<Done>> {
+    ) -> PyResult<Previewed<Done>> {
         let mut key = columns.into_iter().fold(UpsertKey::from(keys), UpsertKey::updating);
         if let Some(Json(options)) = options {
             key = options.applied_to(key);
@@ -221,7 +223,7 @@ impl Change {
         py: Python<'_>,
         rows: Option<Source>,
         merge: Json<Merge>,
-    ) -> PyResult<Json<Done>> {
+    ) -> PyResult<Previewed<Done>> {
         let (table, builder) = (&self.table, self.table.write_builder());
         match rows.map(|rows| rows.into_rows(&self.watch)).transpose()? {
             Some(rows) => self.run(

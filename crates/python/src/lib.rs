@@ -14,6 +14,7 @@ mod json;
 mod live;
 mod notes;
 mod plan;
+mod preview;
 mod spread;
 mod staging;
 mod table;

@@ -17,6 +17,7 @@ use crate::files::Files;
 use crate::index::SearchRequest;
 use crate::json::Json;
 use crate::plan::{Plan, Split};
+use crate::preview::Previewed;
 use crate::staging::{Deleter, ShardUpdater, Updater, Writer, parse_messages};
 
 /// A [`rowsmith::Table`]. It holds no thread or file, so it survives a fork.
@@ -109,23 +110,21 @@ impl Table {
         py: Python<'_>,
         rows: Source,
         on_progress: Option<Py<PyAny>>,
-    ) -> PyResult<Json<Outcome>> {
+    ) -> PyResult<Previewed<Outcome>> {
         let watch = Watch::new(on_progress);
-        watch
-            .commit(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?))
-            .map(Json)
+        watch.change_rows(py, self.0.with_progress(watch.clone()).update(rows.into_rows(&watch)?))
     }
 
-    fn delete(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<Json<Outcome>> {
+    fn delete(&self, py: Python<'_>, ids: Imported<PyArray>) -> PyResult<Previewed<Outcome>> {
         let watch = Watch::new(None);
-        watch.commit(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?)).map(Json)
+        watch.change_rows(py, self.0.with_progress(watch.clone()).delete(row_ids(py, &ids)?))
     }
 
-    fn delete_listed(&self, py: Python<'_>, files: &Files) -> PyResult<Json<Outcome>> {
+    fn delete_listed(&self, py: Python<'_>, files: &Files) -> PyResult<Previewed<Outcome>> {
         let watch = Watch::new(None);
         let table = self.0.with_progress(watch.clone());
         let delete = async { table.delete(table.row_ids_in(files.0.clone()).await?).await };
-        watch.commit(py, delete).map(Json)
+        watch.change_rows(py, delete)
     }
 
     fn read(

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::call::{Watch, run};
 use crate::data::Stream;
 use crate::json::Json;
+use crate::preview::Previewed;
 use crate::table::Table;
 
 #[pyclass(frozen, module = "rowsmith._native")]
@@ -56,10 +57,15 @@ impl Versions {
         run(py, comparing).map(Stream::from)
     }
 
-    fn revert(&self, py: Python<'_>, snapshot: i64, on: Vec<String>) -> PyResult<Json<Outcome>> {
+    fn revert(
+        &self,
+        py: Python<'_>,
+        snapshot: i64,
+        on: Vec<String>,
+    ) -> PyResult<Previewed<Outcome>> {
         let watch = Watch::new(None);
         let table = self.0.with_progress(watch.clone());
-        watch.commit(py, table.revert_on(SnapshotId(snapshot), on)).map(Json)
+        watch.change_rows(py, table.revert_on(SnapshotId(snapshot), on))
     }
 
     fn branches(&self, py: Python<'_>) -> PyResult<Json<Vec<Branch>>> {
@@ -75,9 +81,14 @@ impl Versions {
         watch.run(py, self.0.with_progress(watch.clone()).delete_branch(name)).map(Json)
     }
 
-    fn publish(&self, py: Python<'_>, branch: &str, on: Vec<String>) -> PyResult<Json<Outcome>> {
+    fn publish(
+        &self,
+        py: Python<'_>,
+        branch: &str,
+        on: Vec<String>,
+    ) -> PyResult<Previewed<Outcome>> {
         let watch = Watch::new(None);
-        watch.commit(py, self.0.with_progress(watch.clone()).publish_on(branch, on)).map(Json)
+        watch.change_rows(py, self.0.with_progress(watch.clone()).publish_on(branch, on))
     }
 
     fn purge(&self, py: Python<'_>, older_than: &str) -> PyResult<Json<Purged>> {

@@ -5,7 +5,7 @@ _Json: TypeAlias = Any
 _Arrow: TypeAlias = Any
 _Source: TypeAlias = Files | tuple[_Arrow, Iterator[_Arrow]]
 _Parts: TypeAlias = list[list[_Arrow]]
-_OnProgress: TypeAlias = Callable[[int, int], object] | None
+_OnProgress: TypeAlias = Callable[..., object] | None
 
 __all__ = [
     "VERSION",

@@ -7,6 +7,8 @@ import json
 import re
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from rowsmith import _display
 
 _Result = TypeVar("_Result", bound="Result")
@@ -39,6 +41,26 @@ class Result(_display.Shown):
     partitions: tuple[str, ...] = ()
     """The partitions that an overwrite, truncation, restore or delete replaced as a whole."""
 
+    @property
+    def preview(self) -> pa.Table | None:
+        """In a dry run, the first ten rows that would change, with `_CHANGE` as in a diff.
+
+        An update, delete, upsert, merge, revert or publication has one, unless it changes no row
+        or drops whole partitions.
+        """
+        return vars(self).get("_preview")
+
+    def __str__(self) -> str:
+        return "\n\n".join(each.text() for each in self._summaries())
+
+    def _repr_html_(self) -> str:
+        return "".join(each.html() for each in self._summaries())
+
+    def _summaries(self) -> list[_display.Summary]:
+        if self.preview is None:
+            return [self._summary()]
+        return [self._summary(), _display.preview("It would change", self.preview)]
+
     def _summary(self) -> _display.Summary:
         title = (
             "No new snapshot" if self.snapshot is None else f"Committed snapshot {self.snapshot}"
@@ -53,7 +75,20 @@ class Result(_display.Shown):
     def _from_native(cls: type[_Result], outcome: dict[str, Any]) -> _Result:
         executor = outcome["executor"] or {}
         named = {"executor": executor.get("name"), "executor_reason": executor.get("reason")}
-        return cls(**{**outcome, **named, "partitions": tuple(outcome["partitions"])})
+        fields = {**outcome, **named, "partitions": tuple(outcome["partitions"])}
+        lines = fields.pop("preview", None)
+        result = cls(**fields)
+        if lines:
+            # As a field it would keep `dataclasses.asdict` from giving plain data.
+            object.__setattr__(result, "_preview", _as_one_table(lines))
+        return result
+
+
+def _as_one_table(batches: list[Any]) -> pa.Table:
+    """New rows come without `_ROW_ID`, and get a null there."""
+    tables = [pa.Table.from_batches([pa.record_batch(each)]) for each in batches]
+    names = max((table.column_names for table in tables), key=len)
+    return pa.concat_tables(tables, promote_options="default").select(names)
 
 
 def _spelled(value: Any) -> str:
