@@ -21,6 +21,7 @@ pub mod ids;
 pub mod index;
 pub mod java;
 pub mod job;
+pub mod json;
 pub mod keyed;
 pub mod location;
 pub mod manifest;

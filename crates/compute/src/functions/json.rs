@@ -1,6 +1,5 @@
 //! Parts of JSON texts. Integers keep all their digits, and of two equal keys the first counts.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringArray};
@@ -8,7 +7,6 @@ use arrow::datatypes::Int64Type;
 use rowsmith_domain::expr::JsonKernel;
 use rowsmith_domain::text::excerpt;
 use rowsmith_domain::{Error, Result};
-use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::text_at;
@@ -186,22 +184,7 @@ fn items(json: &str) -> Result<Vec<&RawValue>> {
 
 /// The members of the object `json`, in order.
 fn members(json: &str) -> Result<Vec<(String, &RawValue)>> {
-    struct InOrder;
-
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = Vec<(String, &'de RawValue)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    let mut parser = serde_json::Deserializer::from_str(json);
-    parser.deserialize_map(InOrder).map_err(|error| malformed(json, &error))
+    rowsmith_domain::json::members(json).map_err(|error| malformed(json, &error))
 }
 
 fn malformed(json: &str, error: &serde_json::Error) -> Error {

@@ -1,10 +1,8 @@
 //! One value of a text file, with its digits as they were written.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use rowsmith_domain::{Error, Result};
-use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,25 +76,7 @@ pub(super) fn items(json: &str) -> Result<Vec<Value>> {
 
 /// The members of a JSON object, in order.
 pub(super) fn members(json: &str) -> Result<Vec<(String, Value)>> {
-    struct InOrder;
-
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = Vec<(String, &'de RawValue)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    let mut parser = serde_json::Deserializer::from_str(json);
-    let members = parser
-        .deserialize_map(InOrder)
-        .and_then(|members| parser.end().map(|()| members))
-        .map_err(|error| with_hint(error, json))?;
+    let members = rowsmith_domain::json::members(json).map_err(|error| with_hint(error, json))?;
     let mut seen = HashSet::new();
     if let Some((key, _)) = members.iter().find(|(key, _)| !seen.insert(key)) {
         return Err(Error::invalid(format!("the key `{key}` appears twice")));
