@@ -1,5 +1,6 @@
 //! One file of any format, with the values in its path.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -73,7 +74,10 @@ impl File {
             Body::Columnar(file) => file.batches(&self.source, &columns),
             Body::Text(file) => file.batches(&self.source, &columns, &self.settings),
         };
-        let own = own.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+        let mut own = own.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+        let own = std::iter::from_fn(move || {
+            unpanicked(|| own.next()).unwrap_or_else(|error| Some(Err(error)))
+        });
         Box::new(own.map(move |batch| {
             batch
                 .and_then(|batch| self.with_folder_values(batch, &columns))
@@ -120,6 +124,11 @@ impl File {
         }
         Found::Here(error.restated(error.kind(), format!("{place}, column `{column}`: {reason}")))
     }
+}
+
+/// Runs a decoder of another library. Those panic on some damaged files.
+pub(crate) fn unpanicked<T>(decode: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).map_err(|_| Error::invalid("the file is damaged"))
 }
 
 /// A batch of named `arrays`. There are none if all that is read of a file is in its path.

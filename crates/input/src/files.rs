@@ -6,7 +6,7 @@ use rowsmith_domain::types::DataType;
 
 use crate::remedy::{Remedy, Wording};
 
-/// Local files to take rows from: Parquet, Arrow IPC, CSV, TSV or JSON, also in gzip or zstd.
+/// Files to take rows from: Parquet, ORC, Arrow IPC, CSV, TSV, JSON or xlsx, also in gzip or zstd.
 ///
 /// Give them to any change that takes rows. Text is read in the types of the table's columns, and
 /// an error names the file, line and column. A file with two plausible readings is refused, with
@@ -22,6 +22,7 @@ pub struct Files {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Settings {
     pub(crate) encoding: Option<String>,
+    pub(crate) sheet: Option<String>,
     pub(crate) delimiter: Option<char>,
     pub(crate) quoting: Option<bool>,
     pub(crate) header_line: Option<u64>,
@@ -58,7 +59,8 @@ pub enum DecimalMark {
 
 impl Files {
     /// These files, in this order. A folder, or a pattern such as `export/*/*.csv`, stands for its
-    /// files in the order of their paths. `-` is standard input.
+    /// files in the order of their paths. Each may be a URL such as `s3://lake/export`, which is
+    /// reached with the session's options. `-` is standard input.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self { paths: paths.into_iter().map(Into::into).collect(), settings: Settings::default() }
     }
@@ -67,6 +69,12 @@ impl Files {
     /// a byte-order mark is still read by that.
     pub fn encoding(mut self, name: impl Into<String>) -> Self {
         self.settings.encoding = Some(name.into());
+        self
+    }
+
+    /// Names the sheet to read from each workbook. One with a single sheet of values needs no name.
+    pub fn sheet(mut self, name: impl Into<String>) -> Self {
+        self.settings.sheet = Some(name.into());
         self
     }
 
@@ -88,7 +96,8 @@ impl Files {
         self
     }
 
-    /// Says which line, counted from 1, names the columns. The lines above it are left out.
+    /// Says which line or row of a sheet, counted from 1, names the columns. Those above it are
+    /// left out.
     pub fn header_line(mut self, line: u64) -> Self {
         self.settings.header_line = Some(line);
         self

@@ -10,12 +10,18 @@ use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
-use crate::file::{File, Found};
+use crate::file::{File, Found, unpanicked};
 use crate::files::Files;
 use crate::names::{Names, Purpose};
-use crate::source::Source;
+use crate::remote::Remote;
+use crate::source::{Opening, Source};
 use crate::survey::Survey;
 use crate::{Batches, paths, row_ids};
+
+/// How many temporary copies, of about what size in all, are kept from the survey for the reading.
+/// Further ones are made twice, so that a large folder needs neither much disk nor many open files.
+const KEPT_COPIES: usize = 64;
+const KEPT_BYTES: u64 = 1 << 30;
 
 /// Files whose columns are known.
 pub struct Input {
@@ -43,18 +49,30 @@ impl Input {
         files: Files,
         purpose: Purpose,
         columns: Vec<Field>,
+        remote: &Remote,
         is_abandoned: &AtomicBool,
     ) -> Result<Self> {
         let settings = Arc::new(files.settings);
         let names = Names::new(purpose, columns, &settings)?;
-        let mut survey = Survey::new(&settings, names, is_abandoned);
+        let opening = Opening { settings: &settings, remote, is_abandoned };
+        let mut survey = Survey::new(opening, names);
         let mut opened = Vec::new();
-        for path in paths::expand(&files.paths, &mut survey.notes)? {
+        let mut kept_sizes = Vec::new();
+        for path in paths::expand(&files.paths, remote, &mut survey.notes)? {
             survey.check_wanted()?;
-            let source = Source::open(&path, &survey)?;
+            let source = unpanicked(|| Source::open(&path, &opening))
+                .map_err(|error| error.within(path.display()))??;
             let name = source.to_string();
-            let file = File::survey(&path, source, &mut survey);
-            opened.push(Arc::new(file.map_err(|error| error.within(name))?));
+            let file = unpanicked(|| File::survey(&path, source, &mut survey)).flatten();
+            let mut file = file.map_err(|error| error.within(name))?;
+            if let Some(bytes) = file.source.copied_bytes() {
+                if kept_sizes.len() < KEPT_COPIES && kept_sizes.iter().sum::<u64>() < KEPT_BYTES {
+                    kept_sizes.push(bytes);
+                } else {
+                    file.source.release(&opening);
+                }
+            }
+            opened.push(Arc::new(file));
         }
         let held = held_by_any(&opened);
         for file in &opened {

@@ -7,6 +7,8 @@ use crate::files::{DateOrder, DecimalMark};
 pub enum Remedy<'a> {
     /// Naming the encoding.
     Encoding,
+    /// Naming a workbook's sheet.
+    Sheet,
     /// Giving the delimiter.
     Delimiter,
     /// Turning quoting on or off.
@@ -61,6 +63,7 @@ impl Default for Wording {
 fn in_rust(remedy: Remedy<'_>) -> String {
     match remedy {
         Remedy::Encoding => "`Files::encoding`".to_owned(),
+        Remedy::Sheet => "`Files::sheet`".to_owned(),
         Remedy::Delimiter => "`Files::delimiter`".to_owned(),
         Remedy::Quoting(is_on) => format!("`Files::quoting({is_on})`"),
         Remedy::HeaderLine => "`Files::header_line`".to_owned(),

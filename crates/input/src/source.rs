@@ -4,79 +4,124 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use encoding_rs::{DecoderResult, Encoding};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, ErrorKind, Result};
 
-use crate::json_array;
+use crate::columnar::has_orc_end;
+use crate::files::Settings;
 use crate::remedy::Wording;
-use crate::survey::Survey;
+use crate::remote::Remote;
+use crate::workbook::Sheet;
+use crate::{json_array, paths};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+const ZIP: &[u8] = b"PK\x03\x04";
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// What a file is, by its first bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Parquet,
+    Orc,
     ArrowFile,
     ArrowStream,
     Text,
 }
 
+/// What it takes to open a source.
+#[derive(Clone, Copy)]
+pub(crate) struct Opening<'a> {
+    pub(crate) settings: &'a Arc<Settings>,
+    pub(crate) remote: &'a Remote,
+    pub(crate) is_abandoned: &'a AtomicBool,
+}
+
+impl Opening<'_> {
+    pub(crate) fn check_wanted(&self) -> Result<()> {
+        if self.is_abandoned.load(Ordering::Relaxed) {
+            return Err(Error::new(ErrorKind::Cancelled, "the files are no longer wanted"));
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Source {
     name: String,
+    /// Where it can be opened again. A pipe cannot.
+    path: Option<PathBuf>,
     content: Content,
     kind: Kind,
-    /// Whether it was a JSON array, whose objects are now its lines.
-    was_array: bool,
+    lines: LinesAre,
     pub(crate) wording: Wording,
 }
 
 enum Content {
     Path(PathBuf),
-    /// A copy of a stream, or of a file in the form that is read. It has no name, so it vanishes however the process ends.
+    /// A copy of a stream, or of a file in the form that is read. It has no name, so it vanishes
+    /// however the process ends.
     Copy(File),
+    /// A copy that is made anew for each reading.
+    Released(PathBuf, Arc<Settings>, Remote),
+}
+
+/// What the lines of a text stand for in the user's file.
+enum LinesAre {
+    Lines,
+    ObjectsOfArray,
+    RowsOf(Sheet),
 }
 
 impl Source {
-    /// Opens `path`, where `-` is standard input.
-    pub(crate) fn open(path: &Path, survey: &Survey<'_>) -> Result<Self> {
+    /// Opens `path`, which may be a URL, or `-` for standard input.
+    pub(crate) fn open(path: &Path, opening: &Opening<'_>) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        let copy = |stream: &mut dyn Read| {
-            let mut copy = tempfile::tempfile()?;
-            io::copy(stream, &mut copy).map(|_| Content::Copy(copy))
+        let stored = paths::on_a_store(path);
+        let is_pipe = is_stdin || (stored.is_none() && !path.is_file());
+        let content = match stored {
+            Some(location) => download(&location, opening),
+            None if is_stdin => copy_of(io::stdin()),
+            None if is_pipe => File::open(path).map_err(failure).and_then(copy_of),
+            None => Ok(Content::Path(path.to_owned())),
         };
-        let content = match path {
-            _ if is_stdin => copy(&mut io::stdin()),
-            _ if path.is_file() => Ok(Content::Path(path.to_owned())),
-            _ => File::open(path).and_then(|mut pipe| copy(&mut pipe)),
+        let mut source = Self {
+            content: content.map_err(|error| error.within(&name))?,
+            name,
+            path: (!is_pipe).then(|| path.to_owned()),
+            kind: Kind::Text,
+            lines: LinesAre::Lines,
+            wording: opening.settings.wording,
         };
-        let content = content.map_err(|error| failure(error).within(&name))?;
-        let wording = survey.settings.wording;
-        let mut source = Self { name, content, kind: Kind::Text, was_array: false, wording };
-        source.prepare(survey).map_err(|error| error.within(&source))?;
+        source.prepare(opening).map_err(|error| error.within(&source))?;
         Ok(source)
     }
 
     /// Finds its kind, and replaces its content with a copy wherever that is not in a form to read.
-    fn prepare(&mut self, survey: &Survey<'_>) -> Result<()> {
+    fn prepare(&mut self, opening: &Opening<'_>) -> Result<()> {
         let start = start_of(self.reader()?)?;
         if start.starts_with(GZIP) {
-            self.rewrite(|file, copy| unpack(MultiGzDecoder::new(file), copy, survey))?;
+            self.rewrite(|file, copy| unpack(MultiGzDecoder::new(file), copy, opening))?;
         } else if start.starts_with(ZSTD) {
             let decoder = |file: File| zstd::Decoder::new(file).map_err(failure);
-            self.rewrite(|file, copy| unpack(decoder(file)?, copy, survey))?;
+            self.rewrite(|file, copy| unpack(decoder(file)?, copy, opening))?;
+        }
+        if start_of(self.reader()?)?.starts_with(ZIP) {
+            let sheet = self.rewrite(|file, copy| Sheet::write_lines(file, copy, opening))?;
+            self.lines = LinesAre::RowsOf(sheet);
+            return Ok(());
         }
         self.kind = self.sniff()?;
         if self.kind != Kind::Text {
             return Ok(());
         }
-        if let Some(name) = &survey.settings.encoding {
+        if let Some(name) = &opening.settings.encoding {
             let unknown = || Error::invalid(format!("`{name}` is no encoding that is known"));
             // Python and the web spell some names differently, such as `latin-1` and `euc_kr`.
             let spellings = [name.clone(), name.replace('_', "-"), name.replace(['-', '_'], "")];
@@ -88,20 +133,42 @@ impl Source {
             self.rewrite(|file, copy| {
                 json_array::write_lines(BufReader::new(without_mark(file)), BufWriter::new(copy))
             })?;
-            self.was_array = true;
+            self.lines = LinesAre::ObjectsOfArray;
         }
         Ok(())
     }
 
-    fn rewrite(&mut self, convert: impl FnOnce(File, &File) -> Result<()>) -> Result<()> {
+    fn rewrite<T>(&mut self, convert: impl FnOnce(File, &File) -> Result<T>) -> Result<T> {
         let copy = tempfile::tempfile().map_err(failure)?;
-        convert(self.reader()?, &copy)?;
+        let converted = convert(self.reader()?, &copy)?;
         self.content = Content::Copy(copy);
-        Ok(())
+        Ok(converted)
     }
 
     pub(crate) fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// The sheet whose rows are its lines, if it is a workbook.
+    pub(crate) fn sheet(&self) -> Option<&Sheet> {
+        match &self.lines {
+            LinesAre::RowsOf(sheet) => Some(sheet),
+            _ => None,
+        }
+    }
+
+    /// The size of its temporary copy, if it has one.
+    pub(crate) fn copied_bytes(&self) -> Option<u64> {
+        let Content::Copy(file) = &self.content else { return None };
+        file.metadata().ok().map(|facts| facts.len())
+    }
+
+    /// Gives up its temporary copy, if that can be made again.
+    pub(crate) fn release(&mut self, opening: &Opening<'_>) {
+        if let Some(path) = self.path.clone() {
+            let settings = Arc::clone(opening.settings);
+            self.content = Content::Released(path, settings, opening.remote.clone());
+        }
     }
 
     /// The content from its start. Use one at a time: those of a copy share their position.
@@ -110,6 +177,10 @@ impl Source {
             Content::Path(path) => File::open(path),
             Content::Copy(file) => {
                 file.try_clone().and_then(|mut file| file.rewind().map(|()| file))
+            }
+            Content::Released(path, settings, remote) => {
+                let opening = Opening { settings, remote, is_abandoned: &AtomicBool::new(false) };
+                return Self::open(path, &opening)?.reader();
             }
         };
         file.map_err(failure)
@@ -141,9 +212,14 @@ impl Source {
             [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
                 Err(Error::invalid("it is compressed twice; unpack it first"))
             }
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                Err(Error::invalid("it is a workbook or an archive; save it as CSV"))
+            [b'O', b'R', b'C', ..]
+                if self.is_named(&[".orc"]) || has_orc_end(self.reader()?).map_err(failure)? =>
+            {
+                Ok(Kind::Orc)
             }
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Error::invalid(
+                "it is an xls workbook or has a password; save it as xlsx without one",
+            )),
             _ => Ok(Kind::Text),
         }
     }
@@ -152,8 +228,27 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
-        if self.was_array { f.write_str(" (with each object as a line)") } else { Ok(()) }
+        match &self.lines {
+            LinesAre::Lines => Ok(()),
+            LinesAre::ObjectsOfArray => f.write_str(" (with each object as a line)"),
+            LinesAre::RowsOf(sheet) => write!(f, " (sheet {:?})", sheet.name),
+        }
     }
+}
+
+fn copy_of(mut stream: impl Read) -> Result<Content> {
+    let mut copy = tempfile::tempfile().map_err(failure)?;
+    io::copy(&mut stream, &mut copy).map_err(failure)?;
+    Ok(Content::Copy(copy))
+}
+
+fn download(location: &Location, opening: &Opening<'_>) -> Result<Content> {
+    let mut copy = tempfile::tempfile().map_err(failure)?;
+    opening.remote.download(location, |piece| {
+        opening.check_wanted()?;
+        copy.write_all(piece).map_err(failure)
+    })?;
+    Ok(Content::Copy(copy))
 }
 
 fn start_of(content: impl Read) -> Result<Vec<u8>> {
@@ -167,10 +262,10 @@ pub(crate) fn without_mark(file: File) -> impl Read + Send {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
 }
 
-fn unpack(mut packed: impl Read, mut copy: &File, survey: &Survey<'_>) -> Result<()> {
+fn unpack(mut packed: impl Read, mut copy: &File, opening: &Opening<'_>) -> Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     loop {
-        survey.check_wanted()?;
+        opening.check_wanted()?;
         let damaged = |error: io::Error| Error::invalid_from(error).within("it cannot be unpacked");
         match packed.read(&mut chunk).map_err(damaged)? {
             0 => return Ok(()),

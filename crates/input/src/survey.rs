@@ -1,14 +1,14 @@
 //! The first reading of the files.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
+use rowsmith_domain::Result;
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, ErrorKind, Result};
 
 use crate::files::Settings;
 use crate::names::Names;
 use crate::notes::Notes;
+use crate::source::Opening;
 use crate::text::Guess;
 
 /// What the files so far have shown.
@@ -18,23 +18,17 @@ pub(crate) struct Survey<'a> {
     pub(crate) notes: Notes,
     /// What the text of all files says of each column whose type is open.
     guesses: Vec<Guess>,
-    is_abandoned: &'a AtomicBool,
+    opening: Opening<'a>,
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn new(
-        settings: &'a Arc<Settings>,
-        names: Names,
-        is_abandoned: &'a AtomicBool,
-    ) -> Self {
-        Self { settings, names, notes: Notes::default(), guesses: Vec::new(), is_abandoned }
+    pub(crate) fn new(opening: Opening<'a>, names: Names) -> Self {
+        let settings = opening.settings;
+        Self { settings, names, notes: Notes::default(), guesses: Vec::new(), opening }
     }
 
     pub(crate) fn check_wanted(&self) -> Result<()> {
-        if self.is_abandoned.load(Ordering::Relaxed) {
-            return Err(Error::new(ErrorKind::Cancelled, "the files are no longer wanted"));
-        }
-        Ok(())
+        self.opening.check_wanted()
     }
 
     /// Takes in what one file's values say of `column`.

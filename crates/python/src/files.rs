@@ -17,6 +17,7 @@ pub(crate) struct Files(pub(crate) rowsmith::Files);
 #[serde(deny_unknown_fields)]
 struct Settings {
     encoding: Option<String>,
+    sheet: Option<String>,
     #[serde(default)]
     ignore_surplus: bool,
     delimiter: Option<char>,
@@ -54,6 +55,7 @@ impl Files {
             .ignore_surplus(settings.ignore_surplus)
             .folder_columns(settings.folder_columns);
         files = settings.encoding.into_iter().fold(files, rowsmith::Files::encoding);
+        files = settings.sheet.into_iter().fold(files, rowsmith::Files::sheet);
         files = settings.delimiter.into_iter().fold(files, rowsmith::Files::delimiter);
         files = settings.quoting.into_iter().fold(files, rowsmith::Files::quoting);
         files = settings.header_line.into_iter().fold(files, rowsmith::Files::header_line);
@@ -79,6 +81,7 @@ impl Files {
 fn as_argument(remedy: Remedy<'_>) -> String {
     let argument = match remedy {
         Remedy::Encoding => "encoding=…".to_owned(),
+        Remedy::Sheet => "sheet=…".to_owned(),
         Remedy::Delimiter => "delimiter=…".to_owned(),
         Remedy::Quoting(true) => "quoting=True".to_owned(),
         Remedy::Quoting(false) => "quoting=False".to_owned(),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rowsmith_app::Handle;
-use rowsmith_input::{Input, Purpose};
+use rowsmith_input::{Input, Purpose, Remote};
 
 use crate::{Error, ErrorKind, Field, Files, Result, Rows, Table, TypeKind, VALUE_KIND};
 
@@ -51,8 +51,10 @@ pub(crate) async fn open(
 ) -> Result<Input> {
     let waiter = Waiter::default();
     let is_abandoned = Arc::clone(&waiter.has_left);
-    let mut survey =
-        tokio::task::spawn_blocking(move || Input::open(files, purpose, columns, &is_abandoned));
+    let remote = Remote::new(Arc::clone(&handle.ports.storage), handle.overrides.clone());
+    let mut survey = tokio::task::spawn_blocking(move || {
+        Input::open(files, purpose, columns, &remote, &is_abandoned)
+    });
     // It may be waiting for a pipe, so a cancelled caller walks away from it.
     let input = loop {
         if let Ok(done) = tokio::time::timeout(CHECK_EVERY, &mut survey).await {

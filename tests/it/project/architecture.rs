@@ -11,7 +11,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("ports", "domain"),
     ("format", "domain ports"),
     ("compute", "domain ports"),
-    ("input", "domain ports"),
+    ("input", "domain ports format"),
     ("table", "domain ports format compute"),
     ("app", "domain ports format compute table"),
     ("native", "domain ports format compute table"),

@@ -12,7 +12,7 @@ use super::{Captured, Named, TextOptions};
 pub(crate) struct Write {
     #[command(flatten)]
     pub(crate) named: Named,
-    /// Parquet, Arrow IPC, CSV, TSV or JSON files, or their folders; - or none for standard input
+    /// Parquet, ORC, Arrow, CSV, TSV, JSON or xlsx files, folders or URLs; - or none for standard input
     pub(crate) files: Vec<PathBuf>,
     /// Partition a new table by these columns
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]

@@ -11,6 +11,9 @@ pub(crate) struct TextOptions {
     /// The encoding of text that is not UTF-8, such as latin1 or shift_jis
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// The sheet to read from a workbook that has several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// Leave out the columns that the table lacks
     #[arg(long)]
     ignore_surplus: bool,
@@ -74,6 +77,9 @@ impl TextOptions {
         if let Some(name) = self.encoding {
             files = files.encoding(name);
         }
+        if let Some(name) = self.sheet {
+            files = files.sheet(name);
+        }
         if let Some(delimiter) = self.delimiter {
             files = files.delimiter(delimiter);
         }
@@ -108,6 +114,7 @@ impl TextOptions {
 fn as_flag(remedy: Remedy<'_>) -> String {
     match remedy {
         Remedy::Encoding => "--encoding".to_owned(),
+        Remedy::Sheet => "--sheet".to_owned(),
         Remedy::Delimiter => "--delimiter".to_owned(),
         Remedy::Quoting(true) => "--quoting on".to_owned(),
         Remedy::Quoting(false) => "--quoting off".to_owned(),

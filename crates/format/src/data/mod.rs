@@ -187,6 +187,30 @@ impl OpenFile {
     }
 }
 
+/// A local file that belongs to no table, opened to read all its rows. Reading it blocks.
+pub struct Standalone {
+    /// Its columns, as it stores them.
+    pub schema: arrow::datatypes::SchemaRef,
+    /// How many rows it has.
+    pub rows: u64,
+    /// Its rows.
+    pub batches: Decoder,
+}
+
+impl Standalone {
+    /// Opens an ORC file. The decoder may panic if that is damaged.
+    #[cfg(feature = "orc")]
+    pub fn orc(file: std::fs::File) -> Result<Self> {
+        orc::open_standalone(file)
+    }
+
+    /// Refuses an ORC file, which this build cannot read.
+    #[cfg(not(feature = "orc"))]
+    pub fn orc(_file: std::fs::File) -> Result<Self> {
+        Err(not_built(FileFormat::Orc))
+    }
+}
+
 /// `rows` as positions that a bitmap can hold.
 pub fn positions(rows: &Range<u64>) -> Range<u32> {
     let narrow = |position: u64| u32::try_from(position).unwrap_or(u32::MAX);

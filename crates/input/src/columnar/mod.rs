@@ -1,7 +1,8 @@
-//! Parquet and Arrow IPC input.
+//! Parquet, ORC and Arrow IPC input.
 
 mod arrow_ipc;
 mod joined;
+mod orc;
 mod pandas;
 mod parquet;
 
@@ -11,6 +12,7 @@ use rowsmith_domain::Result;
 use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_ports::arrow_types::columns_for;
 
+pub(crate) use self::orc::has_orc_end;
 use self::pandas::RangeIndex;
 use crate::Batches;
 use crate::file::batch_of;
@@ -126,6 +128,7 @@ impl Columnar {
 fn open(source: &Source) -> Result<Stored> {
     let file = source.reader()?;
     match source.kind() {
+        Kind::Orc => orc::open(file),
         Kind::ArrowFile => arrow_ipc::open_file(file),
         Kind::ArrowStream => arrow_ipc::open_stream(file),
         _ => parquet::open(file),

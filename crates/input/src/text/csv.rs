@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use rowsmith_domain::{Error, Result};
 
 use super::lines::{Lines, MAX_RECORD_BYTES, too_long};
+use super::value::{Value, items};
 use crate::remedy::{Remedy, Wording};
+use crate::workbook::Columns;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Cell {
@@ -40,15 +42,27 @@ pub(super) struct Split {
 pub(super) struct Dialect {
     pub(super) delimiter: char,
     pub(super) has_quotes: bool,
+    /// Set if the lines are the rows of a sheet, each a JSON array.
+    pub(super) sheet: Option<Columns>,
     pub(super) wording: Wording,
 }
 
 impl Dialect {
+    /// The dialect of a sheet. Its text may follow either convention for numbers, as that between
+    /// semicolons does.
+    pub(super) fn of_sheet(columns: Columns, wording: Wording) -> Self {
+        Self { delimiter: ';', has_quotes: true, sheet: Some(columns), wording }
+    }
+
     /// The next record. Spaces around a quoted cell are dropped.
     pub(super) fn next_record(self, lines: &mut Lines) -> Result<Option<Split>> {
         let Some(mut line) = lines.next()? else { return Ok(None) };
         let mut record =
             Split { line: lines.number(), cells: Vec::new(), joined_widths: BTreeMap::new() };
+        if let Some(columns) = self.sheet {
+            record.cells = sheet_cells(&line, columns)?;
+            return Ok(Some(record));
+        }
         let is_padding = |c: char| c == ' ' && c != self.delimiter;
         let mut at = 0;
         let mut bytes = line.len();
@@ -104,6 +118,17 @@ impl Dialect {
             self.wording.of(Remedy::Quoting(false))
         ))
     }
+}
+
+/// The `columns` of one row of a sheet. Its text counts as quoted, and its numbers do not.
+fn sheet_cells(line: &str, columns: Columns) -> Result<Vec<Cell>> {
+    let mut values = if line.trim().is_empty() { Vec::new() } else { items(line)? };
+    values.resize(columns.end, Value::Empty);
+    let cell = |value: Value| Cell {
+        text: value.text().unwrap_or_default().to_owned(),
+        quoted: matches!(value, Value::Text(_)),
+    };
+    Ok(values.into_iter().skip(columns.start).map(cell).collect())
 }
 
 const UNCLOSED: &str = "a quote is never closed";

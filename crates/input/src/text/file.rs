@@ -193,7 +193,15 @@ impl Evidence {
             if let Some(target) = self.targets[at]
                 && names.data_type(target).is_none_or(|of| Spelling::matters_for(&of.kind))
             {
-                let observed = self.guesses[at].observe(value, Place::Line(source, line));
+                let place = Place::Line(source, line);
+                let is_number = names.data_type(target).is_some_and(|of| of.kind.is_number());
+                let observed = match value {
+                    // A number in a JSON string may have either decimal mark, as a cell may.
+                    Value::Text(text) if is_number => {
+                        self.guesses[at].observe(&Value::Plain(text.clone()), place)
+                    }
+                    _ => self.guesses[at].observe(value, place),
+                };
                 observed.map_err(|error| at_cell(error, line, name))?;
             }
         }

@@ -11,6 +11,7 @@ use super::{footer, header};
 use crate::remedy::Remedy;
 use crate::source::Source;
 use crate::survey::Survey;
+use crate::workbook::Sheet;
 
 pub(super) const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
@@ -40,6 +41,11 @@ impl Layout {
             first = lines.next()?.ok_or_else(|| Error::invalid("it is empty"))?;
         }
         let first_line = lines.number();
+        if let Some(sheet) = source.sheet() {
+            let header = header_of_sheet(sheet, source, footer_line, survey)?;
+            note_title(&header, first_line, source, survey);
+            return Ok(Self { header: Some(header), footer_line });
+        }
         let squeezed = String::from_iter(first.chars().filter(|c| !c.is_whitespace()).take(8));
         if squeezed.starts_with("[{") || squeezed == "[" {
             return Err(Error::invalid("it starts as a JSON array, but holds no objects"));
@@ -57,7 +63,8 @@ impl Layout {
             let has_quotes = settings.quoting.unwrap_or(true);
             let mut lines = Lines::new(source, footer_line)?;
             lines.skip_through(skipped)?;
-            Ok(Sample::read(lines, Dialect { delimiter, has_quotes, wording: settings.wording }))
+            let dialect = Dialect { delimiter, has_quotes, sheet: None, wording: settings.wording };
+            Ok(Sample::read(lines, dialect))
         };
         let header = match settings.delimiter.or(declared) {
             Some(given @ ('"' | '\r' | '\n')) => {
@@ -69,17 +76,41 @@ impl Layout {
                 header_of_best(samples, source, survey)?
             }
         };
-        if header.line > first_line && settings.header_line.is_none() && declared.is_none() {
-            survey.notes.add(format!(
-                "{source}: the header is on line {}; the text above it is not loaded",
-                header.line
-            ));
+        if declared.is_none() {
+            note_title(&header, first_line, source, survey);
         }
         Ok(Self { header: Some(header), footer_line })
     }
 
     pub(super) fn delimiter(&self) -> Option<char> {
         self.header.as_ref().map(|header| header.dialect.delimiter)
+    }
+}
+
+fn header_of_sheet(
+    sheet: &Sheet,
+    source: &Source,
+    footer_line: Option<u64>,
+    survey: &mut Survey<'_>,
+) -> Result<Header> {
+    let settings = survey.settings;
+    let mut lines = Lines::new(source, footer_line)?;
+    lines.skip_through(settings.header_line.unwrap_or(0).saturating_sub(1))?;
+    let sample = Sample::read(lines, Dialect::of_sheet(sheet.columns, settings.wording));
+    let header = header::find(sample, survey)?;
+    sheet.check_merges(header.line, footer_line)?;
+    if let Some(note) = &sheet.note {
+        survey.notes.add(format!("{source}: {note}"));
+    }
+    Ok(header)
+}
+
+fn note_title(header: &Header, first_line: u64, source: &Source, survey: &mut Survey<'_>) {
+    if header.line > first_line && survey.settings.header_line.is_none() {
+        survey.notes.add(format!(
+            "{source}: the header is on line {}; the text above it is not loaded",
+            header.line
+        ));
     }
 }
 

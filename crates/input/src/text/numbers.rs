@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::files::DecimalMark;
+use crate::workbook::FIRST_INEXACT;
 
 /// The two conventions for numbers, in the order of their [`Readings`].
 pub(super) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
@@ -100,7 +101,8 @@ pub(super) fn is_not_finite(text: &str) -> bool {
 /// Whether `plain` is what a spreadsheet makes of a long integer: `1.23457E+15`.
 pub(super) fn is_rounded(plain: &str) -> bool {
     let parts = plain.split_once('.').and_then(|(_, rest)| rest.split_once("E+"));
+    let is_beyond_doubles = || plain.parse().is_ok_and(|x: f64| x.abs() >= FIRST_INEXACT);
     parts.is_some_and(|(fraction, exponent)| {
-        exponent.parse().is_ok_and(|digits: usize| digits > fraction.len())
+        exponent.parse().is_ok_and(|digits: usize| digits > fraction.len()) || is_beyond_doubles()
     })
 }

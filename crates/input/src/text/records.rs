@@ -60,7 +60,7 @@ impl Records {
             None => self.next_object()?,
         };
         for value in record.iter_mut().flat_map(|record| &mut record.values) {
-            if let Value::Plain(text) | Value::Text(text) = value
+            if let Value::Plain(text) | Value::Bare(text) | Value::Text(text) = value
                 && self.nulls.iter().any(|null| null == text.trim())
             {
                 *value = Value::Empty;

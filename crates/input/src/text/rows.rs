@@ -77,7 +77,11 @@ impl Rows {
 
     /// Whether the quotes of a blank cell say that it is text, and not null.
     fn is_empty_text(&self, cell: &Cell) -> bool {
-        cell.quoted && !(self.quotes_all && cell.text.is_empty())
+        cell.quoted && !self.is_sheet() && !(self.quotes_all && cell.text.is_empty())
+    }
+
+    fn is_sheet(&self) -> bool {
+        self.header.dialect.sheet.is_some()
     }
 
     fn value(&self, mut cell: Cell) -> Value {
@@ -86,6 +90,9 @@ impl Rows {
         }
         if cell.text.is_empty() && !self.is_empty_text(&cell) {
             return Value::Empty;
+        }
+        if self.is_sheet() && !cell.quoted {
+            return Value::Bare(cell.text);
         }
         Value::Plain(cell.text)
     }

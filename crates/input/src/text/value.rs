@@ -13,7 +13,7 @@ pub(crate) enum Value {
     Empty,
     /// A cell. Its text decides its type.
     Plain(String),
-    /// A JSON number or boolean, which has one spelling.
+    /// A number or boolean of JSON or of a sheet, which has one spelling.
     Bare(String),
     /// A JSON string: text, though it may spell a date.
     Text(String),

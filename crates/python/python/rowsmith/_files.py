@@ -49,14 +49,16 @@ def read_files(
     folder_columns: bool = True,
     encoding: str | None = None,
     ignore_surplus: bool = False,
+    sheet: str | None = None,
 ) -> Files:
-    """Local Parquet, Arrow IPC, CSV, TSV or JSON files, as the data of any change.
+    """Parquet, ORC, Arrow IPC, CSV, TSV, JSON or xlsx files, as the data of any change.
 
-    A path may be a folder or a pattern. Text is read in the types of the table's columns, and
-    `types` gives those of new ones. What is `None` is detected, and a file that could be read in
-    two ways is refused with the argument that settles it. `null` names texts that mean null, and
-    `folder_columns` whether a folder named like `site=north` gives its files a column.
-    `ignore_surplus` leaves out the columns that the table lacks.
+    A path may be a folder or a pattern, and a URL on a store that the table's options reach. Text
+    is read in the types of the table's columns, and `types` gives those of new ones. What is `None`
+    is detected, and a file that could be read in two ways is refused with the argument that settles
+    it. `null` names texts that mean null, and `folder_columns` whether a folder named like
+    `site=north` gives its files a column. `ignore_surplus` leaves out the columns that the table
+    lacks. `sheet` names the sheet of a workbook that has several.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     settings = {
@@ -70,6 +72,7 @@ def read_files(
         "types": [_typed(name, of) for name, of in (types or {}).items()],
         "folder_columns": folder_columns,
         "encoding": encoding,
+        "sheet": sheet,
         "ignore_surplus": ignore_surplus,
     }
     return Files._of([os.fspath(path) for path in listed], settings)

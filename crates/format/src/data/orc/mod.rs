@@ -4,9 +4,11 @@
 
 mod codec;
 mod read;
+mod standalone;
 mod streams;
 mod values;
 mod write;
 
 pub(super) use read::OrcFile;
+pub(super) use standalone::open as open_standalone;
 pub(super) use write::{OrcLayout, Stripe};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema};
+use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use orc_rust::ArrowReaderBuilder;
@@ -27,7 +28,7 @@ use crate::damage::{check_count, has_checksum};
 use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
 
 /// How much of the end `orc-rust` reads before it knows the footer's length.
-const TAIL_BYTES: u64 = 16 << 10;
+pub(super) const TAIL_BYTES: u64 = 16 << 10;
 /// About how many stored bytes make a batch.
 const BATCH_BYTES: u64 = 512 << 10;
 
@@ -83,7 +84,7 @@ impl OrcFile {
             check_count("rows", rows, source.rows)?;
             let start = source.size - needed + script.metadata_length();
             let footer =
-                message(&fetched, start..start + script.footer_length(), file.compression())?;
+                message(fetched.slice(start..start + script.footer_length())?, file.compression())?;
             Ok(Self {
                 source: source.clone(),
                 tail,
@@ -100,7 +101,8 @@ impl OrcFile {
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
     ) -> BoxStream<'static, Result<Decoder>> {
-        if let Err(error) = self.source.decoding(|| self.check_readable(columns)) {
+        let check = |column: &Field| check_readable(&column.name, &self.misread, &self.encrypted);
+        if let Err(error) = self.source.decoding(|| columns.iter().try_for_each(check)) {
             return stream::iter([Err(error)]).boxed();
         }
         let kept =
@@ -127,41 +129,46 @@ impl OrcFile {
         stream::iter(stripes).then(fetch).boxed()
     }
 
-    fn check_readable(&self, columns: &[Field]) -> Result<()> {
-        for Field { name, .. } in columns {
-            if self.misread.contains(name) {
-                return Err(Error::unsupported(format!(
-                    "column `{name}` has times before 1970 from ORC's C++ writer, which are not supported"
-                )));
-            }
-            if self.encrypted.contains(name) {
-                return Err(Error::unsupported(format!(
-                    "column `{name}` is encrypted, which is not supported"
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// The zone that has moved the instants of `stripe`, if any has. Where the file does not say,
     /// that is the user's, as in Java.
     fn legacy_zone(&self, fetched: &Fetched, stripe: &Stripe) -> Result<Option<Zone>> {
-        let footer: StripeFooter = message(fetched, stripe.footer.clone(), self.compression)?;
-        let recorded = footer.writer_timezone.as_deref().map(Zone::named);
-        // Java also has zones such as `GMT+08:00`, on which `orc-rust` fails.
-        if recorded.as_ref().is_some_and(|zone| !zone.is_known()) {
-            return Err(Error::unsupported(format!(
-                "it was written in the time zone `{}`, and only IANA zones are supported",
-                footer.writer_timezone()
-            )));
-        }
+        let recorded =
+            writer_zone(&message(fetched.slice(stripe.footer.clone())?, self.compression)?)?;
         let reading = &self.source.reading;
         Ok(reading.legacy_orc_instants.then(|| recorded.unwrap_or_else(|| reading.zone.clone())))
     }
 }
 
+/// Refuses the column `name` if it is among the `misread` or the `encrypted` ones.
+pub(super) fn check_readable(name: &str, misread: &[String], encrypted: &[String]) -> Result<()> {
+    if misread.iter().any(|column| column == name) {
+        return Err(Error::unsupported(format!(
+            "column `{name}` has times before 1970 from ORC's C++ writer, which are not supported"
+        )));
+    }
+    if encrypted.iter().any(|column| column == name) {
+        return Err(Error::unsupported(format!(
+            "column `{name}` is encrypted, which is not supported"
+        )));
+    }
+    Ok(())
+}
+
+/// The zone that a stripe was written in, if it says.
+pub(super) fn writer_zone(footer: &StripeFooter) -> Result<Option<Zone>> {
+    let recorded = footer.writer_timezone.as_deref().map(Zone::named);
+    // Java also has zones such as `GMT+08:00`, on which `orc-rust` fails.
+    if recorded.as_ref().is_some_and(|zone| !zone.is_known()) {
+        return Err(Error::unsupported(format!(
+            "it was written in the time zone `{}`, and only IANA zones are supported",
+            footer.writer_timezone()
+        )));
+    }
+    Ok(recorded)
+}
+
 /// `orc-rust` would take a codec that it does not know for none.
-fn check_codec(script: &PostScript) -> Result<()> {
+pub(super) fn check_codec(script: &PostScript) -> Result<()> {
     const BROTLI: i32 = 6;
     match script.compression {
         Some(BROTLI) => Err(Error::unsupported("compression `brotli` is not supported for ORC")),
@@ -170,19 +177,18 @@ fn check_codec(script: &PostScript) -> Result<()> {
     }
 }
 
-/// Decodes the footer in the bytes `range`, of which `orc-rust` shows only a part.
-fn message<M: Message + Default>(
-    fetched: &Fetched,
-    range: Range<u64>,
+/// Decodes a `stored` footer, of which `orc-rust` shows only a part.
+pub(super) fn message<M: Message + Default>(
+    stored: Bytes,
     compression: Option<Compression>,
 ) -> Result<M> {
     let mut bytes = Vec::new();
-    let mut plain = Decompressor::new(fetched.slice(range)?, compression, Vec::new());
+    let mut plain = Decompressor::new(stored, compression, Vec::new());
     plain.read_to_end(&mut bytes).map_err(Error::corrupt_from)?;
     M::decode(&bytes[..]).map_err(Error::corrupt_from)
 }
 
-fn encrypted_columns(file: &FileMetadata, footer: &Footer) -> Vec<String> {
+pub(super) fn encrypted_columns(file: &FileMetadata, footer: &Footer) -> Vec<String> {
     let variants = footer.encryption.iter().flat_map(|encryption| &encryption.variants);
     let roots = Vec::from_iter(variants.map(|variant| variant.root() as usize));
     let columns = file.root_data_type().children().iter();
@@ -202,7 +208,7 @@ fn checksums(file: &FileMetadata) -> Vec<u32> {
 }
 
 /// How many bytes at the end describe the file, and the last of them decoded.
-fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
+pub(super) fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
     let (length, rest) = end.split_last()?;
     let script = PostScript::decode(rest.get(rest.len().checked_sub((*length).into())?..)?).ok()?;
     let bytes = script.footer_length?.checked_add(script.metadata_length?)?;
@@ -211,7 +217,7 @@ fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
 
 /// The C++ writer, which pyarrow uses, gives a time before 1970 negative nanoseconds, and
 /// `orc-rust` reads those as decades or centuries. Java's writer has a later version.
-fn misread_columns(file: &FileMetadata, script: &PostScript) -> Vec<String> {
+pub(super) fn misread_columns(file: &FileMetadata, script: &PostScript) -> Vec<String> {
     let is_early = |index: &usize| {
         let stats =
             file.column_file_statistics().get(*index).and_then(|stats| stats.type_statistics());
