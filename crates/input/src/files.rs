@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use rowsmith_domain::expr::Expr;
 use rowsmith_domain::types::DataType;
 
 use crate::remedy::{Remedy, Wording};
@@ -33,6 +34,8 @@ pub(crate) struct Settings {
     pub(crate) types: Vec<(String, DataType)>,
     pub(crate) ignores_folder_names: bool,
     pub(crate) ignores_surplus: bool,
+    /// For a change feed, the expressions whose columns are no surplus, though the table lacks them.
+    pub(crate) steering: Option<Vec<Expr>>,
     pub(crate) keys: Vec<String>,
     pub(crate) wording: Wording,
 }
@@ -144,6 +147,13 @@ impl Files {
     #[doc(hidden)]
     pub fn keys(mut self, columns: Vec<String>) -> Self {
         self.settings.keys = columns;
+        self
+    }
+
+    /// Says that of the columns which the table lacks, the change uses just those in `expressions`.
+    #[doc(hidden)]
+    pub fn steered_by(mut self, expressions: Vec<Expr>) -> Self {
+        self.settings.steering = Some(expressions);
         self
     }
 

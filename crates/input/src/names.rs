@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use rowsmith_domain::expr::Expr;
 use rowsmith_domain::merge::Key;
 use rowsmith_domain::schema::find_column;
 use rowsmith_domain::types::{DataType, Field, ROW_ID};
@@ -60,6 +61,7 @@ pub(crate) struct Names {
     are_keys: bool,
     /// The names that were left out because the table lacks them, if that is asked for.
     surplus: Option<BTreeSet<String>>,
+    steering: Option<Vec<Expr>>,
     given_types: Vec<(String, DataType)>,
     wording: Wording,
 }
@@ -94,6 +96,7 @@ impl Names {
             are_keys: has_named_keys || matches!(purpose, Purpose::DeleteIds),
             purpose,
             surplus: settings.ignores_surplus.then(BTreeSet::new),
+            steering: settings.steering.clone(),
             given_types: settings.types.clone(),
             wording: settings.wording,
         };
@@ -126,6 +129,12 @@ impl Names {
         )
     }
 
+    /// Whether `name`, which the table lacks, is a column that the user wants left out of a feed.
+    fn is_surplus_of_feed(&self, name: &str) -> bool {
+        let is_unused = |all: &Vec<Expr>| !all.iter().any(|each| each.mentions(name.trim()));
+        self.surplus.is_some() && self.steering.as_ref().is_some_and(is_unused)
+    }
+
     /// The column that `name` means: the one spelled so, or the only one spelled much like it.
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
         let similar =
@@ -156,7 +165,7 @@ impl Names {
                 Err(Error::invalid(format!("column `{}` appears twice", self.columns[column].0)))
             }
             None if self.are_keys => Ok(None),
-            None if !self.takes_new_columns() => {
+            None if !self.takes_new_columns() || self.is_surplus_of_feed(name) => {
                 if let Some(surplus) = &mut self.surplus {
                     surplus.insert(name.to_owned());
                     return Ok(None);

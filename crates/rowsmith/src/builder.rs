@@ -148,8 +148,9 @@ impl WriteBuilder {
     pub async fn upsert(&self, rows: impl Into<Rows>, key: impl Into<UpsertKey>) -> Result<Staged> {
         let key = key.into();
         let purpose = key.purpose();
+        let rows = key.steering(rows.into());
         let upsert = |rows| app::stage(&self.handle, key.operation(rows));
-        rows.into().feed(&self.handle, purpose, upsert).await
+        rows.feed(&self.handle, purpose, upsert).await
     }
 
     /// Stages what [`Table::merge`](crate::Table::merge) would commit. Columns that it adds are

@@ -192,8 +192,9 @@ impl Table {
     ) -> Result<Outcome> {
         let key = key.into();
         let purpose = key.purpose();
+        let rows = key.steering(rows.into());
         let upsert = |rows| app::run(&self.handle, key.operation(rows));
-        rows.into().feed(&self.handle, purpose, upsert).await
+        rows.feed(&self.handle, purpose, upsert).await
     }
 
     /// Merges `source`, which may be another table's scan, in one snapshot.

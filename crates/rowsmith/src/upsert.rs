@@ -3,7 +3,7 @@
 use rowsmith_app::{Operation, Upsert};
 use rowsmith_input::Purpose;
 
-use crate::{Expr, Rows};
+use crate::{Expr, Rows, col};
 
 /// The columns by which an upsert finds a row, and how it reads its changes. A list of names
 /// converts to one.
@@ -61,6 +61,15 @@ impl UpsertKey {
             }
             _ => Purpose::Upsert,
         }
+    }
+
+    /// Tells the files of `rows` which of their columns count, besides the table's.
+    pub(crate) fn steering(&self, mut rows: Rows) -> Rows {
+        if !self.0.adds_columns {
+            let used = self.0.latest_by.iter().map(col).chain(self.0.delete_when.clone());
+            rows.files = rows.files.map(|files| Box::new(files.steered_by(used.collect())));
+        }
+        rows
     }
 
     pub(crate) fn operation(self, rows: Rows) -> Operation {

@@ -69,3 +69,29 @@ def test_surplus_columns_are_left_out_or_added_on_request(table, tmp_path, caplo
         table.delete(keys=rowsmith.read_files(file, ignore_surplus=True))
     table.append(file, add_columns=True)
     assert table.scan("size", where="id = 3").to_arrow()["size"].to_pylist() == [None, 7]
+
+
+def test_a_feed_loses_its_surplus_but_not_the_columns_that_steer_it(table, tmp_path, caplog):
+    file = tmp_path / "feed.csv"
+    file.write_text("id,label,seq,op,host\n1,dog,2,U,a\n1,pup,1,U,b\n2,,3,D,a\n")
+    feed = rowsmith.read_files(file, ignore_surplus=True)
+    table.upsert(feed, on="id", latest_by="seq", delete_when="op = 'D'")
+    assert "no such column: `host`" in caplog.text
+    assert table.scan().to_arrow().to_pydict() == {"id": [0, 1], "label": ["cat", "dog"]}
+
+
+def test_a_path_gives_the_ids_to_delete(table, tmp_path):
+    (tmp_path / "ids.txt").write_text("0\n2\n")
+    table.delete(tmp_path / "ids.txt")
+    assert table.scan().to_arrow()["id"].to_pylist() == [1]
+
+
+def test_numbers_in_json_strings_are_read_as_those_in_cells(path, tmp_path):
+    rowsmith.write(path, {"price": [1.0]})
+    file = tmp_path / "prices.jsonl"
+    file.write_text('{"price": "1,234"}\n')
+    with pytest.raises(rowsmith.InvalidInputError, match="can be read in two ways"):
+        rowsmith.write(path, file)
+    file.write_text('{"price": "1,234"}\n{"price": "0,5"}\n{"price": 2.125}\n{"price": -999}\n')
+    rowsmith.write(path, rowsmith.read_files(file, null="-999"))
+    assert rowsmith.open(path).scan().to_arrow()["price"].to_pylist() == [1, 1.234, 0.5, 2.125, None]

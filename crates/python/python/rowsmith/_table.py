@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 
 from rowsmith import _convert, _merge, _native, _values
-from rowsmith._files import Files
+from rowsmith._files import Files, read_files
 from rowsmith._handle import MESSAGE, Handle
 from rowsmith._indexes import Indexes
 from rowsmith._plan import Plan
@@ -170,7 +170,7 @@ class Table(Indexes, Sources, Upkeep, Versions):
 
     def delete(
         self,
-        row_ids: Iterable[int] | Files | None = None,
+        row_ids: Iterable[int] | Files | os.PathLike[str] | None = None,
         *,
         where: str | None = None,
         keys: Any = None,
@@ -181,7 +181,7 @@ class Table(Indexes, Sources, Upkeep, Versions):
         a row of `keys` in all its columns.
 
         An unknown id is an error; a deleted one, or an unknown key, is no change. The ids may be
-        the `_ROW_ID` column of a query's result, or in files, from `read_files`.
+        the `_ROW_ID` column of a query's result, or in files: a `Path` or `read_files(...)`.
         """
         if sum(given is not None for given in (row_ids, where, keys)) != 1:
             raise InvalidInputError("give either row ids, `where` or `keys`")
@@ -189,6 +189,8 @@ class Table(Indexes, Sources, Upkeep, Versions):
         if keys is not None:
             rows = _convert.source(keys, self._handle.types())
             return Result._from_native(native.change(True, None).delete_keys(rows))
+        if isinstance(row_ids, os.PathLike):
+            row_ids = read_files(row_ids)
         if isinstance(row_ids, Files):
             return Result._from_native(native.delete_listed(row_ids._checked))
         if where is None:
