@@ -14,7 +14,22 @@ use crate::{
 
 /// Makes writers, updaters and deleters, and the committer for their messages.
 ///
-/// Each keeps the settings that the builder had when it was made.
+/// Each keeps the settings that the builder had when it was made. Staging writes files that no
+/// reader sees yet, and describes them in messages. This makes one snapshot of two changes:
+///
+/// ```no_run
+/// use rowsmith::arrow::array::RecordBatch;
+///
+/// # async fn example(table: rowsmith::Table, batch: RecordBatch) -> rowsmith::Result<()> {
+/// let builder = table.write_builder();
+/// let mut writer = builder.writer().await?;
+/// writer.write(&batch).await?;
+/// let mut messages = writer.prepare().await?.messages;
+/// messages.extend(builder.deleter().await?.delete([3, 17]).await?.messages);
+/// builder.committer().commit(&messages).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct WriteBuilder {

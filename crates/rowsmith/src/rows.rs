@@ -13,6 +13,21 @@ use rowsmith_ports::Batches;
 use crate::{Error, Files, Result, Selection, SnapshotId};
 
 /// A stream of Arrow batches with their schema. What a scan returns, a write accepts.
+///
+/// ```no_run
+/// use futures::TryStreamExt;
+///
+/// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+/// let mut rows = table.scan().await?;
+/// while let Some(batch) = rows.try_next().await? {
+///     println!("{} more rows", batch.num_rows());
+/// }
+///
+/// let recent = table.scan().filter_sql("year = 2026")?.await?;
+/// rowsmith::write("wh/db.db/recent", recent).await?;
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "rows are read only as the stream is polled"]
 pub struct Rows {
     pub(crate) schema: SchemaRef,

@@ -210,6 +210,17 @@ impl Rowsmith {
 
     /// Creates a table as defined, with the catalog's `table-default.*` options for those that the
     /// definition leaves out. See [`TableDefinition::with_row_changes`].
+    ///
+    /// ```no_run
+    /// use rowsmith::{Field, Rowsmith, TableDefinition, TypeKind};
+    ///
+    /// # async fn example() -> rowsmith::Result<()> {
+    /// let columns = [Field::new("day", TypeKind::Date), Field::new("label", TypeKind::STRING)];
+    /// let definition = TableDefinition::new(columns).partition_by(["day"]).with_row_changes();
+    /// let table = Rowsmith::new().create("wh/db.db/labels", definition).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn create(&self, table: &str, definition: TableDefinition) -> Result<Table> {
         let handle = self.handle(table).await?;
         rowsmith_app::create(&handle, definition).await?;

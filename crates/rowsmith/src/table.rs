@@ -100,6 +100,17 @@ impl Table {
     }
 
     /// Replaces `what` with `rows`.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Files, Overwrite};
+    ///
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// // Only the partitions that the new rows fall in are replaced.
+    /// let outcome = table.overwrite(Files::new(["export/day=2026-03-01"]), Overwrite::Auto).await?;
+    /// println!("{} rows replaced in {:?}", outcome.changes.deleted, outcome.partitions);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn overwrite(&self, rows: impl Into<Rows>, what: Overwrite) -> Result<Outcome> {
         let load = |rows: Rows| app::load(&self.handle, rows.into_input(), Some(what), None, false);
         rows.into().feed(&self.handle, Purpose::Append, load).await
@@ -140,6 +151,14 @@ impl Table {
     ///
     /// A null key matches nothing, and two of `rows` that change one row are an error. Those that
     /// match none change nothing, and a warning counts them.
+    ///
+    /// ```no_run
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// let checked = rowsmith::Files::new(["checked.xlsx"]).sheet("Labels").ignore_surplus(true);
+    /// table.update_by_key(checked, ["id"]).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn update_by_key(
         &self,
         rows: impl Into<Rows>,
@@ -198,6 +217,19 @@ impl Table {
     }
 
     /// Merges `source`, which may be another table's scan, in one snapshot.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Clause, Merge, source, target};
+    ///
+    /// # async fn example(table: rowsmith::Table, staging: rowsmith::Table) -> rowsmith::Result<()> {
+    /// let is_newer = source("version").greater_than(target("version"));
+    /// let merge = Merge::on(["id"])
+    ///     .when_matched(Clause::update_all().when(is_newer))
+    ///     .when_not_matched(Clause::insert_all());
+    /// table.merge(staging.scan().await?, merge).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn merge(&self, source: impl Into<Rows>, merge: Merge) -> Result<Outcome> {
         let purpose = Purpose::Merge(merge.keys.clone());
         let run =
@@ -212,6 +244,17 @@ impl Table {
 
     /// Computes columns for all rows, in as many commits as it takes. Those made before a
     /// failure stay.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Assignments, Backfill};
+    ///
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// let lengths = Assignments::new().set_sql("letters = length(caption)")?;
+    /// // Under the same job name, a later call computes only the rows that are left.
+    /// table.backfill(Backfill::new(lengths).job("letters")).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn backfill(&self, request: Backfill) -> Result<Outcome> {
         app::backfill(&self.handle, &request).await
     }
@@ -243,6 +286,17 @@ impl Table {
     ///
     /// Where the table's options ask for it, this also makes the automatic tags that are due, and
     /// removes the partitions, tags, consumers and changelogs that have expired.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Compaction, Expiry, duration};
+    ///
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// table.compact(Compaction::new()).await?;
+    /// let freed = table.expire(Expiry::new().older_than(duration("7 d")?)).await?;
+    /// println!("{} bytes freed", freed.bytes);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn expire(&self, request: Expiry) -> Result<Freed> {
         Box::pin(app::expire(&self.handle, &request)).await
     }
@@ -296,6 +350,17 @@ impl Table {
 
     /// The best rows for `search`, best first, with [`SCORE`](crate::SCORE) after their columns.
     /// Rows that no index covers are searched too.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Index, Search, col};
+    ///
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// table.build_index(Index::on("caption").of_type("full-text")).await?;
+    /// let cats = Search::text("caption", "black cat").filter(col("split").equals("train"));
+    /// let best = table.search(cats.limit(5)).await?.into_batches().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn search(&self, search: Search) -> Result<Rows> {
         app::search(&self.handle, &search).await.map(Rows::read)
     }
@@ -351,6 +416,17 @@ impl Table {
     }
 
     /// Applies `changes`, in order, as one new version of the schema. No data file is rewritten.
+    ///
+    /// ```no_run
+    /// use rowsmith::{Field, SchemaChange, TypeKind};
+    ///
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// let add = SchemaChange::AddColumn(Field::new("score", TypeKind::Double));
+    /// let rename = SchemaChange::RenameColumn("text".into(), "caption".into());
+    /// table.alter([add, rename]).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn alter(&self, changes: impl IntoIterator<Item = SchemaChange>) -> Result<Schema> {
         app::alter(&self.handle, &Vec::from_iter(changes)).await
     }
