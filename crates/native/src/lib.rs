@@ -140,8 +140,8 @@ impl Executor for NativeExecutor {
 
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
         let encoding = parquet_encoding(job, &rowsmith_table::compacted_columns(job, pack))?;
-        rowsmith_table::compact(job, pack, self.workers, |group| {
-            update::copy(group, encoding.as_ref()?, self.workers)
+        rowsmith_table::compact(job, pack, self.workers, |group, least_copy| {
+            update::copy(group, encoding.as_ref()?, least_copy, self.workers)
         })
         .await
     }

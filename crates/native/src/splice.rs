@@ -10,15 +10,19 @@ use rowsmith_compute::{batch_of, convert};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::Fetched;
-use rowsmith_format::data::parquet::{Chunk, ColumnEncoder, LeafValues, LeafWriter, ParquetFile};
+use rowsmith_format::data::parquet::{
+    Chunk, ColumnEncoder, LeafValues, LeafWriter, Outline, ParquetFile,
+};
 use rowsmith_ports::arrow_types::{self, Nanos};
 
-/// One column of one row group, fetched whole, with the new values for it.
+/// One column of one row group, with the new values for it.
 pub(crate) struct Splice {
     pub(crate) file: Arc<ParquetFile>,
     pub(crate) fetched: Fetched,
     pub(crate) row_group: usize,
     pub(crate) leaves: Vec<usize>,
+    /// By leaf, which pages are left unread for the store to copy. Without one, all are fetched.
+    pub(crate) outlines: Vec<Option<Outline>>,
     /// By leaf, the stored bloom filter that stays true because no row changes. It is fetched too.
     pub(crate) blooms: Vec<Option<Range<u64>>>,
     pub(crate) stored: Field,
@@ -42,9 +46,7 @@ impl Splice {
 
     fn chunks(&self, encoder: &ColumnEncoder) -> Result<Option<Vec<Chunk>>> {
         let rows = self.file.row_groups()[self.row_group].clone();
-        let chunks =
-            self.leaves.iter().map(|leaf| self.file.chunk(&self.fetched, self.row_group, *leaf));
-        let chunks = chunks.collect::<Result<Vec<_>>>()?;
+        let Some(chunks) = self.old_chunks()? else { return Ok(None) };
         if !chunks.iter().all(|chunk| encoder.can_copy(chunk)) {
             return Ok(None);
         }
@@ -67,6 +69,15 @@ impl Splice {
         let mut leaves: Vec<Leaf> = chunks.into_iter().enumerate().map(plan).collect();
         self.encode_runs(&mut leaves, encoder)?;
         leaves.into_iter().map(Leaf::finish).collect::<Result<_>>().map(Some)
+    }
+
+    /// `None` if the footer has described their pages wrongly.
+    fn old_chunks(&self) -> Result<Option<Vec<Chunk>>> {
+        let chunk = |(leaf, outline): (&usize, &Option<Outline>)| match outline {
+            Some(outline) => outline.chunk(&self.file, &self.fetched),
+            None => self.file.chunk(&self.fetched, self.row_group, *leaf).map(Some),
+        };
+        self.leaves.iter().zip(&self.outlines).map(chunk).collect()
     }
 
     fn touches(&self, rows: &Range<u64>) -> bool {

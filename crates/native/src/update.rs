@@ -10,7 +10,9 @@ use rowsmith_domain::file::{DataFile, data_file_name};
 use rowsmith_domain::tracking::rewritten_columns;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_format::data::parquet::{Chunk, ColumnWriter, Encoder, ParquetFile, RowGroup};
+use rowsmith_format::data::parquet::{
+    Chunk, ColumnWriter, Encoder, Outline, ParquetFile, RowGroup,
+};
 use rowsmith_format::data::{Block, Encoding, OpenFile, positions};
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_ports::{Cells, FileEdit, Job, Output};
@@ -64,9 +66,12 @@ pub(crate) async fn edit_file(
 pub(crate) fn copy<'a>(
     reader: &'a GroupReader,
     encoding: &Arc<Encoding>,
+    least_copy: Option<u64>,
     workers: Workers,
 ) -> Option<Blocks<'a>> {
-    copy_without(reader, RoaringBitmap::new(), encoding, workers)
+    let mut copier = Copier::new(reader, encoding, workers)?;
+    copier.least_copy = least_copy;
+    copier.kept_blocks()
 }
 
 /// The group's row groups without the rows `left_out`, if they can be copied, are large enough to
@@ -79,10 +84,7 @@ pub(crate) fn copy_without<'a>(
 ) -> Option<Blocks<'a>> {
     let mut copier = Copier::new(reader, encoding, workers)?;
     copier.removal = Removal::new(left_out);
-    let most_rows = copier.row_groups.iter().map(|rows| rows.end - rows.start).max()?;
-    let is_worth_keeping = most_rows >= WORTH_KEEPING.0 || copier.largest >= WORTH_KEEPING.1;
-    (is_worth_keeping && most_rows <= encoding.settings().file_rows)
-        .then(|| copier.blocks(Patches::none()))
+    copier.kept_blocks()
 }
 
 struct Copier<'a> {
@@ -97,6 +99,8 @@ struct Copier<'a> {
     /// Which column of a patch belongs to each column of the file, if one does.
     patched: Vec<Option<usize>>,
     removal: Removal,
+    /// The fewest bytes of pages that are worth leaving unread, if the store can copy them.
+    least_copy: Option<u64>,
 }
 
 impl<'a> Copier<'a> {
@@ -112,6 +116,7 @@ impl<'a> Copier<'a> {
             row_groups: Vec::new(),
             largest: 0,
             removal: Removal::default(),
+            least_copy: None,
         };
         let columns = 0..copier.encoding.columns().len();
         let copyable = columns.clone().filter_map(|column| copier.copyable(column));
@@ -132,18 +137,27 @@ impl<'a> Copier<'a> {
     }
 
     /// Stages its columns with the new values of `cells`, beside the file that they came from.
-    async fn write(self, job: &Job, cells: &Cells) -> Result<DataFile> {
+    async fn write(mut self, job: &Job, cells: &Cells) -> Result<DataFile> {
         let group = &job.plan.groups[cells.rows.group];
         let name = data_file_name(&job.settings.file_prefix, &job.settings, job.ids.next());
         let mut sink =
             FileSink::create(job, &self.encoding, &group.place(), &name, Some(&group.anchor))
                 .await?;
+        self.least_copy = sink.least_copy();
         let workers = self.workers;
         let mut blocks = self.blocks(Patches::new(cells.rows.positions.clone(), cells.values()));
         while let Some(block) = blocks.try_next().await? {
             sink.append(block).await?;
         }
         sink.finish(workers).await
+    }
+
+    /// Its row groups without new values, if they are large enough to keep and fit a file.
+    fn kept_blocks(self) -> Option<Blocks<'a>> {
+        let most_rows = self.row_groups.iter().map(|rows| rows.end - rows.start).max()?;
+        let is_worth_keeping = most_rows >= WORTH_KEEPING.0 || self.largest >= WORTH_KEEPING.1;
+        let fits = most_rows <= self.encoding.settings().file_rows;
+        (is_worth_keeping && fits).then(|| self.blocks(Patches::none()))
     }
 
     fn blocks(self, mut patches: Patches) -> Blocks<'a> {
@@ -199,20 +213,42 @@ impl<'a> Copier<'a> {
             return Ok(None);
         };
         let leaves = file.leaves(&stored.name);
-        let is_untouched = patch.count(rows) + self.removal.count(rows) == 0;
+        let touches = |rows: &Range<u64>| patch.count(rows) + self.removal.count(rows) > 0;
+        let is_untouched = !touches(rows);
         let blooms = Vec::from_iter(leaves.iter().enumerate().map(|(number, leaf)| {
             let is_kept = is_untouched && self.encoder.columns()[column].has_bloom(number);
             if is_kept { file.bloom_range(row_group, *leaf) } else { None }
         }));
-        let pages = leaves.iter().map(|leaf| file.chunk_range(row_group, *leaf));
-        let ranges = pages.chain(blooms.iter().flatten().cloned());
-        let fetched = file.source().fetch(ranges.collect()).await?;
+        let mut ranges = Vec::from_iter(blooms.iter().flatten().cloned());
+        let mut outlines: Vec<Option<Outline>> = Vec::new();
+        for (number, leaf) in leaves.iter().enumerate() {
+            let makes_bloom =
+                self.encoder.columns()[column].has_bloom(number) && blooms[number].is_none();
+            // Leaves are decoded together, also for rows in which only another's page changes.
+            let needs_all_pages = makes_bloom || (!is_untouched && leaves.len() > 1);
+            let mut outline = None;
+            if let Some(least_copy) = self.least_copy
+                && !needs_all_pages
+            {
+                outline = file.outline(row_group, *leaf);
+                if !is_untouched && let Some(outline) = &mut outline {
+                    outline.read_for(touches, least_copy);
+                }
+            }
+            match &outline {
+                Some(outline) => ranges.extend(outline.ranges()),
+                None => ranges.push(file.chunk_range(row_group, *leaf)),
+            }
+            outlines.push(outline);
+        }
+        let fetched = file.source().fetch(ranges).await?;
         let (file, stored, patch) = (Arc::clone(file), stored.clone(), patch.clone());
         let splice = Splice {
             file,
             fetched,
             row_group,
             leaves,
+            outlines,
             blooms,
             stored,
             patch,

@@ -9,6 +9,11 @@ use rowsmith_domain::location::{Location, TableRef};
 use rowsmith_domain::options::Options;
 use rowsmith_domain::{Error, Result};
 
+use crate::StoredRange;
+
+/// How much of a stored range is in memory at a time, where it must be read to be copied.
+const COPY_STEP_BYTES: u64 = 4 << 20;
+
 /// Reads and writes whole files and parts of them.
 ///
 /// An implementation must:
@@ -100,6 +105,24 @@ impl StoredFile {
 pub trait Upload: Send {
     /// Appends `pieces`. It may return before they are stored, but holds a bounded amount.
     async fn append(&mut self, pieces: Vec<Bytes>) -> Result<()>;
+
+    /// Appends a range of another file of the same storage. That file must stay as it is until this
+    /// one is finished, and a failure to read it may show only then.
+    ///
+    /// By default the bytes are read and appended.
+    async fn copy(&mut self, mut stored: StoredRange) -> Result<()> {
+        while stored.size() > 0 {
+            let bytes = stored.split_to(COPY_STEP_BYTES).read().await?;
+            self.append(vec![bytes]).await?;
+        }
+        Ok(())
+    }
+
+    /// The size from which [`copy`](Self::copy) may spare a range the way through this process.
+    /// With `None`, the default, Rowsmith reads and appends all bytes itself.
+    fn least_copy(&self) -> Option<u64> {
+        None
+    }
 
     /// Makes the file appear, whole.
     async fn finish(self: Box<Self>) -> Result<()>;

@@ -137,7 +137,8 @@ pub mod ports {
         Authorizer, Batches, BlobAccess, BlobConsumer, BlobSource, BranchStart, ByteStream,
         Catalog, Cells, ChangeSet, Clock, Dispatch, Executor, FileEdit, Ids, Item, Job, Output,
         Progress, Publication, Publish, ReadRequest, Readiness, RowWriter, Scratch, ScratchFile,
-        Storage, StorageFactory, StorageSource, StoredFile, Upload, Values, Work, WriteRequest,
+        Storage, StorageFactory, StorageSource, StoredFile, StoredRange, Upload, Values, Work,
+        WriteRequest,
     };
     pub use uuid::Uuid;
 }

@@ -1,16 +1,20 @@
 //! Rowsmith's storage: local files, and object stores through the `object_store` crate.
 
+mod assembly;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod create;
 mod failures;
 mod local;
+mod multipart;
 mod ranges;
 mod remote;
 mod single;
 mod stores;
 mod upload;
 
+#[doc(hidden)]
+pub use assembly::PartCopier;
 pub use single::ObjectStorage;
 pub use stores::Stores;
 

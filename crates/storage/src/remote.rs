@@ -16,16 +16,22 @@ use rowsmith_domain::options::Secrets;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Storage, StoredFile, Upload};
 
+use crate::assembly::Copying;
 use crate::failures::{ends_early, store_failure};
-use crate::upload::PartUpload;
+use crate::multipart::Multiparts;
+use crate::upload::{Aborts, PartUpload};
 
 #[derive(Clone)]
 pub(crate) struct RemoteStorage {
     pub(crate) store: Arc<dyn ObjectStore>,
+    pub(crate) multiparts: Multiparts,
+    pub(crate) copying: Option<Copying>,
+    pub(crate) aborts: Aborts,
     /// A client whose every put fails on a file that exists, if `store` cannot ask for that.
     pub(crate) creator: Option<Arc<dyn ObjectStore>>,
     /// Whether a create is known to fail on a file that exists. Some stores ignore the condition.
     pub(crate) is_proven: Arc<AtomicBool>,
+    /// Whether a create only looks first whether the file exists.
     pub(crate) is_unconditional: bool,
     pub(crate) secrets: Secrets,
 }
@@ -33,18 +39,27 @@ pub(crate) struct RemoteStorage {
 impl RemoteStorage {
     /// An empty file system in memory, which its clones share.
     pub(crate) fn memory() -> Self {
-        Self { is_proven: Arc::new(true.into()), ..Self::new(Arc::new(InMemory::new()), false) }
+        let store = Arc::new(InMemory::new());
+        let multiparts = Multiparts::new(store.clone());
+        Self { is_proven: Arc::new(true.into()), ..Self::new(store, multiparts) }
     }
 
-    /// With `is_unconditional`, a create only looks first whether the file exists.
-    pub(crate) fn new(store: Arc<dyn ObjectStore>, is_unconditional: bool) -> Self {
+    pub(crate) fn new(store: Arc<dyn ObjectStore>, multiparts: Multiparts) -> Self {
         Self {
             store,
+            multiparts,
+            copying: None,
+            aborts: Aborts::default(),
             creator: None,
             is_proven: Arc::default(),
-            is_unconditional,
+            is_unconditional: false,
             secrets: Secrets::default(),
         }
+    }
+
+    /// The store's copy of a range, unless it has none or has refused it.
+    pub(crate) fn copying(&self) -> Option<&Copying> {
+        self.copying.as_ref().filter(|copying| !copying.is_refused())
     }
 
     pub(crate) async fn put(&self, file: &Location, content: PutPayload) -> Result<()> {
@@ -150,6 +165,7 @@ impl Storage for RemoteStorage {
     }
 
     async fn delete(&self, file: &Location) -> Result<()> {
+        self.aborts.wait_for(file).await;
         match self.store.delete(&path(file)?).await.map_err(|error| self.failure(file, error)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             other => other,

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use object_store::ObjectStore;
+use object_store::multipart::MultipartStore;
 use rowsmith_domain::Result;
 use rowsmith_domain::location::Location;
 use rowsmith_ports::{Storage, StoredFile, Upload};
 
+use crate::assembly::{Copying, PartCopier};
 use crate::local::LocalStorage;
+use crate::multipart::Multiparts;
 use crate::remote::RemoteStorage;
 
 /// Files on the local file system, or in memory.
@@ -26,6 +30,18 @@ impl ObjectStorage {
     /// An empty file system in memory, which its clones share.
     pub fn memory() -> Self {
         Self(Arc::new(RemoteStorage::memory()))
+    }
+
+    /// For Rowsmith's tests: `store`, which takes and copies `parts` of `part_bytes`.
+    #[doc(hidden)]
+    pub fn in_parts(
+        store: Arc<dyn ObjectStore>,
+        parts: Arc<impl MultipartStore + PartCopier>,
+        part_bytes: u64,
+    ) -> Self {
+        let multiparts = Multiparts::of_size(parts.clone(), part_bytes);
+        let copying = Some(Copying::new(parts));
+        Self(Arc::new(RemoteStorage { copying, ..RemoteStorage::new(store, multiparts) }))
     }
 }
 

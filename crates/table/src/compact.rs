@@ -28,12 +28,13 @@ pub fn compacted_columns(job: &Job, pack: &Pack) -> Vec<Field> {
 
 /// Stages what replaces `pack`.
 ///
-/// `copy` may give the blocks of a whole group in a quicker way than by decoding its rows.
+/// `copy` may give the blocks of a whole group in a quicker way than by decoding its rows. It
+/// also gets the new file's [`least_copy`](crate::FileSink::least_copy).
 pub async fn compact(
     job: &Job,
     pack: &Pack,
     workers: Workers,
-    copy: impl Fn(&GroupReader) -> Option<Blocks<'_>> + Sync,
+    copy: impl Fn(&GroupReader, Option<u64>) -> Option<Blocks<'_>> + Sync,
 ) -> Result<Vec<Output>> {
     if let Some(level) = pack.level {
         return crate::keyed::compact(job, pack, level, workers).await;
@@ -43,7 +44,7 @@ pub async fn compact(
         DedicatedWriter::new(job, &columns, workers)?.map(DedicatedWriter::without_rolling);
     let (mut writer, may_copy) =
         (RollingWriter::new(job, &columns, workers)?.without_rolling(), dedicated.is_none());
-    let can_copy = |reader: &GroupReader| may_copy && copy(reader).is_some();
+    let can_copy = |reader: &GroupReader| may_copy && copy(reader, None).is_some();
     let opening = Vec::from_iter(
         pack.groups
             .iter()
@@ -58,7 +59,10 @@ pub async fn compact(
                     None => writer.write_to(&place, &batch).await?,
                 }
             }
-        } else if let Some(mut blocks) = copy(&reader) {
+            continue;
+        }
+        let least_copy = writer.least_copy(&place).await?;
+        if let Some(mut blocks) = copy(&reader, least_copy) {
             while let Some(block) = blocks.try_next().await? {
                 writer.write_block(&place, block).await?;
             }

@@ -228,6 +228,15 @@ impl RollingWriter {
         self.append_all_but(0).await
     }
 
+    /// What [`FileSink::least_copy`] says of the file of a bucket that is about to get rows.
+    pub(crate) async fn least_copy(&mut self, place: &BucketRef) -> Result<Option<u64>> {
+        let number = self.number_of(place);
+        let sink = self.sink_for(number, 0).await?;
+        let least = sink.least_copy();
+        self.open.push_back((number, sink));
+        Ok(least)
+    }
+
     /// Completes the one file of a writer that does not roll, if it got any rows.
     pub(crate) async fn finish_one(mut self) -> Result<Option<DataFile>> {
         let file =

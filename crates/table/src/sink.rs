@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use bytes::Bytes;
 use rowsmith_compute::datums::observe;
 use rowsmith_domain::Result;
 use rowsmith_domain::bucket::BucketRef;
@@ -11,7 +10,7 @@ use rowsmith_domain::file::DataFile;
 use rowsmith_domain::options::FileIndex;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_format::data::{Block, Encoding, Layout};
-use rowsmith_ports::{Job, Upload};
+use rowsmith_ports::{Job, Piece, Pieces, Upload};
 
 use crate::destination::Destination;
 use crate::{Workers, file_index};
@@ -80,6 +79,11 @@ impl FileSink {
         self.rows
     }
 
+    /// The fewest bytes of pages that are worth leaving unread, if the store can copy them.
+    pub fn least_copy(&self) -> Option<u64> {
+        self.upload.least_copy()
+    }
+
     /// Appends `block`.
     pub async fn append(&mut self, mut block: Block) -> Result<()> {
         self.rows += block.rows();
@@ -95,7 +99,7 @@ impl FileSink {
     /// Completes the file, and describes it for a manifest.
     pub async fn finish(mut self, workers: Workers) -> Result<DataFile> {
         let (footer, stats) = self.layout.finish()?;
-        self.send(vec![footer]).await?;
+        self.send(vec![footer].into()).await?;
         self.upload.finish().await?;
         let mut file = self.destination.describe(
             &self.job,
@@ -111,8 +115,14 @@ impl FileSink {
         Ok(file)
     }
 
-    async fn send(&mut self, pieces: Vec<Bytes>) -> Result<()> {
-        self.size += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
-        self.upload.append(pieces).await
+    async fn send(&mut self, pieces: Pieces) -> Result<()> {
+        self.size += pieces.size();
+        for piece in pieces.into_vec() {
+            match piece {
+                Piece::Held(held) => self.upload.append(held).await?,
+                Piece::Stored(stored) => self.upload.copy(stored).await?,
+            }
+        }
+        Ok(())
     }
 }

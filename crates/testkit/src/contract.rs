@@ -1,7 +1,9 @@
 //! What every storage must do. [`storage_contract!`](crate::storage_contract) runs all of it.
 
+use std::sync::Arc;
+
 use rowsmith::ErrorKind;
-use rowsmith::ports::{Bytes, Location, Storage};
+use rowsmith::ports::{Bytes, Location, Storage, StoredRange};
 
 use crate::refused;
 
@@ -24,6 +26,15 @@ macro_rules! storage_contract {
                 takes_names_literally,
                 creates_and_removes_directories
             );
+
+            #[test]
+            $(#[$attribute])?
+            fn copies_ranges_into_an_upload() {
+                $crate::block_on(async {
+                    let place = $place;
+                    $crate::contract::copies_ranges_into_an_upload(&place.0, &place.1).await;
+                });
+            }
         }
     };
     ([$(#[$attribute:meta])?] $place:expr; $case:ident $(, $rest:ident)*) => {
@@ -43,9 +54,9 @@ macro_rules! storage_contract {
 /// A place for [`storage_contract!`](crate::storage_contract) in a temporary folder.
 pub fn in_folder(
     storage: impl Storage + 'static,
-) -> (Box<dyn Storage>, Location, tempfile::TempDir) {
+) -> (Arc<dyn Storage>, Location, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    (Box::new(storage), Location::new(folder.path().to_str().unwrap()), folder)
+    (Arc::new(storage), Location::new(folder.path().to_str().unwrap()), folder)
 }
 
 const CONTENT: Bytes = Bytes::from_static(b"0123456789");
@@ -137,6 +148,33 @@ pub async fn shows_an_upload_only_when_finished(storage: &dyn Storage, root: &Lo
     drop(dropped);
     assert_eq!(storage.list(root).await.unwrap(), ["kept"]);
     assert!(storage.read(&root.join("kept")).await.unwrap() == pieces.concat());
+}
+
+/// Ranges of another file take their places among new bytes, and nothing else stays behind.
+pub async fn copies_ranges_into_an_upload(storage: &Arc<dyn Storage>, root: &Location) {
+    let directory = root.join("p=é %2F+");
+    let old = directory.join("old");
+    let content = Bytes::from(Vec::from_iter(0..=250).repeat(25_000));
+    storage.write(&old, content.clone()).await.unwrap();
+    let stored = |range| StoredRange::new(Arc::clone(storage), old.clone(), range);
+
+    let mut upload = storage.upload(&directory.join("new")).await.unwrap();
+    upload.copy(stored(7..6_200_000)).await.unwrap();
+    upload.append(vec![CONTENT]).await.unwrap();
+    upload.copy(stored(100..1_500_000)).await.unwrap();
+    upload.finish().await.unwrap();
+    let expected = [&content[7..6_200_000], &CONTENT[..], &content[100..1_500_000]].concat();
+    assert!(storage.read(&directory.join("new")).await.unwrap() == expected);
+
+    let past_the_end = async {
+        let mut upload = storage.upload(&directory.join("long")).await?;
+        upload.copy(stored(6_200_000..6_300_000)).await?;
+        upload.finish().await
+    };
+    refused(past_the_end.await, ErrorKind::Corrupt, "old");
+    let mut names = storage.list(&directory).await.unwrap();
+    names.sort();
+    assert_eq!(names, ["new", "old"]);
 }
 
 /// A name is neither encoded nor decoded.

@@ -14,6 +14,7 @@ mod json;
 mod model;
 mod sandbox;
 mod three_way;
+mod tiny_parts;
 
 pub use faults::{Call, Fault, FaultyStorage};
 pub use json::{batch, batch_of, columns, to_json};
@@ -22,3 +23,4 @@ pub use sandbox::{
     Sandbox, assert_clean, block_on, files_below, on_both_executors, on_executor, read, refused,
 };
 pub use three_way::three_way;
+pub use tiny_parts::TinyParts;

@@ -14,4 +14,5 @@ mod merging;
 mod results;
 mod row_tracking;
 mod saved_values;
+pub(crate) mod server_splicing;
 mod splicing;

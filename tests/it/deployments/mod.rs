@@ -3,6 +3,7 @@
 mod defaults;
 mod grants;
 mod names;
+mod part_copies;
 mod partitions;
 mod present_grants;
 pub(crate) mod rest;

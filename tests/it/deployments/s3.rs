@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, BinaryArray, Int32Array, RecordBatch};
 use rowsmith::adapters::Stores;
 use rowsmith::ports::{Location, Storage, StorageFactory, TableRef};
 use rowsmith::{Compaction, ErrorKind, Options, Rowsmith, SnapshotId, TableDefinition};
@@ -11,6 +12,8 @@ use rowsmith_testkit::{
     on_both_executors, read, refused,
 };
 use serde_json::json;
+
+use crate::support::proxy::CountingProxy;
 
 async fn storage() -> (Arc<dyn Storage>, Location) {
     let root = Location::new(&minio::fresh_directory());
@@ -46,6 +49,40 @@ fn scattered_ranges_are_read_across_gaps_of_any_size() {
                 ranges.iter().map(|range| &content[usize::try_from(range.start).unwrap()..][..100]);
             assert_eq!(storage.read_ranges(&file, &ranges).await.unwrap(), Vec::from_iter(wanted));
         }
+    });
+}
+
+#[test]
+#[ignore = "needs ROWSMITH_S3_ENDPOINT"]
+fn one_changed_row_moves_little_more_than_one_part() {
+    const ROWS: i32 = 6_000;
+    let value = |n: i32| n.to_le_bytes().repeat(1 << 10);
+    let k: ArrayRef = Arc::new(Int32Array::from_iter_values(0..ROWS));
+    let v: ArrayRef = Arc::new(BinaryArray::from_iter_values((0..ROWS).map(value)));
+    let rows = RecordBatch::try_from_iter([("k", k), ("v", v)]).unwrap();
+    let mut options = minio::options();
+    let proxy = CountingProxy::before(&options["s3.endpoint"]);
+    options.insert("s3.endpoint".to_owned(), proxy.url());
+    // Its 23 MiB lie in chunks that are smaller than a part, with another column between them.
+    let definition = TableDefinition::new(columns("k INT, v BYTES"))
+        .option("file.compression", "none")
+        .option("parquet.enable.dictionary", "false")
+        .option("parquet.block.size", "4 mb");
+    block_on(async {
+        let session = Rowsmith::new().with_catalog_options(options).unwrap();
+        let root = minio::fresh_directory();
+        let table = session.create(&root, definition.with_row_changes()).await.unwrap();
+        table.append(rows).await.unwrap();
+        assert!(proxy.take_counts()[1] > 23 << 20);
+
+        table.update(batch("_ROW_ID BIGINT, v BYTES", json!([[3500, null]]))).await.unwrap();
+        let moved = proxy.take_counts();
+        assert!(moved.iter().all(|bytes| *bytes < 9 << 20), "{moved:?}");
+        let found = table.scan().columns(["v"]).await.unwrap().into_batches().await.unwrap();
+        let found = arrow::compute::concat_batches(&found[0].schema(), &found).unwrap();
+        let expected = BinaryArray::from_iter((0..ROWS).map(|n| (n != 3500).then(|| value(n))));
+        assert!(found.column(0).as_any().downcast_ref() == Some(&expected));
+        assert_clean(&table).await;
     });
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod disk;
 pub(crate) mod iceberg;
+pub(crate) mod proxy;
 mod steps;
 pub(crate) mod store;
 pub(crate) mod surgery;

@@ -9,16 +9,20 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use rowsmith::adapters::{NativeExecutor, ObjectStorage};
+use rowsmith::ports::Storage;
 use rowsmith::{Comparison, Field, Rows, Rowsmith, SchemaChange, Table, TableDefinition, col};
 use rowsmith_compute::conform::Conformer;
 use rowsmith_compute::datums::datum_at;
 use rowsmith_domain::bucket::{BucketCount, BucketFunction};
 use rowsmith_domain::zone::Zone;
 use rowsmith_testkit::generate::{row, seeded};
-use rowsmith_testkit::{Model, assert_clean, batch_of, block_on, columns, read, to_json};
+use rowsmith_testkit::{
+    Model, TinyParts, assert_clean, batch_of, block_on, columns, read, to_json,
+};
 use serde_json::{Value, json};
 
 use crate::PORTABLE_TYPES;
+use crate::changing::server_splicing::data_files;
 
 /// The first column is the one that filters test.
 const SPEC: &str = "n INT, text STRING, flag BOOLEAN NOT NULL, wide DOUBLE, huge DECIMAL(20, 2), at TIMESTAMP(9), \
@@ -131,11 +135,21 @@ async fn apply(table: &Table, model: &mut Model, columns: &[Field], step: &Step)
     }
 }
 
-/// Runs `steps`, taking turns among `executors`, and holds every way of reading against the model.
 async fn check_history(spec: &str, options: &[(&str, &str)], executors: &[&str], steps: &[Step]) {
+    check_history_on(Arc::new(ObjectStorage::memory()), spec, options, executors, steps).await;
+}
+
+/// Runs `steps`, taking turns among `executors`, and holds every way of reading against the model.
+async fn check_history_on(
+    storage: Arc<dyn Storage>,
+    spec: &str,
+    options: &[(&str, &str)],
+    executors: &[&str],
+    steps: &[Step],
+) {
     let columns = columns(spec);
     let session = Rowsmith::new()
-        .with_storage(Arc::new(ObjectStorage::memory()))
+        .with_storage(storage)
         .with_native_executor(Arc::new(NativeExecutor::with_cores(3)));
     let definition = options
         .iter()
@@ -195,6 +209,25 @@ proptest! {
                 block_on(check_history(PORTABLE_TYPES, &options, &[executor], &steps));
             }
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn files_that_the_store_assembles_are_those_that_we_would_send(
+        options in layouts(),
+        steps in steps(SPEC),
+        part_bytes in 60..400_u64,
+    ) {
+        let parts = TinyParts::new(part_bytes);
+        let files = [parts.storage(), Arc::new(ObjectStorage::memory())].map(|storage| {
+            block_on(check_history_on(storage.clone(), SPEC, &options, &["native"], &steps));
+            block_on(data_files(&*storage, "/db.db/t"))
+        });
+        prop_assert!(files[0] == files[1]);
+        prop_assert_eq!(parts.open_uploads(), 0);
     }
 }
 

@@ -10,7 +10,7 @@ use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::metadata::{CONCURRENT_FILES, Metadata};
-use rowsmith_ports::{Progress, Storage, Upload};
+use rowsmith_ports::{Progress, Storage, StoredRange, Upload};
 
 use super::Opened;
 use super::expired::explain;
@@ -168,6 +168,19 @@ impl Upload for WatchedUpload {
             Some(upload) => upload.append(pieces).await,
             None => Ok(()),
         }
+    }
+
+    async fn copy(&mut self, stored: StoredRange) -> Result<()> {
+        check_cancelled(self.progress.as_ref())?;
+        self.progress.bytes(stored.size());
+        match &mut self.upload {
+            Some(upload) => upload.copy(stored).await,
+            None => Ok(()),
+        }
+    }
+
+    fn least_copy(&self) -> Option<u64> {
+        self.upload.as_ref()?.least_copy()
     }
 
     async fn finish(self: Box<Self>) -> Result<()> {

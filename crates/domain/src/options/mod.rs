@@ -193,6 +193,8 @@ pub struct Settings {
     pub fsync: bool,
     /// `rowsmith.retry-timeout`.
     pub retry_timeout: Duration,
+    /// `rowsmith.server-copy`.
+    pub server_copy: bool,
     /// `rowsmith.unconditional-put`.
     pub unconditional_put: bool,
     /// All of `data-file.external-paths`.
@@ -273,6 +275,7 @@ impl Settings {
             memory_limit: size("rowsmith.memory-limit")?.unwrap_or(256 * MIB),
             fsync: flag("rowsmith.fsync", true)?,
             retry_timeout: period("rowsmith.retry-timeout", 180_000)?,
+            server_copy: flag("rowsmith.server-copy", true)?,
             unconditional_put: flag("rowsmith.unconditional-put", false)?,
             external_roots: external::roots(&read),
             written_roots: external::written_roots(&read)?,

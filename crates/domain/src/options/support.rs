@@ -7,13 +7,14 @@ use super::{Options, TABLE};
 use crate::location::check_name;
 use crate::{Error, Result};
 
-const OWN_NAMES: [&str; 8] = [
+const OWN_NAMES: [&str; 9] = [
     DROP_STALE,
     "rowsmith.executor",
     "rowsmith.fsync",
     "rowsmith.memory-limit",
     crate::snapshot::MESSAGE,
     "rowsmith.retry-timeout",
+    "rowsmith.server-copy",
     "rowsmith.unconditional-put",
     "rowsmith.update-strategy",
 ];

@@ -9,6 +9,7 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Pieces;
 
 use super::avro::AvroLayout;
 use super::not_built;
@@ -51,7 +52,7 @@ impl Block {
 /// Lays blocks out as one file.
 pub trait Layout: Send {
     /// The bytes that `block` adds.
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>>;
+    fn append(&mut self, block: Block) -> Result<Pieces>;
 
     /// The last bytes, and each column's statistics if the format has them at hand.
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)>;

@@ -23,7 +23,7 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::Storage;
+use rowsmith_ports::{Storage, StoredRange};
 
 pub use self::encoding::{Block, Encoding, Layout, Run};
 use self::encoding::{Part, wrong_block};
@@ -75,12 +75,23 @@ impl Source {
     /// Reads `ranges`, joining those that touch.
     pub async fn fetch(&self, ranges: Vec<Range<u64>>) -> Result<Fetched> {
         let ranges = fetched::joined(ranges);
-        if let Some(range) = ranges.iter().find(|r| r.start > r.end || r.end > self.size) {
+        if let Some(range) = ranges.iter().find(|range| !self.has(range)) {
             return self.decoding(|| Err(Error::corrupt(format!("it has no bytes {range:?}"))));
+        }
+        if ranges.is_empty() {
+            return Ok(Fetched::new(self.size, &ranges, Vec::new()));
         }
         let pieces =
             required(&self.location, self.storage.read_ranges(&self.location, &ranges).await)?;
         Ok(Fetched::new(self.size, &ranges, pieces))
+    }
+
+    fn has(&self, range: &Range<u64>) -> bool {
+        range.start <= range.end && range.end <= self.size
+    }
+
+    fn unread(&self, range: Range<u64>) -> StoredRange {
+        StoredRange::new(Arc::clone(&self.storage), self.location.clone(), range)
     }
 
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {

@@ -121,7 +121,7 @@ pub(super) fn choose(
 }
 
 /// As `object_store` reads a switch.
-fn is_true(switch: &str) -> bool {
+pub(super) fn is_true(switch: &str) -> bool {
     ["1", "true", "on", "yes", "y"].contains(&switch.to_lowercase().as_str())
 }
 

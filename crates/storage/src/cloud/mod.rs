@@ -8,19 +8,23 @@ mod gcs;
 mod given;
 mod http;
 mod oss;
+mod part_copy;
 mod s3;
 
 use std::sync::Arc;
 
 use object_store::limit::LimitStore;
+use object_store::multipart::MultipartStore;
 use object_store::{ObjectStore, RetryConfig};
 use rowsmith_domain::options::{Options, Secrets, Settings};
 use rowsmith_domain::{Error, Result};
 
 use self::http::Transport;
+use crate::assembly::Copying;
+use crate::multipart::Multiparts;
 use crate::remote::RemoteStorage;
 
-/// How many requests one client has under way at most.
+/// How many requests one client has under way at most, beside those for parts.
 const REQUESTS: usize = 64;
 /// How the environment variables of the clouds start.
 const VARIABLES: [&str; 5] = ["AWS_", "AZURE_", "GOOGLE_", "OSS_", "ALIBABA_CLOUD_"];
@@ -28,14 +32,21 @@ const VARIABLES: [&str; 5] = ["AWS_", "AZURE_", "GOOGLE_", "OSS_", "ALIBABA_CLOU
 /// The clients of one bucket.
 struct Clients {
     store: Arc<dyn ObjectStore>,
+    multiparts: Multiparts,
+    copying: Option<Copying>,
     /// One whose every put fails on a file that exists, for a store without the usual condition.
     creator: Option<Arc<dyn ObjectStore>>,
 }
 
 impl Clients {
-    fn of(built: object_store::Result<impl ObjectStore>) -> Result<Self> {
-        let store = LimitStore::new(built.map_err(Error::invalid_from)?, REQUESTS);
-        Ok(Self { store: Arc::new(store), creator: None })
+    fn of(built: object_store::Result<impl ObjectStore + MultipartStore>) -> Result<Self> {
+        Ok(Self::sharing(Arc::new(built.map_err(Error::invalid_from)?)))
+    }
+
+    fn sharing(store: Arc<impl ObjectStore + MultipartStore>) -> Self {
+        let multiparts = Multiparts::new(store.clone());
+        let store = Arc::new(LimitStore::new(store, REQUESTS));
+        Self { store, multiparts, copying: None, creator: None }
     }
 }
 
@@ -62,11 +73,17 @@ pub(crate) fn connect(
     let mut all = options.clone();
     all.extend(VARIABLES.into_iter().flat_map(variables));
     let secrets = Secrets::of(&all);
-    let Clients { store, creator } = clients.map_err(|source| {
+    let Clients { store, multiparts, copying, creator } = clients.map_err(|source| {
         let error = Error::new(source.kind(), secrets.hidden_in(&source)).within(origin);
         secrets.with_source(error, source)
     })?;
-    Ok(RemoteStorage { creator, secrets, ..RemoteStorage::new(store, settings.unconditional_put) })
+    Ok(RemoteStorage {
+        copying: if settings.server_copy { copying } else { None },
+        creator,
+        is_unconditional: settings.unconditional_put,
+        secrets,
+        ..RemoteStorage::new(store, multiparts)
+    })
 }
 
 /// The environment variables that start with `prefix` and are not blank.

@@ -1,5 +1,7 @@
 //! Amazon S3, and the stores that speak its protocol. Agrees with Hadoop's S3A on its options.
 
+use std::sync::Arc;
+
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::{ClientConfigKey, ClientOptions};
 use rowsmith_domain::options::{Options, Store};
@@ -9,7 +11,9 @@ use super::aws_profile::Profile;
 use super::endpoint::{Endpoint, check_name};
 use super::given::Given;
 use super::http::Transport;
+use super::part_copy::S3Copier;
 use super::{Clients, aws_credentials, oss};
+use crate::assembly::Copying;
 
 const ENDPOINT: [&str; 3] = ["endpoint_url_s3", "endpoint", "endpoint_url"];
 pub(super) const REGION: [&str; 3] = ["region", "endpoint.region", "default_region"];
@@ -65,7 +69,11 @@ pub(super) fn client(
         builder = builder.with_config(*key, value);
     }
     let builder = builder.with_bucket_name(bucket).with_retry(transport.retry.clone());
-    Clients::of(builder.with_http_connector(transport.clone()).build())
+    let store = builder.clone().with_http_connector(transport.clone()).build();
+    let store = Arc::new(store.map_err(Error::invalid_from)?);
+    let copier = S3Copier::new(&store, &builder, config, transport);
+    let copying = copier.map(|copier| Copying::new(Arc::new(copier)));
+    Ok(Clients { copying, ..Clients::sharing(store) })
 }
 
 /// An endpoint of Amazon's takes only its own region, whatever the `surrounding` one is.

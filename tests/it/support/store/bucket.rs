@@ -5,27 +5,53 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::wire::{Reply, Request, decoded};
 use super::{BUCKET, Dialect, MODIFIED};
 
+/// What it does when it is asked to copy a range into a part.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Copies {
+    Ranges,
+    /// It passes over the range, as OSS does with one that it finds invalid.
+    WholeFiles,
+    /// It passes over the source too, and stores an empty part.
+    Ignored,
+    /// It answers with an error that has this status.
+    Refused(u16),
+}
+
 pub(crate) struct Bucket {
     pub(super) dialect: Dialect,
+    pub(crate) copies: Copies,
     pub(crate) objects: BTreeMap<String, Vec<u8>>,
     /// The parts of unfinished uploads, by key and then by number or id.
     pub(crate) uploads: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
 }
 
 impl Bucket {
+    pub(super) fn new(dialect: Dialect) -> Self {
+        Self { dialect, copies: Copies::Ranges, objects: BTreeMap::new(), uploads: BTreeMap::new() }
+    }
+
     pub(super) fn answer(&mut self, request: &Request) -> Reply {
         let key = key_in(&request.path);
         let asks = |name: &str| request.query.contains_key(name);
         let part = request.query.get("partNumber").or(request.query.get("blockid"));
-        let body = String::from_utf8_lossy(&request.body);
+        let body = String::from_utf8_lossy(if part.is_some() { &[] } else { &request.body[..] });
+        let is_copy =
+            self.copies != Copies::Ignored && request.headers.contains_key("x-amz-copy-source");
         match (request.method.as_str(), request.query.get("comp").map(String::as_str)) {
             ("GET", Some("list")) => self.list(request),
             ("GET", _) if asks("list-type") => self.list(request),
-            ("GET" | "HEAD", _) => self.get(&key, request.header("range")),
+            ("GET" | "HEAD", _) => {
+                let mut reply = self.get(&key, request.header("range"));
+                if self.dialect == Dialect::VersionedOss {
+                    reply.headers.push("x-amz-version-id: 1".to_owned());
+                }
+                reply
+            }
             ("POST", _) if asks("uploads") => {
                 self.uploads.insert(key, BTreeMap::new());
                 Reply::ok("<Result><UploadId>1</UploadId></Result>")
             }
+            ("PUT", _) if is_copy && let Some(part) = part => self.copy_part(&key, part, request),
             ("PUT", _) if let Some(part) = part => {
                 self.uploads.entry(key).or_default().insert(part.clone(), request.body.clone());
                 Reply::ok("")
@@ -90,6 +116,21 @@ impl Bucket {
         }
         self.objects.insert(key, request.body.clone());
         Reply::ok("")
+    }
+
+    fn copy_part(&mut self, key: &str, part: &str, request: &Request) -> Reply {
+        let range = match self.copies {
+            Copies::Refused(status) => return Reply::error(status, "Injected"),
+            Copies::WholeFiles => "",
+            _ => request.header("x-amz-copy-source-range"),
+        };
+        let source = decoded(request.header("x-amz-copy-source").trim_start_matches('/'));
+        let found = self.get(&key_in(&source), range);
+        if found.status >= 400 {
+            return found;
+        }
+        self.uploads.get_mut(key).unwrap().insert(part.to_owned(), found.body);
+        Reply::ok("<CopyPartResult><ETag>&quot;1&quot;</ETag></CopyPartResult>")
     }
 
     fn complete(&mut self, key: String, order: Vec<&str>) -> Reply {

@@ -4,13 +4,14 @@
 mod bucket;
 mod wire;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rowsmith::Options;
 
 use self::bucket::Bucket;
+pub(crate) use self::bucket::Copies;
 use self::wire::Reply;
 pub(crate) use self::wire::Request;
 
@@ -56,7 +57,7 @@ impl MockStore {
     pub(crate) fn start(dialect: Dialect) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let bucket = Bucket { dialect, objects: BTreeMap::new(), uploads: BTreeMap::new() };
+        let bucket = Bucket::new(dialect);
         let state =
             Arc::new(Mutex::new(State { bucket, log: Vec::new(), upsets: VecDeque::new() }));
         let shared = Arc::downgrade(&state);

@@ -10,6 +10,7 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::{DataType, Field, TypeKind};
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Pieces;
 use serde_json::json;
 
 use crate::avro_blocks;
@@ -60,15 +61,15 @@ impl AvroLayout {
 }
 
 impl Layout for AvroLayout {
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+    fn append(&mut self, block: Block) -> Result<Pieces> {
         let Block::Run(Run { part: Part::Avro(blocks), .. }) = block else {
             return Err(wrong_block());
         };
         if self.is_header_written {
-            return Ok(vec![blocks]);
+            return Ok(vec![blocks].into());
         }
         self.is_header_written = true;
-        Ok(vec![self.header.clone(), blocks])
+        Ok(vec![self.header.clone(), blocks].into())
     }
 
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {

@@ -11,6 +11,7 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::stats::ColumnStats;
 use rowsmith_domain::types::{Field, TypeKind, UNBOUNDED};
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::Pieces;
 
 use super::codec::{BLOCK_BYTES, Codec};
 use super::streams::Streams;
@@ -109,7 +110,7 @@ impl OrcLayout {
 }
 
 impl Layout for OrcLayout {
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+    fn append(&mut self, block: Block) -> Result<Pieces> {
         let Block::Run(Run { rows, part: Part::Orc(stripe), .. }) = block else {
             return Err(wrong_block());
         };
@@ -129,7 +130,7 @@ impl Layout for OrcLayout {
         }
         self.written += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
         *self.footer.number_of_rows.get_or_insert(0) += rows;
-        Ok(pieces)
+        Ok(pieces.into())
     }
 
     fn finish(&mut self) -> Result<(Bytes, Option<Vec<ColumnStats>>)> {

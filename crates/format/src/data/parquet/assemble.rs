@@ -16,6 +16,7 @@ use parquet::file::writer::TrackedWrite;
 use parquet::schema::types::ColumnDescPtr;
 use rowsmith_domain::stats::{ColumnStats, StatsMode};
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Pieces, StoredRange};
 
 use super::chunk::{Chunk, RowGroup};
 use super::encode::Encoder;
@@ -143,7 +144,7 @@ impl Assembler {
 }
 
 impl Layout for Assembler {
-    fn append(&mut self, block: Block) -> Result<Vec<Bytes>> {
+    fn append(&mut self, block: Block) -> Result<Pieces> {
         let Block::Parquet(group) = block else { return Err(wrong_block()) };
         for chunk in &group.chunks {
             if !chunk.is_copyable() || chunk.pages.iter().map(Page::rows).sum::<u64>() != group.rows
@@ -154,7 +155,13 @@ impl Layout for Assembler {
                 )));
             }
         }
-        let mut pieces = Vec::from_iter((self.written == 0).then_some(MAGIC));
+        let mut pieces = Pieces::default();
+        if self.written == 0 {
+            match magic_before(&group) {
+                Some(stored) => pieces.push_stored(stored),
+                None => pieces.push_held(MAGIC),
+            }
+        }
         self.written = self.written.max(MAGIC.len());
         self.describe(&group).map_err(Error::internal_from)?;
         self.absorb_stats(&group);
@@ -163,8 +170,8 @@ impl Layout for Assembler {
             .chunks
             .into_iter()
             .flat_map(|chunk| chunk.dictionary.into_iter().chain(chunk.pages));
-        pieces.extend(pages.flat_map(|page| page.bytes).filter(|piece| !piece.is_empty()));
-        pieces.extend(blooms);
+        pages.for_each(|page| page.append_to(&mut pieces));
+        blooms.into_iter().for_each(|bloom| pieces.push_held(bloom));
         Ok(pieces)
     }
 
@@ -189,6 +196,15 @@ impl Layout for Assembler {
             .map(|(stats, bounded)| if bounded { stats } else { stats.without_bounds() });
         Ok((footer(&metadata, self.written).map_err(Error::internal_from)?, Some(stats.collect())))
     }
+}
+
+/// The magic bytes of the old file, if `group` starts with that file's first page, unread. With
+/// them the store can copy the new file's first part too.
+fn magic_before(group: &RowGroup) -> Option<StoredRange> {
+    let chunk = group.chunks.first()?;
+    let stored = chunk.dictionary.as_ref().or(chunk.pages.first())?.unread.as_ref()?;
+    let start = stored.range().start;
+    (start == MAGIC.len() as u64).then(|| stored.with_range(0..start))
 }
 
 fn long(size: usize) -> i64 {

@@ -29,6 +29,9 @@ impl ColumnEncoder {
     pub fn with_blooms(&self, mut chunks: Vec<Chunk>) -> Result<Vec<Chunk>> {
         for (chunk, size) in chunks.iter_mut().zip(&self.blooms) {
             if let (None, Some(size)) = (&chunk.bloom, size) {
+                if chunk.pages.iter().any(Page::is_unread) {
+                    return Err(Error::internal("a bloom filter needs all pages of its chunk"));
+                }
                 chunk.bloom = Some(self.bloom_of(chunk, size).map_err(Error::corrupt_from)?);
             }
         }

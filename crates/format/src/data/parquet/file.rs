@@ -10,7 +10,7 @@ use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataBuilder,
-    ParquetMetaDataPushDecoder,
+    ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
 };
 use parquet::file::page_index::offset_index::OffsetIndexMetaData;
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
@@ -43,10 +43,13 @@ pub struct ParquetFile {
 
 impl ParquetFile {
     pub(crate) async fn open(source: Source) -> Result<Self> {
+        // An outline needs to know how many pages have each encoding.
+        let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
         let mut decoder = source
             .decoding(|| {
                 ParquetMetaDataPushDecoder::try_new(source.size).map_err(Error::corrupt_from)
             })?
+            .with_metadata_options(Some(Arc::new(options)))
             .with_page_index_policy(PageIndexPolicy::Optional);
         let mut needed = Vec::from_iter(Some(source.size.saturating_sub(TAIL_BYTES)..source.size));
         loop {
@@ -234,7 +237,7 @@ impl ParquetFile {
         self.is_written_by("rowsmith ")
     }
 
-    fn is_written_by(&self, writer: &str) -> bool {
+    pub(super) fn is_written_by(&self, writer: &str) -> bool {
         self.footer.file_metadata().created_by().is_some_and(|name| name.starts_with(writer))
     }
 
@@ -250,7 +253,7 @@ impl ParquetFile {
         self.leaves(&stored.name).first().copied().filter(|_| is_flat)
     }
 
-    fn described(&self, row_group: usize, leaf: usize) -> Described<'_> {
+    pub(super) fn described(&self, row_group: usize, leaf: usize) -> Described<'_> {
         Described {
             rows: self.row_groups[row_group].end - self.row_groups[row_group].start,
             meta: self.chunk_meta(row_group, leaf),

@@ -11,6 +11,7 @@ mod chunk;
 mod edit;
 mod encode;
 mod file;
+mod outline;
 mod page;
 mod read;
 mod schema;
@@ -19,6 +20,7 @@ pub(crate) use assemble::Assembler;
 pub use chunk::{Chunk, RowGroup};
 pub use encode::{ColumnEncoder, ColumnWriter, Encoder, LeafValues, LeafWriter};
 pub use file::ParquetFile;
+pub use outline::Outline;
 pub use page::Page;
 
 const CREATED_BY: &str = concat!("rowsmith version ", env!("CARGO_PKG_VERSION"), " (build rust)");

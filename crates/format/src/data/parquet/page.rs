@@ -1,8 +1,9 @@
 //! One page, and the little of its Thrift header that moving it requires.
 
 use bytes::Bytes;
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, PageType};
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Pieces, StoredRange};
 
 use super::bounds::Bounds;
 use crate::varint;
@@ -23,8 +24,10 @@ const STRUCT: u8 = 12;
 /// A compressed page with its header.
 #[derive(Debug, Clone)]
 pub struct Page {
-    /// Header and body, in one piece or two.
+    /// Header and body, in one piece or two. An unread page has neither.
     pub(super) bytes: [Bytes; 2],
+    /// Where it is, if it has not been read.
+    pub(super) unread: Option<Box<StoredRange>>,
     pub(super) header: Header,
     pub(super) rows: u64,
     pub(super) nulls: Option<u64>,
@@ -74,7 +77,23 @@ impl Page {
 
     fn new(bytes: [Bytes; 2], header: Header) -> Self {
         let rows = header.values;
-        Self { bytes, header, rows, nulls: None, bounds: None, value_bytes: None }
+        Self { bytes, unread: None, header, rows, nulls: None, bounds: None, value_bytes: None }
+    }
+
+    /// A page that can only be copied as it is.
+    pub(super) fn left_unread(stored: StoredRange, header: Header) -> Self {
+        Self { unread: Some(Box::new(stored)), ..Self::new(Default::default(), header) }
+    }
+
+    pub(super) fn is_unread(&self) -> bool {
+        self.unread.is_some()
+    }
+
+    pub(super) fn append_to(self, pieces: &mut Pieces) {
+        match self.unread {
+            Some(stored) => pieces.push_stored(*stored),
+            None => self.bytes.into_iter().for_each(|bytes| pieces.push_held(bytes)),
+        }
     }
 
     /// How many rows it holds.
@@ -89,10 +108,7 @@ impl Page {
 
     /// Whether its values are indexes into the chunk's dictionary.
     pub fn uses_dictionary(&self) -> bool {
-        matches!(
-            self.header.encodings[0],
-            Some(Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
-        )
+        self.header.uses_dictionary()
     }
 
     pub(super) fn body(&self) -> &[u8] {
@@ -137,6 +153,15 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Stands for the header of a page that takes `size` bytes in its file, header included.
+    pub(super) fn of_unread(page_type: PageType, size: usize) -> Self {
+        Self { page_type: page_type as i64, body: size, ..Self::default() }
+    }
+
+    pub(super) fn uses_dictionary(&self) -> bool {
+        matches!(self.encodings[0], Some(Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY))
+    }
+
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
         let mut header = Self::default();
         let mut rest = bytes;
