@@ -3,6 +3,7 @@
 mod altering;
 mod default_values;
 mod encodings;
+mod file_sizes;
 mod files;
 mod inputs;
 mod properties;

@@ -3,7 +3,9 @@
 use arrow::datatypes::Schema as ArrowSchema;
 use rowsmith_domain::commit::{Conflict, rules};
 use rowsmith_domain::keyed::VALUE_KIND;
+use rowsmith_domain::options::prefer_small_files;
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
+use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::arrow_types;
 
@@ -53,8 +55,23 @@ pub async fn alter(handle: &Handle, changes: &[SchemaChange]) -> Result<Schema> 
     Err(Conflict::contended(ATTEMPTS).into())
 }
 
-/// The first schema of a table that a write creates. Without columns of its own, `definition` gets
-/// those of the `input`.
+/// The first schema of a table that a write creates.
+pub(super) async fn schema_for_write(
+    handle: &Handle,
+    definition: TableDefinition,
+    input: &ArrowSchema,
+) -> Result<Schema> {
+    let mut schema = schema_for_rows(handle, definition, input).await?;
+    // With a primary key, a change rewrites no file.
+    if schema.primary_keys.is_empty() {
+        let has_blobs = schema.fields.iter().any(|column| *column.kind() == TypeKind::Blob);
+        prefer_small_files(&mut schema.options, has_blobs);
+    }
+    Ok(schema)
+}
+
+/// The first schema of a table that is created with rows. Without columns of its own, `definition`
+/// gets those of the `input`.
 pub(super) async fn schema_for_rows(
     handle: &Handle,
     definition: TableDefinition,

@@ -14,7 +14,7 @@ use super::{Writer, WriterOptions};
 use crate::changing::{Input, Outcome, Staged};
 use crate::commit::{publish_first_schema, publish_schema, publish_wider_schema};
 use crate::operations::conclude::conclude_write;
-use crate::operations::define::{schema_for_rows, with_definition};
+use crate::operations::define::{schema_for_write, with_definition};
 use crate::table::{Handle, next_schema};
 
 /// Writes `batches` and commits them. A missing table is created from `definition`, if given.
@@ -37,7 +37,7 @@ pub async fn load(
         }
     }
     let (schema, is_new) = match (definition, stored) {
-        (Some(definition), None) => (schema_for_rows(handle, definition, &input).await?, true),
+        (Some(definition), None) => (schema_for_write(handle, definition, &input).await?, true),
         (Some(definition), Some(schema)) => (with_definition(schema, &definition)?, false),
         (None, found) => (found.ok_or_else(|| handle.missing())?, false),
     };
