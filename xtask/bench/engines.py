@@ -17,6 +17,7 @@ ROW_CHANGES = {
     "data-evolution.enabled": "true",
     "deletion-vectors.enabled": "true",
 }
+LARGE_FILES = {"target-file-size": "256 mb"}
 LISTS, PROBES = 256, 16
 PYTHON_WRITES = {"write.native.enabled": "false"}
 
@@ -73,6 +74,10 @@ class Engine(abc.ABC):
         """Writes a table with no options."""
         self.load(data)
 
+    def load_large(self, data: pa.Table) -> None:
+        """Writes a table with Paimon's own file size."""
+        raise NotImplementedError
+
     def caption_where(self, condition: str, caption: str) -> None:
         raise NotImplementedError
 
@@ -123,6 +128,9 @@ class Rowsmith(Engine):
 
     def load_plain(self, data: pa.Table) -> None:
         self.write(data, options=dict.fromkeys(ROW_CHANGES, "false"))
+
+    def load_large(self, data: pa.Table) -> None:
+        self.write(data, options=LARGE_FILES)
 
     def caption_where(self, condition: str, caption: str) -> None:
         self.open().update(set={"caption": caption}, where=condition)
@@ -375,5 +383,6 @@ ONLY = {
     **dict.fromkeys(["plain-append", "plain-update", "plain-delete"], (*OURS, "delta-rs")),
     **dict.fromkeys(["keyed-commits", "point", "merged-scan"], (*OURS, "pypaimon-rust")),
     **dict.fromkeys(["merged-stream", "change-100", "diff"], (*OURS,)),
+    **dict.fromkeys(["append-large", "scan-large"], (*OURS,)),
 }
 """The engines of the workloads that are not meant for all."""

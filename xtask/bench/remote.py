@@ -17,9 +17,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from engines import LARGE_FILES
 from workloads import captions, scattered
 
 DELAY = 0.030
+MOST_MOVED_MEBIBYTES = 16
 
 
 class Proxy(socketserver.ThreadingTCPServer):
@@ -64,20 +66,58 @@ class Proxy(socketserver.ThreadingTCPServer):
             client.shutdown(socket.SHUT_RDWR)
 
 
-def remote_costs(data: pa.Table, runs: int) -> Iterator[str]:
+def loaded(endpoint: str, data: pa.Table, table_options: dict[str, str]) -> tuple[Proxy, Any]:
+    """A new table of `data`, and the proxy through which it is reached."""
     import rowsmith
 
+    proxy = Proxy(endpoint)
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    options = {
+        "s3.access-key": "rowsmith",
+        "s3.secret-key": "rowsmith-secret",
+        "s3.endpoint": f"http://127.0.0.1:{proxy.server_address[1]}",
+        "s3.metadata_endpoint": endpoint,
+    }
+    path = f"s3://tests/{uuid.uuid4()}"
+    rowsmith.write(path, data, options=options | table_options)
+    return proxy, rowsmith.open(path, options=options)
+
+
+def one_row_costs(data: pa.Table) -> Iterator[str]:
+    """Changes a row of a large file, and then one of the column file that this leaves."""
+    endpoint = os.environ.get("ROWSMITH_S3_ENDPOINT")
+    if endpoint is None:
+        yield "update-1-s3: skipped, since MinIO is not installed"
+        return
+    yield "| One row on MinIO | Requests | MiB down | MiB up | Seconds |"
+    yield "|---|---|---|---|---|"
+    most = 0.0
+    for copies in ("true", "false"):
+        proxy, table = loaded(endpoint, data, LARGE_FILES | {"rowsmith.server-copy": copies})
+        expected = data["caption"].combine_chunks()
+        for change, row in (("first", data.num_rows // 3), ("second", data.num_rows // 2)):
+            new = captions(1, row)
+            proxy.requests, proxy.received, proxy.sent, start = [], [], [], time.perf_counter()
+            table.update(pa.table({"_ROW_ID": [row], "caption": new}))
+            seconds = time.perf_counter() - start
+            down, up = sum(proxy.received) / 2**20, sum(proxy.sent) / 2**20
+            figures = f"{len(proxy.requests)} | {down:.1f} | {up:.1f} | {seconds:.2f}"
+            yield f"| {change} change, server-copy={copies} | {figures} |"
+            if copies == "true":
+                most = max(most, down, up)
+            expected = pa.concat_arrays([expected[:row], new, expected[row + 1 :]])
+        if not table.scan().to_arrow()["caption"].equals(pa.chunked_array([expected])):
+            raise ValueError("update-1-s3 gave wrong rows")
+    judged = "met" if most <= MOST_MOVED_MEBIBYTES else "MISSED"
+    yield f"\nupdate-1-s3: {most:.1f} MiB each way at most; limit {MOST_MOVED_MEBIBYTES} {judged}"
+
+
+def remote_costs(data: pa.Table, runs: int) -> Iterator[str]:
     endpoint = os.environ.get("ROWSMITH_S3_ENDPOINT")
     if endpoint is None:
         yield "s3: skipped, since MinIO is not installed"
         return
-    proxy = Proxy(endpoint)
-    threading.Thread(target=proxy.serve_forever, daemon=True).start()
-    keys = {"s3.access-key": "rowsmith", "s3.secret-key": "rowsmith-secret"}
-    options = keys | {"s3.endpoint": f"http://127.0.0.1:{proxy.server_address[1]}"}
-    path = f"s3://tests/{uuid.uuid4()}"
-    rowsmith.write(path, data, options=options)
-    table = rowsmith.open(path, options=options)
+    proxy, table = loaded(endpoint, data, {})
     yield "| On MinIO | Requests | MiB down | MiB up | Seconds | With 30 ms a request |"
     yield "|---|---|---|---|---|---|"
     works: dict[str, Any] = {}

@@ -19,14 +19,24 @@ import pyarrow as pa
 from cluster import cluster_costs
 from engines import CANNOT, ONLY, OURS, PEERS
 from history import commit_times
-from remote import remote_costs
+from remote import one_row_costs, remote_costs
 from vectors import vector_costs
-from workloads import AGAINST_OWN_SCAN, LOADS, ON_EMPTY_FOLDER, TARGETS, WORKLOADS, sample
+from workloads import (
+    AGAINST_LANCE,
+    AGAINST_LARGE_FILES,
+    AGAINST_OWN_SCAN,
+    LOADS,
+    ON_EMPTY_FOLDER,
+    TARGETS,
+    WORKLOADS,
+    sample,
+)
 
 Study = Callable[[argparse.Namespace], Iterator[str]]
 STUDIES: dict[str, Study] = {
     "commits": lambda args: commit_times(args.folder / "table"),
     "s3": lambda args: remote_costs(sample(args.folder, args.rows), args.runs),
+    "update-1-s3": lambda args: one_row_costs(sample(args.folder, args.rows)),
     "vectors": lambda args: vector_costs(args.folder / "table", args.engines, args.runs),
     "ray": lambda args: cluster_costs(
         sample(args.folder, args.rows), args.folder / "table", args.engines, args.runs
@@ -37,6 +47,7 @@ STUDIES: dict[str, Study] = {
 MEBIBYTE = 2**20
 USUAL_ROWS = 4_000_000
 PEER_TIME_LIMIT = 90
+MOST_WRITTEN_MEBIBYTES = 32
 
 Figures = dict[str, float]
 
@@ -131,9 +142,14 @@ def verdict(ratio: float, target: float) -> str:
 def verdicts(workload: str, results: dict[str, Figures], folder: Path, runs: int) -> Iterator[str]:
     native = results.get("native")
     paimon = [each["seconds"] for name, each in results.items() if name.startswith("pypaimon")]
-    if native and workload == "reinsert" and "lance" in results:
+    if native and workload in AGAINST_LANCE and "lance" in results:
         ratio = results["lance"]["seconds"] / native["seconds"]
-        yield f"{workload}: {ratio:.1f} times as fast as Lance; target 1 {verdict(ratio, 1)}"
+        judged = f"target {AGAINST_LANCE[workload]} {verdict(ratio, AGAINST_LANCE[workload])}"
+        yield f"{workload}: {ratio:.1f} times as fast as Lance; {judged}"
+    if native and workload == "update-1":
+        written = native["written"] / MEBIBYTE
+        judged = f"limit {MOST_WRITTEN_MEBIBYTES} {verdict(MOST_WRITTEN_MEBIBYTES, written)}"
+        yield f"{workload}: {written:.1f} MiB written; {judged}"
     if native and workload in ("plain-update", "plain-delete") and "delta-rs" in results:
         ratio = results["delta-rs"]["seconds"] / native["seconds"]
         yield f"{workload}: {ratio:.1f} times as fast as delta-rs; target 4 {verdict(ratio, 4)}"
@@ -154,6 +170,11 @@ def own_verdicts(seconds: dict[str, float]) -> Iterator[str]:
             ratio = seconds[scan] / seconds[workload]
             judged = f"target {target} {verdict(ratio, target)}"
             yield f"{workload}: {ratio:.1f} times as fast as {scan}; {judged}"
+    for workload, large in AGAINST_LARGE_FILES.items():
+        if workload in seconds and large in seconds:
+            ratio = seconds[workload] / seconds[large]
+            judged = f"limit 1.1 {verdict(1.1, ratio)}"
+            yield f"{workload}: {ratio:.2f} times as long as {large}; {judged}"
 
 
 def main() -> None:

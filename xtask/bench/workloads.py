@@ -224,6 +224,8 @@ def adjacent(data: pa.Table) -> pa.Array:
 
 WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "append": lambda engine, data: Trial(lambda: engine.load(data), lambda: data),
+    "append-large": lambda engine, data: Trial(lambda: engine.load_large(data), lambda: data),
+    "update-1": lambda engine, data: update(engine, data, scattered(data, 1)),
     "update-100": lambda engine, data: update(engine, data, scattered(data, 100)),
     "update-run": lambda engine, data: update(engine, data, adjacent(data)),
     "update-1pct": lambda engine, data: update(engine, data, scattered(data, data.num_rows // 100)),
@@ -236,6 +238,7 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "merge": merge,
     "backfill": backfill,
     "scan": lambda engine, data: Trial(engine.scan, lambda: data),
+    "scan-large": lambda engine, data: Trial(engine.scan, lambda: data),
     "take": take,
     "diff": diff,
     "bucketed": lambda engine, data: keyed(engine, data, {"bucket": "16"}),
@@ -247,9 +250,10 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "change-100": change_keys,
 }
 
-ON_EMPTY_FOLDER = {"append", "plain-append", "bucketed", "postpone", "keyed-commits"}
+ON_EMPTY_FOLDER = {"append", "append-large", "plain-append", "bucketed", "postpone", "keyed-commits"}
 
 LOADS = {
+    "scan-large": "append-large",
     **dict.fromkeys(["plain-update", "plain-delete"], "plain-append"),
     **dict.fromkeys(["point", "merged-scan", "merged-stream", "change-100"], "keyed-commits"),
 }
@@ -271,6 +275,12 @@ TARGETS = {
     "merged-scan": 2,
 }
 """How many times faster than the better PyPaimon backend the native executor should be."""
+
+AGAINST_LANCE = {"reinsert": 1, "update-run": 2}
+"""How many times faster than Lance the native executor should be."""
+
+AGAINST_LARGE_FILES = {"append": "append-large", "scan": "scan-large"}
+"""The same work with Paimon's file size, against which a workload may lose a tenth."""
 
 AGAINST_OWN_SCAN = {"change-100": ("merged-scan", 5), "diff": ("scan", 3)}
 """A scan of ours, and how many times faster than that a workload should be."""
