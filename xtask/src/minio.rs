@@ -51,8 +51,11 @@ impl Minio {
     }
 
     /// Where it is. A client that lacks keys asks it for them too, not the cloud's metadata service.
-    pub(crate) fn variables(&self) -> [(&'static str, OsString); 3] {
+    pub(crate) fn variables(&self) -> [(&'static str, OsString); 5] {
+        let host = self.endpoint.trim_start_matches("http://");
         [
+            ("GCE_METADATA_HOST", host.into()),
+            ("GCE_METADATA_IP", host.into()),
             ("ROWSMITH_S3_ENDPOINT", self.endpoint.clone().into()),
             ("AWS_METADATA_ENDPOINT", self.endpoint.clone().into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),

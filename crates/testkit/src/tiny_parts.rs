@@ -13,7 +13,12 @@ use rowsmith::adapters::ObjectStorage;
 use rowsmith::ports::Storage;
 use rowsmith_storage::PartCopier;
 
-/// The store's side of uploads in parts. It insists that all but a file's last part are equal.
+/// Rowsmith promises equal parts for a file of up to so many.
+const EQUAL_PARTS: usize = 2_000;
+/// The most that S3 takes.
+const MOST_PARTS: usize = 10_000;
+
+/// The store's side of uploads in parts. It panics at parts that a strict store would refuse.
 pub struct TinyParts {
     files: Arc<InMemory>,
     part_bytes: u64,
@@ -92,8 +97,11 @@ impl MultipartStore for TinyParts {
         let sizes = Vec::from_iter(self.state().uploads.remove(id).unwrap().into_values());
         let (last, others) = sizes.split_last().unwrap();
         assert_eq!(sizes.len(), parts.len());
-        assert!(*last <= self.part_bytes, "{sizes:?}");
-        assert!(others.iter().all(|size| *size == self.part_bytes), "{sizes:?}");
+        assert!(sizes.len() <= MOST_PARTS && others.iter().all(|size| *size >= self.part_bytes));
+        if sizes.len() <= EQUAL_PARTS {
+            assert!(*last <= self.part_bytes, "{sizes:?}");
+            assert!(others.iter().all(|size| *size == self.part_bytes), "{sizes:?}");
+        }
         self.files.complete_multipart(path, id, parts).await
     }
 

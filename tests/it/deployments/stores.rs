@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rowsmith::adapters::Stores;
 use rowsmith::ports::{Location, Storage, StorageFactory, TableRef};
 use rowsmith::{ErrorKind, Rowsmith, SchemaChange, SnapshotId, Table};
-use rowsmith_testkit::{assert_clean, batch, block_on, catalogs, refused, storage_contract};
+use rowsmith_testkit::{
+    TinyParts, assert_clean, batch, block_on, catalogs, refused, storage_contract,
+};
 use serde_json::json;
 
 use crate::support::store::{Dialect, MockStore, Upset};
@@ -132,4 +134,36 @@ fn a_failed_part_leaves_no_open_upload() {
         assert!(store.state().log.iter().any(|sent| sent.method == "DELETE"));
         assert!(store.state().bucket.objects.is_empty());
     });
+}
+
+#[test]
+fn parts_grow_so_that_a_file_needs_no_more_than_a_store_takes() {
+    block_on(async {
+        let storage = TinyParts::new(10).storage();
+        let file = Location::new("/file");
+        // These would be 10,040 parts of the first size.
+        let content = Vec::from_iter(0..=250).repeat(400);
+        let mut upload = storage.upload(&file).await.unwrap();
+        upload.append(vec![content.clone().into()]).await.unwrap();
+        upload.finish().await.unwrap();
+        assert!(storage.read(&file).await.unwrap() == content);
+    });
+}
+
+mod large {
+    use super::*;
+
+    #[test]
+    #[ignore = "waits for half a minute"]
+    fn a_slow_part_has_the_whole_retry_timeout_and_is_sent_once() {
+        block_on(async {
+            let (storage, root, store) = place(Dialect::S3).await;
+            let delay = Upset::Delay(std::time::Duration::from_secs(32));
+            store.state().upsets = [("PUT", "file", delay)].into();
+            let mut upload = storage.upload(&root.join("file")).await.unwrap();
+            upload.append(vec![vec![0; 6 << 20].into()]).await.unwrap();
+            upload.finish().await.unwrap();
+            assert_eq!(store.state().log.iter().filter(|sent| sent.method == "PUT").count(), 2);
+        });
+    }
 }

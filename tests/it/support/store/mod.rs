@@ -7,6 +7,7 @@ mod wire;
 use std::collections::VecDeque;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::Duration;
 
 use rowsmith::Options;
 
@@ -35,6 +36,8 @@ pub(crate) enum Upset {
     Refuse(u16),
     /// It has its effect, and gets this status.
     FailAfter(u16),
+    /// It has its effect, and gets its reply only after this time.
+    Delay(Duration),
 }
 
 pub(crate) struct State {
@@ -140,10 +143,13 @@ fn serve(state: &Weak<Mutex<State>>, stream: &TcpStream) -> Option<()> {
         None if request.path.ends_with("/oauth2/v2.0/token") => {
             Reply::ok(r#"{"access_token": "from-oauth", "expires_in": 3600}"#)
         }
-        None => state.bucket.answer(&request),
+        Some((.., Upset::Delay(_))) | None => state.bucket.answer(&request),
     };
     state.log.push(request.clone());
     drop(state);
+    if let Some((.., Upset::Delay(time))) = upset {
+        std::thread::sleep(time);
+    }
     reply.send(&request, stream);
     Some(())
 }
