@@ -1,6 +1,7 @@
 //! What Rowsmith's tests are written with.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+pub mod azurite;
 pub mod catalogs;
 pub mod contract;
 pub mod generate;

@@ -1,5 +1,6 @@
 //! Object stores, catalogs and grants.
 
+mod azurite;
 mod defaults;
 mod grants;
 mod names;
