@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use rowsmith_domain::schema::find_column;
+use rowsmith_domain::schema::ColumnsByName;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
@@ -30,6 +30,7 @@ pub fn named_in(input: &Schema, columns: &[Field]) -> Result<Vec<Field>> {
 /// For each of `columns`, its index in `input`.
 fn sources(input: &Schema, columns: &[Field]) -> Result<Vec<Option<usize>>> {
     let mut sources = vec![None; columns.len()];
+    let mut by_name = None;
     for (index, field) in input.fields().iter().enumerate() {
         // Its storage is a count of periods, which says nothing without their length.
         if field.extension_type_name() == Some("pandas.period") {
@@ -39,7 +40,12 @@ fn sources(input: &Schema, columns: &[Field]) -> Result<Vec<Option<usize>>> {
             )));
         }
         let in_place = columns.get(index).is_some_and(|column| column.name == *field.name());
-        let target = if in_place { index } else { find_column(columns, field.name())? };
+        let target = match in_place {
+            true => index,
+            false => {
+                by_name.get_or_insert_with(|| ColumnsByName::new(columns)).position(field.name())?
+            }
+        };
         if sources[target].replace(index).is_some() {
             return Err(Error::invalid(format!("the input has column `{}` twice", field.name())));
         }

@@ -1,5 +1,6 @@
 //! Rowsmith's Arrow kernels. They know no file, table or executor.
 
+mod by_name;
 pub mod conform;
 pub mod convert;
 pub mod datums;
@@ -33,6 +34,8 @@ use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 
+pub use self::by_name::ArraysByName;
+
 /// A batch of `rows` rows, which may have no columns.
 pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
@@ -48,11 +51,7 @@ pub fn column_of<'a>(batch: &'a RecordBatch, column: &Field) -> Result<&'a Array
 
 /// Just `columns` of `batch`, in this order.
 pub fn select(batch: &RecordBatch, columns: &[Field]) -> Result<RecordBatch> {
-    let indexes = columns.iter().map(|column| batch.schema_ref().index_of(&column.name));
-    indexes
-        .collect::<Result<Vec<_>, _>>()
-        .and_then(|all| batch.project(&all))
-        .map_err(Error::internal_from)
+    ArraysByName::new(batch).select(columns)
 }
 
 /// The rows of `batch` that `mask` marks.

@@ -1,6 +1,6 @@
 //! New values for existing rows, put in row id order within the memory limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
@@ -39,12 +39,12 @@ impl Collector {
     /// For batches that each have one of these `sets` of columns.
     pub(crate) fn new(sets: &[Vec<Field>], room: &Room) -> Self {
         let mut lanes = BTreeMap::<Vec<bool>, Vec<Field>>::new();
-        for column in sets.iter().flatten() {
-            let lane =
-                lanes.entry(sets.iter().map(|set| set.contains(column)).collect()).or_default();
-            if !lane.contains(column) {
-                lane.push(column.clone());
-            }
+        let ids_of = |set: &Vec<Field>| HashSet::<_>::from_iter(set.iter().map(|column| column.id));
+        let ids = Vec::from_iter(sets.iter().map(ids_of));
+        let mut seen = HashSet::new();
+        for column in sets.iter().flatten().filter(|column| seen.insert(column.id)) {
+            let membership = ids.iter().map(|set| set.contains(&column.id)).collect();
+            lanes.entry(membership).or_default().push(column.clone());
         }
         let room = room.shared_by(lanes.len());
         let lane = |columns| Lane { columns, rows: RowIds::default(), sorter: Sorter::new(&room) };

@@ -1,7 +1,7 @@
 //! For changes that store a changed row anew: which rows do change, and all their columns then.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use rowsmith_compute::{batch_of, column_of};
+use rowsmith_compute::{ArraysByName, batch_of};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
@@ -86,8 +86,9 @@ impl<'a> Class<'a> {
         let parts = rowsmith_table::zip(streams, self.rows.len(), usize::MAX);
         let whole = parts.map(move |step| {
             let (count, parts) = step?;
+            let parts = Vec::from_iter(parts.iter().map(ArraysByName::new));
             let find = |column: &Field| {
-                let found = parts.iter().find_map(|part| column_of(part, column).ok());
+                let found = parts.iter().find_map(|part| part.get(&column.name));
                 found.cloned().ok_or_else(|| Error::internal("a column was neither set nor read"))
             };
             batch_of(&schema, columns.iter().map(find).collect::<Result<_>>()?, count)

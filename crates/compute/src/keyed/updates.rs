@@ -24,7 +24,7 @@ use super::deletes::blanks;
 use super::{Folder, all_of_kind, arithmetic, with_kinds, with_order};
 use crate::datums::{array_of, datum_at};
 use crate::filter::differing;
-use crate::{batch_of, column_of, numbered, numbers};
+use crate::{ArraysByName, batch_of, column_of, numbered, numbers};
 
 /// For each of the merged rows `old`, a row of kind `+U` that makes it the one in `new`. Both have
 /// all of the table's columns. An error is at the cell that no row can bring about.
@@ -36,9 +36,11 @@ pub fn updates_between(
 ) -> Result<RecordBatch> {
     check_kinds(keyed, new)?;
     let mut arrays = Vec::new();
+    let old_arrays = ArraysByName::new(old);
+    let new_arrays = ArraysByName::new(new);
     for column in &schema.fields {
-        let old_values = column_of(old, column)?;
-        let new_values = column_of(new, column)?;
+        let old_values = old_arrays.column(column)?;
+        let new_values = new_arrays.column(column)?;
         let changed = differing(old_values, new_values)?;
         check_settable(keyed, column, new, &changed)?;
         arrays.push(step(keyed, schema, column, old_values, new_values, changed)?);
@@ -51,8 +53,9 @@ pub fn updates_between(
     check_order(keyed, &pairs)?;
     let keys = Vec::from_iter((0..old.num_rows()).map(|row| 2 * row..2 * row + 2));
     let merged = Folder::new(keyed, &schema.fields).fold(&pairs, &keys)?;
+    let merged = ArraysByName::new(&merged);
     for column in &schema.fields {
-        let missed = differing(column_of(&merged, column)?, column_of(new, column)?)?;
+        let missed = differing(merged.column(column)?, new_arrays.column(column)?)?;
         refuse_first(column, missed.set_indices(), why_missed(keyed, column))?;
     }
     Ok(updates)

@@ -1,9 +1,11 @@
 //! What the names in an expression mean.
 
+use std::sync::Arc;
+
 use super::{Expr, MAX_EXPR_DEPTH};
 use crate::ids::FieldId;
-use crate::schema::{Schema, find_column};
-use crate::types::Field;
+use crate::schema::{ColumnsByName, Schema};
+use crate::types::{Field, ROW_ID};
 use crate::zone::Zone;
 use crate::{Error, Result, tracking};
 
@@ -15,16 +17,17 @@ pub struct Scope<'a> {
     /// Whether casts are Java's, as in a grant's rules.
     pub(super) is_for_rules: bool,
     schema: &'a Schema,
+    columns: Arc<ColumnsByName<'a>>,
     has_target: bool,
     source: Source<'a>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum Source<'a> {
     Absent,
     /// The source row is the target row.
     Itself,
-    Columns(&'a [Field]),
+    Columns(Arc<ColumnsByName<'a>>),
 }
 
 impl<'a> Scope<'a> {
@@ -35,6 +38,7 @@ impl<'a> Scope<'a> {
             now_millis,
             is_for_rules: false,
             schema,
+            columns: Arc::new(ColumnsByName::new(&schema.fields)),
             has_target: true,
             source: Source::Absent,
         }
@@ -48,7 +52,7 @@ impl<'a> Scope<'a> {
     /// Beside each row, one of a source with `columns`.
     #[must_use]
     pub fn with_source(&self, columns: &'a [Field]) -> Self {
-        Self { source: Source::Columns(columns), ..self.clone() }
+        Self { source: Source::Columns(Arc::new(ColumnsByName::new(columns))), ..self.clone() }
     }
 
     /// Each row is its own source.
@@ -65,7 +69,7 @@ impl<'a> Scope<'a> {
 
     /// The source's column `name`, under a name and an id that no column of the table has.
     pub fn source_column(&self, name: &str) -> Result<Field> {
-        let columns = match self.source {
+        let columns = match &self.source {
             Source::Absent => {
                 return Err(Error::invalid(format!(
                     "there is no source row to read `{name}` from"
@@ -74,24 +78,35 @@ impl<'a> Scope<'a> {
             Source::Itself => return self.target_column(name),
             Source::Columns(columns) => columns,
         };
-        let index = find_column(columns, name).map_err(|error| error.within("the source"))?;
-        let mut column = columns[index].clone();
+        let index = columns.position(name).map_err(|error| error.within("the source"))?;
+        let mut column = columns.column(name)?.clone();
         column.id = FieldId(-1 - i32::try_from(index).map_err(Error::internal)?);
         column.name = format!("source.{name}");
-        while self.schema.column(&column.name).is_ok() {
+        while self.columns.has(&column.name) {
             column.name.insert(0, '_');
         }
         Ok(column)
     }
 
+    /// The table's own columns.
+    pub fn stored_columns(&self) -> &ColumnsByName<'a> {
+        &self.columns
+    }
+
     fn target_column(&self, name: &str) -> Result<Field> {
-        let column = self.schema.readable_column(name)?;
+        let column = match name {
+            ROW_ID => self.schema.readable_column(name)?,
+            _ => self.columns.column(name)?.clone(),
+        };
         if self.is_for_rules { Ok(column) } else { tracking::operand(self.schema, column) }
     }
 
     /// Whether the source has a column `name`.
     pub(crate) fn source_has(&self, name: &str) -> bool {
-        self.source_column(name).is_ok()
+        match &self.source {
+            Source::Columns(columns) => columns.has(name),
+            _ => self.source_column(name).is_ok(),
+        }
     }
 
     /// The column that `expr` is, if it is one.
@@ -100,8 +115,19 @@ impl<'a> Scope<'a> {
             true => self.target_column(name),
             false => Err(Error::invalid(format!("there is no target row to read `{name}` from"))),
         };
-        Some(match (expr, self.source) {
+        // A failed search ranks all names by their likeness, so one is avoided where it can be.
+        let is_target = |name: &str| self.has_target && (name == ROW_ID || self.columns.has(name));
+        Some(match (expr, &self.source) {
             (Expr::Source(name), _) => self.source_column(name),
+            (Expr::Column(name), Source::Columns(source))
+                if source.has(name) != is_target(name) =>
+            {
+                if source.has(name) {
+                    self.source_column(name)
+                } else {
+                    target(name)
+                }
+            }
             (Expr::Column(name), Source::Columns(_)) => {
                 match (target(name), self.source_column(name)) {
                     (Ok(_), Ok(_)) => Err(Error::invalid(format!(

@@ -1,5 +1,7 @@
 //! Clauses with their columns found and their values typed.
 
+use std::collections::HashSet;
+
 use super::{Action, Clause, Key};
 use crate::expr::{Expr, Formula, Predicate, Scope};
 use crate::schema::Schema;
@@ -126,13 +128,15 @@ impl Binder<'_> {
     }
 
     fn values(&self, values: &[(String, Expr)]) -> Result<Vec<(Field, Formula)>> {
-        let bind = |(index, (name, value)): (usize, &(String, Expr))| {
-            if values[..index].iter().any(|(earlier, _)| earlier == name) {
+        let mut seen = HashSet::new();
+        let mut bound = Vec::new();
+        for (name, value) in values {
+            if !seen.insert(name) {
                 return Err(Error::invalid(format!("column `{name}` is given two values")));
             }
-            let column = self.schema.column(name)?;
-            Ok((column.clone(), self.scope.assignment(value, column)?))
-        };
-        values.iter().enumerate().map(bind).collect()
+            let column = self.scope.stored_columns().column(name)?;
+            bound.push((column.clone(), self.scope.assignment(value, column)?));
+        }
+        Ok(bound)
     }
 }

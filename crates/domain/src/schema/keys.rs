@@ -13,7 +13,8 @@ use crate::{Error, Result};
 impl Schema {
     /// The columns `names`, in that order.
     pub fn columns_named(&self, names: &[String]) -> Result<Vec<Field>> {
-        names.iter().map(|name| self.column(name).cloned()).collect()
+        let find = super::column_finder(&self.fields, names.len());
+        names.iter().map(|name| find(name).cloned()).collect()
     }
 
     /// The primary key without the partition columns.

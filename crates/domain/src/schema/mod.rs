@@ -1,5 +1,6 @@
 //! A table's columns, keys and options at one point in time. Agrees with Java's `TableSchema`.
 
+mod by_name;
 mod change;
 mod copy;
 mod keys;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use by_name::{ColumnsByName, column_finder};
 pub use change::{Position, SchemaChange};
 
 use crate::file::{DataFile, FileFormat};
@@ -412,10 +414,11 @@ impl Schemas {
     pub fn columns_of(&self, file: &DataFile) -> Result<Vec<Field>> {
         let schema = self.get(file.schema_id)?;
         let Some(names) = &file.write_columns else { return Ok(schema.fields.clone()) };
+        let find = column_finder(&schema.fields, names.len());
         let column = |name: &String| match name.as_str() {
             ROW_ID => Ok(Field::row_id()),
             SEQUENCE_NUMBER => Ok(crate::tracking::sequence_column()),
-            _ => schema.column(name).cloned().map_err(|e| Error::corrupt(e).within(&file.name)),
+            _ => find(name).cloned().map_err(|e| Error::corrupt(e).within(&file.name)),
         };
         names.iter().map(column).collect()
     }

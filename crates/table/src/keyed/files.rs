@@ -4,7 +4,7 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Decimal128Type, Int64Type, SchemaRef};
 use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::keyed::retractions;
-use rowsmith_compute::{batch_of, column_of};
+use rowsmith_compute::{ArraysByName, batch_of, column_of};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::file::{DataFile, FileFormat};
 use rowsmith_domain::keyed::{Keyed, sequence_column};
@@ -43,10 +43,11 @@ impl KeyedFiles {
     /// `rows`, of which there is at least one, as a file holds them.
     pub(crate) fn arrange(&self, rows: &RecordBatch) -> Result<(RecordBatch, Span)> {
         self.check_decimals(rows)?;
+        let arrays = ArraysByName::new(rows);
         let source = |column: &Field| {
             let original =
                 self.key.iter().find(|key| column.name.strip_prefix("_KEY_") == Some(&key.name));
-            column_of(rows, original.unwrap_or(column)).cloned()
+            arrays.column(original.unwrap_or(column)).cloned()
         };
         let key_at = |row: usize| {
             let values = self.key.iter().map(|column| datum_at(column_of(rows, column)?, row));

@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use rowsmith_compute::filter::differing;
-use rowsmith_compute::{batch_of, column_of, rows_where, select};
+use rowsmith_compute::{ArraysByName, batch_of, rows_where, select};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::{Engine, Keyed};
 use rowsmith_domain::plan::Plan;
@@ -53,9 +53,11 @@ pub(super) fn changed_among(
 fn laid_over(columns: &[Field], old: &RecordBatch, given: &[RecordBatch]) -> Result<Changed> {
     let mut differs = BooleanBuffer::new_unset(old.num_rows());
     let mut arrays = Vec::new();
+    let stored = ArraysByName::new(old);
+    let given = Vec::from_iter(given.iter().map(ArraysByName::new));
     for column in columns {
-        let mut values = column_of(old, column)?;
-        if let Some(new) = given.iter().find_map(|part| part.column_by_name(&column.name)) {
+        let mut values = stored.column(column)?;
+        if let Some(new) = given.iter().find_map(|part| part.get(&column.name)) {
             differs = &differs | &differing(values, new)?;
             values = new;
         }

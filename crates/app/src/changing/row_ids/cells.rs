@@ -1,6 +1,6 @@
 //! Setting cells in place: each touched group gets a file with the columns that are set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use futures::TryStreamExt;
 use rowsmith_compute::datums::datum_at;
@@ -80,9 +80,11 @@ impl RowIdMutation<'_> {
         let mut new_in = values.new_in_each(&self.view, columns, &probed).await?;
         new_in.iter().for_each(|rows| self.changed |= rows);
         let others = &values.rows - &probed;
-        let index_of = |column: &Field| columns.iter().position(|stored| stored == column);
+        let places = columns.iter().enumerate().map(|(index, column)| (column.id, index));
+        let places = HashMap::<_, _>::from_iter(places);
+        let index_of = |column: &Field| places.get(&column.id).copied();
         for mut round in values.rounds_of_comparing() {
-            round.retain(|column| columns.contains(column));
+            round.retain(|column| places.contains_key(&column.id));
             let indexes = Vec::from_iter(round.iter().filter_map(index_of));
             let is_in_doubt =
                 |range: &RowRange| indexes.iter().any(|index| !new_in[*index].overlaps(*range));

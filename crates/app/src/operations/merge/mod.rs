@@ -10,7 +10,7 @@ use rowsmith_domain::expr::source as source_column;
 
 use rowsmith_domain::merge::{Clause, Key, Merge, rules};
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::schema::Schema;
+use rowsmith_domain::schema::{Schema, column_finder};
 use rowsmith_domain::types::{Field, ROW_ID};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::Work;
@@ -63,8 +63,9 @@ pub(super) async fn upsert(
     let schema = &basis.table.schema;
     let keys = request.keys_in(&basis.table)?;
     let columns = request.updated.as_deref();
+    let find = column_finder(&schema.fields, source.columns.len());
     for column in besides_keys(source, &keys).filter(|column| !request.steers_by(&column.name)) {
-        schema.column(&column.name)?;
+        find(&column.name)?;
     }
     let update = columns.map_or_else(Clause::update_all, |names| {
         Clause::update(names.iter().map(|name| (name, source_column(name))))

@@ -1,5 +1,6 @@
 //! A Parquet file's footer, and what it says of columns, chunks and pages.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,6 +40,8 @@ pub struct ParquetFile {
     footer: Arc<ParquetMetaData>,
     pub(super) arrow: ArrowReaderMetadata,
     row_groups: Vec<Range<u64>>,
+    /// The indexes of the leaves of each top-level column, by its name.
+    leaves: HashMap<String, Vec<usize>>,
 }
 
 impl ParquetFile {
@@ -95,7 +98,13 @@ impl ParquetFile {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let arrow =
             for_decoding(&footer).and_then(|footer| ArrowReaderMetadata::try_new(footer, options));
-        Ok(Self { source, footer, arrow: arrow.map_err(Error::corrupt_from)?, row_groups })
+        let arrow = arrow.map_err(Error::corrupt_from)?;
+        let schema = footer.file_metadata().schema_descr();
+        let mut leaves = HashMap::<_, Vec<_>>::new();
+        for leaf in 0..schema.num_columns() {
+            leaves.entry(schema.get_column_root(leaf).name().to_owned()).or_default().push(leaf);
+        }
+        Ok(Self { source, footer, arrow, row_groups, leaves })
     }
 
     /// Where it is.
@@ -114,13 +123,13 @@ impl ParquetFile {
     }
 
     fn column_type(&self, name: &str) -> Option<&TypePtr> {
-        self.schema().root_schema().get_fields().iter().find(|field| field.name() == name)
+        let root = self.schema().get_column_root_idx(*self.leaves.get(name)?.first()?);
+        self.schema().root_schema().get_fields().get(root)
     }
 
     /// The indexes of the leaves of the top-level column `name`.
     pub fn leaves(&self, name: &str) -> Vec<usize> {
-        let leaves = 0..self.schema().num_columns();
-        leaves.filter(|leaf| self.schema().get_column_root(*leaf).name() == name).collect()
+        self.leaves.get(name).cloned().unwrap_or_default()
     }
 
     /// Where a chunk is in the file.
