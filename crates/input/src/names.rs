@@ -12,7 +12,7 @@ use crate::files::Settings;
 use crate::remedy::{Remedy, Wording};
 
 /// The most columns in a file. It stops JSON Lines whose keys are really data.
-const MAX_COLUMNS: usize = 10_000;
+pub(crate) const MAX_COLUMNS: usize = 10_000;
 
 /// What the rows are for.
 #[derive(Debug, Clone)]

@@ -1,6 +1,7 @@
 //! Parquet, ORC and Arrow IPC input.
 
 mod arrow_ipc;
+mod decoded;
 mod joined;
 mod orc;
 mod pandas;

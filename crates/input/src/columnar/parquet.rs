@@ -14,11 +14,12 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataRead
 use parquet::file::reader::{FileReader as _, SerializedFileReader};
 use rowsmith_domain::{Error, Result};
 
+use super::decoded::{Decoded, as_views};
 use super::{Stored, joined};
 use crate::source::failure;
 
-const BATCH_BYTES: i64 = 4 << 20;
-const MAX_BATCH_ROWS: i64 = 16 << 10;
+const BATCH_BYTES: u64 = 4 << 20;
+const MAX_BATCH_ROWS: u64 = 16 << 10;
 
 pub(super) fn open(mut file: File) -> Result<Stored> {
     let footer =
@@ -106,6 +107,12 @@ fn builder(
                 .into();
         }
     }
+    let decoded = Decoded::measure(&file, footer.metadata())?;
+    for (field, needs_views) in fields.iter_mut().zip(decoded.needs_views) {
+        if needs_views {
+            *field = as_views(field);
+        }
+    }
     if fields != footer.schema().fields().to_vec() {
         let schema = Schema::new_with_metadata(fields, footer.schema().metadata().clone());
         footer = ArrowReaderMetadata::try_new(
@@ -113,12 +120,7 @@ fn builder(
             ArrowReaderOptions::new().with_schema(schema.into()),
         )?;
     }
-    let row_bytes = footer
-        .metadata()
-        .row_groups()
-        .iter()
-        .map(|group| group.total_byte_size() / group.num_rows().max(1));
-    let batch_rows = (BATCH_BYTES / row_bytes.max().unwrap_or(1).max(1)).clamp(1, MAX_BATCH_ROWS);
+    let batch_rows = (BATCH_BYTES / decoded.row_bytes).clamp(1, MAX_BATCH_ROWS);
     Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
         .with_batch_size(batch_rows.try_into()?))
 }

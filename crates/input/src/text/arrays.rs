@@ -9,7 +9,10 @@ use rowsmith_domain::types::{DataType, Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 
 use super::spelling::Spelling;
-use super::value::{Value, items, members};
+use super::value::{Value, each_item, members};
+
+/// The items of arrays are built so many at a time. As values they take many times their text.
+const ITEMS_AT_ONCE: usize = 32 << 10;
 
 /// A result whose error says which of the values it is about.
 type Built<T = ArrayRef> = Result<T, (usize, Error)>;
@@ -56,9 +59,7 @@ pub(super) fn build(spelling: Spelling, of: &DataType, values: &[&Value]) -> Bui
         });
     }
     if let [element] = kind.children()[..] {
-        return list(&each(values, |value| parts(value, items))?, nulls(), |items| {
-            build(inner, element, items)
-        });
+        return arrays(values, nulls(), |items| build(inner, element, items));
     }
     if kind.is_binary() || *kind == TypeKind::Blob {
         let bytes = |text: &str| {
@@ -94,6 +95,38 @@ fn row(children: Vec<(String, ArrayRef)>, nulls: Option<NullBuffer>) -> ArrayRef
         children.into_iter().map(|(_, array)| array).collect(),
         nulls,
     ))
+}
+
+/// The JSON arrays in `values`, whose items become `elements`.
+fn arrays(
+    values: &[&Value],
+    nulls: Option<NullBuffer>,
+    elements: impl Fn(&[&Value]) -> Built,
+) -> Built {
+    // Each item is after its row.
+    let build = |items: &[(usize, Value)]| {
+        elements(&Vec::from_iter(items.iter().map(|(_, item)| item)))
+            .map_err(|(item, error)| (items[item].0, error))
+    };
+    let mut lengths = vec![0; values.len()];
+    let mut pending = Vec::new();
+    let mut built = Vec::new();
+    for (row, value) in values.iter().enumerate() {
+        let Some(json) = value.text().filter(|_| !value.is_null()) else { continue };
+        for item in each_item(json).map_err(|error| (row, error))? {
+            pending.push((row, item.map_err(|error| (row, error))?));
+            lengths[row] += 1;
+            if pending.len() == ITEMS_AT_ONCE {
+                built.push(build(&pending)?);
+                pending.clear();
+            }
+        }
+    }
+    built.push(build(&pending)?);
+    let items = arrow::compute::concat(&Vec::from_iter(built.iter().map(|items| items.as_ref())))
+        .map_err(|error| (0, Error::invalid_from(error)))?;
+    let field = ArrowField::new_list_field(items.data_type().clone(), true);
+    Ok(Arc::new(ListArray::new(field.into(), OffsetBuffer::from_lengths(lengths), items, nulls)))
 }
 
 fn list<T>(

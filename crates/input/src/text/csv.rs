@@ -9,6 +9,7 @@ use rowsmith_domain::{Error, Result};
 
 use super::lines::{Lines, MAX_RECORD_BYTES, too_long};
 use super::value::{Value, items};
+use crate::names::MAX_COLUMNS;
 use crate::remedy::{Remedy, Wording};
 use crate::workbook::Columns;
 
@@ -94,6 +95,12 @@ impl Dialect {
             }
             if !line[at..].starts_with(self.delimiter) {
                 break;
+            }
+            if record.cells.len() == MAX_COLUMNS {
+                return Err(Error::invalid(format!(
+                    "line {}: there are more than {MAX_COLUMNS} columns",
+                    record.line
+                )));
             }
             at += self.delimiter.len_utf8();
         }

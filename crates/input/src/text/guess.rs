@@ -8,7 +8,7 @@ use super::convention::Conventions;
 use super::dates;
 use super::notation::Notation;
 use super::numbers::{self, MARKS};
-use super::value::{Value, items, members};
+use super::value::{Value, each_item, members};
 use super::witnesses::Witnesses;
 use crate::files::DecimalMark;
 use crate::place::{Place, Sighting};
@@ -84,8 +84,8 @@ impl Guess {
             Value::Text(text) => self.moment(text, place).unwrap_or(Seen::TEXT),
             Value::Nested(json) if json.starts_with('[') => {
                 let guess = self.items.get_or_insert_default();
-                for item in items(json)? {
-                    guess.observe_at(&item, place, depth + 1)?;
+                for item in each_item(json)? {
+                    guess.observe_at(&item?, place, depth + 1)?;
                 }
                 Seen::LIST
             }

@@ -65,6 +65,20 @@ pub(super) fn is_null_word(text: &str) -> bool {
     WORDS.iter().any(|word| text.trim().eq_ignore_ascii_case(word))
 }
 
+/// The items of a JSON array, each made only when it is asked for. One array may have millions.
+pub(super) fn each_item(json: &str) -> Result<impl Iterator<Item = Result<Value>>> {
+    let count = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(json).map_err(invalid)?.len();
+    let mut rest = json;
+    Ok((0..count).map(move |_| {
+        // Before each item stands a bracket or a comma.
+        rest = rest.trim_ascii_start().get(1..).unwrap_or_default().trim_ascii_start();
+        let mut parser = serde_json::Deserializer::from_str(rest);
+        let item: &RawValue = serde::Deserialize::deserialize(&mut parser).map_err(invalid)?;
+        rest = &rest[item.get().len()..];
+        Value::from_json(item)
+    }))
+}
+
 /// The items of a JSON array.
 pub(super) fn items(json: &str) -> Result<Vec<Value>> {
     serde_json::from_str::<Vec<&RawValue>>(json)
