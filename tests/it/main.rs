@@ -10,6 +10,7 @@ mod keyed;
 mod large;
 mod project;
 mod reading;
+mod shapes;
 mod support;
 mod upkeep;
 mod versions;

@@ -16,6 +16,60 @@ use rowsmith_domain::{Error, Result};
 pub const BATCH_BYTES: usize = 4 << 20;
 
 const OFFSET_BYTES: usize = 4;
+/// About what an array takes besides its values: its parts, and their buffers' headers and padding.
+const ARRAY_BYTES: usize = 320;
+/// A [`Stride`] starts with so many rows, and then takes at most [`STRIDE_GROWTH`] times its last.
+const FIRST_STRIDE_ROWS: usize = 16;
+const STRIDE_GROWTH: usize = 8;
+
+/// About how much memory it takes to keep `batch`. For a few rows that is mostly not their values.
+pub fn held_bytes(batch: &RecordBatch) -> usize {
+    batch_bytes(batch) + overhead_bytes(batch)
+}
+
+/// About what `batch` takes besides its values.
+pub fn overhead_bytes(batch: &RecordBatch) -> usize {
+    fn arrays_in(of: &DataType) -> usize {
+        1 + match of {
+            DataType::List(item) | DataType::FixedSizeList(item, _) | DataType::Map(item, _) => {
+                arrays_in(item.data_type())
+            }
+            DataType::Struct(fields) => {
+                fields.iter().map(|field| arrays_in(field.data_type())).sum()
+            }
+            _ => 0,
+        }
+    }
+    let arrays: usize = batch.columns().iter().map(|column| arrays_in(column.data_type())).sum();
+    (arrays + 1) * ARRAY_BYTES
+}
+
+/// How many rows to compute at once, where only the results show how large they are.
+#[derive(Debug, Clone, Copy)]
+pub struct Stride {
+    rows: usize,
+}
+
+impl Default for Stride {
+    fn default() -> Self {
+        Self { rows: FIRST_STRIDE_ROWS }
+    }
+}
+
+impl Stride {
+    /// How many to compute next.
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    /// Notes that the last rows gave `results`.
+    pub fn observe(&mut self, results: &[ArrayRef]) {
+        let rows = results.first().map_or(0, |values| values.len());
+        let bytes: usize = results.iter().map(|values| array_bytes(values.as_ref())).sum();
+        let fitting = BATCH_BYTES / bytes.div_ceil(rows.max(1)).max(1);
+        self.rows = self.rows.max(rows.saturating_mul(STRIDE_GROWTH)).min(fitting).max(1);
+    }
+}
 
 /// About how many bytes the values of `batch` take once decoded, whatever buffers it shares.
 pub fn batch_bytes(batch: &RecordBatch) -> usize {

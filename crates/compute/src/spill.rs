@@ -10,30 +10,57 @@ use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use rowsmith_domain::{Error, ErrorKind, Result};
-use rowsmith_ports::{Scratch, ScratchFile};
+use rowsmith_ports::{Claim, Job, Memory, Reservation, Scratch, ScratchFile};
 
-use crate::sizing::batch_bytes;
+use crate::sizing::held_bytes;
 
-/// How much one step may hold in memory, and where the rest goes.
+/// Where a step that holds rows gets its memory, and where the rest goes.
 #[derive(Clone)]
 pub struct Room {
     /// Where the rest goes.
     pub scratch: Arc<dyn Scratch>,
-    /// The budget.
+    /// The most that the step may hold. It gets less while other steps hold much.
     pub bytes: usize,
+    pool: Memory,
+    claim: Claim,
 }
 
 impl Room {
+    /// For rows that wait in `pool` for a later step.
+    pub fn new(pool: &Memory, scratch: &Arc<dyn Scratch>) -> Self {
+        let claim = Claim::Waiting;
+        let bytes = pool.step(claim).limit();
+        Self { scratch: Arc::clone(scratch), bytes, pool: pool.clone(), claim }
+    }
+
+    /// For rows that wait for a later step of `job`.
+    pub fn of(job: &Job) -> Self {
+        Self::new(&job.memory, &job.scratch)
+    }
+
+    /// The larger room for the sort or hash table that decides an operation's speed.
+    #[must_use]
+    pub fn for_working(&self) -> Self {
+        let claim = Claim::Working;
+        Self { bytes: self.pool.step(claim).limit(), claim, ..self.clone() }
+    }
+
     /// An equal share for each of `parts` steps that hold rows at the same time.
     #[must_use]
     pub fn shared_by(&self, parts: usize) -> Self {
-        Self { scratch: Arc::clone(&self.scratch), bytes: self.bytes / parts.max(1) }
+        Self { bytes: self.bytes / parts.max(1), ..self.clone() }
+    }
+
+    /// The account of one more step in it.
+    pub fn step(&self) -> Memory {
+        self.pool.step(self.claim).part(self.bytes as u64)
     }
 }
 
 /// Takes batches. Its file lives as long as one of them does.
 pub struct Shelf {
-    room: Room,
+    scratch: Arc<dyn Scratch>,
+    memory: Memory,
     file: Option<Arc<Spill>>,
 }
 
@@ -43,7 +70,7 @@ pub struct Shelved(Place);
 
 #[derive(Clone)]
 enum Place {
-    Memory(RecordBatch),
+    Memory { batch: RecordBatch, _reserved: Arc<Reservation> },
     File { file: Arc<Spill>, offset: u64, length: usize },
 }
 
@@ -62,26 +89,29 @@ struct Spill {
 impl Shelf {
     /// A shelf that keeps the first batches in memory.
     pub fn new(room: &Room) -> Self {
-        Self { room: room.clone(), file: None }
+        Self::within(room.step(), room)
+    }
+
+    /// A shelf that keeps in memory what fits in `memory`.
+    pub(crate) fn within(memory: Memory, room: &Room) -> Self {
+        Self { scratch: Arc::clone(&room.scratch), memory, file: None }
     }
 
     /// A shelf that keeps nothing in memory.
     pub fn on_disk(room: &Room) -> Self {
-        Self::new(&Room { bytes: 0, ..room.clone() })
+        Self::within(Memory::new(0), room)
     }
 
     /// Puts `batch` aside.
     pub fn put(&mut self, batch: RecordBatch) -> Result<Shelved> {
-        if let Some(left) = self.room.bytes.checked_sub(batch_bytes(&batch)) {
-            self.room.bytes = left;
-            return Ok(Shelved(Place::Memory(batch)));
+        if let Some(reserved) = self.memory.try_reserve(held_bytes(&batch)) {
+            return Ok(Shelved(Place::Memory { batch, _reserved: Arc::new(reserved) }));
         }
         let file = match &self.file {
             Some(file) => Arc::clone(file),
             None => {
-                let place = self.room.scratch.place();
-                let file =
-                    Mutex::new(self.room.scratch.file().map_err(|error| failure(&place, error))?);
+                let place = self.scratch.place();
+                let file = Mutex::new(self.scratch.file().map_err(|error| failure(&place, error))?);
                 Arc::clone(self.file.insert(Arc::new(Spill { file, place })))
             }
         };
@@ -107,7 +137,7 @@ impl Shelved {
     /// The batch, as often as it is asked for.
     pub fn get(&self) -> Result<RecordBatch> {
         let (file, offset, length) = match &self.0 {
-            Place::Memory(batch) => return Ok(batch.clone()),
+            Place::Memory { batch, .. } => return Ok(batch.clone()),
             Place::File { file, offset, length } => (file, *offset, *length),
         };
         // To zero a large buffer, the allocator would give its pages back to the system.

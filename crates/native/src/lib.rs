@@ -83,14 +83,14 @@ impl Executor for NativeExecutor {
         if let Some(files) = rowsmith_table::update_blobs(job, &changes).await? {
             return Ok([outputs, files].concat());
         }
-        let settings = &job.settings;
         let encoding = parquet_encoding(job, &changes.columns)?;
         let (small, large): (Vec<_>, Vec<_>) = changes.updates.iter().partition(|cells| {
             let bytes = job.plan.groups[cells.rows.group].bytes();
             // New values may be far larger than the old ones.
             bytes <= SMALL_GROUP_BYTES && cells.rows.positions.len() <= FEW_ROWS
         });
-        let side_by_side = self.workers.depth_within(settings.memory_limit, 8 * SMALL_GROUP_BYTES);
+        let side_by_side =
+            self.workers.depth_within(job.memory.free() as u64, 8 * SMALL_GROUP_BYTES);
         for (groups, at_once) in [(small, side_by_side), (large, 1)] {
             let updates: Vec<_> = groups
                 .into_iter()

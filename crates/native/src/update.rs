@@ -15,7 +15,7 @@ use rowsmith_format::data::parquet::{
 };
 use rowsmith_format::data::{Block, Encoding, OpenFile, positions};
 use rowsmith_ports::arrow_types::Nanos;
-use rowsmith_ports::{Cells, FileEdit, Job, Output};
+use rowsmith_ports::{Cells, Claim, FileEdit, Job, Output};
 use rowsmith_table::{Blocks, FileSink, GroupReader, Origin, Workers};
 
 use crate::splice::Splice;
@@ -133,7 +133,7 @@ impl<'a> Copier<'a> {
     }
 
     fn budget(&self) -> u64 {
-        self.encoding.settings().memory_limit / 2
+        self.reader.pool().step(Claim::Streaming).limit() as u64
     }
 
     /// Stages its columns with the new values of `cells`, beside the file that they came from.
@@ -162,7 +162,9 @@ impl<'a> Copier<'a> {
 
     fn blocks(self, mut patches: Patches) -> Blocks<'a> {
         let patch_bytes = MAX_PATCH_BYTES.min(self.budget() / 8);
-        let depth = self.workers.depth_within(self.budget(), 2 * (self.largest + patch_bytes / 2));
+        let memory = self.reader.pool().step(Claim::Streaming);
+        let block_bytes = 2 * (self.largest + patch_bytes / 2);
+        let (depth, reserved) = self.workers.reserve(&memory, block_bytes);
         let mut left = std::collections::VecDeque::from(self.row_groups.clone());
         let cuts = std::iter::from_fn(move || {
             let rows = left.pop_front()?;
@@ -177,7 +179,8 @@ impl<'a> Copier<'a> {
         let cuts = cuts.filter(move |cut| !matches!(cut, Ok((rows, _)) if removal.count(rows) == rows.end - rows.start));
         let copier = Arc::new(self);
         let block = move |(rows, patch)| Arc::clone(&copier).block(rows, patch);
-        stream::iter(cuts).map_ok(block).try_buffered(depth).boxed()
+        let blocks = stream::iter(cuts).map_ok(block).try_buffered(depth).boxed();
+        rowsmith_table::holding(blocks, reserved)
     }
 
     async fn block(self: Arc<Self>, rows: Range<u64>, patch: Patch) -> Result<Block> {

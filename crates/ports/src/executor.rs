@@ -18,7 +18,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 
-use crate::{BlobAccess, Clock, Ids, Scratch, Storage};
+use crate::{BlobAccess, Clock, Ids, Memory, Scratch, Storage};
 
 /// A stream of batches.
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -148,6 +148,9 @@ pub struct Job {
     /// Whether what is written to `storage` is dropped, and so cannot be read back.
     #[doc(hidden)]
     pub is_dry_run: bool,
+    /// The pool that all steps of the operation reserve from.
+    #[doc(hidden)]
+    pub memory: Memory,
 }
 
 impl Job {
@@ -162,6 +165,7 @@ impl Job {
         ids: Arc<dyn Ids>,
     ) -> Self {
         Self {
+            memory: Memory::new(settings.memory_limit),
             work,
             plan,
             settings,

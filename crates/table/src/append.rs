@@ -15,6 +15,7 @@ use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
 use crate::dedicated::{DedicatedWriter, check_inline};
 use crate::keyed::{KeyedWriter, MovingWriter, with_sequences};
 use crate::placement::Placer;
+use crate::regroup::Regrouper;
 use crate::{RollingWriter, Workers};
 
 /// The writer that `request` asks for on the table of `job`.
@@ -41,6 +42,8 @@ pub fn writer(job: &Job, request: &WriteRequest, workers: Workers) -> Result<Box
         files,
         columns,
         is_pending,
+        last_place: 0,
+        regrouper: None,
     }))
 }
 
@@ -65,6 +68,20 @@ struct AppendWriter {
     files: Files,
     columns: Vec<Field>,
     is_pending: bool,
+    /// The number of the last row's bucket.
+    last_place: usize,
+    /// From when the rows turn out to be shuffled among too many buckets, it takes all.
+    regrouper: Option<Regrouper>,
+}
+
+impl AppendWriter {
+    /// Whether rows that are so `placed` return to one of more buckets than can be kept open.
+    fn is_shuffled(&self, placed: &[usize]) -> bool {
+        let Files::Whole(files) = &self.files else { return false };
+        // Buckets are numbered as they are first met.
+        self.placer.places.len() > files.most_open_files()
+            && !std::iter::once(&self.last_place).chain(placed).is_sorted()
+    }
 }
 
 #[async_trait]
@@ -77,6 +94,11 @@ impl RowWriter for AppendWriter {
             true => with_sequences(&batch, numbers(std::iter::repeat_n(-1, batch.num_rows())))?,
             false => select(&batch, &self.columns)?,
         };
+        if self.regrouper.is_some() || self.is_shuffled(&placed) {
+            let regrouper = self.regrouper.get_or_insert_with(|| Regrouper::new(&self.job));
+            return regrouper.push(&batch, &placed);
+        }
+        self.last_place = placed.last().copied().unwrap_or(self.last_place);
         if let Some(only) =
             placed.first().filter(|first| placed.iter().all(|place| place == *first))
         {
@@ -97,7 +119,12 @@ impl RowWriter for AppendWriter {
 
     async fn finish(&mut self) -> Result<Vec<Output>> {
         match &mut self.files {
-            Files::Whole(files) => files.finish().await,
+            Files::Whole(files) => {
+                if let Some(regrouper) = self.regrouper.take() {
+                    Box::pin(regrouper.write_to(files, &self.placer.places)).await?;
+                }
+                files.finish().await
+            }
             Files::Spread(files) => files.finish().await,
         }
     }

@@ -7,36 +7,42 @@ use arrow::datatypes::{DataType, SchemaRef};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
-use rowsmith_compute::{batch_of, convert, sizing};
+use rowsmith_compute::{ArraysByName, batch_of, convert, sizing};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_format::data::{Decoder, OpenFile, Source};
-use rowsmith_ports::Batches;
 use rowsmith_ports::arrow_types::{self, Nanos};
+use rowsmith_ports::{Batches, Claim, Memory};
 
-use crate::Workers;
+use crate::pace::{Demand, Pace, paces};
+use crate::{Workers, holding};
 
-/// How much one job decodes before it hands its batches over.
-pub(crate) const STEP_BYTES: usize = 16 << 20;
-
-/// Streams the `rows` of `file`. Each of `columns` is a column as stored, and as wanted.
-///
-/// Up to `depth` parts of the file are decoded at once, or twice as many small ones in the same
-/// memory: a small part ends so soon that the cores would wait for the next.
+/// Streams the `rows` of `file`, one part at a time. Each of `columns` is a column as stored, and
+/// as wanted.
 pub fn read_columns(
     file: &OpenFile,
     columns: Vec<(Field, Field)>,
     rows: &Arc<RoaringBitmap>,
     nanos: Nanos,
-    (workers, depth): (Workers, usize),
+    (workers, pool): (Workers, &Memory),
+) -> Batches {
+    let demand = Demand::of(file, &columns, rows, workers);
+    let (paces, reserved) = paces(&[demand], 1, &pool.step(Claim::Streaming));
+    holding(read_at_pace(file, columns, rows, nanos, (workers, paces[0])), reserved)
+}
+
+/// Streams as [`read_columns`] does, for a caller who has reserved the memory for `pace`.
+pub(crate) fn read_at_pace(
+    file: &OpenFile,
+    columns: Vec<(Field, Field)>,
+    rows: &Arc<RoaringBitmap>,
+    nanos: Nanos,
+    (workers, pace): (Workers, Pace),
 ) -> Batches {
     let (stored, wanted): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-    let parts = file.parts(&stored, rows);
+    let parts = file.parts(&stored, rows, pace.parts);
     let schema = arrow_types::schema(&wanted, nanos);
-    let (depth, step_bytes) = match workers != Workers::Inline && file.has_small_parts(&stored) {
-        true => (2 * depth, STEP_BYTES / 2),
-        false => (depth, STEP_BYTES),
-    };
+    let Pace { depth, step_bytes, .. } = pace;
     let source = file.source().clone();
     let reader = Arc::new(Reader { source, stored, wanted, schema, nanos, workers, step_bytes });
     let starter = Arc::clone(&reader);
@@ -65,7 +71,7 @@ impl Reader {
             while bytes < reader.step_bytes {
                 let Some(batch) = decoder.next().transpose()? else { return Ok((batches, None)) };
                 let batch = reader.source.decoding(|| reader.convert(&batch))?;
-                bytes += sizing::batch_bytes(&batch);
+                bytes += sizing::held_bytes(&batch);
                 batches.push(batch);
             }
             Ok((batches, Some(decoder)))
@@ -89,8 +95,9 @@ impl Reader {
 
     fn convert(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let absent = new_null_array(&DataType::Null, batch.num_rows());
+        let arrays = ArraysByName::new(batch);
         let columns = self.stored.iter().zip(&self.wanted).map(|(stored, wanted)| {
-            let array = batch.column_by_name(&stored.name).unwrap_or(&absent);
+            let array = arrays.get(&stored.name).unwrap_or(&absent);
             let zone = self.source.zone();
             convert::stored_in(array, &stored.data_type, wanted, self.nanos, zone).map_err(
                 |error| match error.kind() {

@@ -10,7 +10,7 @@ use rowsmith_compute::datums::datum_at;
 use rowsmith_compute::keyed::with_key_order;
 use rowsmith_compute::last_numbers;
 use rowsmith_compute::sort::Sorter;
-use rowsmith_compute::spill::{Shelf, Shelved, Spool};
+use rowsmith_compute::spill::{Room, Shelf, Shelved, Spool};
 use rowsmith_compute::vectors::each_vector;
 use rowsmith_domain::index::{IndexFile, IndexKind, IndexShard};
 use rowsmith_domain::location::Location;
@@ -22,7 +22,7 @@ use rowsmith_format::index::{Sealer, TextIndexer, VectorBatch, Vectors, build_ve
 use rowsmith_ports::{Batches, Job, ReadRequest};
 
 use crate::Workers;
-use crate::keyed::{room, without_last};
+use crate::keyed::without_last;
 
 const PIECE_BYTES: usize = 2 << 20;
 
@@ -73,7 +73,7 @@ impl Build<'_> {
     }
 
     async fn btree(mut self, job: &Job, file: Location) -> Result<IndexFile> {
-        let (shard, mut sorter) = (self.shard, Sorter::new(&room(job, 10)));
+        let (shard, mut sorter) = (self.shard, Sorter::new(&Room::of(job)));
         while let Some(batch) = self.next().await? {
             sorter.push(with_key_order(&batch)?)?;
         }
@@ -112,7 +112,8 @@ impl Build<'_> {
     async fn vectors(mut self, job: &Job, file: Location) -> Result<Option<IndexFile>> {
         let IndexShard { column, index_type, options, range, .. } = self.shard.clone();
         let mut dimension = options.get("dimension").and_then(|text| text.trim().parse().ok());
-        let room = room(job, 32);
+        // The library that builds the index takes its memory outside the pool, and needs most.
+        let room = Room::of(job).shared_by(4);
         let (mut shelf, mut shelved, mut count) = (Shelf::new(&room), Vec::new(), 0);
         while let Some(batch) = self.next().await? {
             let before = count;

@@ -1,33 +1,36 @@
 //! Reads file groups: each column from its newest file, zipped by position.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
-use futures::future::{ready, try_join_all};
+use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::positions::Positions;
 use rowsmith_compute::{batch_of, datums, filter, rows_where, sizing};
 use rowsmith_domain::datum::Datum;
 use rowsmith_domain::expr::{Predicate, distinct_columns};
-use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::{ColumnSource, FileGroup};
+use rowsmith_domain::ids::FieldId;
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{OpenFile, Reading};
 use rowsmith_format::deletion::deleted_rows;
+use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::arrow_types::{self, Nanos};
-use rowsmith_ports::{Batches, Job, ReadRequest};
+use rowsmith_ports::{Batches, Claim, Job, Memory, ReadRequest};
 
-use crate::Workers;
 use crate::candidates::candidates;
-use crate::columns::{STEP_BYTES, read_columns};
+use crate::columns::read_at_pace;
 use crate::dedicated::{Pieces, with_payloads};
 use crate::file_index::indexed_rows;
+use crate::pace::{Demand, STEP_BYTES, paces};
 use crate::probe::matching_positions;
 use crate::zip::zip;
+use crate::{Workers, holding};
 
 /// Groups up to this size are decoded ahead, beside the one being consumed.
 pub(crate) const SMALL_GROUP_BYTES: u64 = 2 << 20;
@@ -54,16 +57,14 @@ pub(crate) fn read_files(job: &Job, mut request: ReadRequest, workers: Workers) 
         Some(routed) => routed.into_iter().map(|rows| (rows.group, Some(rows.positions))).collect(),
         None => (0..job.plan.groups.len()).map(|group| (group, None)).collect(),
     };
-    let ahead = decode_depth(job, workers);
+    // A group that is opened ahead has its footers in memory, and perhaps its first step.
+    let ahead = job.memory.step(Claim::Streaming).free();
+    let ahead = workers.depth_within(ahead as u64, 2 * STEP_BYTES as u64);
     let (job, request) = (job.clone(), Arc::new(request));
     let open = move |(group, positions)| {
         read_group(job.clone(), group, positions, Arc::clone(&request), workers)
     };
     stream::iter(groups).map(open).buffered(ahead).try_flatten().boxed()
-}
-
-fn decode_depth(job: &Job, workers: Workers) -> usize {
-    workers.depth_within(job.settings.memory_limit / 4, STEP_BYTES as u64)
 }
 
 async fn read_group(
@@ -157,10 +158,10 @@ pub enum Origin {
 
 /// A group whose files for some columns are open.
 pub struct GroupReader {
-    origins: Vec<(Field, Origin)>,
+    origins: HashMap<FieldId, Origin>,
     rows: u32,
     workers: Workers,
-    depth: usize,
+    pool: Memory,
 }
 
 impl GroupReader {
@@ -175,40 +176,42 @@ impl GroupReader {
             Error::unsupported(format!("{} has more than 2^32 rows", group.anchor.name))
         })?;
         let sources = job.plan.sources(group, columns)?;
-        let is_used = |file: &&DataFile| {
-            sources.iter().any(|source| match source {
-                ColumnSource::File(used, _) | ColumnSource::FileOr(used, ..) => {
-                    used.name == file.name
-                }
-                _ => false,
-            })
-        };
-        let files: Vec<_> = group.files().filter(is_used).collect();
+        let used = HashSet::<_>::from_iter(sources.iter().filter_map(|source| match source {
+            ColumnSource::File(file, _) | ColumnSource::FileOr(file, ..) => Some(&file.name),
+            _ => None,
+        }));
+        let files = Vec::from_iter(group.files().filter(|file| used.contains(&file.name)));
         let reading = Reading::new(&job.settings, job.clock.zone());
-        let opened = try_join_all(
+        let opening = Vec::from_iter(
             files
                 .iter()
                 .map(|file| OpenFile::open(&job.storage, file, &group.directory, reading.clone())),
-        )
-        .await?;
+        );
+        let opened: Vec<_> = stream::iter(opening).buffered(CONCURRENT_FILES).try_collect().await?;
+        let opened = HashMap::<_, _>::from_iter(files.iter().map(|file| &file.name).zip(opened));
         let origin = |source: ColumnSource<'_>| match source {
             ColumnSource::File(file, stored) => {
-                let index = files.iter().position(|used| used.name == file.name)?;
-                Some(Origin::File(opened[index].clone(), stored))
+                Some(Origin::File(opened.get(&file.name)?.clone(), stored))
             }
             ColumnSource::FileOr(file, stored, number) => {
-                let index = files.iter().position(|used| used.name == file.name)?;
-                Some(Origin::FileOr(opened[index].clone(), stored, number))
+                Some(Origin::FileOr(opened.get(&file.name)?.clone(), stored, number))
             }
             ColumnSource::CountedFrom(first) => Some(Origin::Position(first)),
             ColumnSource::Pieces(files) => Some(Origin::Pieces(Pieces::new(job, group, &files))),
             ColumnSource::Constant(value) => Some(Origin::Constant(value)),
             _ => group.anchor.first_row_id.map(Origin::Position),
         };
-        let origins: Option<Vec<_>> =
-            columns.iter().cloned().zip(sources).map(|(c, s)| Some((c, origin(s)?))).collect();
-        let origins = origins.ok_or_else(|| Error::internal("a column has no origin"))?;
-        Ok(Self { origins, rows, workers, depth: decode_depth(job, workers) })
+        let mut origins = HashMap::new();
+        for (column, source) in columns.iter().zip(sources) {
+            let origin = origin(source).ok_or_else(|| Error::internal("a column has no origin"))?;
+            origins.entry(column.id).or_insert(origin);
+        }
+        Ok(Self { origins, rows, workers, pool: job.memory.clone() })
+    }
+
+    /// The pool of the operation that reads it.
+    pub fn pool(&self) -> &Memory {
+        &self.pool
     }
 
     /// Every position, deleted or not.
@@ -220,12 +223,13 @@ impl GroupReader {
 
     /// Where `column` comes from, if the group was opened for it.
     pub fn origin(&self, column: &Field) -> Option<&Origin> {
-        self.origins.iter().find(|(opened, _)| opened.id == column.id).map(|(_, origin)| origin)
+        self.origins.get(&column.id)
     }
 
     /// Streams `columns` at the positions `rows`.
     pub fn read(&self, columns: &[Field], rows: RoaringBitmap, nanos: Nanos) -> Result<Batches> {
-        let mut files: Vec<(&OpenFile, Vec<(Field, Field)>)> = Vec::new();
+        let mut files: Vec<FileColumns> = Vec::new();
+        let mut numbers = HashMap::new();
         let (mut slots, mut dedicated) = (Vec::new(), Vec::new());
         for column in columns {
             slots.push(
@@ -234,11 +238,10 @@ impl GroupReader {
                     .ok_or_else(|| Error::internal("a column was not opened"))?
                 {
                     Origin::File(file, stored) => {
-                        let known = files
-                            .iter()
-                            .position(|(f, _)| f.source().location() == file.source().location());
-                        let index = known.unwrap_or(files.len());
-                        files.extend(known.is_none().then(|| (file, Vec::new())));
+                        let index = *numbers.entry(file.source().location()).or_insert_with(|| {
+                            files.push((file.clone(), Vec::new()));
+                            files.len() - 1
+                        });
                         files[index].1.push((stored.clone(), column.clone()));
                         Slot::Read { file: index, column: files[index].1.len() - 1 }
                     }
@@ -247,7 +250,7 @@ impl GroupReader {
                         Slot::Dedicated(dedicated.len() - 1)
                     }
                     Origin::FileOr(file, stored, number) => {
-                        files.push((file, vec![(stored.clone(), column.clone())]));
+                        files.push((file.clone(), vec![(stored.clone(), column.clone())]));
                         Slot::ReadOr { file: files.len() - 1, number: *number }
                     }
                     Origin::Constant(value) => Slot::Constant(value.clone()),
@@ -257,12 +260,8 @@ impl GroupReader {
                 },
             );
         }
-        let (rows, pace) =
-            (Arc::new(rows), (self.workers, self.depth.div_ceil(files.len().max(1))));
+        let rows = Arc::new(rows);
         let ordinary = files.len();
-        let streams = files
-            .into_iter()
-            .map(|(file, columns)| read_columns(file, columns, &rows, nanos, pace));
         let schema = arrow_types::schema(columns, nanos);
         // A constant is not paced by a file, and a null vector is as large as any other.
         let most_rows = sizing::most_rows(&schema);
@@ -276,11 +275,26 @@ impl GroupReader {
             });
             ready(arrays.collect::<Result<_>>().and_then(|arrays| batch_of(&schema, arrays, count)))
         };
-        Ok(zip(streams.chain(dedicated).collect(), rows.len(), most_rows)
-            .and_then(assemble)
-            .boxed())
+        let workers = self.workers;
+        let memory = self.pool.step(Claim::Streaming);
+        // A group may be opened long before it is read, and reserves only then.
+        let start = async move {
+            let demand = |(file, columns): &FileColumns| Demand::of(file, columns, &rows, workers);
+            let demands = Vec::from_iter(files.iter().map(demand));
+            let (paces, reserved) = paces(&demands, workers.depth(), &memory);
+            let mut streams = Vec::new();
+            for ((file, columns), pace) in files.into_iter().zip(paces) {
+                streams.push(read_at_pace(&file, columns, &rows, nanos, (workers, pace)));
+            }
+            streams.extend(dedicated);
+            holding(zip(streams, rows.len(), most_rows).and_then(assemble).boxed(), reserved)
+        };
+        Ok(stream::once(start).flatten().boxed())
     }
 }
+
+/// A file, with each column that is read of it as stored and as wanted.
+type FileColumns = (OpenFile, Vec<(Field, Field)>);
 
 /// How one column of a batch is filled.
 enum Slot {

@@ -14,20 +14,27 @@ use rowsmith_domain::options::Settings;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};
-use rowsmith_ports::{Item, Job, Output};
+use rowsmith_ports::{Claim, Item, Job, Output, Reservation};
 
 use crate::keyed::{KeyedFiles, Span};
 use crate::sink::encode_block;
 use crate::{FileSink, Workers};
 
-/// More buckets than this take turns: the one that waited longest ends its file.
-const MAX_OPEN_FILES: usize = 64;
+/// The least and most files that may be open. More buckets take turns: the one that waited longest
+/// ends its file.
+const OPEN_FILES: (usize, usize) = (4, 64);
+/// About what a file holds on its way to an object store: a part that is filled, and one being sent.
+const UPLOAD_BYTES: usize = 8 << 20;
+/// A file ends once its columns times its row groups reach this. Each pair takes about a kilobyte of
+/// its footer, which its writer and every reader hold whole.
+const MAX_FILE_CHUNKS: usize = 32 << 10;
 /// The least and most decoded bytes of a row group, unless an option says otherwise.
 const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
 /// The first row groups are this many times smaller, so that a short write too uses every core.
 const FIRST_BLOCKS_SHRINK: u64 = 4;
-/// Batches below this size are joined, or their bookkeeping would outweigh their values.
-const SMALL_BATCH_BYTES: u64 = 16 << 10;
+/// Batches below this size are joined, or their bookkeeping would outweigh their values. So are
+/// wider ones in which it does.
+const SMALL_BATCH_BYTES: usize = 16 << 10;
 const SMALL_BATCHES_TO_JOIN: usize = 32;
 
 /// Buffers each bucket's rows into blocks, encodes several at once, and appends them in order.
@@ -42,21 +49,33 @@ pub(crate) struct RollingWriter {
     limits: Limits,
     buckets: Vec<Bucket>,
     numbers: HashMap<BucketRef, usize>,
-    buffered_bytes: u64,
-    encodings: VecDeque<(usize, Option<Span>, BoxFuture<'static, Result<Block>>)>,
+    /// What the buffers of all buckets take.
+    buffered_bytes: usize,
+    encodings: VecDeque<Encoded>,
+    /// For the buffers and the encodings.
+    reserved: Reservation,
     /// Open files by bucket number, the least recently used first.
     open: VecDeque<(usize, FileSink)>,
     outputs: Vec<Output>,
 }
 
+/// A block that is being encoded.
+struct Encoded {
+    bucket: usize,
+    span: Option<Span>,
+    /// What its rows took in their buffer.
+    held_bytes: usize,
+    block: BoxFuture<'static, Result<Block>>,
+}
+
 struct Limits {
     file_bytes: u64,
     file_rows: u64,
+    file_blocks: usize,
+    open_files: usize,
     block_bytes: u64,
     /// How many more row groups are cut short.
     small_blocks: usize,
-    buffered_bytes: u64,
-    encodings: usize,
 }
 
 impl Limits {
@@ -71,7 +90,10 @@ struct Bucket {
     buffer: Vec<RecordBatch>,
     /// How many batches at the end of the buffer are small.
     small_batches: usize,
-    buffered_bytes: u64,
+    /// The size of the buffer's values.
+    value_bytes: u64,
+    /// The memory that the buffer takes.
+    held_bytes: usize,
     rows_taken: u64,
     rows_filed: i64,
     /// Of the buffer and of the open file, on a primary-key table.
@@ -82,7 +104,8 @@ impl RollingWriter {
     /// A writer of new rows that have `columns`.
     pub(crate) fn new(job: &Job, columns: &[Field], workers: Workers) -> Result<Self> {
         let settings = &job.settings;
-        let budget = settings.memory_limit / 2;
+        let memory = job.memory.step(Claim::Streaming);
+        let budget = memory.limit() as u64;
         let share = (budget / workers.depth() as u64).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
         let block_bytes = settings
             .block_bytes
@@ -90,7 +113,15 @@ impl RollingWriter {
             .min(settings.file_bytes)
             .min(budget.max(share))
             .max(1);
+        let file_blocks = (MAX_FILE_CHUNKS / columns.len().max(1)).max(1);
+        // The open files of a wide table share the room for a few full footers.
+        let mut open_files = file_blocks / 4;
+        if job.plan.table.root().origin().is_some() || !settings.written_roots.is_empty() {
+            open_files = open_files.min(memory.limit() / UPLOAD_BYTES);
+        }
         let limits = Limits {
+            file_blocks,
+            open_files: open_files.clamp(OPEN_FILES.0, OPEN_FILES.1),
             file_bytes: settings.file_bytes,
             file_rows: settings.file_rows.min(MAX_FILE_ROWS),
             block_bytes,
@@ -99,8 +130,6 @@ impl RollingWriter {
             } else {
                 0
             },
-            buffered_bytes: block_bytes.max(budget / 2),
-            encodings: workers.depth_within(budget, block_bytes),
         };
         Ok(Self {
             encoding: Arc::new(Encoding::new(columns, settings)?),
@@ -115,6 +144,7 @@ impl RollingWriter {
             numbers: HashMap::new(),
             buffered_bytes: 0,
             encodings: VecDeque::new(),
+            reserved: memory.reserve(0),
             open: VecDeque::new(),
             outputs: Vec::new(),
         })
@@ -168,7 +198,13 @@ impl RollingWriter {
     /// Makes it write one file per bucket, however large.
     pub(crate) fn without_rolling(mut self) -> Self {
         (self.limits.file_bytes, self.limits.file_rows) = (u64::MAX, u64::MAX);
+        self.limits.file_blocks = usize::MAX;
         self
+    }
+
+    /// How many buckets can have a file open at once.
+    pub(crate) fn most_open_files(&self) -> usize {
+        self.limits.open_files
     }
 
     /// Takes rows of one bucket.
@@ -187,16 +223,20 @@ impl RollingWriter {
                         .map(|(rows, span)| (rows, Some(span)))?,
                     None => (piece.slice(0, rows), None),
                 };
-                self.buffered_bytes += self.buckets[number].push(taken, span)?;
+                self.buffered_bytes -= self.buckets[number].held_bytes;
+                self.buckets[number].push(taken, span)?;
+                self.buffered_bytes += self.buckets[number].held_bytes;
                 piece = piece.slice(rows, piece.num_rows() - rows);
                 if rows as u64 == room
-                    || self.buckets[number].buffered_bytes >= self.limits.next_block()
+                    || self.buckets[number].value_bytes >= self.limits.next_block()
                 {
                     self.encode(number).await?;
                 }
             }
         }
-        if self.buffered_bytes > self.limits.buffered_bytes {
+        // However short memory is, the buffers may hold a row group.
+        let least_bytes = self.limits.block_bytes.max(BLOCK_BYTES.0);
+        if self.is_short() && self.buffered_bytes as u64 > least_bytes {
             self.relieve().await?;
         }
         Ok(())
@@ -224,7 +264,8 @@ impl RollingWriter {
     pub(crate) async fn write_block(&mut self, place: &BucketRef, block: Block) -> Result<()> {
         let number = self.number_of(place);
         self.encode(number).await?;
-        self.encodings.push_back((number, None, Box::pin(async { Ok(block) })));
+        let block = Box::pin(async { Ok(block) });
+        self.encodings.push_back(Encoded { bucket: number, span: None, held_bytes: 0, block });
         self.append_all_but(0).await
     }
 
@@ -252,7 +293,8 @@ impl RollingWriter {
             place: place.clone(),
             buffer: Vec::new(),
             small_batches: 0,
-            buffered_bytes: 0,
+            value_bytes: 0,
+            held_bytes: 0,
             rows_taken: 0,
             rows_filed: 0,
             spans: (None, None),
@@ -261,12 +303,26 @@ impl RollingWriter {
         self.buckets.len() - 1
     }
 
-    /// Encodes the fullest buffers until half of the allowance is free again.
+    /// Brings its reservation up to date, and says whether that is all that it may have.
+    fn is_short(&mut self) -> bool {
+        let encoding: usize = self.encodings.iter().map(|encoded| encoded.held_bytes).sum();
+        self.reserved.resize(self.buffered_bytes + encoding);
+        self.reserved.is_full()
+    }
+
+    /// Frees memory: that of the encodings, and if that is not enough, of the fullest buffers
+    /// until they hold half of what they did.
     async fn relieve(&mut self) -> Result<()> {
+        self.append_all_but(usize::MAX).await?;
+        if !self.is_short() {
+            return Ok(());
+        }
+        let target_bytes = self.buffered_bytes / 2;
         let mut fullest = Vec::from_iter(0..self.buckets.len());
-        fullest.sort_by_key(|number| self.buckets[*number].buffered_bytes);
-        while let Some(number) =
-            fullest.pop().filter(|_| self.buffered_bytes > self.limits.buffered_bytes / 2)
+        fullest.retain(|number| self.buckets[*number].held_bytes > 0);
+        fullest.sort_by_key(|number| self.buckets[*number].held_bytes);
+        while self.buffered_bytes > target_bytes
+            && let Some(number) = fullest.pop()
         {
             self.encode(number).await?;
         }
@@ -275,27 +331,32 @@ impl RollingWriter {
 
     async fn encode(&mut self, number: usize) -> Result<()> {
         let bucket = &mut self.buckets[number];
-        let (batches, encoding) = (std::mem::take(&mut bucket.buffer), Arc::clone(&self.encoding));
-        self.buffered_bytes -= std::mem::take(&mut bucket.buffered_bytes);
+        let batches = std::mem::take(&mut bucket.buffer);
+        let held_bytes = std::mem::take(&mut bucket.held_bytes);
+        self.buffered_bytes -= held_bytes;
+        bucket.value_bytes = 0;
         bucket.small_batches = 0;
         if !batches.is_empty() {
             self.limits.small_blocks = self.limits.small_blocks.saturating_sub(1);
+            let encoding = Arc::clone(&self.encoding);
             let block = self.workers.start(move || encode_block(&encoding, &batches));
-            self.encodings.push_back((number, bucket.spans.0.take(), block));
+            let span = bucket.spans.0.take();
+            self.encodings.push_back(Encoded { bucket: number, span, held_bytes, block });
         }
-        self.append_all_but(self.limits.encodings - 1).await
+        self.append_all_but(self.workers.depth() - 1).await
     }
 
+    /// Appends encoded blocks until only so many are `left`, or fewer while memory is short.
     async fn append_all_but(&mut self, left: usize) -> Result<()> {
-        while self.encodings.len() > left
-            && let Some((number, span, block)) = self.encodings.pop_front()
+        while (self.is_short() || self.encodings.len() > left)
+            && let Some(Encoded { bucket: number, span, block, .. }) = self.encodings.pop_front()
         {
             let block = block.await?;
             let mut sink = self.sink_for(number, block.rows()).await?;
             sink.append(block).await?;
             let filed = &mut self.buckets[number].spans.1;
             *filed = Span::join(filed.take(), span);
-            if sink.size() >= self.limits.file_bytes {
+            if sink.size() >= self.limits.file_bytes || sink.blocks() >= self.limits.file_blocks {
                 self.close(number, sink).await?;
             } else {
                 self.open.push_back((number, sink));
@@ -306,7 +367,7 @@ impl RollingWriter {
 
     async fn sink_for(&mut self, number: usize, rows: u64) -> Result<FileSink> {
         let own = self.open.iter().position(|(open, _)| *open == number);
-        let taken = own.or((self.open.len() >= MAX_OPEN_FILES).then_some(0));
+        let taken = own.or((self.open.len() >= self.limits.open_files).then_some(0));
         if let Some((owner, sink)) = taken.and_then(|index| self.open.remove(index)) {
             if owner == number && sink.rows() + rows <= self.limits.file_rows {
                 return Ok(sink);
@@ -345,19 +406,23 @@ impl RollingWriter {
 }
 
 impl Bucket {
-    /// Buffers `batch`, and returns its size.
-    fn push(&mut self, batch: RecordBatch, span: Option<Span>) -> Result<u64> {
+    fn push(&mut self, batch: RecordBatch, span: Option<Span>) -> Result<()> {
         self.spans.0 = Span::join(self.spans.0.take(), span);
-        let (bytes, schema) = (sizing::batch_bytes(&batch) as u64, batch.schema());
+        let bytes = sizing::batch_bytes(&batch);
+        let overhead = sizing::overhead_bytes(&batch);
+        let schema = batch.schema();
         self.rows_taken += batch.num_rows() as u64;
-        self.buffered_bytes += bytes;
+        self.value_bytes += bytes as u64;
+        self.held_bytes += bytes + overhead;
         self.buffer.push(batch);
-        self.small_batches = if bytes < SMALL_BATCH_BYTES { self.small_batches + 1 } else { 0 };
+        let is_small = bytes < SMALL_BATCH_BYTES.max(overhead);
+        self.small_batches = if is_small { self.small_batches + 1 } else { 0 };
         if self.small_batches == SMALL_BATCHES_TO_JOIN {
             let small =
                 self.buffer.split_off(self.buffer.len() - std::mem::take(&mut self.small_batches));
             self.buffer.push(concat_batches(&schema, &small).map_err(Error::internal_from)?);
+            self.held_bytes -= (small.len() - 1) * overhead;
         }
-        Ok(bytes)
+        Ok(())
     }
 }

@@ -41,6 +41,7 @@ pub struct FileSink {
     upload: Box<dyn Upload>,
     size: u64,
     rows: u64,
+    blocks: usize,
     /// Of an ORC or Avro file, whose layout keeps none.
     observed: Vec<ColumnStats>,
     indexes: Vec<FileIndex>,
@@ -65,6 +66,7 @@ impl FileSink {
             destination,
             size: 0,
             rows: 0,
+            blocks: 0,
             observed: vec![ColumnStats::empty(); encoding.columns().len()],
         })
     }
@@ -84,9 +86,15 @@ impl FileSink {
         self.upload.least_copy()
     }
 
+    /// How many blocks it has so far.
+    pub(crate) fn blocks(&self) -> usize {
+        self.blocks
+    }
+
     /// Appends `block`.
     pub async fn append(&mut self, mut block: Block) -> Result<()> {
         self.rows += block.rows();
+        self.blocks += 1;
         if let Block::Run(run) = &mut block {
             for (total, added) in self.observed.iter_mut().zip(run.stats.drain(..)) {
                 total.absorb(added);

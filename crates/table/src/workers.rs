@@ -1,8 +1,22 @@
 //! Where computation runs.
 
-use futures::FutureExt;
+use std::task::Poll;
+
 use futures::future::{self, BoxFuture};
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Memory, Reservation};
+
+/// `items`, which keep what is `reserved` for them until they end or are dropped.
+pub fn holding<'a, T: 'a>(items: BoxStream<'a, T>, reserved: Reservation) -> BoxStream<'a, T> {
+    let mut reserved = Some(reserved);
+    let end = stream::poll_fn(move |_| {
+        drop(reserved.take());
+        Poll::Ready(None)
+    });
+    items.chain(end).boxed()
+}
 
 /// Runs the encoding and decoding of one operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +39,14 @@ impl Workers {
     /// The same, where each job holds `job_bytes` and all may hold `budget`.
     pub fn depth_within(self, budget: u64, job_bytes: u64) -> usize {
         usize::try_from(budget / job_bytes.max(1)).unwrap_or(usize::MAX).clamp(1, self.depth())
+    }
+
+    /// Reserves from `memory` for as many jobs at once as are of use and fit, but at least for one.
+    /// Each holds `job_bytes`.
+    pub fn reserve(self, memory: &Memory, job_bytes: u64) -> (usize, Reservation) {
+        let depth = self.depth_within(memory.free() as u64, job_bytes);
+        let bytes = usize::try_from(job_bytes).unwrap_or(usize::MAX).saturating_mul(depth);
+        (depth, memory.reserve(bytes.min(memory.limit())))
     }
 
     /// Starts `job` now, whether or not the result is polled.

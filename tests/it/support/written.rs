@@ -82,7 +82,12 @@ impl Written {
         for (file, directory) in &self.changelog {
             let opened = OpenFile::open(&self.storage, file, directory, reading.clone()).await;
             let rows = Arc::new(positions(&(0..file.rows)).collect());
-            let parts: Vec<_> = opened.unwrap().parts(&columns, &rows).try_collect().await.unwrap();
+            let parts: Vec<_> = opened
+                .unwrap()
+                .parts(&columns, &rows, Default::default())
+                .try_collect()
+                .await
+                .unwrap();
             batches
                 .extend(parts.into_iter().flatten().map(|batch| typed(&batch.unwrap(), &columns)));
         }

@@ -52,6 +52,7 @@ impl View {
         );
         job.blobs = ports.blobs.clone();
         job.is_dry_run = table.dry_run;
+        job.memory = table.memory.clone();
         let selection = Selection { name: executor.name().to_owned(), reason: reason.to_owned() };
         Self { job, executor: Arc::clone(executor), selection, staging }
     }
@@ -67,6 +68,7 @@ impl View {
         next.job.storage = next.staging.clone();
         next.job.plan = Arc::new(plan);
         next.job.settings = table.settings.clone();
+        next.job.memory = table.memory.clone();
         next
     }
 

@@ -11,7 +11,8 @@ use rowsmith_domain::schema::Schema;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::Metadata;
 use rowsmith_ports::{
-    Authorizer, BlobAccess, Catalog, Clock, Executor, Ids, Progress, Scratch, StorageFactory,
+    Authorizer, BlobAccess, Catalog, Clock, Executor, Ids, Memory, Progress, Scratch,
+    StorageFactory,
 };
 
 use super::Opened;
@@ -138,10 +139,12 @@ impl Handle {
         let mut ports = self.ports.clone();
         ports.blobs.allows_any_uri =
             self.overrides.get(ANY_BLOB_URI).is_some_and(|on| on.eq_ignore_ascii_case("true"));
+        let settings = schema.settings()?;
         Ok(Opened {
             ports,
             files: Metadata::new(&storage, &self.table),
-            settings: Arc::new(schema.settings()?),
+            memory: Memory::new(settings.memory_limit),
+            settings: Arc::new(settings),
             // Such an engine is refused by name when rows are read or written, and not before.
             keyed: Keyed::of(&schema).ok().flatten(),
             partitioning,

@@ -16,6 +16,7 @@ use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::{MESSAGE, Snapshot};
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::Metadata;
+use rowsmith_ports::Memory;
 
 use super::{Handle, Ports, check_cancelled};
 
@@ -26,6 +27,8 @@ pub(crate) struct Opened {
     pub(crate) files: Metadata,
     pub(crate) schema: Schema,
     pub(crate) settings: Arc<Settings>,
+    /// The pool that all steps of the operation reserve from.
+    pub(crate) memory: Memory,
     /// Its primary key and merge engine, unless it has none or one that Rowsmith lacks.
     pub(crate) keyed: Option<Keyed>,
     pub(super) overrides: Options,
@@ -47,7 +50,8 @@ impl Opened {
         if stored.id == self.schema.id {
             return Ok(self.clone());
         }
-        self.handle().open_as(stored.clone()).await
+        let table = self.handle().open_as(stored.clone()).await?;
+        Ok(Self { memory: self.memory.clone(), ..table })
     }
 
     /// The same table under the schema `id`, if that is later than its own.
@@ -117,10 +121,9 @@ impl Opened {
         Ok(filter)
     }
 
-    /// What each of the few steps that hold rows may keep in memory, beside reading and writing.
+    /// The room for a step that holds rows until a later one takes them.
     pub(crate) fn room(&self) -> Room {
-        let bytes = usize::try_from(self.settings.memory_limit / 10).unwrap_or(usize::MAX);
-        Room { scratch: Arc::clone(&self.ports.scratch), bytes }
+        Room::new(&self.memory, &self.ports.scratch)
     }
 
     /// Reports `rows` more rows, and stops if the user has cancelled.

@@ -17,6 +17,7 @@ use arrow::buffer::NullBuffer;
 use arrow::row::{RowConverter, SortField};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result};
+use rowsmith_ports::{Memory, Reservation};
 
 pub use self::latest::Latest;
 use self::sieve::Sieve;
@@ -26,6 +27,9 @@ use crate::keyed::with_one_nan;
 use crate::sort::{Sorted, Sorter};
 use crate::spill::Room;
 use crate::{batch_of, rows_where};
+
+/// A table may always grow to this size.
+const MIN_TABLE_BYTES: usize = 2 << 10;
 
 /// What counts as a match.
 #[derive(Debug, Clone)]
@@ -43,8 +47,10 @@ pub struct Matching {
 pub struct Join {
     matching: Matching,
     half_room: Room,
-    /// How large a table may grow.
-    table_bytes: usize,
+    /// For the table of the source's keys, and the sieve.
+    memory: Memory,
+    reserved: Reservation,
+    sieve_bytes: usize,
     sieve: Sieve,
     source: Side,
     source_bytes: usize,
@@ -70,10 +76,14 @@ impl Join {
     /// An empty join.
     pub fn new(matching: Matching, room: &Room) -> Self {
         let half_room = room.shared_by(2);
+        let memory = room.for_working().step();
+        let sieve_bytes = room.bytes / 4;
         Self {
             matching,
-            table_bytes: room.bytes.saturating_mul(2).clamp(2 << 10, table::MAX_BYTES),
-            sieve: Sieve::within(room.bytes / 4),
+            reserved: memory.reserve(sieve_bytes),
+            memory,
+            sieve_bytes,
+            sieve: Sieve::within(sieve_bytes),
             source: Side::Held(Table::default()),
             source_bytes: 0,
             target: Sorter::new(&half_room),
@@ -85,9 +95,16 @@ impl Join {
 
     /// Makes room for a source of so many `rows`, which spares moving their keys again and again.
     pub fn expect_source(&mut self, rows: usize) {
+        let most_bytes = self.table_bytes();
         if let Side::Held(table) = &mut self.source {
-            table.reserve(rows, self.table_bytes);
+            table.reserve(rows, most_bytes);
         }
+    }
+
+    /// How large a table may grow now.
+    fn table_bytes(&self) -> usize {
+        let held = self.reserved.bytes() - self.sieve_bytes;
+        held.saturating_add(self.memory.free()).clamp(MIN_TABLE_BYTES, table::MAX_BYTES)
     }
 
     /// Takes more of the source's keys. All must come before the target's.
@@ -98,14 +115,16 @@ impl Join {
         let bytes = Table::bytes_for(&keys);
         self.source_bytes += bytes;
         if let Side::Held(table) = &self.source
-            && table.bytes() + bytes > self.table_bytes
+            && table.bytes() + bytes > self.table_bytes()
         {
             let mut spilled = Sorter::new(&self.half_room);
             table.batches().try_for_each(|keys| spilled.push(keys?))?;
             self.source = Side::Spilled(spilled);
+            self.reserved.resize(self.sieve_bytes);
         }
         match &mut self.source {
             Side::Held(table) => {
+                self.reserved.resize(self.sieve_bytes + table.bytes() + bytes);
                 table.insert(&keys, self.matching.last_wins.then_some(&mut self.superseded))
             }
             Side::Spilled(spilled) => spilled.push(keys),
@@ -124,9 +143,11 @@ impl Join {
 
     /// The pairs.
     pub fn finish(mut self) -> Result<Matches> {
+        let table_bytes = self.table_bytes();
         if let Side::Spilled(keys) = self.source {
+            self.reserved.resize(self.sieve_bytes + table_bytes);
             let (source, target) = (keys.finish()?, self.target.finish()?);
-            let parts = self.source_bytes.div_ceil(self.table_bytes / 2);
+            let parts = self.source_bytes.div_ceil(table_bytes / 2);
             let parts = i64::try_from(parts).map_err(Error::internal)?;
             let (step, last_wins) = (HASHES / parts + 1, self.matching.last_wins);
             for hashes in (0..parts).map(|part| part * step..(part + 1) * step) {
@@ -138,13 +159,14 @@ impl Join {
                 for keys in source.range(hashes.clone()) {
                     table.insert(&keys?, last_wins.then_some(&mut self.superseded))?;
                     // No hash spreads the rows of one key, so they take turns.
-                    if table.bytes() > self.table_bytes && !last_wins {
+                    if table.bytes() > table_bytes && !last_wins {
                         probe(std::mem::take(&mut table))?;
                     }
                 }
                 probe(table)?;
             }
         }
+        drop(self.reserved);
         Ok(Matches { pairs: self.pairs.finish()?, superseded: self.superseded })
     }
 

@@ -35,6 +35,47 @@ use crate::damage::{check_count, decoding, required};
 /// one that the file lacks is absent.
 pub type Decoder = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
+/// How a file is cut up for reading. ORC and Avro files have parts of their own.
+#[derive(Debug, Clone, Copy)]
+pub struct PartSizes {
+    /// About how much one part decodes to.
+    pub part_bytes: u64,
+    /// About how much one batch decodes to.
+    pub batch_bytes: u64,
+    /// How many parts are being fetched at once.
+    pub fetched_ahead: usize,
+}
+
+impl PartSizes {
+    /// For a reader that decodes about `step_bytes` at a time.
+    pub fn within(step_bytes: u64) -> Self {
+        let most = Self::default();
+        Self {
+            // A row group is cut into equal parts, which may be nearly twice the size asked for.
+            part_bytes: most.part_bytes.min(step_bytes / 2).max(1),
+            batch_bytes: most.batch_bytes.min(step_bytes / 2),
+            ..most
+        }
+    }
+}
+
+impl Default for PartSizes {
+    fn default() -> Self {
+        Self { part_bytes: 8 << 20, batch_bytes: 2 << 20, fetched_ahead: 2 }
+    }
+}
+
+/// What it takes to read some columns of a file, as far as its footer tells.
+#[derive(Debug, Clone, Copy)]
+pub struct ReadingCost {
+    /// About how much the pages with wanted rows decode to.
+    pub decoded_bytes: u64,
+    /// About what one decoder holds besides its batches.
+    pub decoder_bytes: u64,
+    /// Whether no part is more than half as large as parts usually are.
+    pub has_small_parts: bool,
+}
+
 /// What the values of a table's files depend on, besides their bytes and types.
 #[derive(Debug, Clone)]
 pub struct Reading {
@@ -175,9 +216,18 @@ impl OpenFile {
         }
     }
 
-    /// Whether the parts of `columns` are so small that twice as many may be under way.
-    pub fn has_small_parts(&self, columns: &[Field]) -> bool {
-        matches!(self, Self::Parquet(file) if file.has_small_parts(columns))
+    /// What it takes to read the `rows` of `columns`.
+    pub fn cost(&self, columns: &[Field], rows: &RoaringBitmap) -> ReadingCost {
+        // Only a Parquet footer tells how large the values are.
+        const USUAL_COMPRESSION: u64 = 8;
+        match self {
+            Self::Parquet(file) => file.cost(columns, rows),
+            other => ReadingCost {
+                decoded_bytes: other.source().size.saturating_mul(USUAL_COMPRESSION),
+                decoder_bytes: 0,
+                has_small_parts: false,
+            },
+        }
     }
 
     /// Fetches the `rows` of `columns`, part by part and in order.
@@ -185,9 +235,10 @@ impl OpenFile {
         &self,
         columns: &[Field],
         rows: &Arc<RoaringBitmap>,
+        sizes: PartSizes,
     ) -> BoxStream<'static, Result<Decoder>> {
         match self {
-            Self::Parquet(file) => file.parts(columns, rows),
+            Self::Parquet(file) => file.parts(columns, rows, sizes),
             #[cfg(feature = "orc")]
             Self::Orc(file) => file.parts(columns, rows),
             Self::Avro(source) => {

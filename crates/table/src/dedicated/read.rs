@@ -16,7 +16,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_format::blob::{BlobIndex, Slot};
 use rowsmith_format::data::{OpenFile, Reading};
 use rowsmith_ports::arrow_types::{self, Nanos};
-use rowsmith_ports::{Batches, Job, Storage};
+use rowsmith_ports::{Batches, Job, Memory, Storage};
 
 use crate::{Workers, read_columns};
 
@@ -28,6 +28,7 @@ pub struct Pieces {
     storage: Arc<dyn Storage>,
     directory: Location,
     reading: Reading,
+    pool: Memory,
     first_row_id: i64,
     /// Each with the column as it has it, the newest first.
     files: Vec<(DataFile, Field)>,
@@ -50,6 +51,7 @@ impl Pieces {
             storage: Arc::clone(&job.storage),
             directory: group.directory.clone(),
             reading: Reading::new(&job.settings, job.clock.zone()),
+            pool: job.memory.clone(),
             first_row_id,
             files,
         }
@@ -108,6 +110,7 @@ impl Pieces {
             );
             rows -= &RowIds::from_iter([range]);
             let reading = self.reading.clone();
+            let pool = self.pool.clone();
             parts.push(async move {
                 let file = OpenFile::open(&storage, &file, &directory, reading).await?;
                 Ok::<_, Error>(read_columns(
@@ -115,7 +118,7 @@ impl Pieces {
                     vec![(stored, column)],
                     &positions,
                     Nanos::Timestamp,
-                    (workers, 1),
+                    (workers, &pool),
                 ))
             });
         }

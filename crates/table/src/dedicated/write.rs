@@ -44,7 +44,7 @@ struct Group {
 impl DedicatedWriter {
     /// `None` if all `columns` are ordinary.
     pub(crate) fn new(job: &Job, columns: &[Field], workers: Workers) -> Result<Option<Self>> {
-        let (dedicated, mut settings) = (&job.settings.dedicated, (*job.settings).clone());
+        let dedicated = &job.settings.dedicated;
         let (blobs, rest): (Vec<_>, Vec<_>) =
             columns.iter().cloned().partition(|column| dedicated.is_blob(column));
         let (vectors, ordinary): (Vec<_>, Vec<_>) =
@@ -58,9 +58,9 @@ impl DedicatedWriter {
             ));
         }
         let mut job = job.clone();
-        settings.memory_limit /=
-            if job.plan.schema.partition_keys.is_empty() { 2 } else { 2 * MAX_OPEN_GROUPS as u64 };
-        job.settings = Arc::new(settings);
+        // Each open group has two writers, and each of those fills a whole row group.
+        let groups = if job.plan.schema.partition_keys.is_empty() { 1 } else { MAX_OPEN_GROUPS };
+        job.memory = job.memory.part((job.memory.limit() / (2 * groups)) as u64);
         Ok(Some(Self {
             job,
             workers,

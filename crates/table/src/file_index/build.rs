@@ -20,7 +20,6 @@ use rowsmith_format::index::file::{self, EntryBatches, SUFFIX, Values};
 use rowsmith_ports::Job;
 use rowsmith_ports::arrow_types::Nanos;
 
-use crate::keyed::room;
 use crate::{Workers, read_columns};
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -48,11 +47,11 @@ pub(crate) async fn attach(
     let reading = Reading::new(&job.settings, job.clock.zone());
     let opened = OpenFile::open(&job.storage, data, directory, reading).await?;
     let rows = u32::try_from(data.rows).map_err(Error::internal_from)?;
-    let room = room(job, 16);
+    let room = Room::of(job).shared_by(2);
     let mut bodies = BufWriter::with_capacity(PIECE_BYTES, Spool::new(&room));
     let mut sizes = Vec::new();
     for index in indexes {
-        let Some(entries) = entries_of(&opened, rows, index, &room, workers).await? else {
+        let Some(entries) = entries_of(job, &opened, rows, index, &room, workers).await? else {
             continue;
         };
         let owned = index.clone();
@@ -96,6 +95,7 @@ pub(crate) async fn attach(
 /// The entries of `index` in the order that its writer needs. `None` if it cannot hold a value of
 /// the file, which then goes without that index.
 async fn entries_of(
+    job: &Job,
     opened: &OpenFile,
     rows: u32,
     index: &FileIndex,
@@ -108,7 +108,8 @@ async fn entries_of(
     let mut all = RoaringBitmap::new();
     all.insert_range(0..rows);
     let columns = vec![(column.clone(), column)];
-    let mut batches = read_columns(opened, columns, &Arc::new(all), Nanos::Wide, (workers, 1));
+    let mut batches =
+        read_columns(opened, columns, &Arc::new(all), Nanos::Wide, (workers, &job.memory));
     // A sorter goes by the last column: the key, or the position once more.
     let order: &[usize] = if file::is_built_in_order(index) { &[0, 1] } else { &[0, 1, 0] };
     let mut sorter = Sorter::new(room);

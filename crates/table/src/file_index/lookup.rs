@@ -11,10 +11,7 @@ use rowsmith_domain::ids::FieldId;
 use rowsmith_domain::options::FileIndexKind;
 use rowsmith_domain::types::Field;
 use rowsmith_format::index::file::{LoadedIndex, StoredIndexes};
-use rowsmith_ports::Job;
-
-/// The indexes that are asked for one group may take this share of the memory limit.
-const MEMORY_SHARE: u64 = 16;
+use rowsmith_ports::{Claim, Job};
 
 /// Positions of `group` among which are all that match all `filters`. `None` if its indexes rule
 /// none out.
@@ -67,7 +64,7 @@ async fn load(
     let storage = job.storage.as_ref();
     let columns = Vec::from_iter(tested.iter().map(|tested| tested.column.clone()));
     let mut opened: BTreeMap<String, Option<StoredIndexes>> = BTreeMap::new();
-    let mut room = job.settings.memory_limit / MEMORY_SHARE;
+    let mut room = job.memory.step(Claim::Waiting).free() as u64;
     let mut loaded = Vec::new();
     for (tested, source) in tested.iter().zip(job.plan.sources(group, &columns)?) {
         let ColumnSource::File(file, stored) = source else { continue };

@@ -8,6 +8,7 @@ use rowsmith_compute::join::{Join, Matching};
 use rowsmith_compute::key_bounds::KeyBounds;
 use rowsmith_compute::keyed::{Differ, Folder, without_retractions};
 use rowsmith_compute::last_numbers;
+use rowsmith_compute::spill::Room;
 use rowsmith_domain::commit::Pack;
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::file::SOURCE_COMPACTION;
@@ -22,7 +23,6 @@ use rowsmith_ports::{Item, Job, Output, ReadRequest};
 
 use super::changelog::ChangelogWriter;
 use super::merge::{add_merge_columns, versions};
-use super::room;
 use crate::read::read_files;
 use crate::{RollingWriter, Workers};
 
@@ -35,7 +35,7 @@ pub(crate) async fn compact(
 ) -> Result<Vec<Output>> {
     let place = pack.groups[0].place();
     let known_level = known_level(job, pack, level);
-    let job = narrowed(job, pack, known_level.is_some());
+    let job = narrowed(job, pack);
     let schema = &job.plan.schema;
     let mut keyed = Keyed::require(schema)?;
     keyed.merges_lone_rows = keyed.looks_up(&job.settings)
@@ -93,17 +93,11 @@ fn known_level(job: &Job, pack: &Pack, level: i32) -> Option<i32> {
 }
 
 /// `job` on just the bucket of `pack`, with its rows numbered and the pack's own files first.
-fn narrowed(job: &Job, pack: &Pack, writes_changelog: bool) -> Job {
+fn narrowed(job: &Job, pack: &Pack) -> Job {
     let mut plan = job.plan.of_groups([&pack.groups[..], &pack.above].concat());
     plan.number_rows();
-    let mut settings = (*job.settings).clone();
-    if writes_changelog {
-        // Two writers and the runs then share what one writer and the runs have otherwise.
-        settings.memory_limit = settings.memory_limit / 3 * 2;
-    }
     let mut job = job.clone();
     job.plan = Arc::new(plan);
-    job.settings = Arc::new(settings);
     job
 }
 
@@ -166,7 +160,7 @@ async fn shared_keys(
     let matching =
         Matching { nulls_match: vec![true; keyed.key.len()], last_wins: false, zeros_differ: true };
     let (mut join, mut bounds) = (
-        Join::new(matching, &room(job, 10)),
+        Join::new(matching, &Room::of(job)),
         Vec::from_iter(keyed.key.iter().map(|_| KeyBounds::default())),
     );
     let mut batches = keys_of(&|index| Ok(index < count), None)?;

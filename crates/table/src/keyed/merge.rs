@@ -13,10 +13,10 @@ use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::keyed::{Engine, Keyed, kind_column, sequence_column};
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::types::Field;
-use rowsmith_ports::{Batches, Job, ReadRequest};
+use rowsmith_ports::{Batches, Claim, Job, ReadRequest};
 
 use super::runs::RunReader;
-use crate::Workers;
+use crate::{Workers, holding};
 
 /// What a reader wants of the merged rows.
 pub(super) struct Wanted {
@@ -113,7 +113,8 @@ async fn each_step<T: Send + 'static>(
     work: impl Fn(&Keyed, Vec<RecordBatch>) -> Result<Vec<T>> + Send + Sync + 'static,
 ) -> Result<BoxStream<'static, Result<T>>> {
     let workers = reader.workers;
-    let depth = workers.depth_within(reader.job.settings.memory_limit / 8, 2 * BATCH_BYTES as u64);
+    let memory = reader.job.memory.step(Claim::Waiting);
+    let (depth, reserved) = workers.reserve(&memory, 2 * BATCH_BYTES as u64);
     let steps = Box::pin(reader.steps(keyed.key.clone(), runs)).await?;
     let keyed = keyed.clone();
     let work = Arc::new(move |pieces| work(&keyed, pieces));
@@ -122,5 +123,6 @@ async fn each_step<T: Send + 'static>(
         workers.start(move || work(pieces))
     };
     let results = steps.map_ok(start).try_buffered(depth);
-    Ok(results.map_ok(|items| stream::iter(items).map(Ok)).try_flatten().boxed())
+    let items = results.map_ok(|items| stream::iter(items).map(Ok)).try_flatten();
+    Ok(holding(items.boxed(), reserved))
 }

@@ -11,10 +11,7 @@ mod sections;
 mod steps;
 mod write;
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, RecordBatch};
-use rowsmith_compute::spill::Room;
 use rowsmith_compute::{beside, numbered};
 use rowsmith_domain::keyed::sequence_column;
 use rowsmith_domain::{Error, Result};
@@ -38,19 +35,9 @@ pub(crate) fn without_last(batch: &RecordBatch) -> RecordBatch {
     rest
 }
 
-/// One of so many equal `parts` of the memory limit.
-pub(crate) fn room(job: &Job, parts: u64) -> Room {
-    Room {
-        scratch: job.scratch.clone(),
-        bytes: usize::try_from(job.settings.memory_limit / parts).unwrap_or(usize::MAX),
-    }
-}
-
-/// `job` with another memory limit.
-fn with_memory(job: &Job, memory_limit: u64) -> Job {
-    let mut settings = (*job.settings).clone();
-    settings.memory_limit = memory_limit;
+/// `job` with a pool of at most `bytes` within its own.
+fn with_memory(job: &Job, bytes: u64) -> Job {
     let mut job = job.clone();
-    job.settings = Arc::new(settings);
+    job.memory = job.memory.part(bytes);
     job
 }

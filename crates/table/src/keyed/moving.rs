@@ -11,13 +11,13 @@ use futures::TryStreamExt;
 use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::keyed::{Delivered, Mover};
 use rowsmith_compute::numbers;
-use rowsmith_compute::spill::{Shelf, Shelved};
+use rowsmith_compute::spill::{Room, Shelf, Shelved};
 use rowsmith_domain::keyed::{Keyed, levels};
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Job, Output, ReadRequest, RowWriter, WriteRequest};
 
-use super::{KeyedWriter, room};
+use super::KeyedWriter;
 use crate::Workers;
 
 pub(crate) struct MovingWriter {
@@ -46,8 +46,8 @@ impl MovingWriter {
             job: job.clone(),
             workers,
             ignores_deletes: keyed.ignores_deletes,
-            mover: Some(Mover::new(&job.plan, &keyed, &job.settings, &room(job, 12))?),
-            shelf: Shelf::new(&room(job, 12)),
+            mover: Some(Mover::new(&job.plan, &keyed, &job.settings, &Room::of(job))?),
+            shelf: Shelf::new(&Room::of(job)),
             waiting: Vec::new(),
             first_sequence: next_sequence.saturating_add(request.sequence_gap),
             files: KeyedWriter::new(job, keyed, request, workers)?,

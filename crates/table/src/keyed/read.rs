@@ -11,7 +11,7 @@ use rowsmith_ports::{Batches, Job, ReadRequest};
 use super::merge::{Wanted, add_merge_columns, merged};
 use super::runs::{RUN_BYTES, RunReader};
 use super::sections::{Section, lists_keys, sections};
-use super::{room, with_memory};
+use super::with_memory;
 use crate::Workers;
 use crate::lanes::side_by_side;
 use crate::read::SMALL_GROUP_BYTES;
@@ -37,7 +37,7 @@ pub(crate) fn read(
     // Neighbours that need about the same memory share the limit equally.
     let mut convoys = Vec::<(usize, Vec<Section>)>::new();
     for section in sections {
-        let lanes = workers.depth_within(job.settings.memory_limit, scan.share_for(job, &section));
+        let lanes = workers.depth_within(job.memory.free() as u64, scan.share_for(job, &section));
         match convoys.last_mut() {
             Some((same, convoy)) if *same == lanes => convoy.push(section),
             _ => convoys.push((lanes, vec![section])),
@@ -80,13 +80,16 @@ impl Scan {
         lanes: usize,
     ) -> Batches {
         let lanes = lanes.min(convoy.len());
-        let job = with_memory(job, job.settings.memory_limit / lanes as u64);
-        let ahead_bytes = room(&job, 4).bytes;
+        let lane_bytes = job.memory.limit() / lanes;
+        let ahead_bytes = lane_bytes / 4;
+        let pool = job.memory.clone();
+        let job = job.clone();
         let start = move |section: Section| {
-            let opening = Arc::clone(&self).read_section(job.clone(), section);
+            let lane = with_memory(&job, lane_bytes as u64);
+            let opening = Arc::clone(&self).read_section(lane, section);
             Ok(stream::once(opening).try_flatten().boxed())
         };
-        side_by_side(stream::iter(convoy).map(start).boxed(), lanes, ahead_bytes)
+        side_by_side(stream::iter(convoy).map(start).boxed(), lanes, ahead_bytes, pool)
     }
 
     async fn read_section(self: Arc<Self>, job: Job, section: Section) -> Result<Batches> {

@@ -10,22 +10,21 @@ use arrow::array::RecordBatch;
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::keyed::{with_key_order, with_level};
-use rowsmith_compute::sizing::batch_bytes;
-use rowsmith_compute::sort::Sorter;
+use rowsmith_compute::sort::{Sorter, bytes_to_sort};
 use rowsmith_compute::spill::Room;
 use rowsmith_compute::{beside, select};
 use rowsmith_domain::expr::Predicate;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{Batches, Job, ReadRequest};
+use rowsmith_ports::{Batches, Job, ReadRequest, Reservation};
 
 use super::steps::{Run, Steps, steps};
-use super::{room, with_memory, without_last};
-use crate::Workers;
-use crate::columns::STEP_BYTES;
+use super::{with_memory, without_last};
 use crate::lanes::side_by_side;
+use crate::pace::STEP_BYTES;
 use crate::read::{SMALL_GROUP_BYTES, open_group};
+use crate::{Workers, holding};
 
 /// About what one run holds while it is streamed.
 pub(super) const RUN_BYTES: u64 = 32 << 20;
@@ -58,18 +57,15 @@ impl RunReader {
 
     /// The rows of `runs`, which are sorted by `key`.
     pub(super) async fn steps(self, key: Vec<Field>, mut runs: Vec<Vec<Routed>>) -> Result<Steps> {
-        let limit = self.job.settings.memory_limit;
+        let limit = self.job.memory.limit() as u64;
         let most_streamed = usize::try_from(limit / 2 / RUN_BYTES).unwrap_or(usize::MAX);
         runs.sort_by_key(|run| Reverse(self.stored_bytes(run)));
         let large = runs.partition_point(|run| self.stored_bytes(run) > SMALL_GROUP_BYTES);
         let small = runs.split_off(large.min(most_streamed)).concat();
 
-        // A held row takes its room twice: it is copied when it is merged or sorted.
-        let mut room = room(&self.job, 8);
-        let unused = (most_streamed - runs.len()) as u64 * RUN_BYTES;
-        room.bytes = room.bytes.saturating_add(usize::try_from(unused / 2).unwrap_or(0));
+        let room = Room::of(&self.job).for_working();
         let lanes = self.workers.depth_within(limit / 2, STEP_BYTES as u64);
-        let small = self.within(limit / 8).files(small, self.opened_ahead(), lanes);
+        let small = self.clone().files(small, self.opened_ahead(), lanes);
 
         // The largest run has the most to decode, and gets the memory for the most cores.
         let total: u64 = runs.iter().map(|run| self.stored_bytes(run)).sum();
@@ -79,20 +75,20 @@ impl RunReader {
         }));
         let (mut runs, small) =
             futures::try_join!(Run::start_all(streams, &key), hold(small, &key, &room))?;
-        let held = match small {
-            Held::InMemory(batches) => batches,
+        match small {
+            Held::InMemory(batches, reserved) => Ok(holding(steps(key, runs, batches), reserved)),
             Held::Sorted(run) => {
                 runs.extend(Run::start_all(vec![run], &key).await?);
-                Vec::new()
+                Ok(steps(key, runs, Vec::new()))
             }
-        };
-        Ok(steps(key, runs, held))
+        }
     }
 
     /// The rows of `files`, one file after the other.
     pub(super) fn files(self, files: Vec<Routed>, opened_ahead: usize, lanes: usize) -> Batches {
+        let pool = self.job.memory.clone();
         let opened = stream::iter(files).map(move |file| self.clone().open(file));
-        side_by_side(opened.buffered(opened_ahead).boxed(), lanes, 0)
+        side_by_side(opened.buffered(opened_ahead).boxed(), lanes, 0, pool)
     }
 
     async fn open(self, file: Routed) -> Result<Batches> {
@@ -123,19 +119,22 @@ impl RunReader {
 /// The rows of the runs that are not streamed.
 enum Held {
     /// Each batch is sorted.
-    InMemory(Vec<RecordBatch>),
+    InMemory(Vec<RecordBatch>, Reservation),
     Sorted(Batches),
 }
 
 async fn hold(mut rows: Batches, key: &[Field], room: &Room) -> Result<Held> {
     let mut batches = Vec::new();
-    let mut bytes = 0;
-    while bytes <= room.bytes {
-        let Some(batch) = rows.try_next().await? else { return Ok(Held::InMemory(batches)) };
-        // Ordering a row takes about as much as three more numbers.
-        bytes += batch_bytes(&batch) + 24 * batch.num_rows();
+    let mut reserved = room.step().reserve(0);
+    while batches.is_empty() || !reserved.is_full() {
+        let Some(batch) = rows.try_next().await? else {
+            return Ok(Held::InMemory(batches, reserved));
+        };
+        reserved.resize(reserved.bytes() + bytes_to_sort(&batch));
         batches.push(batch);
     }
+    // The sorter counts them from here on.
+    drop(reserved);
     let mut rows = stream::iter(batches).map(Ok).chain(rows);
     let mut sorter = Sorter::new(room);
     while let Some(batch) = rows.try_next().await? {

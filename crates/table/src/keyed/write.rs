@@ -12,6 +12,7 @@ use futures::future::{BoxFuture, ready};
 use rowsmith_compute::keyed::{Folder, with_order};
 use rowsmith_compute::order::grouped;
 use rowsmith_compute::sort::{Runs, Sorted, Sorter};
+use rowsmith_compute::spill::Room;
 use rowsmith_compute::{numbered, numbers};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketRef;
@@ -22,7 +23,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Job, Output, RowWriter, WriteRequest};
 
 use super::changelog::ChangelogWriter;
-use super::{room, with_sequences, without_last};
+use super::{with_sequences, without_last};
 use crate::placement::Placer;
 use crate::{RollingWriter, Workers};
 
@@ -56,9 +57,7 @@ impl KeyedWriter {
             *next = group.anchor.max_sequence.saturating_add(1).max(*next);
         }
         let count = workers.depth().min(MAX_SORTERS);
-        let sorters = (0..count)
-            .map(|_| ready(Ok(Sorter::new(&room(job, 4).shared_by(count)))).boxed())
-            .collect();
+        let sorters = (0..count).map(|_| ready(Ok(Sorter::new(&Room::of(job)))).boxed()).collect();
         let placer = Placer::new(job, request.bucket_counts.clone())?;
         Ok(Self {
             job: job.clone(),
@@ -102,7 +101,8 @@ impl KeyedWriter {
         mut runs: Vec<Runs>,
         number: i64,
     ) -> BoxFuture<'static, Result<(Vec<Runs>, Sorted)>> {
-        let (keyed, mut sorter) = (self.keyed.clone(), Sorter::new(&room(&self.job, 5)));
+        let keyed = self.keyed.clone();
+        let mut sorter = Sorter::new(&Room::of(&self.job).for_working());
         self.workers.start(move || {
             for run in &mut runs {
                 while let Some(batch) = run.next_up_to(number)? {

@@ -54,7 +54,10 @@ pub async fn run(handle: &Handle, operation: Operation) -> Result<Outcome> {
             }
             outcome => return outcome,
         }
+        // The source is kept, and must count in the next attempt too.
+        let memory = basis.table.memory.clone();
         basis = Basis::open_with(handle, &added).await?;
+        basis.table.memory = memory;
     }
 }
 

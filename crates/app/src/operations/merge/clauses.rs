@@ -7,8 +7,9 @@ use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
 use rowsmith_compute::datums::spell_row;
 use rowsmith_compute::filter::matches_among;
-use rowsmith_compute::{convert, defaults, last_numbers, rows_where, sizing};
-use rowsmith_domain::expr::{Predicate, distinct_columns};
+use rowsmith_compute::sizing::Stride;
+use rowsmith_compute::{ArraysByName, convert, defaults, last_numbers, rows_where, sizing};
+use rowsmith_domain::expr::{Formula, Predicate, Step, distinct_columns};
 use rowsmith_domain::merge::{Effect, Rule};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::{Field, TypeKind};
@@ -90,10 +91,25 @@ impl<'a> Clauses<'a> {
             let met = matches_among(&rule.condition, rows, &open)?;
             open = &open ^ &met;
             if met.count_set_bits() > 0 {
-                for rows in sizing::slices(&rows_where(rows, &met)?, self.most_rows) {
-                    self.act(rule, &rows).await?;
-                }
+                self.apply_one(rule, &rows_where(rows, &met)?).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// Applies `rule` to all `rows`, to as many at a time as keeps their new values small.
+    async fn apply_one(&mut self, rule: &Rule, rows: &RecordBatch) -> Result<()> {
+        let is_copy = |(_, value): &(Field, Formula)| matches!(value.step, Step::Column(_));
+        let only_copies = rule.values().iter().all(is_copy);
+        let mut stride = Stride::default();
+        let mut done = 0;
+        while done < rows.num_rows() {
+            let most = if only_copies { self.most_rows } else { self.most_rows.min(stride.rows()) };
+            let piece = rows.slice(done, most.min(rows.num_rows() - done));
+            let values = values_of(rule, &piece)?;
+            stride.observe(&values);
+            self.act(rule, &piece, values).await?;
+            done += piece.num_rows();
         }
         Ok(())
     }
@@ -122,11 +138,9 @@ impl<'a> Clauses<'a> {
         self.mutation.finish().await
     }
 
-    async fn act(&mut self, rule: &Rule, rows: &RecordBatch) -> Result<()> {
+    async fn act(&mut self, rule: &Rule, rows: &RecordBatch, values: Vec<ArrayRef>) -> Result<()> {
         let columns = columns_set_by(rule);
         let zone = self.mutation.table().ports.clock.zone();
-        let values = rule.values().iter().map(|(column, value)| value_for(column, value, rows));
-        let values = values.collect::<Result<Vec<ArrayRef>>>()?;
         match rule.effect {
             Effect::Nothing => Ok(()),
             Effect::Delete => {
@@ -172,6 +186,15 @@ impl<'a> Clauses<'a> {
             "more than one source row with the key {key} changes {target}; remove the duplicates"
         )))
     }
+}
+
+/// The values that `rule` gives `rows`.
+fn values_of(rule: &Rule, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    let arrays = ArraysByName::new(rows);
+    let value = |(column, formula): &(Field, Formula)| {
+        value_for(column, formula, &arrays.select(&formula.columns())?)
+    };
+    rule.values().iter().map(value).collect()
 }
 
 fn has_source(rows: &RecordBatch) -> bool {

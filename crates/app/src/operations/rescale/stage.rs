@@ -36,8 +36,6 @@ pub(super) async fn stage(
     let mut settings = (*table.settings).clone();
     // No row changes, so a stream must hear of none.
     settings.buckets.changelog = Changelog::None;
-    // The reader and the writer work at the same time.
-    settings.memory_limit /= 2;
     let mut table = table.clone();
     table.settings = Arc::new(settings);
 

@@ -74,8 +74,9 @@ impl Checker {
         let mut all = RoaringBitmap::new();
         all.insert_range(positions(&(0..data.rows)));
         let pairs = columns.iter().map(|column| (column.clone(), column.clone())).collect();
-        let (mut batches, mut row) =
-            (read_columns(&file, pairs, &Arc::new(all), Nanos::Wide, (Workers::Inline, 1)), 0);
+        let means = (Workers::Inline, &self.table.memory);
+        let mut batches = read_columns(&file, pairs, &Arc::new(all), Nanos::Wide, means);
+        let mut row = 0;
         while let Some(batch) = batches.try_next().await? {
             check_cancelled(self.table.ports.progress.as_ref())?;
             claims

@@ -10,6 +10,7 @@ use rowsmith_domain::location::Location;
 use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_format::data::{OpenFile, positions};
 use rowsmith_format::index::file::{IndexCheck, StoredIndexes};
+use rowsmith_ports::Claim;
 use rowsmith_ports::arrow_types::Nanos;
 use rowsmith_table::{Workers, read_columns};
 
@@ -37,7 +38,8 @@ impl Checker {
                 continue;
             };
             let index = format!("the {} index of `{}`", listed.kind.name(), listed.name);
-            if listed.bytes.end - listed.bytes.start > self.table.settings.memory_limit / 2 {
+            let most_bytes = self.table.memory.step(Claim::Streaming).limit();
+            if listed.bytes.end - listed.bytes.start > most_bytes as u64 {
                 let problem = format!("{index} is too large to check within the memory limit");
                 self.warn("file-indexes", indexes.location(), problem);
                 continue;
@@ -47,7 +49,8 @@ impl Checker {
             };
             let mut check = IndexCheck::new(loaded, map_key);
             let pair = vec![(column.clone(), column.clone())];
-            let mut batches = read_columns(file, pair, &all, Nanos::Wide, (Workers::Inline, 1));
+            let mut batches =
+                read_columns(file, pair, &all, Nanos::Wide, (Workers::Inline, &self.table.memory));
             while let Some(batch) = batches.try_next().await? {
                 check_cancelled(self.table.ports.progress.as_ref())?;
                 check.observe(batch.column(0))?;

@@ -16,31 +16,39 @@ use rowsmith_domain::{Error, Result};
 use super::ParquetFile;
 use super::chunk::page_rows;
 use super::page::Header;
-use crate::data::{Decoder, Fetched, positions};
+use crate::data::{Decoder, Fetched, PartSizes, ReadingCost, positions};
 
-/// About how much one part decodes to.
-const PART_BYTES: u64 = 8 << 20;
-/// About how much one batch decodes to.
-const BATCH_BYTES: u64 = 2 << 20;
 const MAX_BATCH_ROWS: u64 = 32 << 10;
-/// How many parts are being fetched at once.
-const FETCH_AHEAD: usize = 2;
+/// About what decoding one leaf column takes: mostly the tables of its decompressor.
+const LEAF_DECODER_BYTES: u64 = 32 << 10;
+
+/// About how many bytes some leaves of a row group decode to.
+struct Volume {
+    whole: u64,
+    /// Of the pages that hold wanted rows.
+    needed: u64,
+    /// Of what each part decodes anew: the dictionaries, and the pages at its edge.
+    overhead: u64,
+}
 
 impl ParquetFile {
-    /// Whether no row group decodes to more than half a part, as far as the footer tells.
-    pub(crate) fn has_small_parts(&self, columns: &[Field]) -> bool {
+    pub(crate) fn cost(&self, columns: &[Field], wanted: &RoaringBitmap) -> ReadingCost {
         let leaves = Vec::from_iter(columns.iter().flat_map(|column| self.leaves(&column.name)));
-        self.row_groups().iter().enumerate().all(|(group, rows)| {
-            let row_bytes = leaves.iter().map(|leaf| self.row_bytes(group, *leaf, None));
-            let row_bytes = row_bytes.fold(0, u64::saturating_add);
-            row_bytes.saturating_mul(rows.end - rows.start) <= PART_BYTES / 2
-        })
+        let groups = 0..self.row_groups().len();
+        let groups = Vec::from_iter(groups.map(|group| self.volume(group, &leaves, wanted)));
+        let small_bytes = PartSizes::default().part_bytes / 2;
+        ReadingCost {
+            decoded_bytes: groups.iter().map(|group| group.needed).fold(0, u64::saturating_add),
+            decoder_bytes: leaves.len() as u64 * LEAF_DECODER_BYTES,
+            has_small_parts: groups.iter().all(|group| group.whole <= small_bytes),
+        }
     }
 
     pub(crate) fn parts(
         self: &Arc<Self>,
         columns: &[Field],
         wanted: &Arc<RoaringBitmap>,
+        sizes: PartSizes,
     ) -> BoxStream<'static, Result<Decoder>> {
         // Java reads a column that a file lacks as null, for the sake of imported files.
         // Ours lack none.
@@ -56,7 +64,9 @@ impl ParquetFile {
             columns.iter().flat_map(|column| self.leaves(&column.name)).collect();
         let groups = 0..self.row_groups().len();
         let parts: Vec<_> = groups
-            .flat_map(|group| self.cut(group, &leaves, wanted).map(move |rows| (group, rows)))
+            .flat_map(|group| {
+                self.cut(group, &leaves, wanted, sizes.part_bytes).map(move |rows| (group, rows))
+            })
             .collect();
         let (file, wanted) = (Arc::clone(self), Arc::clone(wanted));
         let fetch = move |(group, rows): (usize, Range<u64>)| {
@@ -66,11 +76,10 @@ impl ParquetFile {
                 let runs = runs_in(&wanted, &rows);
                 let ranges = leaves.iter().flat_map(|leaf| file.pages_holding(group, *leaf, &runs));
                 let fetched = file.source().fetch(ranges.collect()).await?;
-                Ok(file.decode(fetched, group, &leaves, &runs))
+                Ok(file.decode_within(fetched, group, &leaves, &runs, sizes.batch_bytes))
             }
         };
-        let ahead = if self.has_small_parts(columns) { 2 * FETCH_AHEAD } else { FETCH_AHEAD };
-        stream::iter(parts).map(fetch).buffered(ahead).boxed()
+        stream::iter(parts).map(fetch).buffered(sizes.fetched_ahead).boxed()
     }
 
     /// Decodes the `runs` of rows, ascending and all in `row_group`, of some `leaves`.
@@ -81,13 +90,24 @@ impl ParquetFile {
         leaves: &[usize],
         runs: &[Range<u64>],
     ) -> Decoder {
+        self.decode_within(fetched, row_group, leaves, runs, PartSizes::default().batch_bytes)
+    }
+
+    fn decode_within(
+        &self,
+        fetched: Fetched,
+        row_group: usize,
+        leaves: &[usize],
+        runs: &[Range<u64>],
+        batch_bytes: u64,
+    ) -> Decoder {
         let group = self.row_groups()[row_group].clone();
         let within = |position: u64| usize::try_from(position - group.start).unwrap_or(usize::MAX);
         let ranges = runs.iter().map(|run| within(run.start)..within(run.end));
         let selection = RowSelection::from_consecutive_ranges(ranges, within(group.end));
         let row_bytes: u64 =
             leaves.iter().map(|leaf| self.row_bytes(row_group, *leaf, Some(&fetched))).sum();
-        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS);
+        let batch_rows = (batch_bytes / row_bytes.max(1)).clamp(1, MAX_BATCH_ROWS);
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.arrow.clone())
                 .with_projection(ProjectionMask::leaves(self.schema(), leaves.iter().copied()))
@@ -111,27 +131,34 @@ impl ParquetFile {
         group: usize,
         leaves: &[usize],
         wanted: &RoaringBitmap,
+        part_bytes: u64,
     ) -> impl Iterator<Item = Range<u64>> + use<> {
         let rows = self.row_groups()[group].clone();
         let count = (rows.end - rows.start).max(1);
-        let (mut bytes, mut overhead) = (0, 0);
+        let Volume { needed, overhead, .. } = self.volume(group, leaves, wanted);
+        let step = count.div_ceil((needed / part_bytes.max(overhead.saturating_mul(4))).max(1));
+        let parts = (0..count.div_ceil(step))
+            .map(|n| rows.start + n * step..rows.end.min(rows.start + (n + 1) * step));
+        Vec::from_iter(parts.filter(|part| wanted.range_cardinality(positions(part)) > 0))
+            .into_iter()
+    }
+
+    fn volume(&self, group: usize, leaves: &[usize], wanted: &RoaringBitmap) -> Volume {
+        let rows = &self.row_groups()[group];
+        let count = (rows.end - rows.start).max(1);
+        let (mut whole, mut overhead) = (0, 0);
         for leaf in leaves {
             let chunk = self.row_bytes(group, *leaf, None).saturating_mul(count);
             let pages =
                 self.offsets(group, *leaf).map_or(1, |offsets| offsets.page_locations.len());
-            bytes = chunk.saturating_add(bytes);
-            // Each part decodes the dictionary, and the page at its edge, anew.
+            whole = chunk.saturating_add(whole);
             let dictionary = self.dictionary_range(group, *leaf);
             overhead = (chunk / pages.max(1) as u64)
                 .saturating_add(dictionary.end - dictionary.start)
                 .saturating_add(overhead);
         }
-        let needed = bytes.min(overhead.saturating_mul(wanted.range_cardinality(positions(&rows))));
-        let step = count.div_ceil((needed / PART_BYTES.max(overhead.saturating_mul(4))).max(1));
-        let parts = (0..count.div_ceil(step))
-            .map(|n| rows.start + n * step..rows.end.min(rows.start + (n + 1) * step));
-        Vec::from_iter(parts.filter(|part| wanted.range_cardinality(positions(part)) > 0))
-            .into_iter()
+        let needed = whole.min(overhead.saturating_mul(wanted.range_cardinality(positions(rows))));
+        Volume { whole, needed, overhead }
     }
 
     /// About how many bytes a row of `leaf` decodes to.
