@@ -18,8 +18,10 @@ import pyarrow as pa
 
 from cluster import cluster_costs
 from engines import CANNOT, ONLY, OURS, PEERS
+from growth import shape_costs
 from history import commit_times
 from remote import one_row_costs, remote_costs
+from shapes import SHAPES
 from vectors import vector_costs
 from workloads import (
     AGAINST_LANCE,
@@ -37,6 +39,7 @@ STUDIES: dict[str, Study] = {
     "commits": lambda args: commit_times(args.folder / "table"),
     "s3": lambda args: remote_costs(sample(args.folder, args.rows), args.runs),
     "update-1-s3": lambda args: one_row_costs(sample(args.folder, args.rows)),
+    "shapes": lambda args: shape_costs(args.folder / "shape", args.shapes),
     "vectors": lambda args: vector_costs(args.folder / "table", args.engines, args.runs),
     "ray": lambda args: cluster_costs(
         sample(args.folder, args.rows), args.folder / "table", args.engines, args.runs
@@ -186,6 +189,7 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=OURS | PEERS, help="run only these")
     every = [*WORKLOADS, *STUDIES]
     parser.add_argument("--workloads", nargs="+", choices=every, default=every)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--rows", type=int, default=USUAL_ROWS)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--unchecked", action="store_true", help="do not compare the rows")
