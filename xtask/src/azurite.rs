@@ -29,13 +29,21 @@ impl Azurite {
                 return Ok(None);
             }
             std::fs::create_dir_all(&home)?;
-            let quietly = "--ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error";
-            run(command("npm", &format!("install azurite@{VERSION} {quietly} --prefix")).arg(&home))?;
+            let quietly =
+                "--ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error";
+            run(
+                command("npm", &format!("install azurite@{VERSION} {quietly} --prefix")).arg(&home)
+            )?;
         }
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let server = command("node", "node_modules/azurite/dist/src/blob/main.js")
             .args(["--blobHost", "127.0.0.1", "--blobPort", &address.port().to_string()])
-            .args(["--disableTelemetry", "--inMemoryPersistence", "--skipApiVersionCheck", "--silent"])
+            .args([
+                "--disableTelemetry",
+                "--inMemoryPersistence",
+                "--skipApiVersionCheck",
+                "--silent",
+            ])
             .env("AZURITE_ACCOUNTS", ACCOUNT)
             .current_dir(&home)
             .stdout(Stdio::null())

@@ -1,5 +1,6 @@
 //! Rowsmith's development commands. Each installs what it needs below the target folder.
 
+mod azurite;
 mod demo;
 mod dist;
 mod fuzz;

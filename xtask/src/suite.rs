@@ -7,6 +7,7 @@ use std::thread;
 
 use anyhow::Result;
 
+use crate::azurite::Azurite;
 use crate::minio::Minio;
 use crate::process::{BUILD_EVERYTHING, cargo, joined, run, run_side_by_side, target_directory};
 use crate::python::{Environment, Profile, build_wheel};
@@ -26,9 +27,10 @@ const BESIDE_THE_NEWEST: [&str; 9] = [
 ];
 
 pub(crate) fn test() -> Result<()> {
-    let Built { wheel, minio, beside_pypaimon, newest } = build()?;
+    let Built { wheel, minio, azurite, beside_pypaimon, newest } = build()?;
     let suite = Suite {
         minio,
+        azurite,
         has_java_tables: std::env::var_os("ROWSMITH_JAVA_TABLES").is_some(),
         has_java_twins: std::env::var_os("ROWSMITH_JAVA_TWINS").is_some(),
     };
@@ -55,6 +57,7 @@ pub(crate) fn test() -> Result<()> {
 struct Built {
     wheel: PathBuf,
     minio: Option<Minio>,
+    azurite: Option<Azurite>,
     beside_pypaimon: Environment,
     newest: Environment,
 }
@@ -70,6 +73,7 @@ fn build() -> Result<Built> {
             beside_pypaimon: Environment::named("pypaimon")?,
             newest: Environment::named("newest")?,
             minio: Minio::start()?,
+            azurite: Azurite::start()?,
             wheel: joined(compiling)?,
         })
     })
@@ -77,6 +81,7 @@ fn build() -> Result<Built> {
 
 struct Suite {
     minio: Option<Minio>,
+    azurite: Option<Azurite>,
     has_java_tables: bool,
     has_java_twins: bool,
 }
@@ -95,6 +100,9 @@ impl Suite {
         if self.minio.is_none() {
             tests.args(["--skip", "s3::"]);
         }
+        if self.azurite.is_none() {
+            tests.args(["--skip", "azurite::"]);
+        }
         tests.envs(self.variables(zone));
         tests
     }
@@ -112,6 +120,7 @@ impl Suite {
         let rest_server = target_directory().join("debug/rest_server");
         let mut variables = vec![("TZ", zone.into()), ("ROWSMITH_REST_SERVER", rest_server.into())];
         variables.extend(self.minio.iter().flat_map(Minio::variables));
+        variables.extend(self.azurite.iter().map(Azurite::variable));
         variables
     }
 
@@ -130,6 +139,9 @@ impl Suite {
             eprintln!(
                 "skipped: the tests on S3, since there is no micromamba to install MinIO with"
             );
+        }
+        if self.azurite.is_none() {
+            eprintln!("skipped: the tests on Azure, since there is no npm to install Azurite with");
         }
     }
 }
