@@ -65,6 +65,6 @@ impl Executor for FallbackExecutor {
     }
 
     async fn compact(&self, job: &Job, pack: &Pack) -> Result<Vec<Output>> {
-        rowsmith_table::compact(job, pack, Workers::Inline, |_| None).await
+        rowsmith_table::compact(job, pack, Workers::Inline, |_, _| None).await
     }
 }
