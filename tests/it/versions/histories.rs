@@ -107,6 +107,13 @@ fn reverting_an_earlier_change_is_a_three_way_merge() {
         for _ in 0..4 {
             subject.change_at_random(&mut random).await;
         }
+        // Chance alone seldom comes back to a row of the reverted change.
+        let changed = base.iter().find(|(k, row)| before.get(k) != Some(row));
+        if let Some((k, _)) = changed
+            && random.bool()
+        {
+            subject.set(*k, random.usize(..2), 7).await;
+        }
         let outcome = subject.table.revert_on(start.next(), is_keyed.then_some("k")).await;
         let merged = three_way(&base, &subject.rows, &before);
         let mut counts = conflicts.get();
