@@ -1,5 +1,8 @@
 //! What a release has stored opens in every later one. `tests/fixtures/write.py` adds a version.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use futures::TryStreamExt;
 use rowsmith::{Assignments, Backfill, CommitMessage, Plan, Split};
 use rowsmith_fuzz::Fixture;
@@ -44,6 +47,27 @@ fn a_stored_split_and_change_of_an_append_table_still_work() {
         let split = Split::from_json(include_str!("../../fixtures/2/split.json")).unwrap();
         let batches = table.read_splits(&[split]).await.unwrap().try_collect::<Vec<_>>().await;
         assert_eq!(to_json(&batches.unwrap()), json!([[3, "dgo"]]));
+        assert_clean(&table).await;
+    });
+}
+
+#[test]
+fn stored_values_of_a_job_are_used_where_their_inputs_are_unchanged() {
+    let fixture = Fixture::of_version("3");
+    block_on(async {
+        let table = Fixture::open(&fixture.storage().await).await.unwrap();
+        let message = CommitMessage::from_json(&fixture.message).unwrap();
+        table.write_builder().committer().commit(&[message]).await.unwrap();
+
+        // The stored run copied the labels of the first four rows.
+        let anew = |rows: RecordBatch| {
+            let names: ArrayRef = Arc::new(StringArray::from(vec!["new"; rows.num_rows()]));
+            std::future::ready(Ok(vec![names]))
+        };
+        let values = Assignments::new().compute(["name"], ["id", "label"], anew);
+        table.backfill(Backfill::new(values).job("copy")).await.unwrap();
+        let names = json!([["pet 0"], ["pet 1"], ["pet 2"], ["new"], ["new"], ["new"]]);
+        assert_eq!(read(table.scan().columns(["name"])).await, names);
         assert_clean(&table).await;
     });
 }
