@@ -1,4 +1,4 @@
-"""Runs each shape at its size and at ten times that, under a cap on memory, and compares the two."""
+"""Runs each shape at its size and at ten times that, under a cap on memory, and compares them."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def compared(small: Cost, large: Cost) -> list[str]:
 
 
 def shape_costs(folder: Path, names: list[str]) -> Iterator[str]:
-    yield "| Shape | Size | Seconds | At 10× | Times | Peak MiB | At 10× | More | Bounds |"
+    yield "| Shape | Size | Seconds | At 10x | Times | Peak MiB | At 10x | More | Bounds |"
     yield "|---|---|---|---|---|---|---|---|---|"
     for name in names:
         shape = SHAPES[name]

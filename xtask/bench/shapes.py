@@ -49,7 +49,9 @@ def spread(rows: int, partitions: int) -> pa.Table:
 
 def wide(rows: int, columns: int) -> pa.Table:
     random = np.random.default_rng(columns)
-    return pa.table({"id": np.arange(rows)} | {f"c{n}": random.random(rows) for n in range(columns)})
+    return pa.table(
+        {"id": np.arange(rows)} | {f"c{n}": random.random(rows) for n in range(columns)}
+    )
 
 
 def with_value(rows: pa.Table, value: int) -> pa.Table:
@@ -226,7 +228,11 @@ def stopped_backfill(folder: Path, rows: int) -> Steps:
         with contextlib.suppress(InterruptedError):
             table.backfill("v", copy, read_columns="id", job="j", rows_per_commit=rows_per_commit)
 
-    yield lambda: (run(rows // 2), run(2 * rows))
+    def stop_and_resume() -> None:
+        run(stop_at=rows // 2)
+        run(stop_at=2 * rows)
+
+    yield stop_and_resume
     expect(scanned(folder, "v = id"), rows)
     expect(len(computed) <= rows + rows_per_commit, True)
 

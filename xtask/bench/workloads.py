@@ -250,7 +250,14 @@ WORKLOADS: dict[str, Callable[[Engine, pa.Table], Trial]] = {
     "change-100": change_keys,
 }
 
-ON_EMPTY_FOLDER = {"append", "append-large", "plain-append", "bucketed", "postpone", "keyed-commits"}
+ON_EMPTY_FOLDER = {
+    "append",
+    "append-large",
+    "plain-append",
+    "bucketed",
+    "postpone",
+    "keyed-commits",
+}
 
 LOADS = {
     "scan-large": "append-large",

@@ -34,7 +34,7 @@ fn rows(count: i64) -> RecordBatch {
     let k: ArrayRef = Arc::new(Int64Array::from_iter_values(0..count));
     let texts = (0..count).map(|_| format!("{:032x}", random.u128(..)));
     let v: ArrayRef = Arc::new(StringArray::from_iter_values(texts));
-    RecordBatch::try_from_iter([("k", k), ("v", v)]).unwrap()
+    RecordBatch::try_from_iter_with_nullable([("k", k, true), ("v", v, true)]).unwrap()
 }
 
 /// Does `change` to a table of `count` rows, on a store that copies and on one that does not. Both

@@ -94,4 +94,10 @@ def test_numbers_in_json_strings_are_read_as_those_in_cells(path, tmp_path):
         rowsmith.write(path, file)
     file.write_text('{"price": "1,234"}\n{"price": "0,5"}\n{"price": 2.125}\n{"price": -999}\n')
     rowsmith.write(path, rowsmith.read_files(file, null="-999"))
-    assert rowsmith.open(path).scan().to_arrow()["price"].to_pylist() == [1, 1.234, 0.5, 2.125, None]
+    assert rowsmith.open(path).scan().to_arrow()["price"].to_pylist() == [
+        1,
+        1.234,
+        0.5,
+        2.125,
+        None,
+    ]
