@@ -62,6 +62,17 @@ def test_text_and_html_show_values_as_text(path):
     assert (table.head().num_rows, table.head(2, "v").column_names) == (5, ["v"])
 
 
+def test_a_history_is_a_list_that_shows_as_a_grid(table):
+    table.delete([0, 2], message="<i>spam")
+    history = table.history()
+    assert history == list(history) == pickle.loads(pickle.dumps(history))
+    title, _, _, newest, _ = str(history).splitlines()
+    snapshot, _, _, *others = newest.split()
+    assert (title, snapshot) == ("History of 2 snapshots", "2")
+    assert others == ["0", "0", "2", "1", "<i>spam"]
+    assert "<td>&lt;i&gt;spam</td>" in history._repr_html_()
+
+
 def test_a_scan_pickles_with_its_snapshot(table):
     scans = [
         table.scan("id", where="id > 0"),

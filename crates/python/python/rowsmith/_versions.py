@@ -7,6 +7,7 @@ from typing import Any
 
 from rowsmith import _convert, _native, _version
 from rowsmith._handle import Handle
+from rowsmith._history import History
 from rowsmith._reading import DiffReading
 from rowsmith._results import Freed, Purged, Result, Snapshot
 from rowsmith._scan import Scan
@@ -19,9 +20,11 @@ class Versions:
     _handle: Handle
 
     def history(self, limit: int | None = None) -> list[Snapshot]:
-        """The snapshots that have not expired, newest first."""
+        """The snapshots that have not expired, newest first. The list prints as a grid."""
         revisions = self._versions().log(limit)
-        return [Snapshot._from_native({**file, "liveRows": rows}) for file, rows in revisions]
+        return History(
+            Snapshot._from_native({**file, "liveRows": rows}) for file, rows in revisions
+        )
 
     def diff(
         self,
