@@ -14,8 +14,8 @@ CSV = pandas.DataFrame(RECORDS).to_csv(index=False)
 JSON = json.dumps(RECORDS, indent=2, ensure_ascii=False)
 
 
-def load(path, content, **settings):
-    file = path.parents[1] / "rows"
+def load(path, content, name="rows", **settings):
+    file = path.parents[1] / name
     file.write_bytes(content)
     rowsmith.write(path, rowsmith.read_files(file, **settings))
     return rowsmith.open(path).scan().to_arrow().to_pylist()
@@ -58,6 +58,30 @@ def test_a_damaged_or_unclear_file_is_refused_by_name(path, content, settings, w
     with pytest.raises(rowsmith.InvalidInputError, match=f"rows.*{words}"):
         load(path, content, **settings)
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("rows", b"[]\n", "JSON array, but holds no objects"),
+        ("rows", b'["a"]\n["b"]\n', "JSON array, but holds no objects"),
+        ("rows.json", b"null\n", "line 1: invalid JSON.*expected an object"),
+        ("rows.json", b"// exported\n[]\n", "line 1: invalid JSON"),
+    ],
+    ids=["empty", "lists", "null", "comment"],
+)
+def test_json_without_objects_is_not_taken_for_csv(path, name, content, words):
+    with pytest.raises(rowsmith.InvalidInputError, match=f"{name}.*{words}"):
+        load(path, content, name)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "settings"),
+    [("rows", "[a]", {}), ("rows.json", "[1]", {"delimiter": ","})],
+)
+def test_csv_that_resembles_json_still_loads(path, name, column, settings):
+    assert load(path, f"{column}\nx\n".encode(), name, **settings) == [{column: "x"}]
 
 
 def test_surplus_columns_are_left_out_or_added_on_request(table, tmp_path, caplog):

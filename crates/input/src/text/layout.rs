@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 
 use rowsmith_domain::{Error, Result};
+use serde::de::IgnoredAny;
 
 use super::csv::{Cell, Dialect};
 use super::lines::Lines;
 use super::sample::Sample;
 use super::{footer, header};
+use crate::files::Settings;
 use crate::remedy::Remedy;
 use crate::source::Source;
 use crate::survey::Survey;
@@ -46,11 +48,7 @@ impl Layout {
             note_title(&header, first_line, source, survey);
             return Ok(Self { header: Some(header), footer_line });
         }
-        let squeezed = String::from_iter(first.chars().filter(|c| !c.is_whitespace()).take(8));
-        if squeezed.starts_with("[{") || squeezed == "[" {
-            return Err(Error::invalid("it starts as a JSON array, but holds no objects"));
-        }
-        if squeezed.starts_with('{') || source.is_named(&[".jsonl", ".ndjson"]) {
+        if is_json_lines(&first, source, settings)? {
             return Ok(Self { header: None, footer_line });
         }
         let declared = declared_delimiter(&first);
@@ -85,6 +83,20 @@ impl Layout {
     pub(super) fn delimiter(&self) -> Option<char> {
         self.header.as_ref().map(|header| header.dialect.delimiter)
     }
+}
+
+/// Whether a text whose first line is `first` must have an object on each line. Other JSON is
+/// refused here or when its lines are read, since it would pass for CSV with one column.
+fn is_json_lines(first: &str, source: &Source, settings: &Settings) -> Result<bool> {
+    let squeezed = String::from_iter(first.chars().filter(|c| !c.is_whitespace()).take(8));
+    let may_be_json = settings.delimiter.is_none();
+    let is_whole_array = may_be_json && serde_json::from_str::<Vec<IgnoredAny>>(first).is_ok();
+    if squeezed.starts_with("[{") || squeezed == "[" || is_whole_array {
+        return Err(Error::invalid("it starts as a JSON array, but holds no objects"));
+    }
+    Ok(squeezed.starts_with('{')
+        || source.is_named(&[".jsonl", ".ndjson"])
+        || (may_be_json && source.is_named(&[".json"])))
 }
 
 fn header_of_sheet(
