@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from manual import run_examples
+from workbooks import workbook
 
 import rowsmith
 
@@ -124,4 +125,6 @@ def test_ctrl_c_stops_the_wait_for_a_pipe(table, tmp_path, ctrl_c):
 
 
 def test_the_examples_in_the_manual_run(warehouse):
+    sheets = {"Notes": [["Checked by Ada"]], "Gates": [["Gates"], [], ["ID", "Gate"], [1, "009"]]}
+    (warehouse / "checked.xlsx").write_bytes(workbook(sheets))
     run_examples("docs/files.md", warehouse)
