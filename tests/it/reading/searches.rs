@@ -229,3 +229,27 @@ fn words_are_found_in_indexed_and_later_rows() {
         );
     });
 }
+
+#[test]
+fn a_misspelled_field_of_a_query_or_option_of_a_text_index_is_refused() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, "t STRING", &[], json!([[["a dog"], ["a cat"]]])).await;
+        let index = || Index::on("t").of_type("full-text");
+        let built = table.build_index(index().option("stemm", "false")).await;
+        refused(built, ErrorKind::InvalidInput, "no option `stemm`; there are: tokenizer");
+        table.build_index(index().option("full-text.stem", "false")).await.unwrap();
+
+        let misspelled = json!({"match": {"query": "cat dog", "operater": "and"}});
+        for query in [
+            json!({"boolean": {"must": [misspelled]}}),
+            json!({"boolean": {"queries": [["must", misspelled]]}}),
+            json!({"boost": {"positive": misspelled, "negative": misspelled}}),
+            misspelled,
+        ] {
+            let found = table.search(Search::text_query("t", query.to_string())).await;
+            refused(found.map(drop), ErrorKind::InvalidInput, "`match` has no field `operater`");
+        }
+        let as_java = json!({"match": {"terms": "cat", "maxExpansions": 5, "prefixLength": 0}});
+        assert_eq!(ids(&table, Search::text_query("t", as_java.to_string())).await, [1]);
+    });
+}

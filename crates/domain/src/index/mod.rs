@@ -2,11 +2,13 @@
 
 mod options;
 mod shards;
+mod text_query;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::options::{default_type, library_options, type_option};
 pub use self::shards::{IndexShard, shards};
+pub use self::text_query::check_text_query;
 use crate::binary_row::BinaryRow;
 use crate::group::FileGroup;
 use crate::ids::{BucketId, FieldId, RowRange, SnapshotId};

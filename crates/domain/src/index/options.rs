@@ -34,6 +34,27 @@ const VECTOR: [&str; 16] = [
     "deployment-profile",
     "use-opq",
 ];
+const FULL_TEXT: [&str; 19] = [
+    "tokenizer",
+    "language",
+    "stem",
+    "lower-case",
+    "ascii-folding",
+    "remove-stop-words",
+    "stop-words",
+    "max-token-length",
+    "with-position",
+    "ngram.min-gram",
+    "ngram.max-gram",
+    "ngram.prefix-only",
+    "jieba.search-mode",
+    "jieba.ordinal-position",
+    "jieba.ordinal-position-mode",
+    "row-id-field",
+    "text-field",
+    "text-fields",
+    "columns",
+];
 
 /// A table's options for the type count, then its options for the column, then those `given`,
 /// which need no prefix.
@@ -74,7 +95,7 @@ pub fn library_options(
     for (key, value) in given {
         let known = match kind {
             IndexKind::Btree => None,
-            IndexKind::FullText => Some(bare(key)),
+            IndexKind::FullText => Some(bare(key)).filter(|key| is_text_option(key)),
             IndexKind::Vector => vector_option(&bare(key)),
         };
         options.insert(known.ok_or_else(|| unknown_option(index_type, key))?, value.clone());
@@ -88,10 +109,19 @@ pub fn library_options(
 fn unknown_option(index_type: &str, key: &str) -> Error {
     let known = match index_type {
         "btree" => "none".to_owned(),
+        "full-text" => FULL_TEXT.join(", "),
         "diskann" => [&VECTOR[..], &DISKANN].concat().join(", "),
         _ => VECTOR.join(", "),
     };
     Error::invalid(format!("the {index_type} index has no option `{key}`; there are: {known}"))
+}
+
+fn is_text_option(key: &str) -> bool {
+    let bare = key.strip_prefix("fulltext.").or(key.strip_prefix("tantivy.")).unwrap_or(key);
+    let name = bare.trim().to_lowercase();
+    // The library takes underscores in these alone.
+    let with_underscores = ["row_id_field", "text_field", "text_fields"];
+    FULL_TEXT.contains(&name.as_str()) || with_underscores.contains(&name.as_str())
 }
 
 fn vector_option(key: &str) -> Option<String> {

@@ -7,7 +7,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_compute::vectors::each_vector;
 use rowsmith_compute::{batch_of, beside};
 use rowsmith_domain::expr::Expr;
-use rowsmith_domain::index::{IndexFile, IndexKind, default_type, library_options};
+use rowsmith_domain::index::{
+    IndexFile, IndexKind, check_text_query, default_type, library_options,
+};
 use rowsmith_domain::options::Options;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::Version;
@@ -51,7 +53,10 @@ enum Target {
 
 impl Target {
     fn check(&self, column: &Field) -> Result<()> {
-        let Self::Vector(query) = self else { return Ok(()) };
+        let query = match self {
+            Self::Vector(query) => query,
+            Self::Json(query) => return check_text_query(query),
+        };
         if query.is_empty() || !query.iter().all(|element| element.is_finite()) {
             return Err(Error::invalid(
                 "the query vector is empty, or has an element that is not finite",
