@@ -68,6 +68,24 @@ pub(crate) struct Alter {
     /// Remove a column's default value
     #[arg(long, value_name = "NAME")]
     pub(crate) drop_default: Vec<String>,
+    /// Allow nulls in a column
+    #[arg(long, value_name = "NAME")]
+    pub(crate) nullable: Vec<String>,
+    /// Forbid nulls in a column
+    #[arg(long, value_name = "NAME")]
+    pub(crate) not_null: Vec<String>,
+    /// Move a column before all others
+    #[arg(long, value_name = "NAME")]
+    pub(crate) first: Option<String>,
+    /// Move a column just behind another
+    #[arg(long, value_name = "NAME=OTHER", value_parser = pair)]
+    pub(crate) after: Vec<(String, String)>,
+    /// Comment on a column. An empty text removes the comment
+    #[arg(long, value_name = "NAME=TEXT", value_parser = pair)]
+    pub(crate) comment: Vec<(String, String)>,
+    /// Comment on the table. An empty text removes the comment
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) table_comment: Option<String>,
     /// Store a table option
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub(crate) set: Vec<(String, String)>,

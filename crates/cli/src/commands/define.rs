@@ -1,6 +1,6 @@
 //! The verbs that make and change a schema.
 
-use rowsmith::{Error, Field, Result, SchemaChange, TableDefinition};
+use rowsmith::{Error, Field, Position, Result, SchemaChange, TableDefinition};
 
 use super::Context;
 use crate::args::{Alter, Columns, Create};
@@ -27,7 +27,7 @@ pub(super) async fn alter(context: &Context, args: Alter) -> Result<()> {
     let changes = changes_in(&args);
     if changes.is_empty() {
         return Err(Error::invalid(
-            "say what to change: --add, --rename, --drop, --widen, --retype, --default, --set or --unset",
+            "say what to change, such as --add, --rename, --drop, --retype or --set; --help lists all",
         ));
     }
     let schema = context.open(&args.named).await?.alter(changes).await?;
@@ -61,10 +61,28 @@ fn changes_in(args: &Alter) -> Vec<SchemaChange> {
     for (name, value) in &args.default {
         changes.push(SchemaChange::SetDefault(name.clone(), Some(value.clone())));
     }
+    for name in &args.nullable {
+        changes.push(SchemaChange::SetNullable(name.clone(), true));
+    }
+    for name in &args.not_null {
+        changes.push(SchemaChange::SetNullable(name.clone(), false));
+    }
+    if let Some(name) = &args.first {
+        changes.push(SchemaChange::MoveColumn(name.clone(), Position::First));
+    }
+    for (name, other) in &args.after {
+        let position = Position::After(other.trim().to_owned());
+        changes.push(SchemaChange::MoveColumn(name.clone(), position));
+    }
+    let comment = |text: &String| (!text.is_empty()).then(|| text.clone());
+    for (name, text) in &args.comment {
+        changes.push(SchemaChange::CommentColumn(name.clone(), comment(text)));
+    }
+    let of_table = args.table_comment.as_ref().map(comment).map(SchemaChange::CommentTable);
     let of_columns = changes.into_iter().map(|change| change.inside(&args.inside));
     let set = args.set.iter().cloned().map(|(key, value)| SchemaChange::SetOption(key, value));
     let unset = args.unset.iter().cloned().map(SchemaChange::RemoveOption);
-    of_columns.chain(set).chain(unset).collect()
+    of_columns.chain(of_table).chain(set).chain(unset).collect()
 }
 
 /// One indented line per column, with its type.

@@ -85,6 +85,21 @@ fn types_defaults_and_the_fields_inside_a_column_are_altered() {
 }
 
 #[test]
+fn columns_are_moved_commented_on_and_made_nullable() {
+    let shell = Shell::new();
+    shell.ok("create|T|--columns|a INT NOT NULL, b INT, c INT", "");
+    let change =
+        "alter|T|--nullable|a|--first|c|--after|a=b|--comment|b=In cents|--table-comment|Prices";
+    let schema = shell.ok(&format!("{change}|--json"), "");
+    assert!(schema.contains("In cents") && schema.contains("Prices"), "{schema}");
+    shell.ok("write|T", "a,b,c\n,2,3\n");
+    assert_eq!(shell.csv(), "c,b,a\n3,2,\n");
+    let schema = shell.ok("alter|T|--comment|b=|--json", "");
+    assert!(!schema.contains("In cents"), "{schema}");
+    shell.fails("alter|T|--not-null|a", "", 2, "alter-column-null-to-not-null.disabled");
+}
+
+#[test]
 fn every_export_loads_back_to_the_same_rows() {
     let columns = "s STRING, x DOUBLE, d DECIMAL(38, 2), b BYTES, t TIME(3), z TIMESTAMP_LTZ(9), m MAP<INT, ARRAY<STRING>>, r ROW<a DATE>";
     let rows = r#"{"s":"","x":"NaN","d":123456789012345678901234567890.10,"b":"00ff","t":"01:02:03.004","z":"1969-12-31T23:59:59.000000001Z","m":{"1":["a",null]},"r":{"a":"2026-01-02"}}
