@@ -170,14 +170,24 @@ impl Names {
                     surplus.insert(name.to_owned());
                     return Ok(None);
                 }
-                let known = self.columns.iter().map(|(name, _)| name.as_str());
-                Err(Error::unknown_column(name, known).within("the table"))
+                Err(self.unknown(name))
             }
             _ => {
                 self.add(name.trim().to_owned(), self.given_type(name).cloned());
                 Ok(Some(self.columns.len() - 1))
             }
         }
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let known = self.columns.iter().map(|(name, _)| name.as_str());
+        let error = Error::unknown_column(name, known).within("the table");
+        // Leaving out a column of a key would delete more rows.
+        if matches!(self.purpose, Purpose::DeleteKeys) {
+            return error;
+        }
+        let remedy = self.wording.of(Remedy::IgnoreSurplus);
+        Error::invalid(format!("{error}; {remedy} leaves such columns out"))
     }
 
     /// Refuses a file whose columns, `held`, lack those that the purpose finds rows by.

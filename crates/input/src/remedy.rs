@@ -32,6 +32,8 @@ pub enum Remedy<'a> {
     },
     /// Taking no columns from the names of folders.
     NoFolderColumns,
+    /// Leaving out the columns that the table lacks.
+    IgnoreSurplus,
     /// Reading the table's row ids.
     ScanRowIds,
     /// Finding the rows to update by a key.
@@ -73,6 +75,7 @@ fn in_rust(remedy: Remedy<'_>) -> String {
         Remedy::Decimal(mark) => format!("`Files::decimal(DecimalMark::{mark:?})`"),
         Remedy::Type { column, of } => format!("`Files::column_type({column:?}, …)` with {of}"),
         Remedy::NoFolderColumns => "`Files::folder_columns(false)`".to_owned(),
+        Remedy::IgnoreSurplus => "`Files::ignore_surplus(true)`".to_owned(),
         Remedy::ScanRowIds => "a scan of that column".to_owned(),
         Remedy::UpsertByKey => "`Table::update_by_key`".to_owned(),
         Remedy::DeleteByKey => "`Table::delete_keys`".to_owned(),

@@ -92,6 +92,7 @@ fn as_argument(remedy: Remedy<'_>) -> String {
         Remedy::Decimal(mark) => format!("decimal=\"{mark:?}\"").to_lowercase(),
         Remedy::Type { column, of } => format!("types={{{column:?}: {of:?}}}"),
         Remedy::NoFolderColumns => "folder_columns=False".to_owned(),
+        Remedy::IgnoreSurplus => "ignore_surplus=True".to_owned(),
         Remedy::ScanRowIds => return "`scan([\"_ROW_ID\", …])`".to_owned(),
         Remedy::UpsertByKey => return "`update(data, on=…)`".to_owned(),
         Remedy::DeleteByKey => return "`delete(keys=…)`".to_owned(),

@@ -125,6 +125,7 @@ fn as_flag(remedy: Remedy<'_>) -> String {
         Remedy::Decimal(mark) => format!("--decimal {mark:?}").to_lowercase(),
         Remedy::Type { column, of } => format!("--type {}", for_a_shell(&format!("{column}={of}"))),
         Remedy::NoFolderColumns => "--no-folder-columns".to_owned(),
+        Remedy::IgnoreSurplus => "--ignore-surplus".to_owned(),
         Remedy::ScanRowIds => "`scan --columns _ROW_ID,…`".to_owned(),
         Remedy::UpsertByKey => "`update --on COLUMN`".to_owned(),
         Remedy::DeleteByKey => "`delete --on COLUMN`".to_owned(),

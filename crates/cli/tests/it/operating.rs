@@ -28,6 +28,12 @@ fn a_feed_and_a_file_of_fixes_find_rows_by_key() {
     shell.ok("write|T|--partition-by|site", ROWS);
     let feed = "id,site,n,seq,op\n1,c,12,10,U\n1,a,11,9,U\n2,,,3,D\n";
     shell.ok("upsert|T|--on|id|--latest-by|seq|--delete-when|op = 'D'|--across-partitions", feed);
+    shell.fails(
+        "update|T|--from|-|--on|id",
+        "id,checked by\n3,Ada\n",
+        2,
+        "--ignore-surplus leaves",
+    );
     shell.ok("update|T|--from|-|--on|id|--ignore-surplus", "id,n,checked by\n3,33,Ada\n");
     assert_eq!(shell.csv(), "id,site,n\n3,b,33\n1,c,12\n");
     shell.fails("update|T|--from|-|--on|id", "id,m\n3,33\n", 2, "no column `m`");
