@@ -14,6 +14,7 @@ def test_a_write_stores_only_the_tables_options_and_a_catalog_passes_on_only_its
 
     others = {"rowsmith.executor": "fallback", "target-file-size": "1 kb"}
     table = rowsmith.CatalogFactory.create(options | others).get_table("db.t")
-    assert others.keys() & table.table_schema.options.keys() == {"rowsmith.executor"}
+    passed_on = {key: table.table_schema.options[key] for key in others}
+    assert passed_on == {"rowsmith.executor": "fallback", "target-file-size": "16 mb"}
     with pytest.raises(rowsmith.InvalidInputError, match=r"rowsmith\.retry-timeout"):
         rowsmith.write("db.u", {"id": [1]}, options=options | {"rowsmith.retry-timeout": "soon"})
