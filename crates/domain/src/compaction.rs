@@ -12,12 +12,93 @@ use crate::options::Settings;
 use crate::partition::Partitioning;
 use crate::{Result, tracking};
 
+/// Groups of one bucket that can become one file, and keep their row ids.
+type Run<'a> = Vec<&'a FileGroup>;
+
 /// The packs worth rewriting among `groups`, which are in the order of a plan.
 ///
 /// With `materialize`, a pack that has deleted rows is rewritten without them, however few its
-/// files are.
+/// files are, and small files are also joined where other rows have the ids between theirs.
 pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Vec<Pack> {
-    let mut buckets = BTreeMap::<_, Vec<Vec<&FileGroup>>>::new();
+    let mut packs = Vec::new();
+    for mut runs in runs_by_bucket(groups, settings) {
+        if materialize {
+            for joined in take_interleaved(&mut runs, settings) {
+                packs.push(Pack::new(joined.into_iter().flatten().cloned().collect(), true));
+            }
+        }
+        for run in runs {
+            let materializes = materialize && run.iter().any(|group| group.deletions.is_some());
+            if materializes || is_due(&run, settings) {
+                packs.push(Pack::new(run.into_iter().cloned().collect(), materializes));
+            }
+        }
+    }
+    packs
+}
+
+/// How many small files of `groups` stay apart unless their rows get new ids.
+pub fn interleaved_files(groups: &[FileGroup], settings: &Settings) -> u64 {
+    let buckets = runs_by_bucket(groups, settings).into_iter();
+    let runs = buckets.flat_map(|mut runs| take_interleaved(&mut runs, settings)).flatten();
+    runs.map(|run| if is_due(&run, settings) { 1 } else { files_of(&run).count() as u64 }).sum()
+}
+
+fn is_due(run: &[&FileGroup], settings: &Settings) -> bool {
+    files_of(run).count() >= settings.compaction_files.max(2)
+}
+
+fn files_of<'a>(run: &[&'a FileGroup]) -> impl Iterator<Item = &'a DataFile> {
+    run.iter().flat_map(|group| group.files()).filter(|file| !file.is_blob())
+}
+
+/// Takes those of a bucket's `runs` that are small, and many enough with gaps between their row
+/// ids. Each list of them fits one file.
+fn take_interleaved<'a>(runs: &mut Vec<Run<'a>>, settings: &Settings) -> Vec<Vec<Run<'a>>> {
+    if !settings.data_evolution {
+        return Vec::new();
+    }
+    let most_rows = settings.file_rows.min(MAX_FILE_ROWS);
+    let bytes_of = |run: &Run<'_>| files_of(run).map(|file| file.size).sum::<u64>();
+    let rows_of = |run: &Run<'_>| run.iter().map(|group| group.rows()).sum::<u64>();
+    let is_small = |run: &mut Run<'_>| {
+        bytes_of(run) <= settings.file_bytes / 2 && rows_of(run) <= most_rows / 2
+    };
+    let mut lists = Vec::<Vec<Run<'a>>>::new();
+    let mut bytes = 0;
+    let mut rows = 0;
+    for run in runs.extract_if(.., is_small) {
+        bytes += bytes_of(&run);
+        rows += rows_of(&run);
+        let fits = bytes <= settings.file_bytes && rows <= most_rows;
+        match lists.last_mut() {
+            Some(list) if fits && blob_columns(list[0][0]) == blob_columns(run[0]) => {
+                list.push(run)
+            }
+            _ => {
+                bytes = bytes_of(&run);
+                rows = rows_of(&run);
+                lists.push(vec![run]);
+            }
+        }
+    }
+    let has_few_gaps = |list: &mut Vec<Run<'_>>| {
+        let gaps = list.array_windows().filter(|[before, after]| !ends_at(before, after[0]));
+        gaps.count() + 1 < settings.compaction_files.max(2)
+    };
+    runs.extend(lists.extract_if(.., has_few_gaps).flatten());
+    runs.sort_by_key(|run| run[0].anchor.first_row_id);
+    lists
+}
+
+/// Whether the row ids of `next` go on from those of `run`, or neither has any.
+fn ends_at(run: &[&FileGroup], next: &FileGroup) -> bool {
+    run.last().and_then(|last| last.row_range()).map(|range| range.end())
+        == next.anchor.first_row_id
+}
+
+fn runs_by_bucket<'a>(groups: &'a [FileGroup], settings: &Settings) -> Vec<Vec<Run<'a>>> {
+    let mut buckets = BTreeMap::<_, Vec<Run<'a>>>::new();
     let mut filled = HashMap::new();
     for group in groups {
         let key = (&group.partition, group.bucket);
@@ -29,8 +110,7 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
         let (runs, (bytes, rows)) =
             (buckets.entry(key).or_default(), filled.entry(key).or_insert((0, 0)));
         let follows = |run: &&mut Vec<&FileGroup>| {
-            let end = run.last().and_then(|last| last.row_range()).map(|range| range.end());
-            (tracking::stores_ids(settings) || end == group.anchor.first_row_id)
+            (tracking::stores_ids(settings) || ends_at(run, group))
                 && blob_columns(run[0]) == blob_columns(group)
                 && weight.max(*bytes) <= settings.file_bytes
                 && *rows + group.rows() <= settings.file_rows.min(MAX_FILE_ROWS)
@@ -44,14 +124,7 @@ pub fn packs(groups: &[FileGroup], settings: &Settings, materialize: bool) -> Ve
         }
         (*bytes, *rows) = (*bytes + weight, *rows + group.rows());
     }
-    let pack = |run: Vec<&FileGroup>| {
-        let materializes = materialize && run.iter().any(|group| group.deletions.is_some());
-        let files =
-            run.iter().flat_map(|group| group.files()).filter(|file| !file.is_blob()).count();
-        (materializes || files >= settings.compaction_files.max(2))
-            .then(|| Pack::new(run.into_iter().cloned().collect(), materializes))
-    };
-    buckets.into_values().flatten().filter_map(pack).collect()
+    buckets.into_values().collect()
 }
 
 /// Java needs a column's blob files to cover all of a group, or none of it.
@@ -104,6 +177,11 @@ impl<'a> Live<'a> {
             .flat_map(|group| group.files().map(move |file| (file.name.as_str(), group)));
         Self { by_file: files.collect(), levelled }
     }
+
+    /// The group that has the file `name`.
+    pub fn with_file(&self, name: &str) -> Option<&'a FileGroup> {
+        self.by_file.get(name).copied()
+    }
 }
 
 /// The groups of the compaction `message` as they are now, unless replacing them would lose a
@@ -118,13 +196,10 @@ pub fn current_groups<'a>(
     let levelled = live.levelled.get(&(&message.partition, message.bucket)).copied().unwrap_or(0);
     let has_same_levels = pack.level.is_none()
         || known.clone().filter(|group| group.anchor.level > 0).count() == levelled;
-    let deleted = |group: &FileGroup| {
-        group.deletions.as_ref().map(|vector| vector.slot.cardinality.ok_or(vector.clone()))
-    };
     // Only a file with the very same row ids can lie under an update that came meanwhile.
     let keeps_bounds = pack.groups.len() == 1 && !pack.materializes;
     let current = |planned: &FileGroup| {
-        let found = live.by_file.get(planned.anchor.name.as_str()).copied();
+        let found = live.with_file(&planned.anchor.name);
         let is_intact = |now: &&FileGroup| {
             let names: HashSet<_> = now.files().map(|file| &file.name).collect();
             has_same_levels
@@ -132,7 +207,7 @@ pub fn current_groups<'a>(
                     == (planned.row_range(), planned.anchor.level)
                 && planned.files().all(|file| names.contains(&file.name))
                 && (keeps_bounds || now.overlays.len() == planned.overlays.len())
-                && (!pack.materializes || deleted(now) == deleted(planned))
+                && (!pack.materializes || now.has_deletions_of(planned))
         };
         match found.filter(is_intact) {
             Some(now) => Ok(now),

@@ -101,6 +101,14 @@ impl FileGroup {
         self.files().map(|file| file.size).sum()
     }
 
+    /// Whether it certainly has just the deleted rows that it had as `earlier`. Vectors only grow.
+    #[doc(hidden)]
+    pub fn has_deletions_of(&self, earlier: &Self) -> bool {
+        let count = |group: &Self| group.deletions.as_ref()?.slot.cardinality;
+        self.deletions == earlier.deletions
+            || count(self).is_some_and(|n| count(earlier) == Some(n))
+    }
+
     /// `file` alone as a group, to read it as it was written.
     #[doc(hidden)]
     pub fn of_file(place: BucketRef, file: DataFile, partitioning: &Partitioning) -> Result<Self> {

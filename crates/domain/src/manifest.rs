@@ -206,8 +206,14 @@ impl IndexEntry {
 
     /// Whether it is a global index that has values of `column`.
     pub fn holds(&self, column: FieldId) -> bool {
-        self.global.as_ref().is_some_and(|index| {
-            index.field == column || index.extra_fields.iter().flatten().any(|id| *id == column)
+        self.columns().any(|id| id == column)
+    }
+
+    /// The columns that it has values of, if it is a global index.
+    #[doc(hidden)]
+    pub fn columns(&self) -> impl Iterator<Item = FieldId> {
+        self.global.iter().flat_map(|index| {
+            std::iter::once(index.field).chain(index.extra_fields.iter().flatten().copied())
         })
     }
 

@@ -211,7 +211,7 @@ pub struct WriteRequest {
     pub bucket_counts: Option<BucketCounts>,
     /// On a postpone table: write pending files, as this writer.
     pub pending: Option<PendingWriter>,
-    /// How many sequence numbers to leave unused after each bucket's last.
+    /// How many sequence numbers to leave unused after each bucket's last, at the least.
     pub sequence_gap: i64,
 }
 

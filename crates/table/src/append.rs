@@ -88,7 +88,7 @@ impl AppendWriter {
 impl RowWriter for AppendWriter {
     async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         check_inline(&self.job, &batch)?;
-        let placed = self.placer.place(&batch).await?;
+        let placed = self.placer.place(&batch)?;
         let batch = match self.is_pending {
             // A pending row gets its sequence number when it gets its bucket.
             true => with_sequences(&batch, numbers(std::iter::repeat_n(-1, batch.num_rows())))?,

@@ -13,6 +13,7 @@ mod dedicated;
 mod destination;
 mod file_index;
 mod float_partitions;
+mod hash_index;
 mod index;
 mod keyed;
 mod lanes;
@@ -26,7 +27,7 @@ mod sink;
 mod workers;
 mod zip;
 
-pub use alike::rows_alike;
+pub use alike::{rows_alike, rows_alike_by_column};
 pub use append::writer;
 pub use changes::{rewrite, rewrite_file, screen, update_of};
 pub use columns::read_columns;

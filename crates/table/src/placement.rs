@@ -4,17 +4,23 @@ use arrow::array::RecordBatch;
 use foldhash::HashMap;
 use rowsmith_compute::partition::members;
 use rowsmith_compute::route::{Routing, key_hashes};
+use rowsmith_compute::spill::{Room, Shelf};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::{BucketCount, BucketMode, BucketRef};
 use rowsmith_domain::ids::BucketId;
-use rowsmith_domain::keyed::dynamic::{Assigner, HASH_INDEX, HashIndex};
+use rowsmith_domain::keyed::dynamic::HashIndexes;
 use rowsmith_domain::keyed::postpone::{BucketCounts, BucketMetadata};
-use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_format::index::hash;
-use rowsmith_ports::{Item, Job, Output};
+use rowsmith_ports::{Claim, Job, Output, Reservation};
+
+use crate::hash_index::PartitionKeys;
+
+/// What a key of a dynamic bucket takes while its map grows.
+const KEY_BYTES: usize = 32;
+/// However short memory is, so many keys are looked up together. Each look reads the whole index.
+const MIN_KEYS_AT_ONCE: usize = 1 << 14;
 
 /// Numbers the buckets that rows go to, in the order in which they are first met.
 pub(crate) struct Placer {
@@ -25,6 +31,12 @@ pub(crate) struct Placer {
     numbers: HashMap<BinaryRow, usize>,
     partitions: Vec<Partition>,
     pub(crate) places: Vec<BucketRef>,
+    indexes: HashIndexes,
+    /// Whether some key has a dynamic bucket that only a look at an index can tell.
+    must_look_up: bool,
+    /// For the keys of dynamic buckets that it holds.
+    reserved: Reservation,
+    shelf: Shelf,
 }
 
 struct Partition {
@@ -36,7 +48,7 @@ struct Partition {
 enum Rule {
     One(BucketId, i32),
     Fixed(BucketCount),
-    Dynamic(Assigner),
+    Dynamic(PartitionKeys),
 }
 
 impl Placer {
@@ -48,6 +60,7 @@ impl Placer {
         }
         let partitioning = Partitioning::new(&job.plan.table, &job.plan.schema, job.clock.zone())?;
         let key = job.plan.schema.bucket_key(&job.settings)?;
+        let is_dynamic = job.settings.bucket_mode == BucketMode::Unfixed && !key.is_empty();
         Ok(Self {
             job: job.clone(),
             partitioning,
@@ -56,14 +69,65 @@ impl Placer {
             numbers: HashMap::default(),
             partitions: Vec::new(),
             places: Vec::new(),
+            indexes: HashIndexes::new(&job.plan.hash_indexes),
+            must_look_up: is_dynamic && !job.plan.hash_indexes.is_empty(),
+            reserved: job.memory.step(Claim::Working).reserve(0),
+            shelf: Shelf::new(&Room::of(job)),
         })
     }
 
+    /// Whether rows can only be placed after [`ask`](Self::ask) and [`look_up`](Self::look_up).
+    pub(crate) fn must_look_up(&self) -> bool {
+        self.must_look_up
+    }
+
+    /// Notes the keys of `batch` for the next look.
+    pub(crate) fn ask(&mut self, batch: &RecordBatch) -> Result<()> {
+        let hashes = key_hashes(&self.key, batch)?;
+        for (values, rows) in members(batch, self.partitioning.columns())? {
+            let number = self.partition(values)?;
+            let rule = &mut self.partitions[number].rule;
+            let before = rule.bytes();
+            if let Rule::Dynamic(keys) = rule {
+                rows.into_iter().for_each(|row| keys.assigner.ask(hashes[row]));
+            }
+            self.reserved.resize(self.reserved.bytes() + rule.bytes() - before);
+        }
+        Ok(())
+    }
+
+    /// Finds the buckets of the keys that it was asked about.
+    pub(crate) async fn look_up(&mut self) -> Result<()> {
+        for partition in &mut self.partitions {
+            if let Rule::Dynamic(keys) = &mut partition.rule {
+                keys.look_up(&self.job).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it holds as many keys as it may.
+    pub(crate) fn is_full(&self) -> bool {
+        self.reserved.bytes() >= MIN_KEYS_AT_ONCE * KEY_BYTES && self.reserved.is_full()
+    }
+
+    /// Lets go of its keys. All rows that it was asked about must have been placed.
+    pub(crate) fn forget_keys(&mut self) -> Result<()> {
+        for partition in &mut self.partitions {
+            if let Rule::Dynamic(keys) = &mut partition.rule {
+                keys.put_aside(&mut self.shelf)?;
+                self.must_look_up = true;
+            }
+        }
+        self.reserved.resize(0);
+        Ok(())
+    }
+
     /// For each row of `batch`, the index of its bucket in `places`.
-    pub(crate) async fn place(&mut self, batch: &RecordBatch) -> Result<Vec<usize>> {
+    pub(crate) fn place(&mut self, batch: &RecordBatch) -> Result<Vec<usize>> {
         let (mut placed, mut routing, mut hashes) = (vec![0; batch.num_rows()], None, None);
         for (values, rows) in members(batch, self.partitioning.columns())? {
-            let number = self.partition(values).await?;
+            let number = self.partition(values)?;
             let (Partition { values, rule, places }, settings) =
                 (&mut self.partitions[number], &self.job.settings);
             match rule {
@@ -75,6 +139,7 @@ impl Placer {
                 }
                 _ => {}
             }
+            let before = rule.bytes();
             let mut last = None;
             for row in rows {
                 let (bucket, total_buckets) = match (&mut *rule, &routing, &hashes) {
@@ -82,8 +147,8 @@ impl Placer {
                     (Rule::Fixed(count), Some(routing), _) => {
                         (routing.bucket(row, *count)?, count.get())
                     }
-                    (Rule::Dynamic(assigner), _, Some(hashes)) => {
-                        (assigner.assign(hashes[row], &settings.buckets)?, -1)
+                    (Rule::Dynamic(keys), _, Some(hashes)) => {
+                        (keys.assigner.assign(hashes[row], &settings.buckets)?, -1)
                     }
                     _ => return Err(Error::internal("rows were not routed")),
                 };
@@ -100,35 +165,24 @@ impl Placer {
                 };
                 last = Some((bucket, placed[row]));
             }
+            self.reserved.resize(self.reserved.bytes() + rule.bytes() - before);
         }
         Ok(placed)
     }
 
     /// Stages the hash index of each dynamic bucket that has got a new key.
     pub(crate) async fn stage_indexes(&mut self) -> Result<Vec<Output>> {
+        self.forget_keys()?;
         let mut outputs = Vec::new();
         for Partition { values, rule, .. } in std::mem::take(&mut self.partitions) {
-            let Rule::Dynamic(assigner) = rule else { continue };
-            for (bucket, content) in assigner.into_files() {
-                let name = hash::file_name(self.job.ids.next(), &content);
-                let file = self.partitioning.index_file(&IndexEntry::new(
-                    values.clone(),
-                    bucket,
-                    HASH_INDEX,
-                    name,
-                ))?;
-                let index = HashIndex::new(values.clone(), bucket, file, content.len() as u64);
-                self.job.storage.write(&index.file, content.into()).await?;
-                outputs.push(Output::new(
-                    BucketRef { partition: values.clone(), bucket, total_buckets: -1 },
-                    Item::HashIndex(index),
-                ));
+            if let Rule::Dynamic(keys) = rule {
+                outputs.extend(keys.stage(&self.job, &self.partitioning, &values).await?);
             }
         }
         Ok(outputs)
     }
 
-    async fn partition(&mut self, values: BinaryRow) -> Result<usize> {
+    fn partition(&mut self, values: BinaryRow) -> Result<usize> {
         if let Some(number) = self.numbers.get(&values) {
             return Ok(*number);
         }
@@ -153,20 +207,22 @@ impl Placer {
                 }
             },
             (BucketMode::Unfixed, _) if self.key.is_empty() => Rule::One(BucketId(0), -1),
-            (BucketMode::Unfixed, _) => Rule::Dynamic(self.load_index(&values).await?),
+            (BucketMode::Unfixed, _) => {
+                Rule::Dynamic(PartitionKeys::new(self.indexes.of(&values))?)
+            }
         };
         self.numbers.insert(values.clone(), self.partitions.len());
         self.partitions.push(Partition { values, rule, places: HashMap::default() });
         Ok(self.partitions.len() - 1)
     }
+}
 
-    async fn load_index(&mut self, partition: &BinaryRow) -> Result<Assigner> {
-        let mut assigner = Assigner::default();
-        for index in self.job.plan.hash_indexes.iter().filter(|index| index.partition == *partition)
-        {
-            let content = hash::read(self.job.storage.as_ref(), index).await?;
-            assigner.load(index.bucket, &content).map_err(|error| error.within(&index.file))?;
+impl Rule {
+    /// The memory that its keys take.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Dynamic(keys) => keys.assigner.keys() * KEY_BYTES,
+            Self::One(..) | Self::Fixed(_) => 0,
         }
-        Ok(assigner)
     }
 }

@@ -71,26 +71,24 @@ async fn file_names(table: &Table) -> BTreeSet<String> {
     live_files(table).await.into_iter().map(|file| file.name).collect()
 }
 
-/// Lets `rival` happen, and returns the files that it changed or removed.
+/// Lets `rival` happen, and returns the files whose rows it took from their positions.
 async fn overtake(table: &Table, rival: &Rival, model: &mut Model) -> BTreeSet<String> {
+    let before = file_names(table).await;
     match rival {
         Rival::Change(change) => {
-            let messages = change.stage(table).await;
-            commit(table, &messages).await.unwrap();
+            commit(table, &change.stage(table).await).await.unwrap();
             change.apply(model);
-            files_changed_by(&messages)
+            if !change.deletes {
+                return BTreeSet::new();
+            }
         }
         Rival::Append => {
             table.append(batch(COLUMNS, json!([[KEYS, 0]]))).await.unwrap();
             model.insert(KEYS, 0);
-            BTreeSet::new()
         }
-        Rival::Compact => {
-            let before = file_names(table).await;
-            compact(table, Compaction::new()).await;
-            &before - &file_names(table).await
-        }
+        Rival::Compact => drop(compact(table, Compaction::new()).await),
     }
+    &before - &file_names(table).await
 }
 
 async fn race(table: &Table, ours: &Change, rival: &Rival) {
@@ -100,7 +98,8 @@ async fn race(table: &Table, ours: &Change, rival: &Rival) {
     }
     let mut staged = ours.stage(table).await;
     let theirs = Box::pin(overtake(table, rival, &mut model)).await;
-    if !theirs.is_disjoint(&files_changed_by(&staged)) {
+    let shares_a_row = matches!(rival, Rival::Change(other) if !other.keys.is_disjoint(&ours.keys));
+    if shares_a_row || !theirs.is_disjoint(&files_changed_by(&staged)) {
         assert!(matches!(conflict(table, &staged).await, Conflict::Layout { .. }));
         staged = ours.stage(table).await;
     }
@@ -110,10 +109,10 @@ async fn race(table: &Table, ours: &Change, rival: &Rival) {
 }
 
 proptest! {
-    #![proptest_config(seeded(16))]
+    #![proptest_config(seeded(32))]
 
     #[test]
-    fn a_staged_change_conflicts_just_if_another_commit_touched_one_of_its_files(
+    fn a_staged_change_conflicts_just_if_another_commit_changed_or_moved_one_of_its_rows(
         has_vectors: bool,
         has_buckets: bool,
         ours in change(),

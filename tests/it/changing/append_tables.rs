@@ -234,7 +234,7 @@ fn two_changes_of_one_file_never_both_commit_as_staged() {
         for options in WAYS {
             let table = two_files(sandbox, options).await;
             let first = stage_increment(&table, "k = 1").await;
-            let second = stage_increment(&table, "k = 2").await;
+            let second = stage_increment(&table, "k <= 2").await;
             let elsewhere = stage_increment(&table, "k = 3").await;
             let both = [&first[..], &second].concat();
             refused(

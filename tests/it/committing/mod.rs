@@ -2,5 +2,6 @@
 
 mod commits;
 mod rebasing;
+mod retries;
 mod simulation;
 mod upsets;

@@ -6,7 +6,9 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use rowsmith::{
     CommitKind, Compaction, ErrorKind, Overwrite, SchemaChange, SnapshotId, Table, col,
 };
-use rowsmith_testkit::{batch, columns, on_both_executors, on_executor, read, refused};
+use rowsmith_testkit::{
+    Fault, Sandbox, batch, columns, on_both_executors, on_executor, read, refused,
+};
 use serde_json::{Value, json};
 
 use crate::support::surgery::{Patient, live_files, page_ranges, unreferenced_files};
@@ -148,6 +150,59 @@ fn changes_that_come_during_a_compaction_are_kept() {
             assert_eq!((read(plain.scan()).await, live_files(&plain).await.len()), (expected, 1));
             assert_eq!(unreferenced_files(&plain).await, [""; 0]);
         }
+    });
+}
+
+/// Appends that each have one row for each partition.
+async fn interleaved(sandbox: &Sandbox, appends: i32, partitions: i32) -> Table {
+    let table = sandbox.table_with("x INT, p INT", &["p"], &[]).await;
+    for x in 0..appends {
+        let rows = (0..partitions).map(|p| json!([x, p])).collect();
+        table.append(batch("x INT, p INT", rows)).await.unwrap();
+    }
+    table
+}
+
+#[test]
+fn files_whose_row_ids_interleave_are_joined_only_under_new_ids() {
+    on_both_executors(async |sandbox| {
+        let table = interleaved(sandbox, 5, 2).await;
+        let rows = async || read(table.scan().filter_sql("p = 1").unwrap().columns(["x"])).await;
+        let before = rows().await;
+        assert_eq!(table.info().await.unwrap().interleaved_files, 10);
+        let done = table.compact(Compaction::new()).await.unwrap();
+        assert_eq!((done.files_removed, done.interleaved_files), (0, 10));
+
+        let joining = || Compaction::new().materialize_deletions();
+        let reluctant = table.with_option("compaction.min.file-num", "6");
+        assert_eq!(reluctant.compact(joining()).await.unwrap().files_removed, 0);
+        let done = table.compact(joining()).await.unwrap();
+        assert_eq!((done.files_removed, done.files_added, done.interleaved_files), (10, 2, 0));
+        assert_eq!(rows().await, before);
+        assert_eq!(read(table.scan().columns(["_ROW_ID"]).limit(1)).await, json!([[10]]));
+    });
+}
+
+#[test]
+fn an_overtaken_compaction_takes_no_more_attempts_for_more_packs() {
+    on_executor("auto", async |sandbox| {
+        let mut looks = Vec::new();
+        for partitions in [2, 8] {
+            let plain = interleaved(sandbox, 2, partitions).await;
+            let rival = plain.clone();
+            let update = async move {
+                let values = rowsmith::Assignments::new().set_sql("x = 7").unwrap();
+                rival.update_where(true, values).await.unwrap();
+            };
+            let (storage, table) = through_faults(sandbox, &plain).await;
+            storage.on_publish([Fault::After(Box::pin(update))]);
+            let done = compact(&table, Compaction::new().materialize_deletions()).await;
+            assert_eq!(done.files_added, u64::from(partitions.cast_unsigned()));
+            assert_eq!(read(plain.scan().filter_sql("x <> 7").unwrap()).await, json!([]));
+            let calls = storage.take_calls();
+            looks.push(calls.iter().filter(|call| call.path.contains("manifest-list")).count());
+        }
+        assert_eq!(looks[0], looks[1]);
     });
 }
 

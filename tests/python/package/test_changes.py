@@ -182,6 +182,16 @@ def test_a_stream_read_follows_new_snapshots_across_restarts(table, paimon_table
     assert ids(asyncio.run(anext(builder.new_streaming_scan().stream()))) == [3]
 
 
+def test_a_compaction_says_how_to_join_files_whose_row_ids_interleave(tmp_path):
+    for n in range(2):
+        rowsmith.write(tmp_path / "t", {"n": [n, n], "p": ["a", "b"]}, partition_by="p")
+    table = rowsmith.open(tmp_path / "t")
+    assert "materialize_deletions=True" in str(table.compact(min_files=2))
+    done = table.compact(min_files=2, materialize_deletions=True)
+    assert (done.files_removed, done.files_added) == (4, 2)
+    assert "materialize_deletions" not in str(done)
+
+
 def test_plans_and_conflicts_pickle_with_their_fields(table, paimon_table):
     table.append({"id": [3]})
     plan = pickle.loads(pickle.dumps(table.plan()))

@@ -27,7 +27,7 @@ pub use self::assign::Assignments;
 pub(crate) use self::assign::{Assigner, Observer, beside_row_ids, value_for};
 pub(crate) use self::basis::Basis;
 pub(crate) use self::kind::{Intent, RowNames, TableKind, begin, kind_of, require_row_ids};
-pub(crate) use self::messages::{add_message, message_for, messages_for};
+pub(crate) use self::messages::{ByBucket, add_message, messages_for};
 pub(crate) use self::mutation::{Mutation, naming_the_row};
 pub(crate) use self::new_rows::{NewRows, measure, write_again};
 pub use self::outcome::{Outcome, Staged};

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{
-    Pack, Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules,
-};
+use rowsmith_domain::commit::{Replaced, assign_row_ids, next_snapshot, order_by_snapshot, rules};
 use rowsmith_domain::job::JOB_PROGRESS;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::manifest::{EntryKind, IndexEntry, ManifestEntry};
@@ -16,6 +14,7 @@ use rowsmith_ports::Publication;
 
 use super::buckets::replace_hash_indexes;
 use super::effect::Effect;
+use super::files::change_files;
 use super::new_files::NewFiles;
 use super::vectors::VectorChanges;
 use super::{Commit, Subject, jobs};
@@ -82,7 +81,7 @@ impl<'a> Commit<'a> {
         let mut vectors = VectorChanges::default();
         let mut entries = self.remove_partitions(&state, &mut indexes).await?;
         entries.extend(self.remove_packs(&state, &mut indexes, &mut vectors).await?);
-        entries.extend(self.change_files(&state, &mut vectors).await?);
+        entries.extend(change_files(table, &self.messages, &state, &mut vectors).await?);
         entries
             .extend(self.messages.iter().flat_map(|message| message.entries(&message.new_files)));
         replace_hash_indexes(&self.messages, &mut indexes);
@@ -167,37 +166,6 @@ impl<'a> Commit<'a> {
         Ok(gone.into_iter().map(removal).collect())
     }
 
-    /// The entries that remove the files of an append table which a change wrote again or emptied.
-    /// It refuses if a file that the change touches is no longer as it was.
-    pub(super) async fn change_files(
-        &self,
-        state: &State,
-        vectors: &mut VectorChanges,
-    ) -> Result<Vec<ManifestEntry>> {
-        if self.messages.iter().all(|message| message.file_changes().is_none()) {
-            return Ok(Vec::new());
-        }
-        let table = self.table;
-        let mut live = state.live(table, Extent::Everything).await?;
-        let groups = state.group(table, live.clone())?;
-        let by_file = compaction::Live::new(&groups);
-        let mut removed = HashSet::new();
-        for message in &self.messages {
-            let Some(changes) = message.file_changes() else { continue };
-            let planned = Pack::new(changes.files.clone(), true);
-            let current =
-                compaction::current_groups(message, &planned, &by_file, &table.partitioning)?;
-            for group in current {
-                if let Some(rows) = changes.deleted.get(&group.anchor.name) {
-                    vectors.delete_positions(group, rows);
-                }
-            }
-            removed.extend(changes.removed().map(|group| &group.anchor.name));
-        }
-        live.retain(|entry| removed.contains(&entry.file.name));
-        Ok(live.into_iter().map(removal).collect())
-    }
-
     /// The entries that remove the files which compactions replace.
     async fn remove_packs(
         &self,
@@ -216,6 +184,7 @@ impl<'a> Commit<'a> {
         let groups = state.group(table, live.clone())?;
         let by_file = compaction::Live::new(&groups);
         let mut replaced = HashSet::new();
+        let mut renumbered = HashSet::new();
         for (message, pack) in packs {
             let current = compaction::current_groups(message, pack, &by_file, &table.partitioning)?;
             let heir = if pack.materializes { None } else { message.new_files.first() };
@@ -223,17 +192,17 @@ impl<'a> Commit<'a> {
                 .replace(table.files.storage.as_ref(), &current, heir.map(|file| &file.name))
                 .await?;
             if pack.materializes {
-                indexes
-                    .retain(|index| index.global.is_none() || index.partition != message.partition);
+                renumbered.insert(&message.partition);
             }
             vectors.supersede(message)?;
             replaced.extend(pack.files().map(|file| &file.name));
         }
+        indexes.retain(|index| index.global.is_none() || !renumbered.contains(&index.partition));
         live.retain(|entry| replaced.contains(&entry.file.name));
         Ok(live.into_iter().map(removal).collect())
     }
 }
 
-fn removal(entry: ManifestEntry) -> ManifestEntry {
+pub(super) fn removal(entry: ManifestEntry) -> ManifestEntry {
     ManifestEntry { kind: EntryKind::Delete, ..entry }
 }

@@ -1,11 +1,11 @@
 //! Makes new files fit their buckets as they are now: numbered after the files there, and with
 //! each key in the bucket that it has.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rowsmith_domain::Result;
 use rowsmith_domain::binary_row::BinaryRow;
-use rowsmith_domain::commit::{Buckets, CommitMessage, Pack};
+use rowsmith_domain::commit::{Assignment, Buckets, CommitMessage, Pack, writes_by_partition};
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::dynamic::{HASH_INDEX, HashIndex};
@@ -13,16 +13,20 @@ use rowsmith_domain::keyed::postpone::BucketCounts;
 use rowsmith_domain::keyed::universal::RunCounts;
 use rowsmith_domain::manifest::{IndexEntry, ManifestEntry};
 use rowsmith_domain::schema::Schema;
+use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_ports::{Work, WriteRequest};
 
+use super::hash_indexes::{NewHashes, Versions};
 use super::messages::staged_files;
 use super::{Commit, Origin};
 use crate::changing::{Staged, kind_of, messages_for, write_again};
 use crate::reading::{Extent, State, retained};
 use crate::table::Opened;
 
-/// Renumbered rows leave this much room, so that a small commit in between does not undo the work.
-pub(super) const SEQUENCE_GAP: i64 = 1 << 20;
+/// Rows that are written again leave this many times as many sequence numbers unused, and each time
+/// as many times more, so that the commits in between do not undo the work.
+const GAP_GROWTH: u64 = 64;
+const LARGEST_GAP: u64 = 1 << 40;
 
 impl Commit<'_> {
     /// Writes those messages anew that would otherwise give a key another value or bucket.
@@ -44,14 +48,13 @@ impl Commit<'_> {
         let live = retained(state.live(table, Extent::Everything).await?, |entry| {
             stays(&entry.partition)
         })?;
-        let indexes = retained(state.hash_indexes(table)?, |index| stays(&index.partition))?;
-        let buckets = Buckets::new(&live, &indexes).for_settings(&table.settings);
+        let buckets = Buckets::new(&live).for_settings(&table.settings);
         let mut rerouted = HashSet::new();
         for (partition, conflict) in buckets.miscounted(&self.messages, &table.partitioning)? {
             if !self.may_reroute() {
                 return Err(conflict.into());
             }
-            rerouted.insert(partition);
+            rerouted.insert(partition.clone());
         }
         if !writes_versions {
             let is_rerouted = |index: &usize| rerouted.contains(&self.messages[*index].partition);
@@ -64,12 +67,68 @@ impl Commit<'_> {
         }
         buckets.check_ordered_up_to(state.id())?;
         self.runs = RunCounts::of(&live);
-        let stale = buckets.stale(&self.messages, rerouted)?;
-        if stale.is_empty() {
-            Ok(())
-        } else {
-            Box::pin(self.rewrite(&stale, state, latest, live, indexes)).await
+        let stale = BTreeSet::from_iter(buckets.misnumbered(&self.messages));
+        let indexes = retained(state.hash_indexes(table)?, |index| stays(&index.partition))?;
+        Box::pin(self.fit_keys(state, latest, live, indexes, stale, &rerouted)).await
+    }
+
+    /// Writes the `stale` messages anew, all of the partitions `rerouted`, and all of a partition
+    /// whose keys do not fit its hash `indexes`.
+    async fn fit_keys(
+        &mut self,
+        state: &State,
+        latest: &Schema,
+        live: Vec<ManifestEntry>,
+        mut indexes: Vec<HashIndex>,
+        mut stale: BTreeSet<usize>,
+        rerouted: &HashSet<BinaryRow>,
+    ) -> Result<()> {
+        let mut versions = Versions::new(state, &indexes);
+        let mut kept = Vec::new();
+        for (partition, writes) in writes_by_partition(&self.messages) {
+            let messages = Vec::from_iter(writes.iter().map(|write| &self.messages[*write]));
+            let keeps_buckets = match Assignment::of(&messages, &versions.latest)? {
+                _ if rerouted.contains(&partition) => false,
+                _ if writes.iter().all(|write| stale.contains(write)) => false,
+                Assignment::Current => true,
+                Assignment::Overtaken => {
+                    self.extend_indexes(&partition, &writes, &mut versions).await?
+                }
+                Assignment::Divided => false,
+            };
+            if keeps_buckets {
+                let index_of =
+                    |write: usize| Some((write, self.messages[write].hash_index.clone()?));
+                kept.extend(writes.into_iter().filter_map(index_of));
+            } else {
+                stale.extend(writes);
+            }
         }
+        if !stale.is_empty() {
+            // With these indexes, a bucket that is only renumbered gets its own rows back.
+            let own =
+                HashSet::<_>::from_iter(kept.iter().map(|(_, own)| (&own.partition, own.bucket)));
+            indexes.retain(|index| !own.contains(&(&index.partition, index.bucket)));
+            indexes.extend(kept.iter().map(|(_, index)| index.clone()));
+            self.new_hashes = NewHashes::default();
+            self.rewrite(&Vec::from_iter(stale), state, latest, live, indexes).await?;
+            for (write, index) in kept {
+                self.messages[write].hash_index.get_or_insert(index);
+            }
+        }
+        for message in self.messages.iter_mut().filter(|message| message.index_base.is_some()) {
+            message.index_base = Some(versions.latest.fingerprint(&message.partition)?);
+            message.keys_as_of = state.snapshot.as_ref().map(Snapshot::baseline);
+        }
+        Ok(())
+    }
+
+    /// How many sequence numbers to leave unused when it writes the `stale` messages again.
+    pub(super) fn next_gap(&mut self, stale: &[usize]) -> i64 {
+        self.rewrites += 1;
+        let files = stale.iter().flat_map(|index| written_rows(&self.messages[*index]));
+        let rows: u64 = files.map(|file| file.rows).sum();
+        rows.saturating_mul(GAP_GROWTH.saturating_pow(self.rewrites)).min(LARGEST_GAP).cast_signed()
     }
 
     /// Whether rows may go to another number of buckets than they were staged for.
@@ -100,7 +159,7 @@ impl Commit<'_> {
         let view = self.chooser.choose(table, Work::Update, plan).await?;
         counts.extend(view.executor.bucket_metadata(&view.job).await?.known);
         request.bucket_counts = Some(counts);
-        request.sequence_gap = SEQUENCE_GAP;
+        request.sequence_gap = self.next_gap(stale);
         let staged = view.on(table, state.plan_of(table, files, None).await?);
         let staged = messages_for(
             &view,
@@ -116,21 +175,25 @@ impl Commit<'_> {
         self.bytes_written += fresh.bytes_written;
         let mut by_place = HashMap::new();
         let first = self.messages[stale[0]].clone();
+        // Rows can change messages here, so each must be checked if any was.
+        let reads_bucket = stale.iter().any(|index| self.messages[*index].premises.reads_bucket);
         for index in stale {
             let old = &mut self.messages[*index];
             old.new_files = Vec::new();
             old.changelog_files = Vec::new();
             old.hash_index = None;
+            old.operation = first.operation;
             by_place.insert(old.place(), *index);
         }
         for mut new in fresh.messages {
             new.operation = first.operation;
-            new.premises.reads_bucket = first.premises.reads_bucket;
+            new.premises.reads_bucket = reads_bucket;
             new.pack = first.pack.as_ref().map(|_| Pack::new(Vec::new(), true));
             match by_place.get(&new.place()).map(|index| &mut self.messages[*index]) {
                 Some(old) => {
                     new.id = old.id;
                     new.premises = std::mem::take(&mut old.premises);
+                    new.premises.reads_bucket = reads_bucket;
                     *old = new;
                 }
                 None => self.messages.push(new),

@@ -1,6 +1,6 @@
 //! Keeps global indexes true through a commit. It runs on every attempt, whatever else that holds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::{CommitMessage, Conflict, rules};
@@ -40,29 +40,37 @@ impl Commit<'_> {
         let packs =
             self.messages.iter().flat_map(|message| &message.pack).flat_map(|pack| &pack.groups);
         let mut rewritten: RowIds = packs.filter_map(|group| group.row_range()).collect();
+        let on_update = table.settings.indexes.on_update;
+        let mut assigned = HashMap::<_, RowIds>::new();
         for update in self.messages.iter().flat_map(CommitMessage::updates) {
-            let columns = self.schemas.columns_of(update.file)?;
             let rows = update.rows();
-            let is_affected = |entry: &IndexEntry| {
-                entry.partition == update.message.partition
-                    && columns.iter().any(|column| entry.holds(column.id))
-            };
-            match table.settings.indexes.on_update {
-                OnUpdate::Refuse => rules::check_unindexed(
-                    &columns,
-                    indexes.iter().filter(|entry| is_affected(entry)),
-                )?,
-                OnUpdate::DropPartition => indexes.retain(|entry| !is_affected(entry)),
-                OnUpdate::DropTouched => {
-                    indexes.retain(|entry| {
-                        !is_affected(entry)
-                            || !entry.row_range().is_some_and(|range| rows.overlaps(range))
-                    });
-                    rewritten.insert_range(update.range);
-                }
-                OnUpdate::Ignore => {}
+            for column in self.schemas.columns_of(update.file)? {
+                *assigned.entry((&update.message.partition, column.id)).or_default() |= &rows;
+            }
+            if on_update == OnUpdate::DropTouched {
+                rewritten.insert_range(update.range);
             }
         }
+        let mut kept = Vec::new();
+        for entry in std::mem::take(indexes) {
+            let mut stays = true;
+            for id in entry.columns() {
+                let Some(rows) = assigned.get(&(&entry.partition, id)) else { continue };
+                match on_update {
+                    OnUpdate::Refuse => {
+                        let column = Vec::from_iter(latest.column_with(id).cloned());
+                        rules::check_unindexed(&column, std::iter::once(&entry))?;
+                    }
+                    OnUpdate::DropPartition => stays = false,
+                    OnUpdate::DropTouched => {
+                        stays &= !entry.row_range().is_some_and(|range| rows.overlaps(range));
+                    }
+                    OnUpdate::Ignore => {}
+                }
+            }
+            kept.extend(stays.then_some(entry));
+        }
+        *indexes = kept;
         // Readers take an index for outdated if a file of its column is newer. These are not.
         let is_rewritten =
             |entry: &IndexEntry| entry.row_range().is_some_and(|range| rewritten.overlaps(range));
@@ -112,16 +120,23 @@ impl Commit<'_> {
             .iter()
             .filter_map(|group| group.row_range())
             .collect();
+        let mut covered = HashMap::<_, RowIds>::new();
+        for entry in &*indexes {
+            for (id, range) in entry.columns().zip(entry.row_range().into_iter().cycle()) {
+                covered.entry(id).or_default().insert_range(range);
+            }
+        }
         for (message, (column, file)) in built {
             if latest.column_with(column.id).is_none_or(|now| now.kind() != column.kind()) {
                 return Err(Conflict::schema_changed(column).into());
             }
-            let current = indexes
-                .iter()
-                .filter(|entry| entry.holds(column.id))
-                .filter_map(IndexEntry::row_range)
-                .find(|range| range.overlaps(file.range));
-            if current.is_some() || live.within(file.range).len() < file.range.count {
+            let covered = covered.entry(column.id).or_default();
+            if covered.overlaps(file.range) || live.within(file.range).len() < file.range.count {
+                let current = indexes
+                    .iter()
+                    .filter(|entry| entry.holds(column.id))
+                    .filter_map(IndexEntry::row_range)
+                    .find(|range| range.overlaps(file.range));
                 return Err(Conflict::index_layout(
                     file,
                     partitioning.path(&message.partition)?,
@@ -129,6 +144,7 @@ impl Commit<'_> {
                 )
                 .into());
             }
+            covered.insert_range(file.range);
             indexes.push(file.entry(&message.partition, partitioning)?);
         }
         Ok(())

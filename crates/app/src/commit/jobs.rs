@@ -1,13 +1,13 @@
 //! Stores a job's progress in the commit that makes it, and keeps it true when rows move.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use roaring::RoaringBitmap;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::commit::{CommitMessage, Pack};
 use rowsmith_domain::file_progress::closed_up;
 use rowsmith_domain::group::FileGroup;
-use rowsmith_domain::ids::BucketId;
+use rowsmith_domain::ids::{BucketId, RowRange};
 use rowsmith_domain::job::{JOB_PROGRESS, JobProgress};
 use rowsmith_domain::manifest::{IndexEntry, ManifestEntry};
 use rowsmith_domain::rows::RowIds;
@@ -43,6 +43,21 @@ pub(super) async fn record(
     let reinserting = messages.iter().filter(|message| message.premises.reinserts);
     let reinserting = HashSet::<_>::from_iter(reinserting.map(|message| message.operation));
     let has_ids = table.settings.data_evolution;
+    let mut stored = HashMap::<_, Vec<IndexEntry>>::new();
+    for entry in indexes.iter().filter(|entry| entry.index_type == JOB_PROGRESS) {
+        stored.entry(entry.partition.clone()).or_default().push(entry.clone());
+    }
+    if stored.is_empty() && messages.iter().all(|message| message.progress.is_none()) {
+        return Ok(());
+    }
+    let ranges =
+        entries.iter().filter_map(|entry| Some((&entry.file.name, entry.file.row_range()?)));
+    let ranges = Ranges::from_iter(ranges);
+    let mut by_partition = BTreeMap::<_, Vec<_>>::new();
+    for message in messages {
+        by_partition.entry(&message.partition).or_default().push(message);
+    }
+    let mut replaced = HashSet::new();
     let mut changed = BTreeMap::<&BinaryRow, Vec<JobProgress>>::new();
     for message in messages {
         let renumbering = message.pack.as_ref().filter(|pack| has_ids && pack.materializes);
@@ -54,12 +69,12 @@ pub(super) async fn record(
         }
         let jobs = changed.entry(&message.partition).or_default();
         let is_affected = |entry: &mut IndexEntry| {
-            entry.index_type == JOB_PROGRESS
-                && entry.partition == message.partition
-                && (moves_rows || message.progress.as_ref().is_some_and(|job| job.is_in(entry)))
+            moves_rows || message.progress.as_ref().is_some_and(|job| job.is_in(entry))
         };
-        for entry in indexes.extract_if(.., is_affected).collect::<Vec<_>>() {
+        let stored = stored.entry(message.partition.clone()).or_default();
+        for entry in stored.extract_if(.., is_affected).collect::<Vec<_>>() {
             jobs.push(read_progress(table, table.files.storage.as_ref(), &entry).await?);
+            replaced.insert(entry.name);
         }
         if let Some(progress) = &message.progress {
             match jobs.iter_mut().find(|job| job.name == progress.name) {
@@ -69,16 +84,17 @@ pub(super) async fn record(
         }
         for job in jobs {
             if let Some(pack) = renumbering {
-                follow_renumbering(table, job, pack, &new_row_ids(message, entries)).await?;
+                follow_renumbering(table, job, pack, &new_row_ids(message, &ranges)).await?;
             }
             if reinserts {
-                note_reinsertion(job, message, messages, entries);
+                note_reinsertion(job, message, &by_partition[&message.partition], &ranges);
             }
         }
     }
     if !has_ids {
-        follow_files(table, messages, &mut changed).await?;
+        follow_files(table, by_partition, &mut changed).await?;
     }
+    indexes.retain(|entry| entry.index_type != JOB_PROGRESS || !replaced.contains(&entry.name));
     for (partition, jobs) in changed {
         for job in jobs {
             let name = job.file_name(table.ports.ids.next());
@@ -93,16 +109,12 @@ pub(super) async fn record(
     Ok(())
 }
 
-/// Moves the finished rows of the `jobs` of each partition to the files that `messages` put them in.
+/// Moves the finished rows of the `jobs` of each partition to the files that its messages put them in.
 async fn follow_files(
     table: &Opened,
-    messages: &[CommitMessage],
+    by_partition: BTreeMap<&BinaryRow, Vec<&CommitMessage>>,
     jobs: &mut BTreeMap<&BinaryRow, Vec<JobProgress>>,
 ) -> Result<()> {
-    let mut by_partition = BTreeMap::<_, Vec<_>>::new();
-    for message in messages {
-        by_partition.entry(&message.partition).or_default().push(message);
-    }
     for (partition, messages) in by_partition {
         let Some(jobs) = jobs.get_mut(partition).filter(|jobs| !jobs.is_empty()) else { continue };
         jobs.iter_mut().for_each(|job| job.by_file.follow_changes(&messages));
@@ -126,11 +138,11 @@ async fn follow_files(
     Ok(())
 }
 
-/// The ids that the files of `message` have in `entries`.
-fn new_row_ids(message: &CommitMessage, entries: &[ManifestEntry]) -> RowIds {
-    let names = HashSet::<_>::from_iter(message.new_files.iter().map(|file| &file.name));
-    let own = entries.iter().filter(|entry| names.contains(&entry.file.name));
-    own.filter_map(|entry| entry.file.row_range()).collect()
+/// The row ids that a commit gives its files, by their names.
+type Ranges<'a> = HashMap<&'a String, RowRange>;
+
+fn new_row_ids(message: &CommitMessage, ranges: &Ranges<'_>) -> RowIds {
+    message.new_files.iter().filter_map(|file| ranges.get(&file.name).copied()).collect()
 }
 
 /// Replaces the ids of `pack` in `job` by the `new` ones. An id that is gone and was not replaced
@@ -156,8 +168,8 @@ async fn follow_renumbering(
 fn note_reinsertion(
     job: &mut JobProgress,
     message: &CommitMessage,
-    messages: &[CommitMessage],
-    entries: &[ManifestEntry],
+    in_partition: &[&CommitMessage],
+    ranges: &Ranges<'_>,
 ) {
     let is_hit = |rows: &RowIds| {
         message.deletions.iter().any(|deletion| !(&deletion.rows & rows).is_empty())
@@ -165,10 +177,8 @@ fn note_reinsertion(
     if !is_hit(&job.done) && !is_hit(&job.reinserted) {
         return;
     }
-    for other in messages {
-        if other.operation == message.operation && other.partition == message.partition {
-            job.reinserted |= &new_row_ids(other, entries);
-        }
+    for other in in_partition.iter().filter(|other| other.operation == message.operation) {
+        job.reinserted |= &new_row_ids(other, ranges);
     }
 }
 

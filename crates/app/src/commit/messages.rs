@@ -2,6 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::commit::{CommitMessage, Tally};
+use rowsmith_domain::file::DataFile;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::{CONCURRENT_FILES, if_found};
@@ -12,6 +13,7 @@ use crate::table::{Opened, remove};
 /// Makes `staged` fit to leave this operation, whose caller will commit or abort it.
 pub(crate) async fn hand_over(table: &Opened, mut staged: Staged) -> Result<Staged> {
     Tally::attach(staged.changes, &mut staged.messages);
+    staged.messages.iter_mut().for_each(|message| message.premises.forget_conditions());
     if table.dry_run {
         return Ok(staged);
     }
@@ -60,14 +62,21 @@ pub(super) fn data_files(table: &Opened, messages: &[CommitMessage]) -> Result<V
     for message in messages {
         let directory = table.partitioning.bucket_directory(&message.partition, message.bucket)?;
         for file in message.new_files.iter().chain(&message.changelog_files) {
-            let location = file.location(&directory);
-            files.extend(file.extra_files.iter().map(|name| location.parent().join(name)));
-            files.push(location);
+            files.extend(locations_of(file, &directory));
         }
         files.extend(message.hash_index.iter().map(|index| index.file.clone()));
         files.extend(message.index.iter().map(|(_, index)| index.file.clone()));
     }
     Ok(files)
+}
+
+/// Where `file` of the bucket in `directory` is, and the files that belong to it.
+pub(super) fn locations_of(file: &DataFile, directory: &Location) -> Vec<Location> {
+    let location = file.location(directory);
+    let mut files =
+        Vec::from_iter(file.extra_files.iter().map(|name| location.parent().join(name)));
+    files.push(location);
+    files
 }
 
 /// Refuses messages whose files are gone: a snapshot that named them could not be read.

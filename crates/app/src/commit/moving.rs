@@ -19,23 +19,15 @@ use rowsmith_domain::manifest::{EntryKind, ManifestEntry};
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::{Baseline, CommitKind, Snapshot};
-use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
-use rowsmith_ports::{Batches, Output, ReadRequest, Work, WriteRequest};
+use rowsmith_ports::{Output, ReadRequest, Work, WriteRequest};
 
 use super::Commit;
-use super::buckets::{SEQUENCE_GAP, written_rows};
+use super::buckets::written_rows;
+use super::shared_keys::{Key, Rows};
 use crate::changing::{NewRows, messages_for};
 use crate::reading::{Extent, State, View, retained};
 use crate::table::Opened;
-
-/// Which of the keys in some files count.
-#[derive(Clone, Copy)]
-enum Keys {
-    /// Deleted ones too.
-    Stored,
-    Live,
-}
 
 impl Commit<'_> {
     /// Makes the new rows fit the places that their keys have in `state`.
@@ -57,9 +49,9 @@ impl Commit<'_> {
             return self.fit_overwrite(table, state, is_one_operation, staying).await;
         }
 
-        let buckets = Buckets::new(&staying, &[]).for_settings(&table.settings);
+        let buckets = Buckets::new(&staying).for_settings(&table.settings);
         buckets.check_ordered_up_to(state.id())?;
-        let follows = buckets.stale(&self.messages, Default::default())?.is_empty();
+        let follows = buckets.misnumbered(&self.messages).is_empty();
         if is_one_operation && follows && self.keys_stayed(table, state, keys_as_of).await? {
             let now = state.snapshot.as_ref().map(Snapshot::baseline);
             self.messages.iter_mut().for_each(|message| message.keys_as_of.clone_from(&now));
@@ -90,7 +82,7 @@ impl Commit<'_> {
             self.replay(table, state, Vec::new()).await?;
         }
         let theirs = state.group(table, staying)?;
-        match self.shared_key(table, state, theirs, Keys::Live).await? {
+        match self.shared_key(table, state, theirs).await? {
             Some(row) => Err(Error::invalid(format!(
                 "the row with {row} is in a partition that is not overwritten, and the input has its key too; delete it first, or write without overwriting"
             ))),
@@ -109,16 +101,18 @@ impl Commit<'_> {
             return Ok(true);
         }
         let Some(added) = added_since(table, seen, state.id()).await? else { return Ok(false) };
-        Ok(self.shared_key(table, state, added, Keys::Stored).await?.is_none())
+        let theirs = Rows::all_of(self.numbered(table, state, added).await?);
+        let ours =
+            Rows::added_by(table, &theirs.view, &self.schemas, &Vec::from_iter(self.writes()))?;
+        Ok(Key::primary(table)?.shared(&ours, &theirs).await?.is_empty())
     }
 
-    /// Spells the key and partition of a row of `theirs` whose key our new files have too.
+    /// Spells the key and partition of a live row of `theirs` whose key is live in our new files too.
     async fn shared_key(
         &mut self,
         table: &Opened,
         state: &State,
         theirs: Vec<FileGroup>,
-        counted: Keys,
     ) -> Result<Option<String>> {
         if theirs.is_empty() {
             return Ok(None);
@@ -136,7 +130,7 @@ impl Commit<'_> {
         let matching = Matching { nulls_match, last_wins: true, zeros_differ: true };
         let mut join = Join::new(matching, &table.room());
         let mut bounds = Vec::from_iter(key.iter().map(|_| KeyBounds::default()));
-        let mut batches = keys_in(&ours, &key, counted, None).await?;
+        let mut batches = ours.scan(&key, &Predicate::ALWAYS, None).await?;
         while let Some(batch) = batches.try_next().await? {
             for (bounds, values) in bounds.iter_mut().zip(batch.columns()) {
                 bounds.add(values)?;
@@ -145,7 +139,7 @@ impl Commit<'_> {
         }
         let tests = bounds.into_iter().zip(&key);
         let hint = tests.map(|(bounds, column)| bounds.condition(column, true)).collect();
-        let mut batches = keys_in(&theirs, &key, counted, Some(Predicate::All(hint))).await?;
+        let mut batches = theirs.scan(&key, &Predicate::ALWAYS, Some(Predicate::All(hint))).await?;
         while let Some(batch) = batches.try_next().await? {
             join.add_target(&batch)?;
         }
@@ -198,17 +192,24 @@ impl Commit<'_> {
             groups.iter_mut().for_each(|group| group.anchor.source = Some(SOURCE_COMPACTION));
             files.push(view.on(table, state.plan_without_indexes(table, groups).await?));
         }
-        let outputs = Box::pin(write_in_order(table, &files, &view)).await;
+        let gap = self.next_gap(&stale);
+        let outputs = Box::pin(write_in_order(table, &files, &view, gap)).await;
         let staged = messages_for(&view, view.staging.settle(outputs).await?)?;
         self.replace(table, &stale, staged)
     }
 }
 
-/// Writes the rows of each of `operations` in the order in which they were first given.
-async fn write_in_order(table: &Opened, operations: &[View], view: &View) -> Result<Vec<Output>> {
+/// Writes the rows of each of `operations` in the order in which they were first given, and
+/// numbers them after a `gap`.
+async fn write_in_order(
+    table: &Opened,
+    operations: &[View],
+    view: &View,
+    gap: i64,
+) -> Result<Vec<Output>> {
     let fields = &table.schema.fields;
     let mut request = WriteRequest::new(fields);
-    request.sequence_gap = SEQUENCE_GAP;
+    request.sequence_gap = gap;
     let mut rows = NewRows::new(table, view, request);
     for files in operations {
         let mut reading = ReadRequest::default();
@@ -266,17 +267,4 @@ fn groups_of(
     let group =
         |file: &DataFile| FileGroup::of_file(message.place(), file.clone(), &table.partitioning);
     files.iter().map(group).collect()
-}
-
-/// The `key` and number of the rows of `view` that count. Those that fail `hint` may be left out.
-async fn keys_in(
-    view: &View,
-    key: &[Field],
-    counted: Keys,
-    hint: Option<Predicate>,
-) -> Result<Batches> {
-    match counted {
-        Keys::Stored => view.rows(key, &view.plan().row_ids()).await,
-        Keys::Live => view.scan(key, &Predicate::ALWAYS, hint).await,
-    }
 }

@@ -105,13 +105,7 @@ pub(super) async fn restage(
     indexes: &[IndexEntry],
     stale: &[Update<'_>],
 ) -> Result<Staged> {
-    let columns_of = |update: &Update<'_>| -> Result<Vec<Field>> {
-        let staged = schemas.columns_of(update.file)?;
-        Ok(staged
-            .iter()
-            .filter_map(|column| table.schema.column_with(column.id).cloned())
-            .collect())
-    };
+    let columns_of = |update: &Update<'_>| columns_now(table, schemas, update);
     let mut sets = stale.iter().map(columns_of).collect::<Result<Vec<_>>>()?;
     let mut assigned = RowIds::default();
     sets.dedup();
@@ -120,14 +114,36 @@ pub(super) async fn restage(
     let mut collector = Collector::new(&sets, &table.room());
     for update in stale {
         let file = latest.of_staged(table, schemas, [(update.message, update.file)].into_iter())?;
-        let mut cells = file.cells(&columns_of(update)?, &(&update.rows() & &live)).await?;
-        while let Some(batch) = cells.try_next().await? {
-            collector.push(&batch, 0)?;
-        }
+        collect_cells(&file, &columns_of(update)?, &(&update.rows() & &live), &mut collector)
+            .await?;
     }
     let mut mutation = RowIdMutation::new(table, latest.clone(), indexes);
     for values in collector.finish()? {
         mutation.set_uncounted(&values).await?;
     }
     mutation.into_staged().await
+}
+
+/// The columns of `update`, whose file has one of `schemas`, as `table` has them now.
+pub(super) fn columns_now(
+    table: &Opened,
+    schemas: &Schemas,
+    update: &Update<'_>,
+) -> Result<Vec<Field>> {
+    let staged = schemas.columns_of(update.file)?;
+    Ok(staged.iter().filter_map(|column| table.schema.column_with(column.id).cloned()).collect())
+}
+
+/// Gives `collector` the values that `view` has for `columns` of `rows`.
+pub(super) async fn collect_cells(
+    view: &View,
+    columns: &[Field],
+    rows: &RowIds,
+    collector: &mut Collector,
+) -> Result<()> {
+    let mut cells = view.cells(columns, rows).await?;
+    while let Some(batch) = cells.try_next().await? {
+        collector.push(&batch, 0)?;
+    }
+    Ok(())
 }

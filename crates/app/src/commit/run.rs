@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::commit::{
-    Authorship, Changes, CommitMessage, Conflict, Interim, Overwrite, Replaced, Tally, rules,
+    Authorship, Changes, CommitMessage, Conflict, Interim, Overwrite, Replaced, Rewrite, Tally,
+    rules,
 };
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
@@ -18,6 +19,8 @@ use rowsmith_ports::Publish;
 use super::CommitOptions;
 use super::attempt::Attempt;
 use super::effect::{Counter, Effect};
+use super::files::change_files;
+use super::hash_indexes::NewHashes;
 use super::history::History;
 use super::iceberg::refresh_iceberg;
 use super::messages::{check_staged, check_table, staged_files};
@@ -82,6 +85,9 @@ pub(super) struct Commit<'a> {
     pub(super) owned: Vec<Location>,
     /// The size of the files that rebasing wrote.
     pub(super) bytes_written: u64,
+    /// How often it has written rows of a primary-key table again.
+    pub(super) rewrites: u32,
+    pub(super) new_hashes: NewHashes,
     /// The runs that the written buckets of a primary-key table had at the last attempt.
     pub(super) runs: RunCounts,
     /// The attempt that was sent, until the history shows who got its id.
@@ -152,6 +158,8 @@ impl<'a> Commit<'a> {
             chooser,
             owned: Vec::new(),
             bytes_written: 0,
+            rewrites: 0,
+            new_hashes: NewHashes::default(),
             runs: RunCounts::default(),
             unsettled: None,
         }
@@ -181,7 +189,9 @@ impl<'a> Commit<'a> {
         self.catch_up(latest.as_ref()).await?;
         let (state, schema) = self.look_at(latest).await?;
         let standing = Box::pin(self.review(&state, &schema, false)).await?;
-        self.change_files(&state, &mut VectorChanges::default()).await?;
+        let mut messages = self.messages.clone();
+        Rewrite::apply(&standing.rewrites, &mut messages);
+        change_files(self.table, &messages, &state, &mut VectorChanges::default()).await?;
         Ok(Examined { state, schema, standing })
     }
 
@@ -267,8 +277,10 @@ impl<'a> Commit<'a> {
             return Ok(snapshot);
         }
         let mut attempts = 0;
+        let mut waits = 0;
         let mut doubts = Vec::new();
         loop {
+            let written_before = self.bytes_written;
             let latest = table.latest_snapshot().await?;
             if let Some(snapshot) = self.catch_up(latest.as_ref()).await? {
                 return Ok(snapshot);
@@ -312,8 +324,23 @@ impl<'a> Commit<'a> {
             if resends >= RESENDS {
                 return Err(doubts.swap_remove(0));
             }
-            table.back_off(attempts - 1 + resends).await;
+            // After a rebase, each moment of waiting only adds to the next one.
+            if self.bytes_written > written_before {
+                self.remove_replaced().await?;
+                waits = 0;
+            }
+            table.back_off(waits).await;
+            waits += 1;
         }
+    }
+
+    /// Removes its files that a rebase has replaced. Only attempts that are known to be lost named
+    /// them.
+    async fn remove_replaced(&mut self) -> Result<()> {
+        let named = HashSet::<_>::from_iter(staged_files(self.table, &self.messages)?);
+        let replaced = self.owned.extract_if(.., |file| !named.contains(file)).collect();
+        remove(self.table.files.storage.as_ref(), replaced).await;
+        Ok(())
     }
 
     /// The attempt that follows `latest`, unless the user calls the commit off at this last moment.

@@ -21,7 +21,7 @@ mod view;
 pub(crate) use self::branches::{
     require_droppable, require_other_branch, require_own_rows, whole_scan,
 };
-pub(crate) use self::compare::differences;
+pub(crate) use self::compare::{FEW_ROWS, differences, in_any};
 pub use self::delta::CHANGE;
 pub(crate) use self::delta::{
     Delta, Pairing, Step, change_column, differing_rows, identity, key_named, lines_of,
@@ -38,6 +38,6 @@ pub(crate) use self::rows::{chained, in_given_order, limited, read_through};
 pub use self::select::Selection;
 pub(crate) use self::select::{Chooser, select};
 pub use self::split::Split;
-pub(crate) use self::state::{Extent, State};
+pub(crate) use self::state::{Extent, State, latest_groups};
 pub(crate) use self::version::{snapshot_at, snapshot_or_start};
 pub(crate) use self::view::{View, deleted_count, live_rows};

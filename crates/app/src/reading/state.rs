@@ -225,3 +225,8 @@ impl State {
         }
     }
 }
+
+/// All groups of the latest snapshot.
+pub(crate) async fn latest_groups(table: &Opened) -> Result<Vec<FileGroup>> {
+    State::latest(table).await?.groups(table, Extent::Everything).await
+}

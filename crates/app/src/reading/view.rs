@@ -19,7 +19,7 @@ use rowsmith_format::metadata::CONCURRENT_FILES;
 use rowsmith_ports::{Batches, Executor, Job, ReadRequest, Storage, Work};
 
 use super::narrow::Lookup;
-use super::{Selection, prune};
+use super::{Selection, prune, retained};
 use crate::table::{Opened, Staging};
 
 /// A plan with the executor that reads it and stages its changes.
@@ -108,6 +108,23 @@ impl View {
         self.executor.read(&self.job, self.request_for(columns, rows)?).await
     }
 
+    /// Reads as [`rows`](Self::rows) does, but leaves out rows where statistics show that they do
+    /// not match `hint`.
+    pub(crate) async fn rows_near(
+        &self,
+        columns: &[Field],
+        rows: &RowIds,
+        hint: Predicate,
+    ) -> Result<Batches> {
+        let plan = self.plan();
+        let mut request = self.request_for(columns, rows)?;
+        let routed = request.rows.take().unwrap_or_default();
+        request.rows =
+            Some(retained(routed, |rows| plan.may_match(&plan.groups[rows.group], &hint))?);
+        request.hint = Some(hint);
+        self.executor.read(&self.job, request).await
+    }
+
     /// Reads as [`rows`](Self::rows) does, but gives each blob as its descriptor, to compare it or
     /// to write it again.
     pub(crate) async fn cells(&self, columns: &[Field], rows: &RowIds) -> Result<Batches> {
@@ -141,12 +158,14 @@ impl View {
 
     /// The ids of the rows that a [`scan`](Self::scan) with `filter` gives.
     pub(crate) async fn scan_ids(&self, filter: &Predicate) -> Result<RowIds> {
-        let mut batches = self.scan(&[], filter, None).await?;
-        let mut rows = RowIds::default();
-        while let Some(batch) = batches.try_next().await? {
-            rows.extend(last_numbers(&batch))?;
-        }
-        Ok(rows)
+        ids_in(self.scan(&[], filter, None).await?).await
+    }
+
+    /// The live ones among `rows` that match `filter` as they are stored.
+    pub(crate) async fn matching_among(&self, filter: &Predicate, rows: &RowIds) -> Result<RowIds> {
+        let mut request = self.request_for(&[], rows)?;
+        request.filter = Some(filter.clone());
+        ids_in(self.executor.read(&self.job, request).await?).await
     }
 
     /// The live rows that match `filter`, in a table that stores each row once.
@@ -163,6 +182,14 @@ impl View {
         request.unmerged = true;
         Ok(request)
     }
+}
+
+async fn ids_in(mut batches: Batches) -> Result<RowIds> {
+    let mut rows = RowIds::default();
+    while let Some(batch) = batches.try_next().await? {
+        rows.extend(last_numbers(&batch))?;
+    }
+    Ok(rows)
 }
 
 fn with_row_id(columns: &[Field]) -> ReadRequest {

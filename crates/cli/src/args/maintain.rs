@@ -16,7 +16,7 @@ pub(crate) struct Compact {
     /// Join runs of at least this many files [default: the table's, or 5]
     #[arg(long, value_name = "FILES")]
     pub(crate) min_files: Option<usize>,
-    /// Leave deleted rows out, which gives the rows beside them new row ids
+    /// Leave deleted rows out, and join files whose row ids are apart; their rows get new ids
     #[arg(long)]
     pub(crate) materialize_deletions: bool,
 }

@@ -80,6 +80,7 @@ fn advice(info: &TableInfo) -> Vec<String> {
     let mostly_deleted = info.deleted_rows > info.rows / 4 && info.schema.primary_keys.is_empty();
     let gains = [
         (info.compactable_files, "`compact` would join", "file"),
+        (info.interleaved_files, "`compact --materialize-deletions` would join", "file"),
         (
             if mostly_deleted { info.deleted_rows } else { 0 },
             "`compact --materialize-deletions` would drop",

@@ -20,7 +20,8 @@ pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
         request = request.materialize_deletions();
     }
     let done = table.compact(request).await?;
-    let words = match (done.files_removed, done.rows_removed) {
+    let mut words = match (done.files_removed, done.rows_removed) {
+        (0, _) if done.interleaved_files > 0 => "Nothing was compacted.".to_owned(),
         (0, _) => "Nothing needs compacting; --min-files lowers the threshold.".to_owned(),
         (files, rows) => format!(
             "Compacted {} into {}{}: {}.",
@@ -34,12 +35,18 @@ pub(super) async fn compact(context: &Context, args: Compact) -> Result<()> {
             costs(&done.outcome)
         ),
     };
+    if done.interleaved_files > 0 {
+        words += &format!(
+            " The row ids of {} are not adjacent; --materialize-deletions joins them under new ids.",
+            counted(done.interleaved_files, "small file")
+        );
+    }
     if args.materialize_deletions
-        && done.rows_removed > 0
-        && table.schema().await?.primary_keys.is_empty()
+        && done.files_added > 0
+        && table.schema().await?.has_data_evolution()
     {
         note(
-            "the rewritten rows have new row ids, and `index` must build their partitions' indexes again",
+            "rows that were beside deleted ones, or in files with ids apart, have new row ids, and `index` must build their partitions' indexes again",
         );
     }
     context.report(&words, &done)

@@ -45,3 +45,16 @@ fn a_job_is_listed_until_it_is_deleted() {
     shell.ok("job|T|--delete|split", "");
     assert_eq!(shell.ok("job|T", ""), "There is no job.\n");
 }
+
+#[test]
+fn a_compaction_says_how_to_join_files_whose_row_ids_interleave() {
+    let shell = Shell::new();
+    for _ in 0..5 {
+        shell.ok("write|T|--partition-by|p", "n,p\n1,a\n2,b\n");
+    }
+    assert!(shell.ok("info|T", "").contains("--materialize-deletions` would join 10 files"));
+    let said = shell.ok("compact|T", "");
+    assert!(said.contains("10 small files are not adjacent; --materialize-deletions"), "{said}");
+    let said = shell.ok("compact|T|--materialize-deletions", "");
+    assert!(said.starts_with("Compacted 10 files into 2"), "{said}");
+}

@@ -1,35 +1,34 @@
 //! Whether staged files still fit the buckets that they were routed and numbered for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{CommitMessage, Conflict, Interim};
 use crate::binary_row::BinaryRow;
 use crate::ids::{BucketId, SnapshotId};
-use crate::keyed::dynamic::{HashIndex, fingerprint};
-use crate::manifest::ManifestEntry;
+use crate::keyed::dynamic::HashIndexes;
+use crate::manifest::{EntryKind, ManifestEntry};
 use crate::options::Settings;
 use crate::partition::Partitioning;
 use crate::rows::RowIds;
 use crate::{Error, Result};
 
-/// The files and hash indexes that will still be there after a commit.
+/// The files that will still be there after a commit.
 pub struct Buckets<'a> {
     counts: HashMap<&'a BinaryRow, i32>,
     last_sequences: HashMap<(&'a BinaryRow, BucketId), i64>,
-    indexes: &'a [HashIndex],
     orders_by_snapshot: bool,
 }
 
 impl<'a> Buckets<'a> {
     /// Sums up `live` files.
-    pub fn new(live: &'a [ManifestEntry], indexes: &'a [HashIndex]) -> Self {
+    pub fn new(live: &'a [ManifestEntry]) -> Self {
         let (mut counts, mut last_sequences) = (HashMap::new(), HashMap::new());
         for ManifestEntry { partition, bucket, total_buckets, file, .. } in live {
             counts.extend((*total_buckets > 0).then_some((partition, *total_buckets)));
             let last = last_sequences.entry((partition, *bucket)).or_insert(file.max_sequence);
             *last = file.max_sequence.max(*last);
         }
-        Self { counts, last_sequences, indexes, orders_by_snapshot: false }
+        Self { counts, last_sequences, orders_by_snapshot: false }
     }
 
     /// The same files in a table with these `settings`.
@@ -77,54 +76,29 @@ impl<'a> Buckets<'a> {
         Ok(conflicts)
     }
 
-    /// Which of a primary-key table's `messages` must be written anew: their sequence numbers do
-    /// not follow their bucket's, or their keys were assigned by an index that has since changed.
-    /// So must all in the partitions `rerouted`.
-    pub fn stale<'m>(
-        &self,
-        messages: &'m [CommitMessage],
-        mut rerouted: HashSet<&'m BinaryRow>,
-    ) -> Result<Vec<usize>> {
-        let (mut last, mut renumbered, mut assigners) =
-            (self.last_sequences.clone(), HashSet::new(), HashMap::new());
+    /// Which of a primary-key table's `messages` must be written anew, because the sequence numbers
+    /// in their bucket do not follow those before them.
+    pub fn misnumbered(&self, messages: &[CommitMessage]) -> Vec<usize> {
+        let mut last = self.last_sequences.clone();
         if self.orders_by_snapshot {
             // A commit's rows follow all stored ones, but have no order among themselves.
             last.clear();
         }
-        let writes = || {
-            messages.iter().enumerate().filter(|(_, message)| {
-                message.bucket != BucketId::POSTPONE
-                    && message.new_files.iter().any(|file| file.level == 0)
-            })
-        };
+        let writes = || messages.iter().enumerate().filter(|(_, message)| has_new_run(message));
+        let mut buckets = HashSet::new();
         for (_, message) in writes() {
-            let (bucket, files) = ((&message.partition, message.bucket), &message.new_files);
+            let bucket = (&message.partition, message.bucket);
+            let files = &message.new_files;
             let before =
                 last.insert(bucket, files.iter().map(|file| file.max_sequence).max().unwrap_or(0));
             let is_tied = self.orders_by_snapshot && before.is_some();
             if is_tied || files.iter().any(|file| Some(file.min_sequence) <= before) {
-                renumbered.insert(bucket);
+                buckets.insert(bucket);
             }
-            let Some(seen) = &message.index_base else { continue };
-            let assigner = (message.operation, seen);
-            let is_stale = match assigners.insert(&message.partition, assigner) {
-                Some(other) => other != assigner,
-                None => *seen != fingerprint(self.indexes, &message.partition)?,
-            };
-            rerouted.extend(is_stale.then_some(&message.partition));
         }
-        // A partition's keys are assigned together, so one of its buckets cannot be redone alone.
-        rerouted.extend(
-            renumbered
-                .iter()
-                .map(|(partition, _)| *partition)
-                .filter(|partition| assigners.contains_key(partition)),
-        );
-        let is_stale = |message: &CommitMessage| {
-            rerouted.contains(&message.partition)
-                || renumbered.contains(&(&message.partition, message.bucket))
-        };
-        Ok(writes().filter(|(_, message)| is_stale(message)).map(|(index, _)| index).collect())
+        let is_in =
+            |message: &CommitMessage| buckets.contains(&(&message.partition, message.bucket));
+        writes().filter(|(_, message)| is_in(message)).map(|(index, _)| index).collect()
     }
 
     /// Numbers the new files of a bucketed append table on from their bucket's last. Only the
@@ -150,28 +124,89 @@ impl<'a> Buckets<'a> {
     }
 }
 
-/// Refuses rows that were worked out from a bucket which another commit has since written to.
-pub fn check_buckets_read(
+fn has_new_run(message: &CommitMessage) -> bool {
+    message.bucket != BucketId::POSTPONE && message.new_files.iter().any(|file| file.level == 0)
+}
+
+/// The positions of the `messages` that write keys to real buckets, by partition.
+pub fn writes_by_partition(messages: &[CommitMessage]) -> BTreeMap<BinaryRow, Vec<usize>> {
+    let mut writes = BTreeMap::<_, Vec<usize>>::new();
+    for (index, message) in messages.iter().enumerate() {
+        if has_new_run(message) || message.hash_index.is_some() {
+            writes.entry(message.partition.clone()).or_default().push(index);
+        }
+    }
+    writes
+}
+
+/// How the keys that a commit writes to one partition got their buckets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Assignment {
+    /// By a function, or by the hash indexes that the partition still has.
+    Current,
+    /// By hash indexes that have changed since.
+    Overtaken,
+    /// By several writers that did not see each other's keys.
+    Divided,
+}
+
+impl Assignment {
+    /// That of the `writes` to one partition, which now has its `indexes`.
+    pub fn of(writes: &[&CommitMessage], indexes: &HashIndexes) -> Result<Self> {
+        let Some(first) = writes.iter().find(|message| message.index_base.is_some()) else {
+            return Ok(Self::Current);
+        };
+        let mut buckets = HashSet::new();
+        let is_one_writer = writes.iter().all(|message| {
+            message.operation == first.operation
+                && message.index_base == first.index_base
+                && buckets.insert(message.bucket)
+        });
+        Ok(if !is_one_writer {
+            Self::Divided
+        } else if first.index_base == Some(indexes.fingerprint(&first.partition)?) {
+            Self::Current
+        } else {
+            Self::Overtaken
+        })
+    }
+}
+
+/// The commits that have since added versions to the buckets that `messages` were worked out from,
+/// each with just those files. Whether they have the same keys takes reading them.
+///
+/// It refuses if a commit did anything else there.
+pub fn versions_since_read(
     messages: &[CommitMessage],
     history: &[Interim],
     key: &[String],
-) -> Result<()> {
+) -> Result<Vec<Interim>> {
     let mut read = HashMap::<_, Vec<&CommitMessage>>::new();
     for message in messages.iter().filter(|message| message.premises.reads_bucket) {
         read.entry(&message.partition).or_default().push(message);
     }
-    let collides = |other: &&Interim| {
-        other.entries.iter().any(|entry| {
-            let mut ours = read.get(&entry.partition).into_iter().flatten();
-            ours.any(|ours| {
+    let mut rivals = Vec::new();
+    for other in history {
+        let mut entries = Vec::new();
+        for entry in &other.entries {
+            let is_met = |ours: &&&CommitMessage| {
                 ours.may_share_keys(entry.bucket, entry.total_buckets)
                     && Some(other.snapshot.id) > ours.baseline.as_ref().map(|baseline| baseline.id)
-            })
-        })
-    };
-    history.iter().find(collides).map_or(Ok(()), |other| {
-        Err(Conflict::logical(&other.snapshot, key.to_vec(), &RowIds::default()).into())
-    })
+            };
+            let Some(ours) = read.get(&entry.partition).into_iter().flatten().find(is_met) else {
+                continue;
+            };
+            if entry.kind == EntryKind::Delete || entry.total_buckets != ours.total_buckets {
+                let rows = RowIds::default();
+                return Err(Conflict::logical(&other.snapshot, key.to_vec(), &rows).into());
+            }
+            entries.push(entry.clone());
+        }
+        if !entries.is_empty() {
+            rivals.push(Interim { snapshot: other.snapshot.clone(), entries });
+        }
+    }
+    Ok(rivals)
 }
 
 /// Refuses rows that were worked out from keys which move between partitions, if another commit or

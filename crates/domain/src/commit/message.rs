@@ -1,6 +1,6 @@
 //! Staged changes on their way to a commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -51,7 +51,7 @@ impl RowDeletion {
 pub struct Pack {
     /// The groups, in the order of their rows in the new file.
     pub groups: Vec<FileGroup>,
-    /// Whether deleted rows are left out, which gives the others new row ids.
+    /// Whether deleted rows are left out. With data evolution the others then get new row ids.
     pub materializes: bool,
     /// The level that the merged rows of a primary-key bucket go to.
     pub level: Option<i32>,
@@ -106,8 +106,8 @@ pub struct CommitMessage {
     pub hash_index: Option<HashIndex>,
     /// Stands for the hash indexes that its partition had when its keys were assigned.
     pub index_base: Option<String>,
-    /// Where keys move between partitions, the snapshot in which its writer looked them up. None
-    /// if it saw no file.
+    /// With dynamic buckets, the snapshot in which its writer looked its keys up. None if it saw
+    /// no file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub keys_as_of: Option<Baseline>,
@@ -237,6 +237,23 @@ impl CommitMessage {
     #[doc(hidden)]
     pub fn is_successor(&self, file: &DataFile) -> bool {
         self.file_changes.as_ref().is_some_and(|changes| changes.successors.contains(&file.name))
+    }
+
+    /// Puts the `files` in the places of the successors whose names they are listed under.
+    pub(super) fn replace_successors(&mut self, files: &HashMap<String, DataFile>) {
+        let Some(changes) = &mut self.file_changes else { return };
+        for heir in changes.heirs.values_mut() {
+            if let Some(file) = files.get(&heir.name) {
+                changes.successors.remove(&heir.name);
+                changes.successors.insert(file.name.clone());
+                heir.name.clone_from(&file.name);
+            }
+        }
+        for old in &mut self.new_files {
+            if let Some(file) = files.get(&old.name) {
+                old.clone_from(file);
+            }
+        }
     }
 
     /// Whether it stores nothing, and only says what its operation read.

@@ -16,10 +16,12 @@ mod review;
 pub mod rules;
 mod statistics;
 
-pub use buckets::{Buckets, check_buckets_read, check_table_read};
+pub use buckets::{
+    Assignment, Buckets, check_table_read, versions_since_read, writes_by_partition,
+};
 pub use changes::{Changes, Tally};
 pub use conflict::Conflict;
-pub use files::{FileChanges, Heir};
+pub use files::{FileChanges, Heir, Rewrite, rewrites_since};
 pub use message::{CommitMessage, Pack, RowDeletion, Update};
 pub use next::{
     Authorship, applied_messages, assign_row_ids, next_snapshot, order_by_snapshot, reinserted_rows,
@@ -27,5 +29,5 @@ pub use next::{
 pub use origin::{PUBLISHED_STATE, PUBLISHES, REVERTS, is_revert, revert_of};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};
-pub use review::{Interim, Review, footprint};
+pub use review::{CellSets, Interim, Review, Stale, footprint};
 pub use statistics::PartitionChange;

@@ -65,7 +65,7 @@ impl Overwrite {
             Self::Partitions(specs) => specs,
         };
         let bound = specs.iter().map(|spec| bind_spec(spec, partitioning, settings, zone));
-        let replaced = Replaced::Matching(bound.collect::<Result<_>>()?);
+        let replaced = Replaced::of_specs(bound.collect::<Result<_>>()?, partitioning)?;
         for message in messages {
             if !replaced.contains(&message.partition, partitioning)? {
                 return Err(Error::invalid(format!(
@@ -79,6 +79,24 @@ impl Overwrite {
 }
 
 impl Replaced {
+    /// A list of whole partitions becomes a set, since every file is looked up in it.
+    fn of_specs(mut specs: Vec<Vec<(usize, Datum)>>, partitioning: &Partitioning) -> Result<Self> {
+        let kinds = partitioning.kinds();
+        // Equal floats can have different bytes.
+        let are_whole = specs.iter().all(|spec| spec.len() == kinds.len())
+            && !kinds.iter().any(|kind| kind.is_float());
+        if specs.len() == 1 || !are_whole {
+            return Ok(Self::Matching(specs));
+        }
+        let mut partitions = HashSet::new();
+        for spec in &mut specs {
+            spec.sort_by_key(|(at, _)| *at);
+            let values = Vec::from_iter(spec.drain(..).map(|(_, value)| value));
+            partitions.insert(BinaryRow::encode(&kinds, &values)?);
+        }
+        Ok(Self::Exactly(partitions))
+    }
+
     /// Whether `partition` is replaced.
     pub fn contains(&self, partition: &BinaryRow, partitioning: &Partitioning) -> Result<bool> {
         Ok(match self {

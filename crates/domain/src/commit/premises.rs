@@ -1,7 +1,10 @@
 //! What an operation took for granted about the rows, besides the cells that it wrote.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use crate::expr::Predicate;
 use crate::ids::FieldId;
 use crate::rows::RowIds;
 use crate::types::Field;
@@ -33,6 +36,28 @@ pub struct ReadCells {
     /// Whether they were only searched for keys. Then a row may move without harm, since new rows
     /// are checked against [`Premises::new_key`].
     pub are_keys: bool,
+    /// If they only decided which rows match a condition, they may change as long as the same rows
+    /// match. A message for another process cannot say so.
+    #[serde(skip)]
+    condition: Option<Condition>,
+}
+
+#[derive(Debug, Clone)]
+struct Condition(Arc<Predicate>);
+
+/// A condition may hold a NaN, which would not even equal itself.
+impl PartialEq for Condition {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Condition {}
+
+impl ReadCells {
+    pub(super) fn condition(&self) -> Option<&Predicate> {
+        self.condition.as_ref().map(|condition| &*condition.0)
+    }
 }
 
 /// One column of a key.
@@ -47,12 +72,26 @@ pub struct KeyColumn {
 impl Premises {
     /// Notes that `columns` of `rows` were read.
     pub fn read(&mut self, columns: &[Field], rows: &RowIds) {
-        self.note(columns, rows, false);
+        self.note(columns, rows, false, None);
     }
 
     /// Notes that `columns` of `rows` were searched for keys.
     pub fn searched(&mut self, columns: &[Field], rows: &RowIds) {
-        self.note(columns, rows, true);
+        self.note(columns, rows, true, None);
+    }
+
+    /// Notes that `rows` were tested for `condition`.
+    #[doc(hidden)]
+    pub fn tested(&mut self, condition: &Predicate, rows: &RowIds) {
+        self.note(&condition.columns(), rows, false, Some(Condition(Arc::new(condition.clone()))));
+    }
+
+    /// Leaves just what JSON keeps, so that a message means the same in every process.
+    #[doc(hidden)]
+    pub fn forget_conditions(&mut self) {
+        for cells in std::mem::take(&mut self.cells) {
+            self.add(ReadCells { condition: None, ..cells });
+        }
     }
 
     /// Takes in what another share of the same operation took for granted.
@@ -72,18 +111,25 @@ impl Premises {
         rows
     }
 
-    fn note(&mut self, columns: &[Field], rows: &RowIds, are_keys: bool) {
+    fn note(
+        &mut self,
+        columns: &[Field],
+        rows: &RowIds,
+        are_keys: bool,
+        condition: Option<Condition>,
+    ) {
         let stored = columns.iter().filter(|column| !column.is_row_id());
         let columns = stored.map(|column| (column.id, column.name.clone())).collect();
-        self.add(ReadCells { columns, rows: rows.clone(), are_keys });
+        self.add(ReadCells { columns, rows: rows.clone(), are_keys, condition });
     }
 
     fn add(&mut self, new: ReadCells) {
-        match self
-            .cells
-            .iter_mut()
-            .find(|cells| cells.columns == new.columns && cells.are_keys == new.are_keys)
-        {
+        let is_alike = |cells: &&mut ReadCells| {
+            cells.columns == new.columns
+                && cells.are_keys == new.are_keys
+                && cells.condition == new.condition
+        };
+        match self.cells.iter_mut().find(is_alike) {
             _ if new.columns.is_empty() || new.rows.is_empty() => {}
             Some(cells) => cells.rows |= &new.rows,
             None => self.cells.push(new),

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::next::reinserted_rows;
-use super::{CommitMessage, Conflict, Update};
+use super::{CommitMessage, Conflict, ReadCells, Update};
 use crate::binary_row::BinaryRow;
+use crate::expr::Predicate;
 use crate::file::DataFile;
 use crate::group::FileGroup;
 use crate::ids::{FieldId, RowRange, SnapshotId};
@@ -52,6 +53,18 @@ pub struct Review<'a> {
     pub schemas: &'a Schemas,
     /// To name a partition.
     pub partitioning: &'a Partitioning,
+}
+
+/// Rows, by the baseline that a change saw them in and by column.
+pub type CellSets = BTreeMap<(Option<SnapshotId>, FieldId), RowIds>;
+
+/// The update files that cannot be committed as they are.
+#[derive(Default)]
+pub struct Stale<'a> {
+    /// Those whose only fault is to repeat values that other commits may have replaced.
+    pub overtaken: Vec<Update<'a>>,
+    /// Those whose group has other bounds now, or another file of their columns in this commit.
+    pub misfits: Vec<Update<'a>>,
 }
 
 /// The row ids of all groups that `messages` change, and of all rows that they read.
@@ -103,53 +116,102 @@ impl<'a> Review<'a> {
         Ok(())
     }
 
-    /// Per baseline and column, the rows that `messages` rely on and another commit rewrote.
-    pub fn cells_to_compare(&self) -> Result<BTreeMap<(Option<SnapshotId>, FieldId), RowIds>> {
-        let (rewritten, mut suspects) = (self.rewritten()?, BTreeMap::<_, RowIds>::new());
-        for message in self.messages {
-            let baseline = baseline_id(message);
+    /// The cells that `messages` rely on and another commit rewrote.
+    pub fn cells_to_compare(&self) -> Result<CellSets> {
+        self.rewritten_among(|_| true)
+    }
+
+    /// Those of them in which any new value is a conflict.
+    pub fn cells_to_keep(&self) -> Result<CellSets> {
+        self.rewritten_among(|cells| cells.condition().is_none())
+    }
+
+    /// The conditions on `column` that rows were tested for in `baseline`, each with those rows.
+    pub fn tests_of(
+        &self,
+        baseline: Option<SnapshotId>,
+        column: FieldId,
+    ) -> Vec<(&'a Predicate, &'a RowIds)> {
+        let messages = self.messages.iter().filter(|message| baseline_id(message) == baseline);
+        let read = messages.flat_map(|message| &message.premises.cells);
+        read.filter(|cells| cells.columns.iter().any(|(id, _)| *id == column))
+            .filter_map(|cells| Some((cells.condition()?, &cells.rows)))
+            .collect()
+    }
+
+    /// The cells in the files of `updates` that another commit rewrote.
+    pub fn cells_repeated(&self, updates: &[Update<'_>]) -> Result<CellSets> {
+        let mut cells = CellSets::new();
+        for update in updates {
+            for column in self.columns_of(update.file)? {
+                let key = (baseline_id(update.message), column);
+                cells.entry(key).or_default().insert_range(update.range);
+            }
+        }
+        self.only_rewritten(cells)
+    }
+
+    /// The rewritten cells that `messages` assign, or read in a way that `counts`.
+    fn rewritten_among(&self, counts: impl Fn(&ReadCells) -> bool) -> Result<CellSets> {
+        let mut relied_on = CellSets::new();
+        for message in self.messages.iter().filter(|message| !self.since(message).is_empty()) {
             let mut rely = |column: FieldId, rows: &RowIds| {
-                let shared = rewritten[&baseline].get(&column).map(|theirs| theirs & rows);
-                if let Some(shared) = shared.filter(|shared| !shared.is_empty()) {
-                    *suspects.entry((baseline, column)).or_default() |= &shared;
-                }
+                *relied_on.entry((baseline_id(message), column)).or_default() |= rows;
             };
             for update in message.updates() {
                 let rows = update.rows();
                 self.columns_of(update.file)?.into_iter().for_each(|column| rely(column, &rows));
             }
-            for cells in &message.premises.cells {
+            for cells in message.premises.cells.iter().filter(|cells| counts(cells)) {
                 cells.columns.iter().for_each(|(column, _)| rely(*column, &cells.rows));
             }
         }
-        Ok(suspects)
+        self.only_rewritten(relied_on)
     }
 
-    /// The update files that must be staged anew: they would undo another update, ours or
-    /// theirs, with the old values that they repeat, or their group has other bounds now.
+    fn only_rewritten(&self, mut cells: CellSets) -> Result<CellSets> {
+        let rewritten = self.rewritten()?;
+        cells.retain(|(baseline, column), rows| {
+            let theirs = rewritten[baseline].get(column);
+            *rows = theirs.map(|theirs| theirs & rows).unwrap_or_default();
+            !rows.is_empty()
+        });
+        Ok(cells)
+    }
+
+    /// The update files that would undo another update, ours or theirs, with the old values that
+    /// they repeat, or whose group has other bounds now.
     ///
     /// A group with other bounds is only followed if its files have at most `max_bytes`.
-    pub fn stale_updates(&self, max_bytes: Option<u64>) -> Result<Vec<Update<'a>>> {
+    pub fn stale_updates(&self, max_bytes: Option<u64>) -> Result<Stale<'a>> {
         let rewritten = self.rewritten()?;
         let bounds: HashSet<_> = self.live.iter().filter_map(FileGroup::row_range).collect();
-        let updates = || self.messages.iter().flat_map(CommitMessage::updates);
+        let updates = self.messages.iter().flat_map(CommitMessage::updates);
+        let (fitting, regrouped): (Vec<_>, Vec<_>) =
+            updates.partition(|update| bounds.contains(&update.range));
         let mut writers = HashMap::<_, usize>::new();
-        for update in updates() {
+        for update in &fitting {
             for column in self.columns_of(update.file)? {
                 *writers.entry((update.range, column)).or_default() += 1;
             }
         }
-        let (mut stale, mut regrouped) = (Vec::new(), Vec::new());
-        for update in updates() {
-            let theirs = &rewritten[&baseline_id(update.message)];
-            let is_shared = |column: &FieldId| {
-                writers[&(update.range, *column)] > 1
-                    || theirs.get(column).is_some_and(|rows| rows.overlaps(update.range))
+        let mut moved = HashMap::<_, RowIds>::new();
+        for update in &regrouped {
+            for column in self.columns_of(update.file)? {
+                moved.entry(column).or_default().insert_range(update.range);
+            }
+        }
+        let mut stale = Stale::default();
+        for update in fitting {
+            let columns = self.columns_of(update.file)?;
+            let meets = |others: &HashMap<FieldId, RowIds>| {
+                let mut rows = columns.iter().filter_map(|column| others.get(column));
+                rows.any(|rows| rows.overlaps(update.range))
             };
-            if !bounds.contains(&update.range) {
-                regrouped.push(update);
-            } else if self.columns_of(update.file)?.iter().any(is_shared) {
-                stale.push(update);
+            if columns.iter().any(|column| writers[&(update.range, *column)] > 1) || meets(&moved) {
+                stale.misfits.push(update);
+            } else if meets(&rewritten[&baseline_id(update.message)]) {
+                stale.overtaken.push(update);
             }
         }
         if let Some((first, most)) = regrouped.first().zip(max_bytes) {
@@ -161,21 +223,32 @@ impl<'a> Review<'a> {
                     .into());
             }
         }
-        Ok([stale, regrouped].concat())
+        stale.misfits.extend(regrouped);
+        Ok(stale)
     }
 
-    /// The commits that may have deleted rows which `message` cannot do without, with those rows.
+    /// The commits that may have deleted rows which `messages` cannot do without, with those rows.
     ///
     /// A plain delete just wins over an update. A reinsert does not: the row lives on elsewhere.
-    pub fn deletions_to_check(&self, message: &CommitMessage) -> Vec<(&'a Snapshot, RowIds)> {
-        let mut changed = message.premises.pinned_rows();
-        message.updates().for_each(|update| changed |= &update.rows());
-        message.deletions.iter().for_each(|deletion| changed |= &deletion.rows);
-        let snapshots = self.since(message).iter().map(|other| &other.snapshot);
+    pub fn deletions_to_check(&self) -> Vec<(&'a Snapshot, RowIds)> {
+        let mut live = BTreeMap::<_, RowIds>::new();
+        let mut changed = BTreeMap::<_, RowIds>::new();
+        for message in self.messages.iter().filter(|message| !self.since(message).is_empty()) {
+            *live.entry(baseline_id(message)).or_default() |= &message.premises.live;
+            let changed = changed.entry(baseline_id(message)).or_default();
+            *changed |= &message.premises.pinned_rows();
+            message.updates().for_each(|update| *changed |= &update.rows());
+            message.deletions.iter().for_each(|deletion| *changed |= &deletion.rows);
+        }
+        let needed_before = |other: &'a Snapshot| {
+            let needed = if reinserted_rows(other) { &changed } else { &live };
+            let mut rows = RowIds::default();
+            needed.range(..Some(other.id)).for_each(|(_, needed)| rows |= needed);
+            (other, rows)
+        };
+        let snapshots = self.history.iter().map(|other| &other.snapshot);
         let deleting = snapshots.filter(|other| other.commit_kind == CommitKind::Overwrite);
-        let needed = |other| if reinserted_rows(other) { &changed } else { &message.premises.live };
-        let all = deleting.map(|other| (other, needed(other).clone()));
-        all.filter(|(_, rows)| !rows.is_empty()).collect()
+        deleting.map(needed_before).filter(|(_, rows)| !rows.is_empty()).collect()
     }
 
     /// Whether rows must be read to tell that the messages do not collide.
@@ -184,11 +257,11 @@ impl<'a> Review<'a> {
             !self.since(message).is_empty()
                 || self.messages.iter().any(|other| other.operation != message.operation)
         };
-        let is_in_doubt = |message: &CommitMessage| {
-            (!message.premises.new_key.is_empty() && has_company(message))
-                || !self.deletions_to_check(message).is_empty()
-        };
-        Ok(self.messages.iter().any(is_in_doubt) || !self.cells_to_compare()?.is_empty())
+        let is_in_doubt =
+            |message: &CommitMessage| !message.premises.new_key.is_empty() && has_company(message);
+        Ok(self.messages.iter().any(is_in_doubt)
+            || !self.deletions_to_check().is_empty()
+            || !self.cells_to_compare()?.is_empty())
     }
 
     /// The commits after `baseline` that wrote `column` of `row_id`, oldest first.

@@ -47,7 +47,8 @@ pub fn check_together(
         )));
     }
     let mut earlier = HashMap::<_, Vec<&CommitMessage>>::new();
-    for message in messages {
+    let is_one_operation = messages.array_windows().all(|[a, b]| a.operation == b.operation);
+    for message in if is_one_operation { &[] } else { messages } {
         let others = earlier.entry(&message.partition).or_default();
         let is_unseen = |other: &&CommitMessage| {
             other.operation != message.operation

@@ -52,36 +52,101 @@ impl HashIndex {
     }
 }
 
-/// Stands for the index files of `partition`, so that a commit can tell whether they changed.
-pub fn fingerprint(indexes: &[HashIndex], partition: &BinaryRow) -> Result<String> {
-    let names: BTreeSet<_> = indexes
-        .iter()
-        .filter(|index| index.partition == *partition)
-        .map(|index| index.file.name())
-        .collect();
-    let digest = murmur3::murmur3_x64_128(&mut Vec::from_iter(names).join("/").as_bytes(), 0);
-    digest.map(|digest| format!("{digest:x}")).map_err(Error::internal)
+/// A snapshot's hash indexes, by partition.
+#[derive(Debug, Default)]
+pub struct HashIndexes(HashMap<BinaryRow, Vec<HashIndex>>);
+
+impl HashIndexes {
+    /// Sorts `indexes` by their partitions.
+    pub fn new(indexes: &[HashIndex]) -> Self {
+        let mut by_partition = HashMap::<_, Vec<_>>::default();
+        for index in indexes {
+            by_partition.entry(index.partition.clone()).or_default().push(index.clone());
+        }
+        Self(by_partition)
+    }
+
+    /// Those of `partition`.
+    pub fn of(&self, partition: &BinaryRow) -> &[HashIndex] {
+        self.0.get(partition).map_or(&[], Vec::as_slice)
+    }
+
+    /// Stands for those of `partition`, so that a commit can tell whether they changed.
+    pub fn fingerprint(&self, partition: &BinaryRow) -> Result<String> {
+        let names = BTreeSet::from_iter(self.of(partition).iter().map(|index| index.file.name()));
+        let digest = murmur3::murmur3_x64_128(&mut Vec::from_iter(names).join("/").as_bytes(), 0);
+        digest.map(|digest| format!("{digest:x}")).map_err(Error::internal)
+    }
 }
 
-/// The buckets of one partition's keys.
+/// The hashes in the `content` of an index file.
+pub fn hashes_in(content: &[u8]) -> impl Iterator<Item = i32> {
+    content.as_chunks().0.iter().copied().map(i32::from_be_bytes)
+}
+
+/// The hashes that the index file `new` has and `old` lacks, ascending. `None` if it has lost one.
+pub fn hashes_added(old: &[u8], new: &[u8]) -> Option<Vec<i32>> {
+    let ascending = |content: &[u8]| {
+        let mut hashes = Vec::from_iter(hashes_in(content));
+        hashes.sort_unstable();
+        hashes.dedup();
+        hashes
+    };
+    // Rowsmith adds hashes at the end. Java writes them in no order.
+    if let Some(end) = new.strip_prefix(old) {
+        return Some(ascending(end));
+    }
+    let mut known = ascending(old).into_iter().peekable();
+    let mut added = ascending(new);
+    added.retain(|hash| known.next_if_eq(hash).is_none());
+    known.peek().is_none().then_some(added)
+}
+
+/// The buckets of some of one partition's keys.
+///
+/// It holds no index. It is [asked](Self::ask) about keys, is [shown](Self::look_in) every hash that
+/// has a bucket, and can then [assign](Self::assign) those keys.
 #[derive(Default)]
 pub struct Assigner {
-    buckets: HashMap<i32, i16>,
+    /// The keys since it last forgot them, each with its bucket if it has one.
+    buckets: HashMap<i32, Option<i16>>,
+    /// Those of them that were new.
+    added: BTreeMap<i16, Vec<i32>>,
     sizes: BTreeMap<i16, u64>,
     /// The buckets below this one are full.
     first_open: i32,
-    grown: BTreeSet<i16>,
 }
 
 impl Assigner {
-    /// Takes in the content of a bucket's index file.
-    pub fn load(&mut self, bucket: BucketId, content: &[u8]) -> Result<()> {
-        let ((hashes, []), Ok(bucket)) = (content.as_chunks(), i16::try_from(bucket.0)) else {
-            return Err(Error::corrupt("it is no hash index"));
-        };
-        self.buckets.extend(hashes.iter().map(|hash| (i32::from_be_bytes(*hash), bucket)));
-        self.sizes.insert(bucket, hashes.len() as u64);
-        Ok(())
+    /// For a partition that has `indexes`.
+    pub fn new(indexes: &[HashIndex]) -> Result<Self> {
+        let mut assigner = Self::default();
+        for index in indexes {
+            let (0, Ok(bucket)) = (index.size % 4, i16::try_from(index.bucket.0)) else {
+                return Err(Error::corrupt("it is no hash index").within(&index.file));
+            };
+            *assigner.sizes.entry(bucket).or_default() += index.size / 4;
+        }
+        Ok(assigner)
+    }
+
+    /// How many keys it holds.
+    pub fn keys(&self) -> usize {
+        self.buckets.len()
+    }
+
+    /// Notes that the bucket of `hash` will be needed.
+    pub fn ask(&mut self, KeyHash(hash): KeyHash) {
+        self.buckets.entry(hash).or_default();
+    }
+
+    /// Finds the keys that it was asked about among some `hashes` of `bucket`.
+    pub fn look_in(&mut self, bucket: BucketId, hashes: impl Iterator<Item = i32>) {
+        for hash in hashes {
+            if let Some(found) = self.buckets.get_mut(&hash) {
+                *found = i16::try_from(bucket.0).ok();
+            }
+        }
     }
 
     /// The bucket that has `hash`, or else the lowest with room for it.
@@ -90,7 +155,8 @@ impl Assigner {
         KeyHash(hash): KeyHash,
         settings: &BucketSettings,
     ) -> Result<BucketId> {
-        if let Some(bucket) = self.buckets.get(&hash) {
+        let known = self.buckets.entry(hash).or_default();
+        if let Some(bucket) = known {
             return Ok(BucketId((*bucket).into()));
         }
         let most = settings.dynamic_most.unwrap_or(MAX_BUCKETS).min(MAX_BUCKETS);
@@ -110,23 +176,16 @@ impl Assigner {
             ))
         };
         let short = i16::try_from(bucket).map_err(too_many)?;
-        self.buckets.insert(hash, short);
+        *known = Some(short);
         *self.sizes.entry(short).or_default() += 1;
-        self.grown.insert(short);
+        self.added.entry(short).or_default().push(hash);
         Ok(BucketId(bucket))
     }
 
-    /// The new content of the index file of each bucket that has got a key.
-    pub fn into_files(self) -> Vec<(BucketId, Vec<u8>)> {
-        let mut grown =
-            BTreeMap::from_iter(self.grown.into_iter().map(|bucket| (bucket, Vec::new())));
-        for (hash, bucket) in self.buckets {
-            grown.entry(bucket).and_modify(|hashes| hashes.push(hash));
-        }
-        let file = |(bucket, mut hashes): (i16, Vec<i32>)| {
-            hashes.sort_unstable();
-            (BucketId(bucket.into()), hashes.into_iter().flat_map(i32::to_be_bytes).collect())
-        };
-        grown.into_iter().map(file).collect()
+    /// Lets go of its keys, and returns the hashes that each bucket has gained.
+    pub fn forget(&mut self) -> Vec<(BucketId, Vec<i32>)> {
+        self.buckets = HashMap::default();
+        let added = std::mem::take(&mut self.added).into_iter();
+        added.map(|(bucket, hashes)| (BucketId(bucket.into()), hashes)).collect()
     }
 }

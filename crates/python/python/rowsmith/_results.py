@@ -107,6 +107,15 @@ class Compacted(Result):
     files_added: int
     rows_removed: int
     """The deleted rows and old versions of rows that it left out."""
+    interleaved_files: int = 0
+    """The small files that stay apart because other rows have the ids between theirs."""
+
+    def _summary(self) -> _display.Summary:
+        summary = super()._summary()
+        if not self.interleaved_files:
+            return summary
+        hint = "materialize_deletions=True joins the interleaved files under new row ids."
+        return dataclasses.replace(summary, note=hint)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

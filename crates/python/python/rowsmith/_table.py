@@ -307,7 +307,8 @@ class Table(Indexes, Sources, Upkeep, Versions):
     ) -> Compacted:
         """Joins runs of at least `min_files` small files or column updates into whole files.
 
-        `where` picks partitions. Row ids stay, unless deleted rows are left out.
+        `where` picks partitions. Row ids stay, unless `materialize_deletions` leaves deleted rows
+        out, or joins small files whose ids are not adjacent.
         """
         native = self._handle.changing(dry_run, message)
         if min_files is not None:

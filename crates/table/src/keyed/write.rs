@@ -5,15 +5,16 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use rowsmith_compute::keyed::{Folder, with_order};
 use rowsmith_compute::order::grouped;
 use rowsmith_compute::sort::{Runs, Sorted, Sorter};
-use rowsmith_compute::spill::Room;
-use rowsmith_compute::{numbered, numbers};
+use rowsmith_compute::spill::{Room, Shelf, Shelved};
+use rowsmith_compute::{batch_of, numbered, numbers};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::ids::BucketId;
@@ -29,6 +30,9 @@ use crate::{RollingWriter, Workers};
 
 /// More sorters than this would only make their runs short.
 const MAX_SORTERS: usize = 2;
+/// A write of this many rows leaves as many sequence numbers unused as it has rows. So it still
+/// comes last after smaller commits, which would otherwise make it write everything again.
+const LARGE_WRITE_ROWS: i64 = 1 << 10;
 
 pub(crate) struct KeyedWriter {
     job: Job,
@@ -38,6 +42,10 @@ pub(crate) struct KeyedWriter {
     /// The first sequence number of each bucket that has files.
     restored: HashMap<(BinaryRow, BucketId), i64>,
     gap: i64,
+    rows: i64,
+    /// The rows whose keys are yet to be looked up.
+    waiting: Vec<Shelved>,
+    shelf: Shelf,
     /// The next one of each of the placer's buckets.
     sequences: Vec<i64>,
     /// They take the batches in turns.
@@ -66,6 +74,9 @@ impl KeyedWriter {
             placer,
             restored,
             gap: request.sequence_gap,
+            rows: 0,
+            waiting: Vec::new(),
+            shelf: Shelf::new(&Room::of(job)),
             sequences: Vec::new(),
             sorters,
         })
@@ -83,6 +94,7 @@ impl KeyedWriter {
         sequences: ArrayRef,
         placed: &[usize],
     ) -> Result<()> {
+        self.rows += (batch.num_rows() as u64).cast_signed();
         let places = numbers(placed.iter().map(|place| (*place as u64).cast_signed()));
         let batch = numbered(&with_sequences(batch, sequences)?, "_KEY_bucket", places)?;
         let mut sorter = self
@@ -95,29 +107,9 @@ impl KeyedWriter {
         Ok(())
     }
 
-    /// Starts sorting the rows of the bucket `number`.
-    fn sort(
-        &self,
-        mut runs: Vec<Runs>,
-        number: i64,
-    ) -> BoxFuture<'static, Result<(Vec<Runs>, Sorted)>> {
-        let keyed = self.keyed.clone();
-        let mut sorter = Sorter::new(&Room::of(&self.job).for_working());
-        self.workers.start(move || {
-            for run in &mut runs {
-                while let Some(batch) = run.next_up_to(number)? {
-                    sorter.push(with_order(&keyed, &without_last(&batch))?)?;
-                }
-            }
-            Ok((runs, sorter.finish()?))
-        })
-    }
-}
-
-#[async_trait]
-impl RowWriter for KeyedWriter {
-    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let placed = self.placer.place(&batch).await?;
+    /// Gives each row its bucket, and its sequence number there.
+    async fn place(&mut self, batch: &RecordBatch) -> Result<()> {
+        let placed = self.placer.place(batch)?;
         for place in &self.placer.places[self.sequences.len()..] {
             let first = self.restored.get(&(place.partition.clone(), place.bucket));
             self.sequences.push(first.unwrap_or(&0).saturating_add(self.gap));
@@ -126,10 +118,68 @@ impl RowWriter for KeyedWriter {
             self.sequences[*place] += 1;
             self.sequences[*place] - 1
         }));
-        self.write_placed(&batch, sequences, &placed).await
+        self.write_placed(batch, sequences, &placed).await
+    }
+
+    /// Places the rows that wait, after one look at the hash indexes for all their keys.
+    async fn place_waiting(&mut self) -> Result<()> {
+        if !self.waiting.is_empty() {
+            self.placer.look_up().await?;
+            self.shelf = Shelf::new(&Room::of(&self.job));
+        }
+        for rows in std::mem::take(&mut self.waiting) {
+            self.place(&rows.get()?).await?;
+        }
+        self.placer.forget_keys()
+    }
+
+    /// Starts sorting the rows of the bucket `number`.
+    fn sort(
+        &self,
+        mut runs: Vec<Runs>,
+        number: i64,
+    ) -> BoxFuture<'static, Result<(Vec<Runs>, Sorted)>> {
+        let keyed = self.keyed.clone();
+        let mut sorter = Sorter::new(&Room::of(&self.job).for_working());
+        let gap = if self.rows >= LARGE_WRITE_ROWS { self.rows } else { 0 };
+        self.workers.start(move || {
+            for run in &mut runs {
+                while let Some(batch) = run.next_up_to(number)? {
+                    let rows = numbered_later(&without_last(&batch), gap)?;
+                    sorter.push(with_order(&keyed, &rows)?)?;
+                }
+            }
+            Ok((runs, sorter.finish()?))
+        })
+    }
+}
+
+/// `rows`, which end in `_SEQUENCE_NUMBER` and `_VALUE_KIND`, with `gap` added to those numbers.
+fn numbered_later(rows: &RecordBatch, gap: i64) -> Result<RecordBatch> {
+    let mut columns = rows.columns().to_vec();
+    let at = columns.len() - 2;
+    let sequences = rows.column(at).as_primitive::<Int64Type>().values();
+    columns[at] = numbers(sequences.iter().map(|sequence| sequence.saturating_add(gap)));
+    batch_of(rows.schema_ref(), columns, rows.num_rows())
+}
+
+#[async_trait]
+impl RowWriter for KeyedWriter {
+    async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        if self.placer.must_look_up() {
+            self.placer.ask(&batch)?;
+            self.waiting.push(self.shelf.put(batch)?);
+        } else {
+            self.place(&batch).await?;
+        }
+        if self.placer.is_full() {
+            self.place_waiting().await?;
+        }
+        Ok(())
     }
 
     async fn finish(&mut self) -> Result<Vec<Output>> {
+        self.place_waiting().await?;
         let mut ending = Vec::new();
         while let Some(sorter) = self.sorters.pop_front() {
             let sorter = sorter.await?;

@@ -39,6 +39,8 @@ pub(super) struct KeyMutation<'a> {
     changes: Changes,
     /// Whether what it writes follows from rows that the table has.
     has_searched: bool,
+    /// The other key than the primary one that no row may have gained since.
+    new_key: Vec<KeyColumn>,
 }
 
 impl<'a> KeyMutation<'a> {
@@ -53,6 +55,7 @@ impl<'a> KeyMutation<'a> {
             moved: RowIds::default(),
             changes: Changes::default(),
             has_searched: false,
+            new_key: Vec::new(),
         }
     }
 
@@ -229,8 +232,15 @@ impl Mutation for KeyMutation<'_> {
         self.read_merged(columns, rows).await
     }
 
-    /// Any other write to a bucket that this one searched and writes is a conflict already.
-    fn rely_on_matches(&mut self, _: &RowIds, _: Vec<KeyColumn>) {}
+    /// Any other write of a primary key that this one writes is a conflict already.
+    fn rely_on_matches(&mut self, _: &RowIds, new_key: Vec<KeyColumn>) {
+        let schema = &self.table.schema;
+        let names = Vec::from_iter(new_key.iter().filter_map(|key| schema.column_with(key.id)));
+        let is_in_key = |name: &String| names.iter().any(|column| column.name == *name);
+        if !schema.primary_keys.iter().all(is_in_key) {
+            self.new_key = new_key;
+        }
+    }
 
     async fn update(&mut self, rows: &RowIds, values: &[NewValues]) -> Result<()> {
         for values in values {
@@ -274,6 +284,11 @@ impl Mutation for KeyMutation<'_> {
         let mut staged = messages_for(&self.view, self.versions.finish().await?)?;
         for message in &mut staged.messages {
             message.premises.reads_bucket = self.has_searched;
+        }
+        if let Some(first) = staged.messages.first_mut()
+            && self.changes.inserted > 0
+        {
+            first.premises.new_key = self.new_key;
         }
         Ok(staged.counting(self.changes))
     }

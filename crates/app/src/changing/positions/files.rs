@@ -1,9 +1,6 @@
 //! The two ways to take rows out of an append table's files.
 
-use std::collections::HashMap;
-
 use futures::future::join_all;
-use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::commit::{CommitMessage, Heir};
 use rowsmith_domain::file::{DataFile, SOURCE_COMPACTION};
 use rowsmith_domain::group::FileGroup;
@@ -12,7 +9,7 @@ use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::{Error, Result, tracking};
 use rowsmith_ports::{Cells, FileEdit};
 
-use crate::changing::{NewValues, Staged, add_message};
+use crate::changing::{ByBucket, NewValues, Staged};
 use crate::reading::View;
 use crate::table::Opened;
 
@@ -22,10 +19,10 @@ const FILES_AT_ONCE: usize = 8;
 
 /// Adds the rows `removed` to the deletion vectors of their files.
 pub(super) fn mark_deleted(view: &View, removed: &RowIds, staged: &mut Staged) -> Result<()> {
-    let mut messages = Messages::of(view, staged);
+    let mut messages = ByBucket::of(view, &mut staged.messages);
     for rows in view.plan().route(removed)? {
         let group = &view.plan().groups[rows.group];
-        let deleted = &mut messages.changing(group).change_files().deleted;
+        let deleted = &mut changing(&mut messages, group).change_files().deleted;
         deleted.insert(group.anchor.name.clone(), RowIds::at(0, &rows.positions));
     }
     Ok(())
@@ -33,10 +30,10 @@ pub(super) fn mark_deleted(view: &View, removed: &RowIds, staged: &mut Staged) -
 
 /// Notes that the rows `moved`, which have left their files, are among the appended ones.
 pub(super) fn note_moved(view: &View, moved: &RowIds, staged: &mut Staged) -> Result<()> {
-    let mut messages = Messages::of(view, staged);
+    let mut messages = ByBucket::of(view, &mut staged.messages);
     for rows in view.plan().route(moved)? {
         let group = &view.plan().groups[rows.group];
-        let moved = &mut messages.for_bucket_of(group).change_files().moved;
+        let moved = &mut messages.message_for(group.place()).change_files().moved;
         moved.insert(group.anchor.name.clone(), RowIds::at(0, &rows.positions));
     }
     Ok(())
@@ -62,14 +59,14 @@ pub(super) async fn write_files_again(
     let stored = groups.iter().map(FileGroup::without_numbers).collect();
     let stored = view.on(table, view.plan().of_groups(stored));
     let mut bytes_written = 0;
-    let mut messages = Messages::of(view, staged);
+    let mut messages = ByBucket::of(view, &mut staged.messages);
     for some in touched.chunks(fitting.clamp(1, FILES_AT_ONCE)) {
         // All run to their end, so that none finishes a file after a failure's clean-up.
         let write = |rows| successor(view, &stored, rows, values, removed);
         let writing = Vec::from_iter(some.iter().map(write));
         for (rows, file) in some.iter().zip(join_all(writing).await) {
             let group = &groups[rows.group];
-            let message = messages.changing(group);
+            let message = changing(&mut messages, group);
             if let Some(file) = file? {
                 bytes_written += file.size;
                 let left_out = RowIds::at(0, &removed.positions_in(group.require_row_range()?));
@@ -125,29 +122,9 @@ async fn successor(
     Ok(Some(file))
 }
 
-/// An operation's messages by bucket.
-struct Messages<'a> {
-    view: &'a View,
-    all: &'a mut Vec<CommitMessage>,
-    numbers: HashMap<BucketRef, usize>,
-}
-
-impl<'a> Messages<'a> {
-    fn of(view: &'a View, staged: &'a mut Staged) -> Self {
-        let numbers = staged.messages.iter().map(CommitMessage::place).zip(0..).collect();
-        Self { view, all: &mut staged.messages, numbers }
-    }
-
-    /// The message for the bucket of `group`, which from now on depends on that file.
-    fn changing(&mut self, group: &FileGroup) -> &mut CommitMessage {
-        let message = self.for_bucket_of(group);
-        message.change_files().files.push(group.without_numbers());
-        message
-    }
-
-    fn for_bucket_of(&mut self, group: &FileGroup) -> &mut CommitMessage {
-        let add = |place: &BucketRef| add_message(self.view, self.all, place.clone());
-        let number = *self.numbers.entry(group.place()).or_insert_with_key(add);
-        &mut self.all[number]
-    }
+/// The one of `messages` for the bucket of `group`, which from now on depends on that file.
+fn changing<'a>(messages: &'a mut ByBucket<'_>, group: &FileGroup) -> &'a mut CommitMessage {
+    let message = messages.message_for(group.place());
+    message.change_files().files.push(group.without_numbers());
+    message
 }

@@ -1,6 +1,6 @@
 //! Setting cells in place: each touched group gets a file with the columns that are set.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures::TryStreamExt;
 use rowsmith_compute::datums::datum_at;
@@ -150,11 +150,11 @@ impl RowIdMutation<'_> {
     ) -> Result<()> {
         let settings = &self.table.settings;
         if settings.indexes.on_update == OnUpdate::Refuse {
-            for rows in routed {
-                let partition = &self.view.plan().groups[rows.group].partition;
-                let indexes = self.indexes.iter().filter(|index| index.partition == *partition);
-                rules::check_unindexed(&columns, indexes)?;
-            }
+            let groups = &self.view.plan().groups;
+            let partitions = routed.iter().map(|rows| &groups[rows.group].partition);
+            let partitions = HashSet::<_>::from_iter(partitions);
+            let indexes = self.indexes.iter().filter(|index| partitions.contains(&index.partition));
+            rules::check_unindexed(&columns, indexes)?;
         }
         if columns.is_empty() {
             return self.write(values, columns, routed).await;

@@ -97,7 +97,7 @@ impl Mutation for RowIdMutation<'_> {
     }
 
     async fn matching(&mut self, filter: &Predicate) -> Result<RowIds> {
-        self.premises.read(&filter.columns(), &self.view.plan().row_ids());
+        self.premises.tested(filter, &self.view.plan().row_ids());
         self.view.matching(filter).await
     }
 

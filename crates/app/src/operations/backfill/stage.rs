@@ -12,7 +12,7 @@ use super::meter::Meter;
 use super::progress::empty_job;
 use super::values::Supplier;
 use crate::changing::{
-    Basis, Mutation, PositionMutation, RowIdMutation, RowNames, Staged, kind_of, message_for,
+    Basis, ByBucket, Mutation, PositionMutation, RowIdMutation, RowNames, Staged, kind_of,
 };
 use crate::reading::View;
 
@@ -84,9 +84,10 @@ fn note_finished(
     note: impl Fn(&mut JobProgress, &FileGroup, &RoaringBitmap) -> Result<()>,
 ) -> Result<()> {
     let Some(job) = job else { return Ok(()) };
+    let mut messages = ByBucket::of(view, &mut staged.messages);
     for rows in view.plan().route(rows)? {
         let group = &view.plan().groups[rows.group];
-        let message = message_for(view, &mut staged.messages, group.place());
+        let message = messages.message_for(group.place());
         note(message.progress.get_or_insert_with(|| job.clone()), group, &rows.positions)?;
     }
     Ok(())

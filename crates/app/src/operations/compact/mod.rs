@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::bucket::BucketMode;
 use rowsmith_domain::commit::{CommitMessage, Conflict, Pack};
-use rowsmith_domain::compaction::packs;
+use rowsmith_domain::compaction::{Live, current_groups, interleaved_files, packs};
 use rowsmith_domain::expr::{Expr, Predicate};
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::BucketId;
@@ -23,7 +23,7 @@ use serde::Serialize;
 pub(super) use self::upkeep::{Buckets, Upkeep};
 use crate::changing::{Basis, Outcome, messages_for};
 use crate::commit::{commit_keeping_files, commit_live_manifests, discard};
-use crate::reading::{Chooser, Extent, View, in_partitions};
+use crate::reading::{Chooser, Extent, View, in_partitions, latest_groups};
 use crate::table::{Handle, Opened};
 
 /// How often packs that others changed meanwhile are staged again.
@@ -51,9 +51,10 @@ impl Compaction {
         Self { filter: Some(condition), ..self }
     }
 
-    /// Also rewrites the groups that have deleted rows, without those. With data evolution, their
-    /// other rows and those of the groups joined with them get new row ids. Their partitions lose
-    /// their global indexes. A last snapshot then drops the statistics of removed files from the manifests.
+    /// Also rewrites the groups that have deleted rows, without those, and joins small files whose
+    /// row ids are not adjacent. With data evolution, the rows of all those files get new row ids,
+    /// and their partitions lose their global indexes. A last snapshot then drops the statistics of
+    /// removed files from the manifests.
     pub fn materialize_deletions(self) -> Self {
         Self { materializes: true, ..self }
     }
@@ -72,6 +73,9 @@ pub struct Compacted {
     pub files_added: u64,
     /// How many deleted rows and old versions of rows it left out.
     pub rows_removed: u64,
+    /// How many small files stay apart because other rows have the ids between theirs.
+    /// [`Compaction::materialize_deletions`] joins them.
+    pub interleaved_files: u64,
 }
 
 /// Which files a compaction is after.
@@ -152,7 +156,7 @@ pub(super) async fn keep_up(
 
 /// The names of the files at level 0 that `goal` is after.
 async fn unmerged_files(basis: &Basis, goal: &Goal<'_>) -> Result<HashSet<String>> {
-    let (plan, _) = plan(basis, goal).await?;
+    let plan = plan(basis, goal).await?.plan;
     let files = plan.groups.into_iter().map(|group| group.anchor);
     Ok(files.filter(|file| file.level == 0).map(|file| file.name).collect())
 }
@@ -187,7 +191,8 @@ async fn run_round(
     total: &mut Compacted,
 ) -> Result<()> {
     let table = &basis.table;
-    let (plan, planned) = plan(basis, goal).await?;
+    let Planned { plan, packs: planned, interleaved_files } = plan(basis, goal).await?;
+    total.interleaved_files = interleaved_files;
     let view = chooser.choose(table, Work::Compact, plan).await?;
     let staged = match goal {
         Goal::Pending(_) => {
@@ -227,7 +232,15 @@ pub(super) fn compactable(table: &Opened, groups: &[FileGroup]) -> u64 {
     (pending.len() + packs.iter().flat_map(Pack::files).count()) as u64
 }
 
-async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
+/// What one round sets out to do.
+struct Planned {
+    plan: Plan,
+    packs: Vec<Pack>,
+    /// The small files that it must leave apart.
+    interleaved_files: u64,
+}
+
+async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<Planned> {
     let table = &basis.table;
     let settings = &basis.table.settings;
     let filter = match goal {
@@ -245,8 +258,14 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
     }
     let (pending, groups): (Vec<_>, Vec<_>) =
         plan.groups.iter().cloned().partition(|group| group.bucket == BucketId::POSTPONE);
+    let interleaved_files = match goal {
+        Goal::Asked(request) if !request.materializes => interleaved_files(&groups, settings),
+        _ => 0,
+    };
     let packs = match goal {
-        Goal::Pending(_) => return Ok((plan, vec![Pack::new(pending, true)])),
+        Goal::Pending(_) => {
+            return Ok(Planned { plan, packs: vec![Pack::new(pending, true)], interleaved_files });
+        }
         Goal::Due(upkeep) => upkeep.packs(&plan, groups, settings)?,
         Goal::Dead => erasure::packs(&plan, &groups, settings)?,
         Goal::Asked(_) if table.keyed.is_some() => {
@@ -258,7 +277,7 @@ async fn plan(basis: &Basis, goal: &Goal<'_>) -> Result<(Plan, Vec<Pack>)> {
         Goal::Asked(request) => packs(&groups, settings, request.materializes),
     };
     plan.groups = packs.iter().flat_map(|pack| [&pack.groups[..], &pack.above].concat()).collect();
-    Ok((plan, packs))
+    Ok(Planned { plan, packs, interleaved_files })
 }
 
 async fn stage(table: &Opened, view: &View, packs: Vec<Pack>) -> Result<Vec<CommitMessage>> {
@@ -277,26 +296,34 @@ async fn stage(table: &Opened, view: &View, packs: Vec<Pack>) -> Result<Vec<Comm
     Ok(messages)
 }
 
-/// Takes the pack that `error` is about out of `messages`, and returns the error. Any other
-/// failure ends the compaction.
+/// Takes all packs that others have changed out of `messages`, and returns the `error` that one of
+/// them met. Any other failure ends the compaction.
 async fn drop_overtaken(
     table: &Opened,
     messages: &mut Vec<CommitMessage>,
     error: Error,
 ) -> Result<Error> {
-    let named = match error.conflict() {
+    let (named, latest) = match error.conflict() {
         Some(Conflict::OutcomeUnknown { .. }) => return Err(error),
-        Some(Conflict::Layout { file, .. }) => file.as_ref(),
-        _ => None,
+        Some(Conflict::Layout { file, .. }) => (file.as_ref(), latest_groups(table).await),
+        _ => (None, Err(error.clone())),
     };
-    let holds = |message: &CommitMessage| {
-        let mut groups = message.pack.iter().flat_map(|pack| pack.groups.iter().chain(&pack.above));
-        groups.any(|group| Some(&group.anchor.name) == named)
+    let latest = match latest {
+        Ok(groups) => groups,
+        Err(failure) => return discard(table, messages).await.and(Err(failure)),
     };
-    match messages.iter().position(holds) {
-        Some(index) => discard(table, &[messages.remove(index)]).await.map(|()| error),
-        None => discard(table, messages).await.and(Err(error)),
+    let live = Live::new(&latest);
+    let is_overtaken = |message: &mut CommitMessage| {
+        message.pack.as_ref().is_some_and(|pack| {
+            pack.groups.iter().chain(&pack.above).any(|group| Some(&group.anchor.name) == named)
+                || current_groups(message, pack, &live, &table.partitioning).is_err()
+        })
+    };
+    let overtaken = Vec::from_iter(messages.extract_if(.., is_overtaken));
+    if overtaken.is_empty() {
+        return discard(table, messages).await.and(Err(error));
     }
+    discard(table, &overtaken).await.map(|()| error)
 }
 
 impl Compacted {

@@ -6,7 +6,7 @@ use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::keyed::postpone::replay_order;
 use rowsmith_ports::WriteRequest;
 
-use crate::changing::{message_for, messages_for, write_again};
+use crate::changing::{ByBucket, messages_for, write_again};
 use crate::reading::View;
 use crate::table::Opened;
 
@@ -24,8 +24,9 @@ pub(super) async fn replay(
     let mut messages =
         messages_for(view, write_again(table, &files, view, request).await?)?.messages;
     messages.iter_mut().for_each(|message| message.pack = Some(Pack::new(Vec::new(), true)));
+    let mut by_bucket = ByBucket::of(view, &mut messages);
     for group in pending {
-        let message = message_for(view, &mut messages, group.place());
+        let message = by_bucket.message_for(group.place());
         message.pack.get_or_insert_with(|| Pack::new(Vec::new(), true)).groups.push(group);
     }
     Ok(messages)

@@ -17,7 +17,7 @@ use rowsmith_ports::Work;
 use serde::Serialize;
 
 pub use self::search::{SCORE, Search, search};
-use crate::changing::{Basis, Outcome, Staged, message_for, messages_for};
+use crate::changing::{Basis, ByBucket, Outcome, Staged, messages_for};
 use crate::commit::Replanning;
 use crate::operations::conclude::conclude;
 use crate::reading::{Chooser, Extent, View, in_partitions, select};
@@ -233,13 +233,15 @@ pub async fn drop_index(handle: &Handle, index: &Index) -> Result<Indexed> {
     let view = select(&basis.table, Work::Delete, index.find(&basis).await?.1).await?;
     let plan = &view.job.plan;
     let mut staged = messages_for(&view, Vec::new())?;
+    let mut messages = ByBucket::of(&view, &mut staged.messages);
     for file in plan
         .indexes
         .iter()
         .filter(|file| index.index_type.as_ref().is_none_or(|wanted| *wanted == file.index_type))
     {
         staged.rows += file.rows;
-        message_for(&view, &mut staged.messages, plan.groups[0].place())
+        messages
+            .message_for(plan.groups[0].place())
             .dropped_indexes
             .push(file.file.name().to_owned());
     }

@@ -6,6 +6,7 @@ mod log;
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
+use rowsmith_domain::compaction::interleaved_files;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::plan::Plan;
@@ -46,6 +47,9 @@ pub struct TableInfo {
     pub bytes: u64,
     /// How many of those files a compaction would replace.
     pub compactable_files: u64,
+    /// How many small files would then stay apart because other rows have the ids between theirs.
+    /// A compaction that materializes deletions joins them.
+    pub interleaved_files: u64,
     /// How many snapshots an expiry by the table's options would remove.
     pub expirable_snapshots: u64,
     /// The global indexes.
@@ -114,6 +118,7 @@ pub async fn info(handle: &Handle) -> Result<TableInfo> {
         files: sizes.len() as u64,
         bytes: sizes.iter().sum(),
         compactable_files: compactable(&table, groups),
+        interleaved_files: interleaved_files(groups, &table.settings),
         expirable_snapshots: match table.settings.retention.check() {
             Ok(()) => expirable(&table).await? as u64,
             Err(_) => 0,

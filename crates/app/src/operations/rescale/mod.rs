@@ -21,7 +21,7 @@ use crate::changing::{Basis, Outcome};
 use crate::commit::{Replanning, commit_rescaled, discard};
 use crate::operations::compact::{Compacted, compact_partitions};
 use crate::operations::define::alter;
-use crate::reading::{Chooser, Extent, in_partitions};
+use crate::reading::{Chooser, Extent, in_partitions, latest_groups};
 use crate::table::{Handle, Opened};
 
 /// Which partitions get how many buckets.
@@ -215,8 +215,8 @@ fn is_settled(table: &Opened, groups: &[FileGroup]) -> bool {
     !groups.is_empty() && groups.iter().all(|group| group.anchor.level >= lowest_level)
 }
 
-/// Takes the partition that `error` is about out of `staged`, and returns the error. Any other
-/// failure ends the round.
+/// Takes all partitions that others have changed out of `staged`, and returns the `error` that one
+/// of them met. Any other failure ends the round.
 async fn drop_overtaken(
     table: &Opened,
     staged: &mut Vec<Rewritten>,
@@ -225,12 +225,22 @@ async fn drop_overtaken(
     if error.kind() == ErrorKind::OutcomeUnknown {
         return Err(error);
     }
-    if let Some(Conflict::Layout { partition, .. }) = error.conflict() {
-        let is_named = |each: &Rewritten| {
-            table.partitioning.path(&each.partition).is_ok_and(|path| path == *partition)
+    if let Some(Conflict::Layout { partition, .. }) = error.conflict()
+        && let Ok(latest) = latest_groups(table).await
+    {
+        let mut now = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for group in latest.iter().filter(|group| group.bucket != BucketId::POSTPONE) {
+            now.entry(&group.partition).or_default().insert(&group.anchor.name, group);
+        }
+        let is_overtaken = |each: &mut Rewritten| {
+            let before = each.before.iter().map(|group| (&group.anchor.name, group));
+            now.get(&each.partition) != Some(&BTreeMap::from_iter(before))
+                || table.partitioning.path(&each.partition).is_ok_and(|path| path == *partition)
         };
-        if let Some(index) = staged.iter().position(is_named) {
-            return discard(table, &staged.remove(index).messages).await.map(|()| error);
+        let overtaken = Vec::from_iter(staged.extract_if(.., is_overtaken));
+        if !overtaken.is_empty() {
+            let messages = Vec::from_iter(overtaken.into_iter().flat_map(|each| each.messages));
+            return discard(table, &messages).await.map(|()| error);
         }
     }
     for each in staged {

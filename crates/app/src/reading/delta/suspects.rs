@@ -1,6 +1,6 @@
 //! Narrows two plans to the rows that may differ, reading as little as it can.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use futures::TryStreamExt;
 use roaring::RoaringBitmap;
@@ -8,7 +8,6 @@ use rowsmith_compute::key_bounds::KeyBounds;
 use rowsmith_domain::Result;
 use rowsmith_domain::expr::{Predicate, distinct_columns};
 use rowsmith_domain::group::FileGroup;
-use rowsmith_domain::index::overlapping;
 use rowsmith_domain::plan::Routed;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::types::Field;
@@ -78,7 +77,8 @@ impl Delta<'_> {
         }
         let old = before.live(&touched).await?;
         let new = after.live(&touched).await?;
-        let changed = self.changed_among(&(&old & &new)).await?;
+        let watched = self.watched(&self.compared);
+        let changed = after.changed_since(before, &watched, &(&old & &new)).await?;
         let mut gone = &old - &new;
         let mut added = &new - &old;
         let may_be_renamed = !gone.is_empty() && !added.is_empty();
@@ -89,39 +89,6 @@ impl Delta<'_> {
             after: Side::at(after, after.plan().route(&added)?),
             may_be_renamed,
         })
-    }
-
-    /// Those of `rows`, which are live on both sides, in which a watched column has changed.
-    async fn changed_among(&self, rows: &RowIds) -> Result<RowIds> {
-        let Self { before, after, .. } = *self;
-        let watched = self.watched(&self.compared);
-        let mut doubts = BTreeMap::<Vec<usize>, RowIds>::new();
-        for group in &after.plan().groups {
-            let range = group.require_row_range()?;
-            if !rows.overlaps(range) {
-                continue;
-            }
-            let sources = after.plan().sources(group, &watched)?;
-            for earlier in overlapping(&before.plan().groups, range) {
-                let earlier_sources = before.plan().sources(earlier, &watched)?;
-                let is_moved = |at: &usize| sources[*at] != earlier_sources[*at];
-                let moved = Vec::from_iter((0..watched.len()).filter(is_moved));
-                if moved.is_empty() {
-                    continue;
-                }
-                let columns = Vec::from_iter(moved.iter().map(|at| watched[*at].clone()));
-                let alike = rows_alike((&after.job, group), (&before.job, earlier), &columns);
-                let alike = RowIds::at(range.first, &alike.await?);
-                let shared = rows.within(range).within(earlier.require_row_range()?);
-                *doubts.entry(moved).or_default() |= &(&shared - &alike);
-            }
-        }
-        let mut changed = RowIds::default();
-        for (moved, rows) in doubts.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-            let columns = Vec::from_iter(moved.iter().map(|at| watched[*at].clone()));
-            changed |= &after.changed_since(before, &columns, &rows).await?;
-        }
-        Ok(changed)
     }
 
     /// A file is compared with itself, or else with one of as many rows that has taken its place.
