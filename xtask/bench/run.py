@@ -20,6 +20,7 @@ from cluster import cluster_costs
 from engines import CANNOT, ONLY, OURS, PEERS
 from growth import shape_costs
 from history import commit_times
+from races import race_costs
 from remote import one_row_costs, remote_costs
 from shapes import SHAPES
 from vectors import vector_costs
@@ -37,6 +38,7 @@ from workloads import (
 Study = Callable[[argparse.Namespace], Iterator[str]]
 STUDIES: dict[str, Study] = {
     "commits": lambda args: commit_times(args.folder / "table"),
+    "races": lambda args: race_costs(args.folder / "table", args.rows, args.runs),
     "s3": lambda args: remote_costs(sample(args.folder, args.rows), args.runs),
     "update-1-s3": lambda args: one_row_costs(sample(args.folder, args.rows)),
     "shapes": lambda args: shape_costs(args.folder / "shape", args.shapes),

@@ -191,19 +191,17 @@ def wide_upsert(folder: Path, columns: int) -> Steps:
 def overtaken_compaction(folder: Path, partitions: int) -> Steps:
     rows = spread(partitions, partitions)
     table = stored(folder, rows, "p")
-    table.update(set={"v": 1}, where="true")
-    first = folder / "table" / f"p={rows['p'][0]}"
+    table.append(rows)
+    updates: list[rowsmith.Result] = []
 
-    def overtake() -> None:
-        while data_files(first) < 3:
-            threading.Event().wait(0.001)
-        table.update({"_ROW_ID": [0], "v": [2]})
+    def overtake(rows: int, written: int) -> None:
+        if written and not updates:
+            updates.append(table.update(set={"v": 1}, where="true"))
 
-    rival = threading.Thread(target=overtake, daemon=True)
-    rival.start()
-    yield lambda: table.compact(min_files=2)
-    rival.join()
-    expect((scanned(folder, "v = 1"), scanned(folder, "v = 2")), (partitions - 1, 1))
+    yield lambda: table.compact(min_files=2, materialize_deletions=True, progress=overtake)
+    # The update followed the two appends, and so came before the compaction's commit.
+    expect((updates[0].snapshot, scanned(folder, "v = 1")), (3, 2 * partitions))
+    expect(table.info()["files"], partitions)
 
 
 def interleaved_appends(folder: Path, appends: int) -> Steps:
