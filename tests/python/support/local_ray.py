@@ -18,9 +18,11 @@ def local_ray():
     with tempfile.TemporaryDirectory() as home:
         # Without this file Ray asks cloud metadata addresses, even with its statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        # Workers must find the same package as the tests do.
+        modules = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
         settings = {
             "HOME": home,
-            "PYTHONPATH": str(Path(__file__).parent),
+            "PYTHONPATH": os.pathsep.join(modules),
             "RAY_USAGE_STATS_ENABLED": "0",
             # Else it swaps 127.0.0.1 for the routable address.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
