@@ -7,9 +7,11 @@ mod fixture;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rowsmith::adapters::ObjectStorage;
 use rowsmith::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use rowsmith::ports::{BinaryRow, Grant, Location, Storage};
+use rowsmith::ports::{BinaryRow, Datum, Grant, Location, Storage};
 use rowsmith::{BlobDescriptor, CommitMessage, DataType, Plan, Result, TypeKind};
+use rowsmith_format::blob_collection::{Collection, CollectionEncoder};
 use rowsmith_format::deletion::deleted_rows;
 use tokio::runtime::{Builder, Runtime};
 
@@ -30,6 +32,7 @@ enum Subject {
     Deletions,
     Btree,
     Blobs,
+    BlobMap,
     Pages,
     Plan,
     Message,
@@ -45,7 +48,7 @@ pub struct Parser {
 }
 
 impl Parser {
-    const ALL: [(&str, Subject); 10] = [
+    const ALL: [(&str, Subject); 11] = [
         ("binary-row", Subject::BinaryRow),
         ("type", Subject::Type),
         ("descriptor", Subject::Descriptor),
@@ -53,6 +56,7 @@ impl Parser {
         ("deletions", Subject::Deletions),
         ("btree", Subject::Btree),
         ("blobs", Subject::Blobs),
+        ("blob-map", Subject::BlobMap),
         ("pages", Subject::Pages),
         ("plan", Subject::Plan),
         ("message", Subject::Message),
@@ -103,6 +107,7 @@ impl Parser {
                 let as_mask = Grant::from_rules(&[], &[("a".to_owned(), text.clone())].into());
                 Grant::from_rules(&[text], &BTreeMap::new()).or(as_mask).map(drop)
             }
+            Subject::BlobMap => self.runtime.block_on(read_blob_map(input)),
             _ => self.runtime.block_on(Box::pin(self.use_table(input, &text))),
         }
     }
@@ -158,6 +163,7 @@ impl Parser {
             Subject::Type => TYPE.into(),
             Subject::Descriptor => BlobDescriptor::new("file:/a", 4, Some(9)).to_bytes(),
             Subject::Grant => RULE.into(),
+            Subject::BlobMap => blob_map(),
             Subject::Plan => self.fixture.plan.clone().into(),
             Subject::Message => self.fixture.message.clone().into(),
             _ => self.fixture.content(&self.file().unwrap()).to_vec(),
@@ -167,6 +173,20 @@ impl Parser {
 
 fn row_kinds() -> [TypeKind; 5] {
     ROW_KINDS.map(|name| name.parse::<DataType>().unwrap().kind)
+}
+
+fn blob_map() -> Vec<u8> {
+    let keys = [Datum::Int(1), Datum::Int(-2)];
+    let (mut encoder, start) = CollectionEncoder::map(&TypeKind::Int, &keys).unwrap();
+    encoder.note(Some(3));
+    encoder.note(None);
+    [&start[..], &b"owl"[..], &encoder.finish().unwrap()[..]].concat()
+}
+
+async fn read_blob_map(input: &[u8]) -> Result<()> {
+    let (storage, file) = (ObjectStorage::memory(), Location::new("/tmp/map.blob"));
+    storage.write(&file, input.to_vec().into()).await?;
+    Collection::read(&storage, &file, 0..input.len() as u64, Some(&TypeKind::Int)).await.map(drop)
 }
 
 fn new_label() -> RecordBatch {

@@ -207,7 +207,7 @@ impl FileGroup {
             match stored.get(&column.id) {
                 Some((file, field)) => Ok(ColumnSource::File(file, field.clone())),
                 None if let Some(files) = pieces.get(&column.id) => match column.kind() {
-                    TypeKind::Blob | TypeKind::Vector { .. } => {
+                    kind if kind.holds_blobs() || matches!(kind, TypeKind::Vector { .. }) => {
                         Ok(ColumnSource::Pieces(files.clone()))
                     }
                     kind => Err(Error::unsupported(format!(

@@ -3,6 +3,7 @@
 //! Whatever a file holds, reading it gives an error that names the file, never a panic.
 
 pub mod blob;
+pub mod blob_collection;
 pub mod container;
 pub mod data;
 pub mod deletion;

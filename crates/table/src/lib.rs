@@ -33,7 +33,7 @@ pub use changes::{rewrite, rewrite_file, screen, update_of};
 pub use columns::read_columns;
 pub use compact::{Blocks, compact, compacted_columns};
 pub use copy::copy_rows;
-pub use dedicated::{Pieces, update_blobs};
+pub use dedicated::{Pieces, blob_bytes, blob_size, update_blobs};
 pub use float_partitions::under_either_name;
 pub use index::{add_texts, build_index};
 pub use read::{GroupReader, Origin, read};

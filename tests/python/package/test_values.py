@@ -388,5 +388,7 @@ def test_other_text_in_a_clause_stays_text(table):
 )
 def test_blobs_inside_another_type_do_not_become_bytes(of):
     options = {"data-evolution.enabled": "true", "row-tracking.enabled": "true"}
-    with pytest.raises(rowsmith.UnsupportedError, match=r"column `pages`.*BLOB"):
-        rowsmith.Schema.from_pyarrow_schema(pa.schema({"pages": of}), options=options)
+    schema = rowsmith.Schema.from_pyarrow_schema(
+        pa.schema({"id": "int32", "pages": of}), options=options
+    )
+    assert str(schema.fields[1].type).endswith("BLOB>")

@@ -143,7 +143,7 @@ pub struct Update<'a> {
     pub message: &'a CommitMessage,
     /// The file.
     pub file: &'a DataFile,
-    /// The group's row ids.
+    /// Its row ids: those of the group, or for a blob file some of them.
     pub range: RowRange,
 }
 

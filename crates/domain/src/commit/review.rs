@@ -3,7 +3,7 @@
 //! Metadata tells which cells others may have changed, and which staged files no longer fit.
 //! Whether those cells did change takes reading them, which is the caller's part.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::next::reinserted_rows;
 use super::{CommitMessage, Conflict, ReadCells, Update};
@@ -185,16 +185,7 @@ impl<'a> Review<'a> {
     /// A group with other bounds is only followed if its files have at most `max_bytes`.
     pub fn stale_updates(&self, max_bytes: Option<u64>) -> Result<Stale<'a>> {
         let rewritten = self.rewritten()?;
-        let bounds: HashSet<_> = self.live.iter().filter_map(FileGroup::row_range).collect();
-        let updates = self.messages.iter().flat_map(CommitMessage::updates);
-        let (fitting, regrouped): (Vec<_>, Vec<_>) =
-            updates.partition(|update| bounds.contains(&update.range));
-        let mut writers = HashMap::<_, usize>::new();
-        for update in &fitting {
-            for column in self.columns_of(update.file)? {
-                *writers.entry((update.range, column)).or_default() += 1;
-            }
-        }
+        let (fitting, regrouped) = self.updates_by_fit()?;
         let mut moved = HashMap::<_, RowIds>::new();
         for update in &regrouped {
             for column in self.columns_of(update.file)? {
@@ -202,13 +193,13 @@ impl<'a> Review<'a> {
             }
         }
         let mut stale = Stale::default();
-        for update in fitting {
+        for Fitting { update, group, is_shared } in fitting {
             let columns = self.columns_of(update.file)?;
             let meets = |others: &HashMap<FieldId, RowIds>| {
                 let mut rows = columns.iter().filter_map(|column| others.get(column));
-                rows.any(|rows| rows.overlaps(update.range))
+                rows.any(|rows| rows.overlaps(group))
             };
-            if columns.iter().any(|column| writers[&(update.range, *column)] > 1) || meets(&moved) {
+            if is_shared || meets(&moved) {
                 stale.misfits.push(update);
             } else if meets(&rewritten[&baseline_id(update.message)]) {
                 stale.overtaken.push(update);
@@ -225,6 +216,37 @@ impl<'a> Review<'a> {
         }
         stale.misfits.extend(regrouped);
         Ok(stale)
+    }
+
+    /// The update files that fill a live group, alone or with others of their column, and the rest.
+    fn updates_by_fit(&self) -> Result<(Vec<Fitting<'a>>, Vec<Update<'a>>)> {
+        let mut bounds = Vec::from_iter(self.live.iter().filter_map(FileGroup::row_range));
+        bounds.sort_by_key(|group| group.first);
+        let updates = || self.messages.iter().flat_map(CommitMessage::updates);
+        let mut covers = HashMap::<_, Cover>::new();
+        for update in updates() {
+            let Some(group) = group_fitting(&update, &bounds) else { continue };
+            for column in self.columns_of(update.file)? {
+                covers.entry((group, column)).or_default().add(update.range);
+            }
+        }
+        let mut fitting = Vec::new();
+        let mut regrouped = Vec::new();
+        for update in updates() {
+            let Some(group) = group_fitting(&update, &bounds) else {
+                regrouped.push(update);
+                continue;
+            };
+            let columns = self.columns_of(update.file)?;
+            let own = Vec::from_iter(columns.iter().map(|column| &covers[&(group, *column)]));
+            if own.iter().any(|cover| cover.rows.len() < group.count) {
+                regrouped.push(update);
+            } else {
+                let is_shared = own.iter().any(|cover| cover.has_overlaps);
+                fitting.push(Fitting { update, group, is_shared });
+            }
+        }
+        Ok((fitting, regrouped))
     }
 
     /// The commits that may have deleted rows which `messages` cannot do without, with those rows.
@@ -327,6 +349,36 @@ impl<'a> Review<'a> {
             current: ranges.find(|range| range.position_of(planned.first).is_some()),
         })
     }
+}
+
+/// An update file that has the bounds of a live group.
+struct Fitting<'a> {
+    update: Update<'a>,
+    group: RowRange,
+    /// Whether another of our files has some of its cells.
+    is_shared: bool,
+}
+
+/// The rows of one group and column that our update files hold.
+#[derive(Default)]
+struct Cover {
+    rows: RowIds,
+    has_overlaps: bool,
+}
+
+impl Cover {
+    fn add(&mut self, range: RowRange) {
+        self.has_overlaps |= self.rows.overlaps(range);
+        self.rows.insert_range(range);
+    }
+}
+
+/// The one of the ascending `groups` that has the rows of `update`. A blob file may have just a part.
+fn group_fitting(update: &Update<'_>, groups: &[RowRange]) -> Option<RowRange> {
+    let range = update.range;
+    let group = *groups.get(groups.partition_point(|group| group.end() <= range.first))?;
+    let is_inside = group.first <= range.first && range.end() <= group.end();
+    (group == range || update.file.is_blob() && is_inside).then_some(group)
 }
 
 fn baseline_id(message: &CommitMessage) -> Option<SnapshotId> {

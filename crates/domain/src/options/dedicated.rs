@@ -34,7 +34,7 @@ impl DedicatedSettings {
 
     /// Whether `column` is kept in blob files.
     pub fn is_blob(&self, column: &Field) -> bool {
-        *column.kind() == TypeKind::Blob && !self.inline.contains(&column.name)
+        column.kind().holds_blobs() && !self.inline.contains(&column.name)
     }
 
     /// Whether new rows keep `column` in vector files.

@@ -41,9 +41,10 @@ impl Reader<'_> {
         self.stored(key).map(|text| text.trim().to_lowercase())
     }
 
-    /// A list of columns. As in Java, the names are not trimmed.
+    /// A list of columns. As in Java, the names are not trimmed, and commas at the end do not count.
     pub(crate) fn names(&self, key: &str) -> Vec<String> {
-        let listed = self.stored(key).into_iter().filter(|names| !names.trim().is_empty());
+        let listed = self.stored(key).map(|names| names.trim_end_matches(','));
+        let listed = listed.into_iter().filter(|names| !names.trim().is_empty());
         listed.flat_map(|names| names.split(',')).map(str::to_owned).collect()
     }
 

@@ -6,7 +6,7 @@ use super::{Schema, assign_ids, find_column, retype};
 use crate::ids::SchemaId;
 use crate::java::default;
 use crate::options::{self, Options};
-use crate::types::{DataType, Field, TypeKind};
+use crate::types::{DataType, Field};
 use crate::{Error, Result};
 
 /// One change to a table's schema.
@@ -165,7 +165,7 @@ impl Schema {
     fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         let index = self.ordinary_column(from, "renamed")?;
         // As in Java: options name such a column.
-        if *self.fields[index].kind() == TypeKind::Blob {
+        if self.fields[index].kind().holds_blobs() {
             return Err(Error::invalid(format!("BLOB column `{from}` cannot be renamed")));
         }
         check_unused(&self.fields, to)?;

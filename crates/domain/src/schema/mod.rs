@@ -130,7 +130,8 @@ impl Schema {
         for name in blobs {
             let index = find_column(&columns, name.trim())?;
             match &mut columns[index].data_type.kind {
-                kind if kind.is_binary() || *kind == TypeKind::Blob => *kind = TypeKind::Blob,
+                kind if kind.is_binary() => *kind = TypeKind::Blob,
+                kind if kind.holds_blobs() => {}
                 kind => {
                     return Err(Error::invalid(format!(
                         "column `{name}`, of type {kind}, cannot hold blobs"
@@ -256,7 +257,7 @@ impl Schema {
         let format = FileFormat::named(&settings.file_format)?;
         for column in columns {
             let is_vector = settings.dedicated.is_vector(column);
-            if (is_vector || *column.kind() == TypeKind::Blob) && !settings.data_evolution {
+            if (is_vector || column.kind().holds_blobs()) && !settings.data_evolution {
                 return Err(Error::unsupported(format!(
                     "column `{}`: {} in files of its own needs `data-evolution.enabled`",
                     column.name,
@@ -265,7 +266,9 @@ impl Schema {
             }
             let format = match &settings.dedicated.vector_format {
                 Some(name) if is_vector => FileFormat::named(name)?,
-                _ if *column.kind() == TypeKind::Blob => continue,
+                _ if *column.kind() == TypeKind::Blob || settings.dedicated.is_blob(column) => {
+                    continue;
+                }
                 _ => format,
             };
             if let Some(kind) = column.kind().find(&|kind| !format.holds(kind)) {

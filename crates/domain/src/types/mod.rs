@@ -205,6 +205,19 @@ impl TypeKind {
         matches!(self, Self::Binary(_) | Self::VarBinary(_))
     }
 
+    /// Whether blob files can keep it: it is `BLOB`, `ARRAY<BLOB>` or `MAP<K, BLOB>`.
+    #[doc(hidden)]
+    pub fn holds_blobs(&self) -> bool {
+        match self {
+            Self::Array(element) => element.kind == Self::Blob,
+            Self::Map { key, value } => {
+                let is_exact = !key.kind.is_float() && !key.kind.is_timestamp();
+                value.kind == Self::Blob && key.kind.is_ordered() && is_exact
+            }
+            _ => *self == Self::Blob,
+        }
+    }
+
     /// Whether values have an order, and so can be compared, be keys and have bounds.
     pub fn is_ordered(&self) -> bool {
         self.children().is_empty()

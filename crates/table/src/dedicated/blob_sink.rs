@@ -1,16 +1,20 @@
 //! One blob file on its way to storage.
 
+use arrow::array::{Array, ArrayRef, AsArray};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use rowsmith_compute::datums::datum_at;
 use rowsmith_domain::blob::BlobDescriptor;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::DataFile;
 use rowsmith_domain::stats::ColumnStats;
-use rowsmith_domain::types::Field;
+use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::blob::BlobEncoder;
+use rowsmith_format::blob_collection::CollectionEncoder;
 use rowsmith_ports::{Job, Upload};
 
+use super::collections::blobs_in;
 use super::payloads;
 use crate::destination::Destination;
 
@@ -62,25 +66,21 @@ impl BlobSink {
         self.rows = position;
     }
 
-    /// Takes the next row: null, a blob's bytes, or a descriptor of them.
-    pub(super) async fn push(&mut self, value: Option<&[u8]>) -> Result<()> {
+    /// Takes `row` of `values` as its next. A blob is its bytes, or a descriptor of them.
+    pub(super) async fn push(&mut self, values: &ArrayRef, row: usize) -> Result<()> {
         self.rows += 1;
-        let written = match value {
-            Some(value) => Some(
-                self.copy(value)
-                    .await
-                    .map_err(|error| error.within(format!("column `{}`", self.column.name)))?,
-            ),
-            None => {
-                self.encoder.skip(true);
-                None
-            }
-        };
-        self.job
-            .blobs
-            .consumer
-            .as_ref()
-            .map_or(Ok(()), |consumer| consumer.accept(&self.column.name, written))
+        if values.is_null(row) {
+            self.encoder.skip(true);
+            return self.report(None);
+        }
+        let written = self.record(values, row).await;
+        let written = written.map_err(|e| e.within(format!("column `{}`", self.column.name)))?;
+        written.into_iter().try_for_each(|descriptor| self.report(Some(descriptor)))
+    }
+
+    /// How many rows it has.
+    pub(super) fn rows(&self) -> u64 {
+        self.rows
     }
 
     pub(super) async fn finish(mut self) -> Result<DataFile> {
@@ -95,20 +95,60 @@ impl BlobSink {
         )
     }
 
+    fn report(&self, written: Option<BlobDescriptor>) -> Result<()> {
+        match &self.job.blobs.consumer {
+            Some(consumer) => consumer.accept(&self.column.name, written),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the record of a value that is not null, and returns where its blobs are.
+    async fn record(&mut self, values: &ArrayRef, row: usize) -> Result<Vec<BlobDescriptor>> {
+        let mark = self.encoder.begin();
+        self.send(mark).await?;
+        let blobs = blobs_in(values, row);
+        let (mut collection, start) = match self.column.kind() {
+            TypeKind::Array(_) => Some(CollectionEncoder::array(blobs.len())?),
+            TypeKind::Map { key, .. } => {
+                let entries = values.as_map().value(row);
+                let keys = (0..entries.len()).map(|index| datum_at(entries.column(0), index));
+                Some(CollectionEncoder::map(&key.kind, &keys.collect::<Result<Vec<_>>>()?)?)
+            }
+            _ => None,
+        }
+        .unzip();
+        if let Some(start) = start {
+            self.pass(start).await?;
+        }
+        let mut written = Vec::new();
+        for blob in &blobs {
+            let place = match blob {
+                Some(blob) => Some(self.copy(blob).await?),
+                None => None,
+            };
+            if let Some(collection) = &mut collection {
+                collection.note(place.as_ref().and_then(|place| place.length));
+            }
+            written.extend(place);
+        }
+        if let Some(collection) = collection {
+            self.pass(collection.finish()?).await?;
+        }
+        let (trailer, _) = self.encoder.end();
+        self.send(trailer).await.map(|()| written)
+    }
+
     async fn copy(&mut self, value: &[u8]) -> Result<BlobDescriptor> {
         let given = BlobDescriptor::from_bytes(value)?;
         let mut pieces = match &given {
             Some(descriptor) => payloads::open(&self.job, descriptor).await?,
             None => stream::iter([Ok(Bytes::copy_from_slice(value))]).boxed(),
         };
-        let mark = self.encoder.begin();
-        self.send(mark).await?;
+        let start = self.size();
         while let Some(piece) = pieces.try_next().await? {
-            let piece = self.encoder.pass(piece);
-            self.send(piece).await?;
+            self.pass(piece).await?;
         }
-        let (trailer, payload) = self.encoder.end();
-        let length = payload.end - payload.start;
+        let length = self.size() - start;
         if let Some(BlobDescriptor { uri, length: Some(wanted), .. }) =
             given.filter(|given| given.length.is_some_and(|wanted| wanted != length))
         {
@@ -116,9 +156,13 @@ impl BlobSink {
                 "{uri} gave {length} bytes of the {wanted} that its descriptor names"
             )));
         }
-        self.send(trailer).await.map(|()| {
-            BlobDescriptor::new(self.destination.file.as_str(), payload.start, Some(length))
-        })
+        Ok(BlobDescriptor::new(self.destination.file.as_str(), start, Some(length)))
+    }
+
+    /// Sends a piece of a record's payload.
+    async fn pass(&mut self, piece: Bytes) -> Result<()> {
+        let piece = self.encoder.pass(piece);
+        self.send(piece).await
     }
 
     async fn send(&mut self, piece: Bytes) -> Result<()> {

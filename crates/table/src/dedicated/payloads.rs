@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch};
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -12,9 +12,11 @@ use rowsmith_compute::batch_of;
 use rowsmith_compute::sizing::BATCH_BYTES;
 use rowsmith_domain::blob::BlobDescriptor;
 use rowsmith_domain::location::Location;
-use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::{Batches, ByteStream, Job};
+
+use super::collections::{blobs_in, with_blobs};
 
 const PIECE_BYTES: u64 = 8 << 20;
 /// What an Arrow binary array holds.
@@ -78,10 +80,28 @@ pub(super) async fn open(job: &Job, descriptor: &BlobDescriptor) -> Result<ByteS
     Ok(stream::iter(starts).map(piece).buffered(2).boxed())
 }
 
+/// All bytes behind `descriptor`.
+pub async fn blob_bytes(job: &Job, descriptor: &BlobDescriptor) -> Result<Bytes> {
+    Ok(open(job, descriptor).await?.try_collect::<Vec<_>>().await?.concat().into())
+}
+
+/// How many bytes are behind `descriptor`. The user's source tells that only by giving them.
+pub async fn blob_size(job: &Job, descriptor: &BlobDescriptor) -> Result<u64> {
+    if let Some((_, range)) = in_storage(job, descriptor).await? {
+        return Ok(range.end - range.start);
+    }
+    let mut pieces = open(job, descriptor).await?;
+    let mut size = 0;
+    while let Some(piece) = pieces.try_next().await? {
+        size += piece.len() as u64;
+    }
+    Ok(size)
+}
+
 /// `batches` of `columns`, with bytes in place of descriptors unless the table's options say no.
 pub(crate) fn with_payloads(job: &Job, columns: &[Field], batches: Batches) -> Batches {
     let blobs: Arc<[usize]> =
-        (0..columns.len()).filter(|at| *columns[*at].kind() == TypeKind::Blob).collect();
+        (0..columns.len()).filter(|at| columns[*at].kind().holds_blobs()).collect();
     if blobs.is_empty() || job.settings.dedicated.reads_descriptors {
         return batches;
     }
@@ -91,7 +111,7 @@ pub(crate) fn with_payloads(job: &Job, columns: &[Field], batches: Batches) -> B
         async move {
             let mut arrays = piece.columns().to_vec();
             for at in blobs.iter() {
-                arrays[*at] = fetch(&job, piece.column(*at).as_binary()).await?;
+                arrays[*at] = with_blobs(piece.column(*at), |blobs| fetch(&job, blobs)).await?;
             }
             batch_of(piece.schema_ref(), arrays, piece.num_rows())
         }
@@ -106,8 +126,11 @@ pub(crate) fn with_payloads(job: &Job, columns: &[Field], batches: Batches) -> B
 
 fn by_payload_size(batch: &RecordBatch, blobs: &[usize]) -> Vec<RecordBatch> {
     let size = |at: &usize, row| {
-        BlobDescriptor::stored(batch.column(*at).as_binary::<i32>().value(row))
-            .map_or(0, |blob| blob.length.unwrap_or(BATCH_BYTES as u64))
+        let blobs = blobs_in(batch.column(*at), row);
+        let descriptors = blobs.iter().flatten().flat_map(BlobDescriptor::stored);
+        descriptors
+            .map(|blob| blob.length.unwrap_or(BATCH_BYTES as u64))
+            .fold(0, u64::saturating_add)
     };
     let (mut pieces, mut start, mut bytes) = (Vec::new(), 0, 0_u64);
     for row in 0..batch.num_rows() {
@@ -121,7 +144,7 @@ fn by_payload_size(batch: &RecordBatch, blobs: &[usize]) -> Vec<RecordBatch> {
     pieces.into_iter().chain([batch.slice(start, batch.num_rows() - start)]).collect()
 }
 
-async fn fetch(job: &Job, descriptors: &BinaryArray) -> Result<ArrayRef> {
+async fn fetch(job: &Job, descriptors: BinaryArray) -> Result<ArrayRef> {
     let too_large = || {
         Error::invalid(
             "a blob of 2 GiB or more can only be read as its descriptor; set `blob-as-descriptor` = true",
@@ -139,11 +162,7 @@ async fn fetch(job: &Job, descriptors: &BinaryArray) -> Result<ArrayRef> {
             Some((file, range)) => {
                 by_file.entry(file).or_default().extend((!range.is_empty()).then_some((row, range)))
             }
-            None => {
-                payloads[row] = Some(
-                    open(job, &descriptor).await?.try_collect::<Vec<_>>().await?.concat().into(),
-                )
-            }
+            None => payloads[row] = Some(blob_bytes(job, &descriptor).await?),
         }
     }
     let read = try_join_all(Vec::from_iter(

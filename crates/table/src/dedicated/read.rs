@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BinaryArray, RecordBatch};
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 use rowsmith_compute::batch_of;
@@ -11,13 +11,14 @@ use rowsmith_domain::file::DataFile;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::location::Location;
 use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::types::Field;
+use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::blob::{BlobIndex, Slot};
 use rowsmith_format::data::{OpenFile, Reading};
 use rowsmith_ports::arrow_types::{self, Nanos};
 use rowsmith_ports::{Batches, Job, Memory, Storage};
 
+use super::collections::read_collections;
 use crate::{Workers, read_columns};
 
 const DESCRIPTORS_PER_BATCH: usize = 8 << 10;
@@ -77,21 +78,20 @@ impl Pieces {
                 Box::new(BlobIndex::read(self.storage.as_ref(), file, &location).await?.slots());
             cursors.push(Cursor { location, next: file.first_row_id.unwrap_or(0), slots });
         }
-        let (schema, mut next) = (arrow_types::schema(&[column], Nanos::Timestamp), 0);
-        let batches = std::iter::from_fn(move || {
+        let mut next = 0;
+        let records = std::iter::from_fn(move || {
             let ids = Vec::from_iter(
                 rows.runs_from(next)
                     .flat_map(|run| run.first..run.end())
                     .take(DESCRIPTORS_PER_BATCH),
             );
             next = ids.last()? + 1;
-            let values =
-                BinaryArray::from_iter(ids.iter().map(|id| {
-                    cursors.iter_mut().find_map(|cursor| cursor.value_of(*id)).flatten()
-                }));
-            Some(batch_of(&schema, vec![Arc::new(values)], ids.len()))
+            let record = |id| cursors.iter_mut().find_map(|cursor| cursor.value_of(id)).flatten();
+            Some(Vec::from_iter(ids.into_iter().map(record)))
         });
-        Ok(stream::iter(batches).boxed())
+        let storage = self.storage;
+        let batch = move |records| batch_of_records(Arc::clone(&storage), column.clone(), records);
+        Ok(stream::iter(records).then(batch).boxed())
     }
 
     /// As in Java, of files that overlap only the newest counts.
@@ -133,20 +133,33 @@ impl Pieces {
     }
 }
 
+/// The values of `column` that these `records` of blob files hold, with descriptors for their blobs.
+async fn batch_of_records(
+    storage: Arc<dyn Storage>,
+    column: Field,
+    records: Vec<Option<BlobDescriptor>>,
+) -> Result<RecordBatch> {
+    let rows = records.len();
+    let values: ArrayRef = if *column.kind() == TypeKind::Blob {
+        let bytes = records.iter().map(|record| record.as_ref().map(BlobDescriptor::to_bytes));
+        Arc::new(BinaryArray::from_iter(bytes))
+    } else {
+        read_collections(storage.as_ref(), column.kind(), records).await?
+    };
+    batch_of(&arrow_types::schema(&[column], Nanos::Timestamp), vec![values], rows)
+}
+
 impl Cursor {
     /// `None` if it has no say on `row_id`, which is past any that it was asked for before.
-    fn value_of(&mut self, row_id: i64) -> Option<Option<Vec<u8>>> {
+    fn value_of(&mut self, row_id: i64) -> Option<Option<BlobDescriptor>> {
         let skipped = usize::try_from(row_id - self.next).ok()?;
         self.next = row_id + 1;
         match self.slots.nth(skipped)? {
-            Slot::Payload(bytes) => Some(Some(
-                BlobDescriptor::new(
-                    self.location.as_str(),
-                    bytes.start,
-                    Some(bytes.end - bytes.start),
-                )
-                .to_bytes(),
-            )),
+            Slot::Payload(bytes) => Some(Some(BlobDescriptor::new(
+                self.location.as_str(),
+                bytes.start,
+                Some(bytes.end - bytes.start),
+            ))),
             Slot::Null => Some(None),
             Slot::Placeholder => None,
         }

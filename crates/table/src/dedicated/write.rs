@@ -14,7 +14,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Cells, ChangeSet, Item, Job, Output};
 
 use super::blob_sink::BlobSink;
-use crate::{RollingWriter, Workers, update_of};
+use crate::{RollingWriter, Workers};
 
 /// More partitions than this take turns: the one that waited longest ends its group.
 const MAX_OPEN_GROUPS: usize = 8;
@@ -140,12 +140,13 @@ impl DedicatedWriter {
         let file_bytes =
             self.job.settings.dedicated.blob_file_bytes.unwrap_or(self.job.settings.file_bytes);
         for (column, (files, open)) in self.blobs.iter().zip(&mut group.blobs) {
-            for value in column_of(rows, column)?.as_binary::<i32>() {
+            let values = column_of(rows, column)?;
+            for row in 0..rows.num_rows() {
                 let mut sink = match open.take() {
                     Some(sink) => sink,
                     None => BlobSink::create(&self.job, column, &group.place, None).await?,
                 };
-                sink.push(value).await?;
+                sink.push(values, row).await?;
                 if sink.size() >= file_bytes {
                     files.push(sink.finish().await?)
                 } else {
@@ -202,24 +203,49 @@ pub async fn update_blobs(job: &Job, changes: &ChangeSet) -> Result<Option<Vec<O
     let mut outputs = Vec::new();
     for cells in &changes.updates {
         let group = &job.plan.groups[cells.rows.group];
-        for (at, (column, source)) in
-            changes.columns.iter().zip(job.plan.sources(group, &changes.columns)?).enumerate()
-        {
-            let (has_older, mut positions) =
-                (matches!(source, ColumnSource::Pieces(_)), cells.rows.positions.iter());
-            let mut sink =
-                BlobSink::create(job, column, &group.place(), Some(&group.anchor)).await?;
-            for values in cells.values() {
-                for (value, position) in
-                    values?.column(at).as_binary::<i32>().iter().zip(&mut positions)
-                {
-                    sink.skip_to(position.into(), has_older);
-                    sink.push(value).await?;
-                }
+        let sources = job.plan.sources(group, &changes.columns)?;
+        for (at, (column, source)) in changes.columns.iter().zip(sources).enumerate() {
+            let has_older = matches!(source, ColumnSource::Pieces(_));
+            let mut first_row_id = group.require_row_range()?.first;
+            for mut file in update_column(job, cells, at, column, has_older).await? {
+                file.first_row_id = Some(first_row_id);
+                first_row_id = first_row_id.saturating_add_unsigned(file.rows);
+                outputs.push(Output::new(group.place(), Item::File(Box::new(file))));
             }
-            sink.skip_to(group.rows(), has_older);
-            outputs.push(update_of(group, sink.finish().await?)?);
         }
     }
     Ok(Some(outputs))
+}
+
+/// The files for `column`, which is at the index `at` in `cells`. One after another, they have all
+/// rows of the group.
+async fn update_column(
+    job: &Job,
+    cells: &Cells,
+    at: usize,
+    column: &Field,
+    has_older: bool,
+) -> Result<Vec<DataFile>> {
+    let group = &job.plan.groups[cells.rows.group];
+    let place = group.place();
+    let file_bytes = job.settings.dedicated.blob_file_bytes.unwrap_or(job.settings.file_bytes);
+    let mut positions = cells.rows.positions.iter();
+    let mut files = Vec::new();
+    let mut finished_rows = 0;
+    let mut sink = BlobSink::create(job, column, &place, Some(&group.anchor)).await?;
+    for values in cells.values() {
+        let values = values?;
+        for (row, position) in (0..values.num_rows()).zip(&mut positions) {
+            if sink.rows() > 0 && sink.size() >= file_bytes {
+                finished_rows += sink.rows();
+                files.push(sink.finish().await?);
+                sink = BlobSink::create(job, column, &place, Some(&group.anchor)).await?;
+            }
+            sink.skip_to(u64::from(position) - finished_rows, has_older);
+            sink.push(values.column(at), row).await?;
+        }
+    }
+    sink.skip_to(group.rows() - finished_rows, has_older);
+    files.push(sink.finish().await?);
+    Ok(files)
 }
