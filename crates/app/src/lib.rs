@@ -25,7 +25,9 @@ pub use changing::Input;
 pub use changing::{Assignments, Outcome, Staged};
 pub use commit::{CommitOptions, Restaging, abort, check, restage_share};
 pub use operations::backfill::{Backfill, backfill, backfill_on, backfill_share};
-pub use operations::branches::{Branch, branches, create_branch, delete_branch, publish};
+pub use operations::branches::{
+    Branch, branches, create_branch, delete_branch, publish, rename_branch,
+};
 pub use operations::change::{Changer, Operation, ShardUpdater, delete, run, stage, update};
 pub use operations::clone::{Cloning, clone_table};
 pub use operations::compact::{Compacted, Compaction, compact};
@@ -38,7 +40,8 @@ pub use operations::index::{
 };
 pub use operations::inspect::layout::{FileInfo, PartitionInfo, files, partitions};
 pub use operations::inspect::{
-    IndexInfo, Revision, TableInfo, history, info, log, own_snapshot, snapshot,
+    AddedFile, IndexInfo, Revision, TableInfo, added_files, history, info, log, own_snapshot,
+    read_system_table, snapshot,
 };
 pub use operations::jobs::{JobInfo, delete_job, jobs};
 pub use operations::maintain::{Expiry, Freed, clean, expire};
@@ -46,13 +49,13 @@ pub use operations::merge::Upsert;
 pub use operations::purge::{Purged, purge};
 pub use operations::rescale::{Rescale, rescale};
 pub use operations::revert::revert;
-pub use operations::scan::{count, plan, read_splits, scan, splits, take};
+pub use operations::scan::{BlobReader, count, plan, read_splits, scan, splits, take};
 pub use operations::spread::{
     BackfillShare, BucketRouter, BucketShares, Cluster, Finished, KeyRouter, Parts, SourceRouter,
     as_one, by_row_id, commit_shares, plan_buckets, plan_change, plan_write, run_shares,
 };
 pub use operations::verify::{Finding, Report, Severity, verify};
-pub use operations::versions::{Tag, create_tag, delete_tag, restore, tags};
+pub use operations::versions::{Tag, create_tag, delete_tag, rename_tag, restore, tags};
 pub use operations::write::{BucketPlan, BucketPlanner, Writer, WriterOptions, load, truncate};
 pub use reading::{CHANGE, Query, Reading, Selection, Split};
 pub use rowsmith_domain::commit::Changes;

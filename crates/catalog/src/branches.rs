@@ -35,3 +35,15 @@ pub(crate) async fn remove(storage: &Arc<dyn Storage>, branch: &TableRef) -> Res
     }
     storage.delete_directory(&branch.schema_directory().parent()).await
 }
+
+pub(crate) async fn rename(
+    storage: &Arc<dyn Storage>,
+    branch: &TableRef,
+    to: &TableRef,
+) -> Result<()> {
+    if [branch.branch(), to.branch()].contains(&MAIN_BRANCH) {
+        return Err(Error::invalid(format!("no branch is renamed from or to `{MAIN_BRANCH}`")));
+    }
+    let [from, to] = [branch, to].map(|each| each.schema_directory().parent());
+    storage.rename_directory(&from, &to).await
+}

@@ -90,6 +90,15 @@ impl Catalog for FileCatalog {
         crate::branches::remove(storage, branch).await
     }
 
+    async fn rename_branch(
+        &self,
+        storage: &Arc<dyn Storage>,
+        branch: &TableRef,
+        to: &TableRef,
+    ) -> Result<()> {
+        crate::branches::rename(storage, branch, to).await
+    }
+
     async fn latest_schema(
         &self,
         storage: &Arc<dyn Storage>,

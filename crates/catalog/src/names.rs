@@ -18,7 +18,7 @@ impl<'a> TableName<'a> {
         let (table, branch) = name.split_once(BRANCH_MARK).unwrap_or((name, MAIN_BRANCH));
         if table.contains('$') || branch.contains('$') {
             return Err(Error::unsupported(format!(
-                "`{name}` names a system table, which is not supported; the name of a table or branch cannot hold a `$`"
+                "`{name}` names a system table, which is read through its own table; the name of a table or branch cannot hold a `$`"
             )));
         }
         Ok(Self { table, branch })

@@ -121,6 +121,16 @@ pub trait Catalog: Send + Sync {
         Err(Error::unsupported(format!("this catalog cannot remove {branch}")))
     }
 
+    /// Moves the snapshots, tags and schemas of `branch` to the branch `_to`, which does not exist.
+    async fn rename_branch(
+        &self,
+        _storage: &Arc<dyn Storage>,
+        branch: &TableRef,
+        _to: &TableRef,
+    ) -> Result<()> {
+        Err(Error::unsupported(format!("this catalog cannot rename {branch}")))
+    }
+
     /// The latest schema, or `None` if the table does not exist.
     async fn latest_schema(
         &self,

@@ -73,10 +73,11 @@ pub trait Storage: Send + Sync {
         Err(Error::unsupported(format!("this storage cannot remove {directory}")))
     }
 
-    /// Moves a directory at once, to a place that holds nothing. Only renaming a table needs it.
+    /// Moves a directory at once, to a place that holds nothing. Only renaming a table or branch
+    /// needs it.
     async fn rename_directory(&self, directory: &Location, _to: &Location) -> Result<()> {
         Err(Error::unsupported(format!(
-            "this storage cannot move {directory} at once, so its table cannot be renamed"
+            "this storage cannot move {directory} at once, so it cannot be renamed"
         )))
     }
 }

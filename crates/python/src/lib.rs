@@ -1,6 +1,7 @@
 //! The native half of the Python package. It only translates: Arrow data crosses by the C
 //! interfaces, and metadata as JSON. `python/rowsmith/_native.pyi` describes it for Python.
 
+mod blob_reader;
 mod blobs;
 mod buckets;
 mod call;
@@ -32,6 +33,8 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::blob_reader::BlobReader;
     #[pymodule_export]
     use crate::blobs::{decode_descriptor, encode_descriptor};
     #[pymodule_export]

@@ -2,10 +2,10 @@
 
 use pyo3::prelude::*;
 use pyo3_arrow::PyArray;
-use rowsmith::ports::Datum;
+use rowsmith::ports::{BinaryRow, Datum};
 use rowsmith::{
-    CommitMessage, Expr, Field, Options, Outcome, Overwrite, Report, Result, Schema, SchemaChange,
-    Snapshot, SnapshotId, TableInfo,
+    Expr, Field, Options, Outcome, Overwrite, Report, Result, Schema, SchemaChange, Snapshot,
+    SnapshotId, TableInfo,
 };
 use serde::Deserialize;
 
@@ -36,6 +36,8 @@ struct Query {
     as_of: Option<String>,
     after: Option<SnapshotId>,
     changelog: bool,
+    merge_added: bool,
+    system_table: Option<String>,
     latest_schema: bool,
     wide_timestamps: bool,
 }
@@ -187,9 +189,26 @@ impl Table {
         run(py, self.0.history(limit)).map(Json)
     }
 
-    fn snapshot(&self, py: Python<'_>, id: i64, user: String) -> PyResult<Json<Option<Snapshot>>> {
+    /// A snapshot, for the committer `user` if that is given.
+    fn snapshot(
+        &self,
+        py: Python<'_>,
+        id: i64,
+        user: Option<String>,
+    ) -> PyResult<Json<Option<Snapshot>>> {
+        let Some(user) = user else { return run(py, self.0.snapshot(SnapshotId(id))).map(Json) };
         let committer = self.0.write_builder().with_commit_user(user).committer();
         run(py, committer.snapshot(SnapshotId(id))).map(Json)
+    }
+
+    fn added_files(
+        &self,
+        py: Python<'_>,
+        id: i64,
+        user: String,
+    ) -> PyResult<Json<Vec<rowsmith::AddedFile>>> {
+        let committer = self.0.write_builder().with_commit_user(user).committer();
+        run(py, committer.added_files(SnapshotId(id))).map(Json)
     }
 
     fn verify(&self, py: Python<'_>) -> PyResult<Json<Report>> {
@@ -289,15 +308,15 @@ impl Table {
         })
     }
 
-    /// Each message's partition values, of the types of `keys`.
+    /// The values of `partition`, of the types of `keys`.
     #[staticmethod]
     fn partition_of(
         py: Python<'_>,
-        message: &str,
+        partition: Json<BinaryRow>,
         keys: Json<Vec<Field>>,
     ) -> PyResult<Json<Vec<Datum>>> {
         let kinds = Vec::from_iter(keys.0.iter().map(Field::kind));
-        attempt(py, || CommitMessage::from_json(message)?.partition.decode(&kinds)).map(Json)
+        attempt(py, || partition.0.decode(&kinds)).map(Json)
     }
 }
 
@@ -312,6 +331,8 @@ impl Table {
         scan = query.after.into_iter().fold(scan, Scan::after);
         scan = query.tag.into_iter().fold(scan, Scan::tag);
         scan = if query.changelog { scan.changelog() } else { scan };
+        scan = if query.merge_added { scan.merge_added() } else { scan };
+        scan = query.system_table.into_iter().fold(scan, Scan::system_table);
         scan = query.as_of.into_iter().fold(scan, Scan::as_of);
         scan = if query.latest_schema { scan.latest_schema() } else { scan };
         Ok(if query.wide_timestamps { scan.wide_timestamps() } else { scan })

@@ -71,6 +71,10 @@ impl Upkeep {
         self.run(py, |table| async move { table.delete_tag(name).await })
     }
 
+    fn rename_tag(&self, py: Python<'_>, name: &str, new_name: &str) -> PyResult<()> {
+        self.run(py, |table| async move { table.rename_tag(name, new_name).await }).map(drop)
+    }
+
     fn consumers(&self, py: Python<'_>) -> PyResult<Json<Vec<Consumer>>> {
         self.run(py, |table| async move { table.consumers().await })
     }

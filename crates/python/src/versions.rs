@@ -81,6 +81,10 @@ impl Versions {
         watch.run(py, self.0.with_progress(watch.clone()).delete_branch(name)).map(Json)
     }
 
+    fn rename_branch(&self, py: Python<'_>, name: &str, new_name: &str) -> PyResult<()> {
+        run(py, self.0.rename_branch(name, new_name))
+    }
+
     fn publish(
         &self,
         py: Python<'_>,

@@ -340,6 +340,12 @@ impl Committer {
         app::own_snapshot(&self.handle, id, self.options.user.as_deref()).await
     }
 
+    /// The data files that the commit of snapshot `id` added, with the row ids that they got.
+    #[doc(hidden)]
+    pub async fn added_files(&self, id: SnapshotId) -> Result<Vec<crate::AddedFile>> {
+        app::added_files(&self.handle, id, self.options.user.as_deref()).await
+    }
+
     /// Removes the files of `messages`. It refuses if they were committed, or may have been.
     pub async fn abort(&self, messages: &[CommitMessage]) -> Result<()> {
         app::abort(&self.handle, messages).await

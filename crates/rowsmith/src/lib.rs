@@ -76,6 +76,8 @@ pub use load::Load;
 pub use rows::Rows;
 pub use rowsmith_app::JobInfo;
 pub use rowsmith_app::Rescale;
+#[doc(hidden)]
+pub use rowsmith_app::{AddedFile, BlobReader};
 pub use rowsmith_app::{
     Assignments, Backfill, BucketPlan, BucketPlanner, Changes, Cloning, Compacted, Compaction,
     Consumer, Expiry, Finding, Freed, Index, IndexInfo, Indexed, Outcome, Report, SCORE, Search,

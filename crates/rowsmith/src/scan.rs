@@ -1,10 +1,11 @@
 //! Describes a read.
 
+use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 use rowsmith_app::{Handle, Query};
 use rowsmith_domain::snapshot::Version;
 
-use crate::{Expr, Plan, Result, Rows, SnapshotId, Split};
+use crate::{Error, Expr, Plan, Result, Rows, SnapshotId, Split};
 
 /// A read of a table. Await it to stream the rows; where rows are tracked, in row id order.
 ///
@@ -21,11 +22,27 @@ use crate::{Expr, Plan, Result, Rows, SnapshotId, Split};
 pub struct Scan {
     handle: Handle,
     query: Query,
+    system_table: Option<String>,
 }
 
 impl Scan {
     pub(crate) fn new(handle: Handle) -> Self {
-        Self { handle, query: Query::default() }
+        Self { handle, query: Query::default(), system_table: None }
+    }
+
+    /// Reads the table's metadata instead of its rows: `snapshots`, `tags`, `branches`, `consumers`,
+    /// `schemas` or `options`; or of one version, `files`, `partitions`, `buckets` or `manifests`.
+    ///
+    /// ```no_run
+    /// # async fn example(table: rowsmith::Table) -> rowsmith::Result<()> {
+    /// let small = table.scan().system_table("files").filter_sql("file_size_in_bytes < 1000000")?;
+    /// println!("{} small files", small.count().await?);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn system_table(mut self, name: impl Into<String>) -> Self {
+        self.system_table = Some(name.into());
+        self
     }
 
     /// Reads just these columns, in this order. `_ROW_ID` may be one.
@@ -99,6 +116,14 @@ impl Scan {
         self
     }
 
+    /// Makes [`after`](Self::after) give the rows that those commits wrote to a primary-key table,
+    /// merged by key among themselves, as PyPaimon's incremental read does.
+    #[doc(hidden)]
+    pub fn merge_added(mut self) -> Self {
+        self.query.merges_added = true;
+        self
+    }
+
     /// Reads from a captured plan. See [`Table::with_plan`](crate::Table::with_plan).
     pub fn with_plan(mut self, plan: Plan) -> Result<Self> {
         self.handle = self.handle.with_plan(plan)?;
@@ -122,6 +147,9 @@ impl Scan {
     /// Counts the rows. Files are read only where their metadata leaves the number open: some of
     /// their rows may not match, or a key may have several versions.
     pub async fn count(self) -> Result<u64> {
+        if let Some(name) = &self.system_table {
+            return Ok(self.read_system_table(name).await?.num_rows() as u64);
+        }
         rowsmith_app::count(&self.handle, &self.query).await
     }
 
@@ -131,19 +159,35 @@ impl Scan {
     /// A split has about `source.split.target-size` bytes of one bucket, or fewer to make `at_least`
     /// so many. Files that the filter rules out are in none. A limit applies to each reading.
     pub async fn splits(self, at_least: usize) -> Result<Vec<Split>> {
+        self.require_own_rows("in splits")?;
         rowsmith_app::splits(&self.handle, &self.query, at_least).await
     }
 
     /// Reads from the files of `splits` alone, with its own columns and filter.
     #[doc(hidden)]
     pub async fn within(self, splits: &[Split]) -> Result<Rows> {
+        self.require_own_rows("in splits")?;
         rowsmith_app::read_splits(&self.handle, splits, Some(&self.query)).await.map(Rows::read)
     }
 
     /// Reads the rows with these ids, in this order. An unknown or deleted id is an error.
     pub async fn take(self, row_ids: impl IntoIterator<Item = i64>) -> Result<Rows> {
+        self.require_own_rows("by row id")?;
         let row_ids = Vec::from_iter(row_ids);
         rowsmith_app::take(&self.handle, &self.query, &row_ids).await.map(Rows::read)
+    }
+
+    async fn read_system_table(&self, name: &str) -> Result<RecordBatch> {
+        Box::pin(rowsmith_app::read_system_table(&self.handle, name, &self.query)).await
+    }
+
+    fn require_own_rows(&self, how: &str) -> Result<()> {
+        match &self.system_table {
+            Some(name) => {
+                Err(Error::invalid(format!("the system table `{name}` is not read {how}")))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -152,6 +196,11 @@ impl IntoFuture for Scan {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { rowsmith_app::scan(&self.handle, &self.query).await.map(Rows::read) })
+        Box::pin(async move {
+            match &self.system_table {
+                Some(name) => self.read_system_table(name).await.map(Rows::from),
+                None => rowsmith_app::scan(&self.handle, &self.query).await.map(Rows::read),
+            }
+        })
     }
 }

@@ -323,6 +323,11 @@ impl Table {
         app::delete_tag(&self.handle, name).await
     }
 
+    /// Gives a tag a name that is free. Its snapshot and its lifetime stay.
+    pub async fn rename_tag(&self, name: &str, new_name: &str) -> Result<()> {
+        app::rename_tag(&self.handle, name, new_name).await
+    }
+
     /// Commits the rows and indexes that the table had at `snapshot`. Its columns stay as they are now.
     pub async fn restore(&self, snapshot: SnapshotId) -> Result<Outcome> {
         app::restore(&self.handle, &Version::Snapshot(snapshot)).await
@@ -413,6 +418,12 @@ impl Table {
     /// Reads all columns of the rows with these ids. See [`Scan::take`].
     pub async fn take(&self, row_ids: impl IntoIterator<Item = i64>) -> Result<Rows> {
         self.scan().take(row_ids).await
+    }
+
+    /// Reads parts of the blobs that a scan gave as descriptors.
+    #[doc(hidden)]
+    pub async fn blob_reader(&self) -> Result<crate::BlobReader> {
+        app::BlobReader::new(&self.handle).await
     }
 
     /// Applies `changes`, in order, as one new version of the schema. No data file is rewritten.

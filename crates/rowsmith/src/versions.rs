@@ -67,8 +67,8 @@ impl Table {
         app::branches(&self.handle).await
     }
 
-    /// Starts a branch with the rows of `version`, and copies no data. See
-    /// [`on_branch`](Self::on_branch).
+    /// Starts a branch with the rows of `version`, and copies no data. At snapshot 0 it starts
+    /// without rows. See [`on_branch`](Self::on_branch).
     pub async fn create_branch(&self, name: &str, version: impl Into<Version>) -> Result<Branch> {
         app::create_branch(&self.handle, name, &version.into()).await
     }
@@ -85,6 +85,13 @@ impl Table {
     /// Removes a branch, and the files that only it names.
     pub async fn delete_branch(&self, name: &str) -> Result<Freed> {
         app::delete_branch(&self.handle, name).await
+    }
+
+    /// Gives a branch a name that is free. Nobody should be writing to it.
+    ///
+    /// An object store refuses, since it cannot move a directory at once, and so does a REST catalog.
+    pub async fn rename_branch(&self, name: &str, new_name: &str) -> Result<()> {
+        Box::pin(app::rename_branch(&self.handle, name, new_name)).await
     }
 
     /// Applies to main, in one commit, what `branch` has changed since it started or was last

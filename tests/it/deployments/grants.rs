@@ -55,7 +55,7 @@ async fn guarded(sandbox: &Sandbox) -> (RestServer, Table) {
     (server, table)
 }
 
-const OPERATIONS: usize = 26;
+const OPERATIONS: usize = 29;
 
 /// Each operation that needs to see every row.
 async fn run(table: &Table, number: usize) -> Result<()> {
@@ -95,6 +95,9 @@ async fn run(table: &Table, number: usize) -> Result<()> {
         22 => table.clean(std::time::Duration::MAX).await.map(drop),
         23 => table.jobs().await.map(drop),
         24 => builder.updater().await.map(drop),
+        25 => table.scan().system_table("files").await.map(drop),
+        26 => table.scan().system_table("manifests").count().await.map(drop),
+        27 => table.blob_reader().await.map(drop),
         _ => table.verify().await.map(drop),
     }
 }

@@ -38,7 +38,7 @@ pub(super) enum Part {
 impl Part {
     /// `None` if `query` reads rows of `table` that have no kind.
     pub(super) fn of(table: &Opened, query: &Query) -> Option<Self> {
-        if table.schema.primary_keys.is_empty() {
+        if table.schema.primary_keys.is_empty() || query.merges_added {
             return None;
         }
         match query.after {

@@ -25,6 +25,8 @@ pub struct Query {
     pub after: Option<SnapshotId>,
     /// Whether a primary-key table is read as the start of its changelog, if not `after` a position.
     pub changelog: bool,
+    /// Whether the rows `after` a position are merged by their primary key, and not its changelog.
+    pub merges_added: bool,
     /// Which columns, if not all of the table's.
     pub columns: Option<Vec<String>>,
     /// Only rows that match.

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::expr::{Expr, Predicate, Scope};
 use rowsmith_domain::group::FileGroup;
-use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::ids::{BucketId, SnapshotId};
 use rowsmith_domain::index::IndexKind;
 use rowsmith_domain::location::TableRef;
 use rowsmith_domain::plan::{Plan, Routed};
@@ -141,7 +141,11 @@ impl Split {
                 });
             }
             Some(start) => {
-                let added = added_after(table, start, state.snapshot.as_ref()).await?;
+                let mut added = added_after(table, start, state.snapshot.as_ref()).await?;
+                // Pending rows are in no order, and show only after a compaction.
+                added.retain(|group| group.bucket != BucketId::POSTPONE);
+                // Files of different commits may share keys, whatever their level.
+                added.iter_mut().for_each(|group| group.anchor.level = 0);
                 state.plan_of(table, added, grant.clone()).await?
             }
             None => readable.plan(handle, Extent::Matching(&hint)).await?,

@@ -69,6 +69,9 @@ pub(crate) struct Tag {
     /// Delete the tag instead, and the files that only it keeps
     #[arg(long, requires = "name", conflicts_with = "snapshot")]
     pub(crate) delete: bool,
+    /// Give the tag this name instead
+    #[arg(long, value_name = "NAME", requires = "name", conflicts_with_all = ["snapshot", "delete"])]
+    pub(crate) rename: Option<String>,
 }
 
 #[derive(Args)]

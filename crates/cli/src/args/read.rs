@@ -49,6 +49,9 @@ pub(crate) struct Scan {
     /// Show the rows of the splits in this file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["columns", "condition", "row_ids", "limit", "snapshot", "tag", "after", "consumer", "plan", "splits", "wide_timestamps"])]
     pub(crate) from_splits: Option<PathBuf>,
+    /// Show a system table instead: snapshots, tags, branches, consumers, schemas, options, files, partitions, buckets or manifests
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["row_ids", "after", "changelog", "consumer", "plan", "splits", "from_splits"])]
+    pub(crate) system: Option<String>,
     #[command(flatten)]
     pub(crate) export: Export,
     /// Show nanosecond timestamps as seconds since 1970, for years outside 1677 to 2262

@@ -61,6 +61,9 @@ pub(crate) struct Branch {
     /// Delete the branch instead, and the files that only it keeps
     #[arg(long, requires = "name", conflicts_with = "from")]
     pub(crate) delete: bool,
+    /// Give the branch this name instead
+    #[arg(long, value_name = "NAME", requires = "name", conflicts_with_all = ["from", "delete"])]
+    pub(crate) rename: Option<String>,
 }
 
 #[derive(Args)]

@@ -100,6 +100,11 @@ pub(super) async fn tag(context: &Context, args: Tag) -> Result<()> {
             let freed = table.delete_tag(name).await?;
             context.report(&format!("Deleted the tag: {}.", gain(&freed)), &freed)
         }
+        Some(name) if let Some(new_name) = &args.rename => {
+            table.rename_tag(name, new_name).await?;
+            let words = format!("Renamed the tag to {}.", printable(new_name));
+            context.report(&words, &serde_json::json!({"name": new_name}))
+        }
         Some(name) => {
             let tag = table.create_tag(name, args.snapshot.map(SnapshotId)).await?;
             context.report(&format!("Created the tag {}.", line(&tag)), &tag)

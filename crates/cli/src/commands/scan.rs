@@ -106,6 +106,9 @@ fn splits_in(file: &Path) -> Result<Vec<Split>> {
 
 fn describe(table: &Table, args: &Scan) -> Result<rowsmith::Scan> {
     let mut scan = args.after.map(SnapshotId).into_iter().fold(table.scan(), rowsmith::Scan::after);
+    if let Some(name) = &args.system {
+        scan = scan.system_table(name);
+    }
     if !args.columns.is_empty() {
         scan = scan.columns(args.columns.iter().map(|name| name.trim()));
     }

@@ -92,6 +92,11 @@ pub(super) async fn branch(context: &Context, args: Branch) -> Result<()> {
             let freed = table.delete_branch(name).await?;
             context.report(&format!("Deleted the branch: {}.", gain(&freed)), &freed)
         }
+        Some(name) if let Some(new_name) = &args.rename => {
+            table.rename_branch(name, new_name).await?;
+            let words = format!("Renamed the branch to {}.", printable(new_name));
+            context.report(&words, &serde_json::json!({"name": new_name}))
+        }
         Some(name) => {
             let branch = table.create_branch(name, args.from.unwrap_or_default()).await?;
             context.report(&format!("Created the branch {}.", line(&branch)), &branch)

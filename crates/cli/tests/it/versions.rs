@@ -58,3 +58,18 @@ fn changes_are_published_reverted_and_purged() {
     assert!(shell.ok("purge|T", "").starts_with("Purged: "));
     shell.fails("diff|T|1", "", 3, "no snapshot 1");
 }
+
+#[test]
+fn system_tables_show_the_tags_and_branches_under_their_new_names() {
+    let shell = pets();
+    shell.ok("tag|T|first", "");
+    shell.ok("branch|T|work", "");
+    assert_eq!(shell.ok("tag|T|first|--rename|v1", ""), "Renamed the tag to v1.\n");
+    assert_eq!(shell.ok("branch|T|work|--rename|draft", ""), "Renamed the branch to draft.\n");
+    let tags = shell.ok("scan|T|--system|tags|--columns|tag_name,snapshot_id|--format|csv", "");
+    assert_eq!(tags, "tag_name,snapshot_id\nbranched-draft,1\nv1,1\n");
+    let files = "scan|T|--system|files|--tag|v1|--where|level = 0|--columns|record_count|--json";
+    assert_eq!(shell.ok(files, ""), "{\"record_count\":3}\n");
+    shell.fails("scan|T|--system|nothing", "", 3, "there are: snapshots, tags");
+    shell.fails("tag|T|first|--rename|v2", "", 3, "no tag `first`");
+}

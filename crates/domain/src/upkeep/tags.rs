@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use chrono::{Datelike, NaiveDate, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
 use serde::{Deserialize, Serialize};
 
 use super::periods::{Period, TagClock};
@@ -53,15 +53,42 @@ impl TagFile {
         })
     }
 
-    fn is_expired(&self, now_millis: i64, zone: &Zone) -> Result<bool> {
-        let (Some(parts), Some(seconds)) = (&self.tag_create_time, self.tag_time_retained) else {
-            return Ok(false);
-        };
+    /// The local time at which it was made. Only a tag with a lifetime records that.
+    pub fn created(&self) -> Result<Option<NaiveDateTime>> {
+        let Some(parts) = &self.tag_create_time else { return Ok(None) };
         let part = |index: usize| parts.get(index).copied().unwrap_or(0);
         let created = NaiveDate::from_ymd_opt(part(0).cast_signed(), part(1), part(2))
             .and_then(|date| date.and_hms_nano_opt(part(3), part(4), part(5), part(6)))
             .ok_or_else(|| Error::corrupt(format!("{parts:?} is not a time")))?;
-        let lifetime = Duration::try_from_secs_f64(seconds).map_err(Error::corrupt_from)?;
+        Ok(Some(created))
+    }
+
+    /// Its lifetime in ISO 8601, as Java prints it: `PT36H` or `PT1M0.5S`.
+    pub fn spelled_lifetime(&self) -> Result<Option<String>> {
+        let Some(lifetime) = self.lifetime()? else { return Ok(None) };
+        let minutes = lifetime.as_secs() / 60;
+        let seconds = (lifetime - Duration::from_secs(minutes * 60)).as_secs_f64();
+        let mut spelled = "PT".to_owned();
+        for (count, unit) in [(minutes / 60, 'H'), (minutes % 60, 'M')] {
+            if count > 0 {
+                spelled += &format!("{count}{unit}");
+            }
+        }
+        if seconds > 0.0 || minutes == 0 {
+            spelled += &format!("{seconds}S");
+        }
+        Ok(Some(spelled))
+    }
+
+    fn lifetime(&self) -> Result<Option<Duration>> {
+        let lifetime = self.tag_time_retained.map(Duration::try_from_secs_f64);
+        lifetime.transpose().map_err(Error::corrupt_from)
+    }
+
+    fn is_expired(&self, now_millis: i64, zone: &Zone) -> Result<bool> {
+        let (Some(created), Some(lifetime)) = (self.created()?, self.lifetime()?) else {
+            return Ok(false);
+        };
         Ok(local_nanos(now_millis, zone)? > from_civil(created) + nanos_in(lifetime))
     }
 }

@@ -97,6 +97,22 @@ class Sources(_display.Shown):
         """Each data file's `location`, `partition`, `bucket`, `level`, `rows` and `bytes`."""
         return list(self._handle.native.files())
 
+    def system_table(
+        self,
+        name: str,
+        columns: str | Iterable[str] | None = None,
+        *,
+        where: str | None = None,
+        limit: int | None = None,
+        snapshot: int | None = None,
+        tag: str | None = None,
+    ) -> pa.Table:
+        """The table's metadata as rows: `snapshots`, `tags`, `branches`, `consumers`, `schemas` or
+        `options`; or of one version, `files`, `partitions`, `buckets` or `manifests`."""
+        query = query_of(columns, snapshot, tag)
+        query.update(system_table=name, sql=where, limit=limit)
+        return _convert.table(self._handle.native.read(query, None).read_all(None))
+
     def _reading(
         self,
         columns: str | Iterable[str] | None,

@@ -54,6 +54,10 @@ class Upkeep:
         """Removes a tag, and the files that only it names."""
         return Freed._from_native(self._upkeep(dry_run).delete_tag(name))
 
+    def rename_tag(self, name: str, new_name: str, *, dry_run: bool = False) -> None:
+        """Gives a tag a name that is free. Its snapshot and its lifetime stay."""
+        self._upkeep(dry_run).rename_tag(name, new_name)
+
     def consumers(self) -> dict[str, int]:
         """The last snapshot that each consumer has read."""
         return {each["name"]: each["position"] for each in self._upkeep(False).consumers()}

@@ -79,7 +79,8 @@ class Versions:
     def create_branch(
         self, name: str, version: Version | None = None, *, dry_run: bool = False
     ) -> None:
-        """Starts a branch with the rows of a snapshot or a tag, or with those of now.
+        """Starts a branch with the rows of a snapshot or a tag, or with those of now. At snapshot 0
+        it starts without rows.
 
         It copies no data. `open(path, branch=name)` reads and changes it.
         """
@@ -88,6 +89,10 @@ class Versions:
     def delete_branch(self, name: str, *, dry_run: bool = False) -> Freed:
         """Removes a branch, and the files that only it names."""
         return Freed(**self._versions(dry_run).delete_branch(name))
+
+    def rename_branch(self, name: str, new_name: str, *, dry_run: bool = False) -> None:
+        """Gives a branch a name that is free. An object store and a REST catalog refuse."""
+        self._versions(dry_run).rename_branch(name, new_name)
 
     def publish(
         self,

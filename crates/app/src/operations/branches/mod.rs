@@ -1,4 +1,4 @@
-//! Creating, listing and deleting branches, and publishing their changes.
+//! Creating, listing, renaming and deleting branches, and publishing their changes.
 
 mod fork;
 mod marks;
@@ -15,8 +15,8 @@ use serde::Serialize;
 use self::fork::fork_tag;
 pub use self::publish::publish;
 use crate::operations::maintain::{Freed, open, release_branch};
-use crate::operations::versions::lasting_tag;
-use crate::reading::snapshot_at;
+use crate::operations::versions::{lasting_tag, move_tag};
+use crate::reading::snapshot_or_start;
 use crate::table::{Handle, Opened, remove};
 
 /// The options by which a table reads rows of a branch.
@@ -49,23 +49,16 @@ pub async fn branches(handle: &Handle) -> Result<Vec<Branch>> {
     Ok(branches)
 }
 
-/// Starts the branch `name` with the rows of `version`.
+/// Starts the branch `name` with the rows of `version`; with none at snapshot 0.
 ///
 /// Java's expiry looks at no other branch. So a tag on both sides keeps the files that they share.
 #[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
 pub async fn create_branch(handle: &Handle, name: &str, version: &Version) -> Result<Branch> {
     let table = open_main(handle, "created").await?;
     table.schema.check_options(Use::Tagging)?;
-    check_new_name(name)?;
-    let place = table.table().on_branch(name)?;
-    if table.files.branches().await?.iter().any(|known| known == name) {
-        return Err(Error::new(
-            ErrorKind::AlreadyExists,
-            format!("branch `{name}` exists already"),
-        ));
-    }
+    let place = free_place(&table, name).await?;
     let mut start = BranchStart::new(table.schema.id);
-    let mut snapshot = snapshot_at(&table, version).await?;
+    let mut snapshot = snapshot_or_start(&table, version).await?;
     if snapshot.is_some() {
         let tagged = lasting_tag(&table, &fork_tag(name), version).await?;
         if *version != Version::Latest {
@@ -93,12 +86,48 @@ pub async fn create_branch(handle: &Handle, name: &str, version: &Version) -> Re
 pub async fn delete_branch(handle: &Handle, name: &str) -> Result<Freed> {
     let table = open_main(handle, "deleted").await?;
     let place = existing(&table, name).await?;
+    check_unread(&table, name)?;
+    let branch = Metadata::new(&table.files.storage, &place);
+    release_branch(&table, &branch, &fork_tag(name)).await
+}
+
+/// Gives a branch a name that is free. Nobody should be writing to it.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn rename_branch(handle: &Handle, name: &str, new_name: &str) -> Result<()> {
+    let table = open_main(handle, "renamed").await?;
+    let place = existing(&table, name).await?;
+    let new_place = free_place(&table, new_name).await?;
+    check_unread(&table, name)?;
+    if table.dry_run {
+        return Ok(());
+    }
+    table.ports.catalog.rename_branch(&table.files.storage, &place, &new_place).await?;
+    let mut branch = table.clone();
+    branch.files = Metadata::new(&table.files.storage, &new_place);
+    for side in [&branch, &table] {
+        move_tag(side, &fork_tag(name), &fork_tag(new_name)).await?;
+    }
+    Ok(())
+}
+
+fn check_unread(table: &Opened, name: &str) -> Result<()> {
     let names_it = |key: &&&str| table.schema.options.get(**key).is_some_and(|value| value == name);
     if let Some(key) = READ_FROM.iter().find(names_it) {
         return Err(Error::invalid(format!("the table reads from branch `{name}`; unset `{key}`")));
     }
-    let branch = Metadata::new(&table.files.storage, &place);
-    release_branch(&table, &branch, &fork_tag(name)).await
+    Ok(())
+}
+
+async fn free_place(table: &Opened, name: &str) -> Result<TableRef> {
+    check_new_name(name)?;
+    let place = table.table().on_branch(name)?;
+    if table.files.branches().await?.iter().any(|known| known == name) {
+        return Err(Error::new(
+            ErrorKind::AlreadyExists,
+            format!("branch `{name}` exists already"),
+        ));
+    }
+    Ok(place)
 }
 
 async fn open_main(handle: &Handle, action: &str) -> Result<Opened> {

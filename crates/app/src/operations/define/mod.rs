@@ -5,7 +5,6 @@ use rowsmith_domain::commit::{Conflict, rules};
 use rowsmith_domain::keyed::VALUE_KIND;
 use rowsmith_domain::options::prefer_small_files;
 use rowsmith_domain::schema::{Schema, SchemaChange, TableDefinition};
-use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::{Error, ErrorKind, Result};
 use rowsmith_ports::arrow_types;
 
@@ -64,7 +63,7 @@ pub(super) async fn schema_for_write(
     let mut schema = schema_for_rows(handle, definition, input).await?;
     // With a primary key, a change rewrites no file.
     if schema.primary_keys.is_empty() {
-        let has_blobs = schema.fields.iter().any(|column| *column.kind() == TypeKind::Blob);
+        let has_blobs = schema.fields.iter().any(|column| column.kind().holds_blobs());
         prefer_small_files(&mut schema.options, has_blobs);
     }
     Ok(schema)

@@ -2,13 +2,16 @@
 
 pub(crate) mod layout;
 mod log;
+mod system;
 
 use std::collections::HashSet;
 
 use rowsmith_domain::Result;
 use rowsmith_domain::compaction::interleaved_files;
+use rowsmith_domain::datum::Datum;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::SnapshotId;
+use rowsmith_domain::manifest::EntryKind;
 use rowsmith_domain::plan::Plan;
 use rowsmith_domain::schema::Schema;
 use rowsmith_domain::snapshot::Snapshot;
@@ -16,6 +19,7 @@ use rowsmith_domain::snapshot::Snapshot;
 use serde::Serialize;
 
 pub use self::log::{Revision, log};
+pub use self::system::read_system_table;
 use crate::operations::compact::compactable;
 use crate::operations::maintain::expirable;
 use crate::reading::{Extent, Readable, deleted_count, newest_snapshots};
@@ -150,4 +154,45 @@ pub async fn own_snapshot(
         Some(found) if Some(found.commit_user.as_str()) == user => Ok(Some(found)),
         _ => snapshot(handle, id).await,
     }
+}
+
+/// A data file that a commit added, as its manifest has it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct AddedFile {
+    partition: Vec<Datum>,
+    bucket: i32,
+    name: String,
+    size: u64,
+    rows: u64,
+    first_row_id: Option<i64>,
+    write_columns: Option<Vec<String>>,
+}
+
+/// The data files that the commit of snapshot `id` added. Unless `user` made it, this takes a
+/// full grant, since partitions are stored values.
+pub async fn added_files(
+    handle: &Handle,
+    id: SnapshotId,
+    user: Option<&str>,
+) -> Result<Vec<AddedFile>> {
+    let table = handle.open().await?;
+    let Some(snapshot) = table.files.snapshot(id).await? else { return Ok(Vec::new()) };
+    if Some(snapshot.commit_user.as_str()) != user {
+        table.authorize().await?;
+    }
+    let mut added = Vec::new();
+    for entry in table.files.delta_entries(&snapshot).await? {
+        if entry.kind == EntryKind::Add {
+            added.push(AddedFile {
+                partition: table.partitioning.values(&entry.partition)?,
+                bucket: entry.bucket.0,
+                name: entry.file.name,
+                size: entry.file.size,
+                rows: entry.file.rows,
+                first_row_id: entry.file.first_row_id,
+                write_columns: entry.file.write_columns,
+            });
+        }
+    }
+    Ok(added)
 }

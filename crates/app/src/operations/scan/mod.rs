@@ -1,5 +1,7 @@
 //! Scans, their splits, and reads by row id.
 
+mod blobs;
+
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowsmith_domain::plan::Plan;
@@ -8,6 +10,7 @@ use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{ReadRequest, Work};
 
+pub use self::blobs::BlobReader;
 use crate::reading::{
     Extent, Query, Readable, Reading, Split, chained, columns_named, in_given_order, limited,
     prune, read_through, select, whole_scan,

@@ -53,7 +53,39 @@ pub async fn create_tag(handle: &Handle, name: &str, id: Option<SnapshotId>) -> 
 pub async fn delete_tag(handle: &Handle, name: &str) -> Result<Freed> {
     let table = open(handle).await?;
     let (snapshot, file) = find(&table, &Version::Tag(name.to_owned())).await?;
-    let history = newest_snapshots(&table, usize::MAX).await?;
+    check_no_guard(&table, name).await?;
+    let freed = release_tag(&table, file, &snapshot).await?;
+    refresh_iceberg(&table, table.schema.id).await;
+    Ok(freed)
+}
+
+/// Gives a tag a name that is free. Its snapshot and its lifetime stay.
+#[tracing::instrument(level = "debug", skip_all, fields(table = %handle.table))]
+pub async fn rename_tag(handle: &Handle, name: &str, new_name: &str) -> Result<()> {
+    let table = open(handle).await?;
+    table.schema.check_options(Use::Tagging)?;
+    check_no_guard(&table, name).await?;
+    if !move_tag(&table, name, new_name).await? {
+        return Err(Error::not_found(format!("{} has no tag `{name}`", table.table())));
+    }
+    refresh_iceberg(&table, table.schema.id).await;
+    Ok(())
+}
+
+/// Renames the tag `name`, and says whether there was one. Its files are never without a tag.
+pub(super) async fn move_tag(table: &Opened, name: &str, new_name: &str) -> Result<bool> {
+    let Some(tag) = table.files.whole_tag(name).await? else { return Ok(false) };
+    let file = table.table().tag_file(name)?;
+    store_tag(table, new_name, &tag, &file).await?;
+    if !table.dry_run {
+        table.files.storage.delete(&file).await?;
+    }
+    Ok(true)
+}
+
+/// Refuses the tag that a restore still needs under its `name`.
+async fn check_no_guard(table: &Opened, name: &str) -> Result<()> {
+    let history = newest_snapshots(table, usize::MAX).await?;
     if let Some(restore) = history
         .iter()
         .rev()
@@ -65,9 +97,7 @@ pub async fn delete_tag(handle: &Handle, name: &str) -> Result<Freed> {
             restore.id
         )));
     }
-    let freed = release_tag(&table, file, &snapshot).await?;
-    refresh_iceberg(&table, table.schema.id).await;
-    Ok(freed)
+    Ok(())
 }
 
 /// Commits the rows that the table had at `version`. Its columns stay as they are now.
