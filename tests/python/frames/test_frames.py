@@ -31,3 +31,9 @@ def test_duckdb_can_compute_an_update_from_a_scan(table):
     rows = table.scan(["_ROW_ID", "label"])
     table.update(duckdb.from_arrow(rows).project("_ROW_ID, upper(label) AS label"))
     assert table.scan("label").to_arrow()["label"].to_pylist() == ["CAT", "DGO", "SPAM"]
+
+
+def test_a_read_builder_names_its_rows_in_duckdb(paimon_table):
+    builder = paimon_table.new_read_builder()
+    connection = builder.new_read().to_duckdb(builder.new_scan().plan().splits(), "pets")
+    assert connection.sql("SELECT max(label) FROM pets").fetchall() == [("spam",)]

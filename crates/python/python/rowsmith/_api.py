@@ -44,6 +44,8 @@ from rowsmith.errors import (
 from rowsmith.schema.schema import Schema
 from rowsmith.schema.schema_change import SchemaChange
 from rowsmith.table.row.blob import BlobDescriptor
+from rowsmith.tag.tag import Tag
+from rowsmith.tag.tag_manager import TagManager
 
 if TYPE_CHECKING:
     from rowsmith._table import write
@@ -85,6 +87,8 @@ __all__ = [
     "Split",
     "StateError",
     "Table",
+    "Tag",
+    "TagManager",
     "TransportError",
     "UnsupportedError",
     "WhenMatched",

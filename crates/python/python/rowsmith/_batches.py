@@ -61,10 +61,7 @@ class Batches:
             torch.IterableDataset.register(Batches)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        index, count = self._shard
-        if (torch := _torch_data()) and (worker := torch.get_worker_info()):
-            index = index * worker.num_workers + worker.id
-            count *= worker.num_workers
+        index, count = worker_shard(self._shard)
         pieces = list(_pieces(self._splits, index, count))
         if not self._shuffles:
             rows = itertools.chain.from_iterable(map(self._read, pieces))
@@ -88,6 +85,14 @@ class Batches:
             is_past_start = pc.greater_equal(marks, piece.marks.start)
             yield rows.filter(pc.and_(is_past_start, pc.less(marks, piece.marks.stop)))
             seen += rows.num_rows
+
+
+def worker_shard(shard: tuple[int, int]) -> tuple[int, int]:
+    """This process's part of `shard`, which the workers of a `DataLoader` share."""
+    index, count = shard
+    if (torch := _torch_data()) and (worker := torch.get_worker_info()):
+        return index * worker.num_workers + worker.id, count * worker.num_workers
+    return shard
 
 
 def _torch_data() -> Any:

@@ -123,7 +123,7 @@ def _vectors(rows: Any, wanted: Callable[[], pa.DataType | None]) -> pa.Array:
 
 def needs_care(of: pa.DataType) -> bool:
     """Whether `importable` may change an array of this type."""
-    return isinstance(of, pa.UuidType | pa.Bool8Type) or _has_inner_row(of)
+    return isinstance(of, pa.UuidType | pa.Bool8Type) or _is_ragged(of) or _has_inner_row(of)
 
 
 def importable(name: str, array: pa.Array, types: Types) -> pa.Array:
@@ -132,11 +132,20 @@ def importable(name: str, array: pa.Array, types: Types) -> pa.Array:
         return _cells.array(array.to_pylist(), pa.string())
     if isinstance(array.type, pa.Bool8Type):
         return array.storage.cast(pa.bool_())
+    if _is_ragged(array.type):
+        if array.type.ndim != 1:
+            raise InvalidInputError(f"column `{name}` has arrays of {array.type.ndim} dimensions")
+        return array.storage.flatten()[array.type.storage_type.get_field_index("data")]
     if _has_inner_row(array.type):
         # Rust's Arrow applies the offset of a sliced array twice to such a row. A copy has none.
         is_encoded = pa.types.is_dictionary(array.type)
         return pa.concat_arrays([array.dictionary_decode() if is_encoded else array])
     return array
+
+
+def _is_ragged(of: pa.DataType) -> bool:
+    """Whether it is Ray Data's type for arrays of differing lengths."""
+    return getattr(of, "extension_name", None) == "ray.data.arrow_variable_shaped_tensor"
 
 
 def _has_inner_row(of: pa.DataType) -> bool:

@@ -234,7 +234,7 @@ def _is_result(data: Any) -> bool:
 def options(given: Mapping[str, Any] | None) -> dict[str, str]:
     """Options with their values as Paimon spells them."""
     return {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
+        str(key): str(value).lower() if isinstance(value, bool) else str(value)
         for key, value in (given or {}).items()
     }
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from rowsmith import _display
 
 _Result = TypeVar("_Result", bound="Result")
+_Snapshot = TypeVar("_Snapshot", bound="Snapshot")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -215,6 +216,6 @@ class Snapshot:
         return None if counts is None else dict(json.loads(counts))
 
     @classmethod
-    def _from_native(cls, file: dict[str, Any]) -> Snapshot:
+    def _from_native(cls: type[_Snapshot], file: dict[str, Any]) -> _Snapshot:
         snake = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in file.items()}
         return cls(**{f.name: snake[f.name] for f in dataclasses.fields(cls) if f.name in snake})

@@ -52,9 +52,12 @@ class Moment:
 
 
 def plain(value: Any) -> Any:
-    """What a scalar of Arrow, numpy or pandas stands for. Any other value is left as it is."""
+    """What a scalar of Arrow, numpy or pandas stands for, or a blob, vector or variant of ours.
+    Any other value is left as it is."""
     if isinstance(value, pa.Scalar):
         return _of_arrow(value)
+    if hasattr(type(value), "_as_cell"):
+        return value._as_cell()
     pandas = sys.modules.get("pandas")
     if pandas is not None:
         if value is pandas.NA or value is pandas.NaT:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rowsmith import _convert, _native
 from rowsmith._handle import Handle
 from rowsmith._table import Table
+from rowsmith.catalog._table_calls import TableCalls
 from rowsmith.catalog.catalog_exception import (
     DatabaseAlreadyExistException,
     DatabaseNotExistException,
     TableAlreadyExistException,
     TableNoPermissionException,
     TableNotExistException,
+    _renaming,
 )
+from rowsmith.catalog.database import Database
 from rowsmith.common.identifier import Identifier
 from rowsmith.errors import (
     AlreadyExistsError,
@@ -27,9 +30,10 @@ from rowsmith.errors import (
 from rowsmith.schema.schema import Schema
 from rowsmith.schema.schema_change import SchemaChange
 from rowsmith.table.file_store_table import FileStoreTable
+from rowsmith.table.system.system_table import _PRIMARY_KEYS, SystemTable
 
 
-class Catalog:
+class Catalog(TableCalls):
     """Databases and their tables. Its `rowsmith.*` options apply to each of them."""
 
     def __init__(self, catalog_options: Mapping[str, Any], catalog_context: object = None) -> None:
@@ -48,11 +52,19 @@ class Catalog:
     def list_databases(self) -> list[str]:
         return self._session.databases()
 
+    def get_database(self, name: str) -> Database:
+        """It has no options, even if a server keeps some."""
+        if name not in self.list_databases():
+            raise DatabaseNotExistException(name)
+        return Database(name, {})
+
     def create_database(
         self, name: str, ignore_if_exists: bool, properties: Mapping[str, str] | None = None
     ) -> None:
-        if properties:
+        if properties and ("location" in properties or "uri" in self._options):
             raise UnsupportedError("a database's properties are not supported")
+        if properties:
+            logging.getLogger("rowsmith").warning("a warehouse keeps no properties of a database")
         with _renaming(AlreadyExistsError, DatabaseAlreadyExistException(name), ignore_if_exists):
             self._session.create_database(name)
 
@@ -70,7 +82,18 @@ class Catalog:
         with _renaming(NotFoundError, DatabaseNotExistException(database_name)):
             return self._session.tables(database_name)
 
-    def get_table(self, identifier: str | Identifier) -> FileStoreTable:
+    def get_table(self, identifier: str | Identifier) -> Any:
+        """A `FileStoreTable`, or for a name such as `db.t$snapshots` a `SystemTable`."""
+        name = Identifier.from_string(identifier) if isinstance(identifier, str) else identifier
+        system_table = name.get_system_table_name()
+        if system_table is None:
+            return self._data_table(name)
+        base = Identifier(name.database, name.get_table_name(), name.branch)
+        if system_table not in _PRIMARY_KEYS or not name.object.endswith(f"${system_table}"):
+            raise TableNotExistException(name)
+        return SystemTable(self._data_table(base), system_table)
+
+    def _data_table(self, identifier: str | Identifier) -> FileStoreTable:
         name = _identifier(identifier)
         overrides = {**self._options, **({"branch": name.branch} if name.branch else {})}
         with (
@@ -102,7 +125,7 @@ class Catalog:
         with _renaming(
             NotFoundError, TableNotExistException(_identifier(identifier)), ignore_if_not_exists
         ):
-            Table(self.get_table(identifier)._handle).alter(*changes)
+            Table(self._data_table(identifier)._handle).alter(*changes)
 
     def drop_table(self, identifier: str | Identifier, ignore_if_not_exists: bool = False) -> None:
         name = _identifier(identifier, on_main=True)
@@ -139,13 +162,3 @@ def _identifier(given: str | Identifier, on_main: bool = False) -> Identifier:
     if name.object.count("$") > (1 if name.branch else 0):
         raise InvalidInputError(f"{name.get_full_name()!r} names neither a table nor a branch")
     return name
-
-
-@contextlib.contextmanager
-def _renaming(caught: type[Exception], renamed: Exception, ignored: bool = False) -> Iterator[None]:
-    """Raises `renamed` in place of an error of the type `caught`, unless that is `ignored`."""
-    try:
-        yield
-    except caught as error:
-        if not ignored:
-            raise renamed from error

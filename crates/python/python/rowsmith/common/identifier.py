@@ -23,7 +23,7 @@ class Identifier:
         branch: str | None = None,
         system_table: str | None = None,
     ) -> None:
-        on_branch = f"{_BRANCH}{branch}" if branch not in (None, "main") else ""
+        on_branch = f"{_BRANCH}{branch}" if branch and branch.lower() != "main" else ""
         self.database = database
         self.object = f"{object or ''}{on_branch}{f'${system_table}' if system_table else ''}"
 

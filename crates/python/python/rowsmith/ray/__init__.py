@@ -9,12 +9,14 @@ finished. Their files stay, for a committer's `commit` or `abort`.
 
 from rowsmith._merge import WhenMatched, WhenNotMatched, lit, source_col, target_col
 from rowsmith.ray._backfill import backfill
+from rowsmith.ray._blobs import map_with_blobs
 from rowsmith.ray._by_row_id import delete_by_row_id, update_by_row_id
 from rowsmith.ray._index import build_index
 from rowsmith.ray._merge import merge_into, upsert
-from rowsmith.ray._read import Range, process_row_id_ranges, read_by_row_id, read_paimon
+from rowsmith.ray._read import process_row_id_ranges, read_by_row_id, read_paimon
 from rowsmith.ray._workers import TaskFailedError
 from rowsmith.ray._write import PaimonWriteResult, write_paimon
+from rowsmith.utils.range import Range
 
 __all__ = [
     "PaimonWriteResult",
@@ -26,6 +28,7 @@ __all__ = [
     "build_index",
     "delete_by_row_id",
     "lit",
+    "map_with_blobs",
     "merge_into",
     "process_row_id_ranges",
     "read_by_row_id",

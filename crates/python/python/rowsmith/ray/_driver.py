@@ -43,7 +43,7 @@ class Target:
 def open_table(name: str, catalog_options: Mapping[str, Any]) -> FileStoreTable:
     if "/" in name:
         return FileStoreTable.from_path(name, catalog_options)
-    table = CatalogFactory.create(catalog_options).get_table(name)
+    table = CatalogFactory.create(catalog_options)._data_table(name)
     # A catalog keeps only its own options. The others, such as `branch`, are for the table.
     others = {k: v for k, v in catalog_options.items() if k not in table._handle.options}
     return table.copy(others) if others else table

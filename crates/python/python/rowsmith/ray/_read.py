@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,22 +14,15 @@ from rowsmith import _convert, _native
 from rowsmith.common.predicate import Predicate
 from rowsmith.errors import InvalidInputError
 from rowsmith.ray import _shuffle
+from rowsmith.ray._blobs import read_from
 from rowsmith.ray._by_row_id import ROW_ID, ids_in, routed
 from rowsmith.ray._driver import Driver, Target, open_table
 from rowsmith.ray._workers import Workers
+from rowsmith.read.plan import Split
+from rowsmith.read.table_read import TableRead
+from rowsmith.utils.range import Range
 
 IDS_PER_READ = 64 << 10
-
-
-@dataclasses.dataclass(frozen=True)
-class Range:
-    """Row ids, with both ends."""
-
-    from_: int
-    to: int
-
-    def count(self) -> int:
-        return self.to - self.from_ + 1
 
 
 def read_paimon(
@@ -62,13 +55,31 @@ def read_paimon(
     splits = [split.to_json() for split in driver.native.splits(query, driver.most_shares)]
     if not splits:
         return _no_rows(driver, query)
-    more = {**(ray_remote_args or {}), **read_args}
-    more |= {"compute": ray.data.TaskPoolStrategy(size=concurrency)} if concurrency else {}
-    count = min(len(splits), override_num_blocks or len(splits))
-    ends = [len(splits) * block // count for block in range(count + 1)]
-    blocks = [pa.table({"split": splits[start:end]}) for start, end in itertools.pairwise(ends)]
-    rows = _lazily(ray.data.from_arrow(blocks), _read_splits, (driver.target,), more)
-    return rows if limit is None else rows.limit(limit)
+    more = task_options(ray_remote_args, concurrency, read_args)
+    rows = _lazily(_tasks(splits, override_num_blocks), _read_splits, (driver.target,), more)
+    return read_from(table, rows if limit is None else rows.limit(limit))
+
+
+def of_splits(
+    read: TableRead, splits: Sequence[Split], blocks: int | None, more: Mapping[str, Any]
+) -> ray.data.Dataset:
+    """What `read` gives for `splits`, from at most so many tasks."""
+    if blocks is not None and blocks < 1:
+        raise InvalidInputError(f"`override_num_blocks` must be at least 1, not {blocks}")
+    if not splits:
+        return read_from(read.table, ray.data.from_arrow(read.to_arrow([])))
+    tasks = _tasks([pickle.dumps(split) for split in splits], blocks)
+    rows = _lazily(tasks, _read_planned, (read,), more)
+    limit = read._query.get("limit")
+    return read_from(read.table, rows if limit is None else rows.limit(limit))
+
+
+def task_options(
+    remote_args: Mapping[str, Any] | None, concurrency: int | None, others: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments of `map_batches` for a read's tasks."""
+    pool = {"compute": ray.data.TaskPoolStrategy(size=concurrency)} if concurrency else {}
+    return {**(remote_args or {}), **others, **pool}
 
 
 def read_by_row_id(
@@ -91,7 +102,7 @@ def read_by_row_id(
         return _no_rows(driver, query)
     shares = [done.parts[0] for done in driver.workers.all(_with_ids, tasks, 1)]
     ids = ray.data.from_arrow_refs(shares)
-    return _lazily(ids, _take, (driver.target, query), ray_remote_args or {})
+    return read_from(table, _lazily(ids, _take, (driver.target, query), ray_remote_args or {}))
 
 
 def process_row_id_ranges(
@@ -128,7 +139,14 @@ def _with_ids(plan: str, references: list[Any], columns: list[str]) -> Any:
 
 def _no_rows(driver: Driver, query: Any) -> ray.data.Dataset:
     schema = pa.schema(driver.native.read({**query, "limit": 0}, None).schema())
-    return ray.data.from_arrow(schema.empty_table())
+    return read_from(driver.table, ray.data.from_arrow(schema.empty_table()))
+
+
+def _tasks(splits: Sequence[str | bytes], most: int | None) -> ray.data.Dataset:
+    count = min(len(splits), most or len(splits))
+    ends = [len(splits) * block // count for block in range(count + 1)]
+    blocks = [pa.table({"split": splits[start:end]}) for start, end in itertools.pairwise(ends)]
+    return ray.data.from_arrow(blocks)
 
 
 def _lazily(
@@ -148,6 +166,10 @@ def _read_splits(tasks: pa.Table, target: Target) -> Iterator[pa.Table]:
     yield from _blocks(target.open().read_splits(splits, None))
 
 
+def _read_planned(tasks: pa.Table, read: TableRead) -> Iterator[pa.Table]:
+    yield from _in_blocks(read._rows([pickle.loads(each) for each in tasks["split"].to_pylist()]))
+
+
 def _take(tasks: pa.Table, target: Target, query: Any) -> Iterator[pa.Table]:
     for row, plan in enumerate(tasks["plan"].to_pylist()):
         table = target.share(plan)
@@ -157,6 +179,9 @@ def _take(tasks: pa.Table, target: Target, query: Any) -> Iterator[pa.Table]:
 
 
 def _blocks(stream: _native.Stream) -> Iterator[pa.Table]:
-    batches = map(pa.record_batch, iter(stream.next_batch, None))
-    yield pa.schema(stream.schema()).empty_table()
-    yield from map(pa.Table.from_batches, _shuffle.runs(batches, lambda batch: batch.nbytes))
+    return _in_blocks(TableRead._source(stream))
+
+
+def _in_blocks(rows: _convert.Source) -> Iterator[pa.Table]:
+    yield rows.schema.empty_table()
+    yield from map(pa.Table.from_batches, _shuffle.runs(rows.batches, lambda batch: batch.nbytes))

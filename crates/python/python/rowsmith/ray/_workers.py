@@ -11,6 +11,8 @@ import ray
 from rowsmith.errors import InvalidInputError, RowsmithError
 
 RESTARTS = 3
+_OF_CALLS = {"retry_exceptions"}
+"""The remote arguments that an actor takes with each call, and not when it starts."""
 
 
 class TaskFailedError(RowsmithError, RuntimeError):
@@ -100,13 +102,21 @@ class Workers:
     def _send(self, function: Callable[..., Any], parts: int, args: Sequence[Any]) -> Any:
         actor = (self._idle.pop() if self._idle else self._start()) if self._are_resident else None
         method = actor.run if actor else self._task
-        options = {"num_returns": 1 + parts, **({} if actor else self._remote_args)}
+        given = self._remote_args
+        if actor:
+            given = {name: given[name] for name in given.keys() & _OF_CALLS}
+        options = {"num_returns": 1 + parts, **given}
         references = method.options(**options).remote(function, parts, *args)
         return actor, references if parts else [references]
 
     def _start(self) -> Any:
         lasting = {"max_restarts": RESTARTS, "max_task_retries": RESTARTS}
-        return ray.remote(_Resident).options(**lasting | self._remote_args).remote()
+        given = {name: value for name, value in self._remote_args.items() if name not in _OF_CALLS}
+        # An actor has its own names for a task's retries, and is never replaced after some calls.
+        given.pop("max_calls", None)
+        if "max_retries" in given:
+            lasting = dict.fromkeys(lasting, given.pop("max_retries"))
+        return ray.remote(_Resident).options(**lasting | given).remote()
 
     def _fitting(self) -> int:
         """How many workers the cluster has room for."""

@@ -9,13 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from rowsmith import _native
+from rowsmith import _convert, _native
 from rowsmith._writing import Writing
 from rowsmith.errors import InvalidInputError
 from rowsmith.ray import _shuffle
 from rowsmith.ray._driver import Driver, Staged, Target, open_table
 from rowsmith.ray._workers import Workers
 from rowsmith.table.bucket_mode import BucketMode
+from rowsmith.table.file_store_table import FileStoreTable
 from rowsmith.write.postpone_bucket import PostponeBucketPlanner
 
 
@@ -40,11 +41,28 @@ def write_paimon(
     Rows are always shuffled so that each bucket has one writer. `hash_fixed_precluster="off"`
     only makes a postpone table get pending files instead of real buckets.
     """
+    table = open_table(table_identifier, catalog_options)._for_writing()
+    within: dict[str, Any] | None = {} if overwrite else None
+    workers = (ray_remote_args, concurrency)
+    return write_dataset(dataset, table, Writing(), within, workers, hash_fixed_precluster)
+
+
+def write_dataset(
+    dataset: Any,
+    table: FileStoreTable,
+    writing: Writing,
+    within: Mapping[str, Any] | None,
+    workers: tuple[Mapping[str, Any] | None, int | None],
+    hash_fixed_precluster: str,
+) -> PaimonWriteResult | None:
+    """Appends, or overwrites `within` the partitions with these values. `workers` are the remote
+    arguments and the concurrency."""
     if hash_fixed_precluster not in ("auto", "off", "map_groups"):
         raise InvalidInputError("`hash_fixed_precluster` is auto, off or map_groups")
-    table = open_table(table_identifier, catalog_options)
-    driver = Driver(table, Workers(ray_remote_args, concurrency))
-    writing = Writing(driver.user, overwrite)
+    driver = Driver(table, Workers(*workers))
+    driver.user = writing.user or driver.user
+    overwrite = within is not None
+    writing = dataclasses.replace(writing, user=driver.user, overwrites=overwrite)
     blocks = _shuffle.blocks(dataset, table._handle.types())
     if table.bucket_mode() == BucketMode.BUCKET_UNAWARE:
         plan = driver.spread.plan_write(overwrite, 1)[0].to_json()
@@ -52,7 +70,8 @@ def write_paimon(
         staged = driver.stage(_write, ((plan, writing, [b.reference for b in r]) for r in runs))
     else:
         staged = _write_buckets(driver, list(blocks), writing, hash_fixed_precluster != "off")
-    result = driver.commit(staged, "Auto" if overwrite else None)
+    replaced = None if within is None else {"AutoWithin": _convert.partition(within)}
+    result = driver.commit(staged, replaced)
     return None if result.snapshot is None else PaimonWriteResult(result.rows, result.snapshot)
 
 
@@ -61,7 +80,8 @@ def _write_buckets(
 ) -> Staged:
     table, shares = driver.table, driver.most_shares
     option = table.table_schema.options.get("postpone.batch-write-fixed-bucket", "true")
-    if table.bucket_mode() == BucketMode.POSTPONE_MODE and is_real and option.lower() == "true":
+    is_real = writing.real_buckets or (is_real and option.lower() == "true")
+    if table.bucket_mode() == BucketMode.POSTPONE_MODE and is_real and writing.bucket_plan is None:
         counts = _plan_buckets(driver, blocks, writing.overwrites)
         writing = dataclasses.replace(writing, real_buckets=True, bucket_plan=counts)
     plans = driver.spread.plan_write(writing.overwrites, shares)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rowsmith.common.predicate import Predicate
 from rowsmith.common.predicate_builder import PredicateBuilder
-from rowsmith.errors import InvalidInputError
+from rowsmith.errors import UnsupportedError
+from rowsmith.read._projection import Projection
+from rowsmith.read.explain import ExplainResult, _explain
 from rowsmith.read.table_read import TableRead
 from rowsmith.read.table_scan import TableScan
 from rowsmith.schema.data_types import AtomicType, DataField
@@ -35,6 +37,9 @@ class ReadBuilder:
         return self
 
     def with_projection(self, projection: Sequence[str] | None) -> ReadBuilder:
+        """Reads just these columns. A name such as `info.age` gives a column `info_age`."""
+        if isinstance(projection, Mapping):
+            raise UnsupportedError("a projection is a list of columns, and not expressions")
         self._projection = list(projection) if projection else None
         return self
 
@@ -43,10 +48,11 @@ class ReadBuilder:
         return self
 
     def read_type(self) -> list[DataField]:
-        known = {field.name: field for field in [*self.table.fields, _ROW_ID]}
-        if unknown := [name for name in self._projection or () if name not in known]:
-            raise InvalidInputError(f"there is no column `{unknown[0]}`")
-        return [known[name] for name in self._projection or self.table.field_names]
+        return self._resolved().fields
+
+    def explain(self, verbose: bool = False) -> ExplainResult:
+        """What a scan would read, from the metadata. `verbose` lists each split."""
+        return _explain(self, verbose)
 
     def new_predicate_builder(self) -> PredicateBuilder:
         return PredicateBuilder([*self.table.fields, _ROW_ID])
@@ -57,8 +63,21 @@ class ReadBuilder:
         return scan
 
     def new_read(self) -> TableRead:
-        return TableRead(self.table, self._query())
+        read = TableRead(self.table, self._query())
+        read._projection = self._nested()
+        return read
+
+    def _resolved(self) -> Projection:
+        columns = [*self.table.fields, _ROW_ID]
+        return Projection(self._projection or self.table.field_names, columns)
+
+    def _nested(self) -> Projection | None:
+        """The projection, if it reaches into a column."""
+        others = set(self._projection or ()).difference(self.table.field_names)
+        return self._resolved() if any("." in name for name in others) else None
 
     def _query(self) -> dict[str, Any]:
         filters = [each._expression for each in (self._filter, self._partition_filter) if each]
-        return {"columns": self._projection, "filters": filters, "limit": self._limit}
+        nested = self._nested()
+        columns = self._projection if nested is None else nested.columns
+        return {"columns": columns, "filters": filters, "limit": self._limit}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from rowsmith.common.predicate import Predicate
@@ -24,6 +24,7 @@ class StreamReadBuilder:
         self._poll_interval_ms = 1000
         self._consumer_id: str | None = None
         self._include_row_kind = False
+        self._bucket_filter: Callable[[int], bool] | None = None
 
     def with_filter(self, predicate: Predicate | None) -> StreamReadBuilder:
         self._read.with_filter(predicate)
@@ -48,6 +49,14 @@ class StreamReadBuilder:
         self._consumer_id = consumer_id
         return self
 
+    def with_bucket_filter(self, bucket_filter: Callable[[int], bool]) -> StreamReadBuilder:
+        """Reads just the buckets whose numbers pass, so that several readers can share a table."""
+        self._bucket_filter = bucket_filter
+        return self
+
+    def with_buckets(self, bucket_ids: Iterable[int]) -> StreamReadBuilder:
+        return self.with_bucket_filter(frozenset(bucket_ids).__contains__)
+
     def read_type(self) -> list[DataField]:
         return self._read.read_type()
 
@@ -57,7 +66,10 @@ class StreamReadBuilder:
     def new_streaming_scan(self) -> AsyncStreamingTableScan:
         scan = AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
         scan._query = self._read._query() | {"changelog": True}
+        scan._bucket_filter = self._bucket_filter
         return scan
 
     def new_read(self) -> TableRead:
-        return ChangeRead(self.table, self._read._query(), self._include_row_kind)
+        read = ChangeRead(self.table, self._read._query(), self._include_row_kind)
+        read._projection = self._read._nested()
+        return read

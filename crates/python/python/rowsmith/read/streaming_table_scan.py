@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from rowsmith.read.plan import Plan, Split
@@ -28,6 +28,7 @@ class AsyncStreamingTableScan:
         """The first snapshot that no plan has covered. Set it to go on from a saved position."""
         self._consumer_id = consumer_id
         self._query: dict[str, Any] = {}
+        self._bucket_filter: Callable[[int], bool] | None = None
         self._unsaved: int | None = None
 
     def plan(self) -> Plan:
@@ -43,9 +44,11 @@ class AsyncStreamingTableScan:
         splits = []
         if latest != (read or 0):
             splits = Split(latest, after=read)._divide(self.table, self._query)
+            if self._bucket_filter is not None:
+                splits = [split for split in splits if self._bucket_filter(split.bucket)]
             self._unsaved = latest
         self.next_snapshot_id = latest + 1
-        return Plan(splits, latest or None)
+        return Plan(list(splits), latest or None)
 
     async def stream(self) -> AsyncIterator[Plan]:
         while True:

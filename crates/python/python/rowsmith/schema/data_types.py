@@ -184,7 +184,8 @@ class PyarrowFieldParser:
 
     @staticmethod
     def from_paimon_schema(data_fields: Sequence[DataField]) -> pa.Schema:
-        return pa.schema(_native.arrow_schema([field.to_dict() for field in data_fields]))
+        schema = pa.schema(_native.arrow_schema([field.to_dict() for field in data_fields]))
+        return pa.schema(map(_described, schema, data_fields))
 
     @staticmethod
     def to_paimon_type(pa_type: pa.DataType, nullable: bool) -> DataType:
@@ -199,3 +200,10 @@ class PyarrowFieldParser:
     @staticmethod
     def to_paimon_schema(pa_schema: pa.Schema) -> list[DataField]:
         return [PyarrowFieldParser.to_paimon_field(*each) for each in enumerate(pa_schema)]
+
+
+def _described(arrow: pa.Field, field: DataField) -> pa.Field:
+    """`arrow` with the descriptions of `field` and of the fields of its row."""
+    if isinstance(field.type, RowType):
+        arrow = arrow.with_type(pa.struct(map(_described, arrow.type, field.type.fields)))
+    return arrow.with_metadata({"description": field.description}) if field.description else arrow

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from rowsmith.errors import UnsupportedError
-from rowsmith.schema.data_types import AtomicType, DataField, PyarrowFieldParser
+from rowsmith.schema.data_types import ArrayType, AtomicType, DataField, MapType, PyarrowFieldParser
 
 
 class Schema:
@@ -40,14 +40,24 @@ class Schema:
         # As in PyPaimon, wherever a table can have blobs.
         if str((options or {}).get("data-evolution.enabled")).lower() == "true":
             for field, given in zip(fields, pa_schema, strict=True):
-                if pa.types.is_large_binary(given.type):
-                    field.type = AtomicType("BLOB", given.nullable)
-                elif _has_inner_blob(given.type):
-                    raise UnsupportedError(
-                        f"column `{given.name}`: `large_binary` means BLOB, which is not supported "
-                        "inside another type; use `binary` for bytes"
-                    )
+                _mark_blobs(field, given.type)
         return Schema(fields, partition_keys, primary_keys, options, comment)
+
+
+def _mark_blobs(field: DataField, given: pa.DataType) -> None:
+    """Makes `large_binary` a BLOB: the column itself, or the values of its array or map."""
+    of = field.type
+    if pa.types.is_large_binary(given):
+        field.type = AtomicType("BLOB", of.nullable)
+    elif isinstance(of, ArrayType) and pa.types.is_large_binary(given.value_type):
+        of.element = AtomicType("BLOB", of.element.nullable)
+    elif isinstance(of, MapType) and pa.types.is_large_binary(given.item_type):
+        of.value = AtomicType("BLOB", of.value.nullable)
+    elif _has_inner_blob(given):
+        raise UnsupportedError(
+            f"column `{field.name}`: `large_binary` means BLOB, which can be inside only an array "
+            "or a map's values; use `binary` for bytes"
+        )
 
 
 def _has_inner_blob(of: pa.DataType) -> bool:

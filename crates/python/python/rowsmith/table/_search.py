@@ -12,6 +12,7 @@ from rowsmith.common.predicate import Predicate
 from rowsmith.errors import InvalidInputError, UnsupportedError
 
 _Self = TypeVar("_Self", bound="_SearchBuilder")
+_Vectors = TypeVar("_Vectors", bound="_VectorSearchBuilder")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,33 +52,53 @@ class _SearchBuilder:
     def with_partition_filter(self: _Self, partition_filter: Predicate | None) -> _Self:
         return self.with_filter(partition_filter)
 
-    def execute_local(self) -> SearchResult:
-        if self._column is None or self._target is None or self._limit <= 0:
+    def _search(self, handle: Handle, target: Any) -> SearchResult:
+        if self._column is None or target is None or self._limit <= 0:
             raise InvalidInputError("a search needs a column, a query and a limit above 0")
-        request = (self._column, self._target, self._limit, self._filters, ["_ROW_ID"], self._width)
-        row_ids, scores = _indexes.search(self._handle, *request).to_pydict().values()
+        request = (self._column, target, self._limit, self._filters, ["_ROW_ID"], self._width)
+        row_ids, scores = _indexes.search(handle, *request).to_pydict().values()
         return SearchResult(dict(zip(row_ids, scores, strict=True)))
 
 
-class VectorSearchBuilder(_SearchBuilder):
-    def with_vector_column(self, name: str) -> VectorSearchBuilder:
+class _VectorSearchBuilder(_SearchBuilder):
+    def with_vector_column(self: _Self, name: str) -> _Self:
         self._column = name
         return self
 
-    def with_query_vector(self, vector: Iterable[float]) -> VectorSearchBuilder:
-        self._target = _indexes.vector(vector)
-        return self
-
-    def with_option(self, key: str, value: Any) -> VectorSearchBuilder:
+    def with_option(self: _Self, key: str, value: Any) -> _Self:
         if key not in ("ivf.nprobe", "diskann.l_search"):
             raise UnsupportedError(f"the search option `{key}` is not supported")
         self._width = int(value)
         return self
 
-    def with_options(self, options: Mapping[str, Any] | None) -> VectorSearchBuilder:
+    def with_options(self: _Vectors, options: Mapping[str, Any] | None) -> _Vectors:
         for key, value in (options or {}).items():
             self.with_option(key, value)
         return self
+
+
+class VectorSearchBuilder(_VectorSearchBuilder):
+    def with_query_vector(self, vector: Iterable[float]) -> VectorSearchBuilder:
+        self._target = _indexes.vector(vector)
+        return self
+
+    def execute_local(self) -> SearchResult:
+        return self._search(self._handle, self._target)
+
+
+class BatchVectorSearchBuilder(_VectorSearchBuilder):
+    def with_query_vectors(self, vectors: Iterable[Iterable[float]]) -> BatchVectorSearchBuilder:
+        self._target = [_indexes.vector(each) for each in vectors]
+        return self
+
+    def execute_batch_local(self) -> list[SearchResult]:
+        """One result for each vector, all from one snapshot."""
+        if not self._target:
+            raise InvalidInputError("a batch search needs at least one query vector")
+        handle = self._handle
+        if not handle.version and handle.plan is None and (latest := handle.native.history(1)):
+            handle = handle.with_options({"scan.snapshot-id": latest[0]["id"]})
+        return [self._search(handle, target) for target in self._target]
 
 
 class FullTextSearchBuilder(_SearchBuilder):
@@ -85,3 +106,6 @@ class FullTextSearchBuilder(_SearchBuilder):
         """`query` is JSON, such as `{"match": {"query": "words"}}`."""
         self._column, self._target = field_name, {"Query": query}
         return self
+
+    def execute_local(self) -> SearchResult:
+        return self._search(self._handle, self._target)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
@@ -13,15 +12,27 @@ from rowsmith._handle import Handle
 from rowsmith._indexes import describe_index
 from rowsmith._plan import Plan
 from rowsmith._table import Table
+from rowsmith.branch.branch_manager import BranchManager
+from rowsmith.common.file_io import FileIO
 from rowsmith.common.identifier import Identifier
+from rowsmith.common.options.core_options import CoreOptions
+from rowsmith.common.options.options import Options
 from rowsmith.common.predicate import Predicate
-from rowsmith.errors import AlreadyExistsError, UnsupportedError
+from rowsmith.consumer.consumer_manager import ConsumerManager
+from rowsmith.errors import NotFoundError, UnsupportedError
 from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.stream_read_builder import StreamReadBuilder
-from rowsmith.schema.data_types import DataField
+from rowsmith.schema.data_types import ArrayType, AtomicType, DataField, MapType
 from rowsmith.schema.schema import Schema, _StoredSchema
-from rowsmith.table._search import FullTextSearchBuilder, VectorSearchBuilder
+from rowsmith.snapshot.snapshot_manager import SnapshotManager
+from rowsmith.table import _travel
+from rowsmith.table._search import (
+    BatchVectorSearchBuilder,
+    FullTextSearchBuilder,
+    VectorSearchBuilder,
+)
 from rowsmith.table.bucket_mode import BucketMode
+from rowsmith.tag.tag_manager import TagManager
 from rowsmith.write.postpone_batch_table_write import PostponeFixedBucketWriteBuilder
 from rowsmith.write.write_builder import BatchWriteBuilder, StreamWriteBuilder
 
@@ -39,7 +50,11 @@ class FileStoreTable:
     field_names: list[str]
     partition_keys: list[str]
     primary_keys: list[str]
+    options: CoreOptions
+    file_io: FileIO
     _handle: Handle
+    _reader: Handle
+    """For the read builder, which plans an incremental read itself. Others refuse that option."""
 
     @classmethod
     def from_path(
@@ -51,12 +66,16 @@ class FileStoreTable:
 
     @classmethod
     def _of(cls, handle: Handle, identifier: Identifier) -> FileStoreTable:
-        table, schema = cls(), _StoredSchema(handle.native.schema(), handle.table_options)
+        table, schema = cls(), _StoredSchema(_travel.schema_file(handle), handle.table_options)
         table.identifier, table.table_path = identifier, handle.native.location()
         table.table_schema, table.fields = schema, schema.fields
         table.field_names = [field.name for field in schema.fields]
         table.partition_keys, table.primary_keys = schema.partition_keys, schema.primary_keys
-        table._handle = handle
+        table.options = CoreOptions(Options(schema.options))
+        table.file_io = FileIO(handle)
+        table._handle = table._reader = handle
+        if schema.options.get(_travel.INCREMENTAL):
+            table._reader = handle.with_options({_travel.INCREMENTAL: "", "scan.mode": ""})
         return table
 
     def schema(self) -> Schema:
@@ -80,9 +99,32 @@ class FileStoreTable:
     def _partition_fields(self) -> list[DataField]:
         return [self.fields[self.field_names.index(name)] for name in self.partition_keys]
 
+    def _blob_fields(self) -> list[DataField]:
+        """The columns of blobs, and of arrays or maps of them."""
+        fields = []
+        for field in self.fields:
+            of = field.type
+            of = of.element if isinstance(of, ArrayType) else of
+            of = of.value if isinstance(of, MapType) else of
+            if isinstance(of, AtomicType) and of.type == "BLOB":
+                fields.append(field)
+        return fields
+
     def copy(self, options: Mapping[str, Any]) -> FileStoreTable:
         """The same table with `options` overridden, such as `rowsmith.executor`."""
-        return self._of(self._handle.with_options(options), self.identifier)
+        overrides = _travel.by_snapshot_id(options, self.snapshot_manager())
+        name = self.identifier
+        if "branch" in options:
+            name = Identifier(name.database, name.get_table_name(), options["branch"])
+        return self._of(self._handle.with_options(overrides), name)
+
+    def _for_writing(self) -> FileStoreTable:
+        """The same table, on the fallback executor if PyPaimon's option asks for no native one."""
+        options = self.table_schema.options
+        is_declined = options.get("write.native.enabled", "").strip().lower() == "false"
+        if is_declined and options.get("rowsmith.executor", "auto") == "auto":
+            return self.copy({"rowsmith.executor": "fallback"})
+        return self
 
     def new_read_builder(self) -> ReadBuilder:
         return ReadBuilder(self)
@@ -109,6 +151,9 @@ class FileStoreTable:
 
     def new_vector_search_builder(self) -> VectorSearchBuilder:
         return VectorSearchBuilder(self._handle)
+
+    def new_batch_vector_search_builder(self) -> BatchVectorSearchBuilder:
+        return BatchVectorSearchBuilder(self._handle)
 
     def new_full_text_search_builder(self) -> FullTextSearchBuilder:
         return FullTextSearchBuilder(self._handle)
@@ -147,20 +192,51 @@ class FileStoreTable:
         ignore_if_exists: bool = False,
         time_retained: str | None = None,
     ) -> None:
-        if time_retained is not None:
-            raise UnsupportedError("a tag that expires by itself is not supported")
-        with contextlib.suppress(*[AlreadyExistsError] * ignore_if_exists):
-            Table(self._handle).create_tag(tag_name, snapshot_id)
+        """Tags a snapshot, or the latest; with `time_retained`, such as `"7 d"`, for that long."""
+        self.tag_manager()._create(snapshot_id, tag_name, ignore_if_exists, time_retained)
+
+    def replace_tag(
+        self, tag_name: str, snapshot_id: int | None = None, time_retained: str | None = None
+    ) -> None:
+        self.tag_manager()._replace(snapshot_id, tag_name, time_retained)
+
+    def rename_tag(self, old_name: str, new_name: str) -> None:
+        self.tag_manager().rename_tag(old_name, new_name)
 
     def delete_tag(self, tag_name: str) -> bool:
         """Says whether there was such a tag."""
-        exists = tag_name in self.list_tags()
-        if exists:
-            Table(self._handle).delete_tag(tag_name)
-        return exists
+        return self.tag_manager().delete_tag(tag_name)
 
     def list_tags(self) -> list[str]:
-        return list(Table(self._handle).tags())
+        return self.tag_manager().list_tags()
+
+    def rename_branch(self, from_branch: str, to_branch: str) -> None:
+        self.branch_manager().rename_branch(from_branch, to_branch)
+
+    def rollback_to(self, target: int | str) -> None:
+        """Commits the rows of a snapshot or tag anew. Later snapshots and their tags stay."""
+        if isinstance(target, str):
+            Table(self._handle).restore(tag=target)
+        else:
+            Table(self._handle).restore(target)
+
+    def rollback_to_timestamp(self, timestamp_millis: int) -> None:
+        snapshot = self.snapshot_manager().earlier_or_equal_time_mills(timestamp_millis)
+        if snapshot is None:
+            raise NotFoundError(f"there is no snapshot as early as {timestamp_millis} ms")
+        self.rollback_to(snapshot.id)
+
+    def snapshot_manager(self) -> SnapshotManager:
+        return SnapshotManager(self)
+
+    def tag_manager(self) -> TagManager:
+        return TagManager(self)
+
+    def branch_manager(self) -> BranchManager:
+        return BranchManager(self)
+
+    def consumer_manager(self) -> ConsumerManager:
+        return ConsumerManager(self)
 
     def _index(
         self,

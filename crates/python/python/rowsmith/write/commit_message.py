@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import decimal
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -38,11 +38,7 @@ class CommitMessage:
 
     @property
     def partition(self) -> tuple[Any, ...]:
-        values = _native.Table.partition_of(
-            self._json, [key.to_dict() for key in self._partition_keys]
-        )
-        types = PyarrowFieldParser.from_paimon_schema(self._partition_keys).types
-        return tuple(map(_python_value, values, types))
+        return _partition_values(self._field("partition"), self._partition_keys)
 
     @property
     def bucket(self) -> int:
@@ -58,8 +54,7 @@ class CommitMessage:
 
     @property
     def new_files(self) -> list[DataFileMeta]:
-        keys = ("name", "size", "rows", "first_row_id", "write_columns")
-        return [DataFileMeta(*(file[key] for key in keys)) for file in self._field("new_files")]
+        return [_file_meta(file) for file in self._field("new_files")]
 
     def is_empty(self) -> bool:
         return not any(map(self._field, ("new_files", "deletions", "drops_partition")))
@@ -71,6 +66,20 @@ class CommitMessage:
 def _wrap(table: FileStoreTable, staged: Mapping[str, Any]) -> list[CommitMessage]:
     keys = table._partition_fields()
     return [CommitMessage(message, keys) for message in staged["messages"]]
+
+
+def _partition_values(encoded: str, keys: Sequence[DataField]) -> tuple[Any, ...]:
+    datums = _native.Table.partition_of(encoded, [key.to_dict() for key in keys])
+    return _python_values(datums, keys)
+
+
+def _python_values(datums: Sequence[Any], keys: Sequence[DataField]) -> tuple[Any, ...]:
+    return tuple(map(_python_value, datums, PyarrowFieldParser.from_paimon_schema(keys).types))
+
+
+def _file_meta(file: Mapping[str, Any]) -> DataFileMeta:
+    keys = ("name", "size", "rows", "first_row_id", "write_columns")
+    return DataFileMeta(*(file[key] for key in keys))
 
 
 def _python_value(datum: Any, of: pa.DataType) -> Any:

@@ -10,7 +10,7 @@ from rowsmith import _convert
 from rowsmith._results import Snapshot
 from rowsmith.errors import InvalidInputError, StateError
 from rowsmith.write.commit_callback import CommitCallback, CommitCallbackContext, CommitEntry
-from rowsmith.write.commit_message import CommitMessage
+from rowsmith.write.commit_message import CommitMessage, _file_meta, _python_values
 
 if TYPE_CHECKING:
     from rowsmith.table.file_store_table import FileStoreTable
@@ -64,10 +64,10 @@ class TableCommit:
         if committed is None or not self._callbacks:
             return
         snapshot = Snapshot._from_native(native.snapshot(committed, self.commit_user))
+        keys = self.table._partition_fields()
         entries = [
-            CommitEntry(each.partition, each.bucket, file)
-            for each in messages
-            for file in each.new_files
+            CommitEntry(_python_values(file["partition"], keys), file["bucket"], _file_meta(file))
+            for file in native.added_files(committed, self.commit_user)
         ]
         for callback in self._callbacks:
             callback.call(CommitCallbackContext(snapshot, entries, snapshot.commit_identifier))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from rowsmith import _columns, _convert, _frames, _native
 from rowsmith._writing import Writing
-from rowsmith.errors import InvalidInputError, StateError
+from rowsmith.errors import InvalidInputError, StateError, UnsupportedError
 from rowsmith.schema.data_types import PyarrowFieldParser
 from rowsmith.table.bucket_mode import BucketMode
 from rowsmith.table.row import blob
@@ -39,11 +39,13 @@ class TableWrite:
     ) -> None:
         self.table = table
         self.commit_user = commit_user
+        self.static_partition = None if static_partition is None else dict(static_partition)
         self.table_pyarrow_schema = PyarrowFieldParser.from_paimon_schema(table.fields)
         self._written_schema = self.table_pyarrow_schema
         self._types = _columns.types_in(self.table_pyarrow_schema)
         writing = Writing(commit_user, static_partition is not None, restore=restore_snapshot_id)
-        self._writer = table._handle.native.writer(self._adjusted(writing))
+        self._writing = self._adjusted(writing)
+        self._writer = table._handle.native.writer(self._writing)
         self._executor = self._writer.executor()
         self._has_written = False
         self._ended: str | None = None
@@ -89,8 +91,8 @@ class TableWrite:
 
     def write_arrow_batch(self, data: pa.RecordBatch, bucket: int | None = None) -> None:
         """Each row goes to the bucket of its key, whatever `bucket` says."""
-        if bucket is not None and self.table.bucket_mode() == BucketMode.BUCKET_UNAWARE:
-            raise InvalidInputError("a bucket can be given only for a table with buckets")
+        if bucket is not None:
+            self._check_bucket(bucket)
         self._accepting().write(_convert.batch(data, self._types))
 
     def write_pandas(self, dataframe: pandas.DataFrame) -> None:
@@ -100,10 +102,43 @@ class TableWrite:
             raise KeyError(f"the frame has no column `{missing[0]}`")
         names = [*self._written_schema.names, *given.keys() & {"_VALUE_KIND"}]
         rows = _convert.columns(((name, given[name]) for name in names), self._types)
-        self.write_arrow(rows)
+        if rows.num_rows:
+            self.write_arrow(rows)
+        else:
+            self.write_arrow_batch(pa.RecordBatch.from_pylist([], self._written_schema))
 
     def write_row(self, row: GenericRow) -> None:
+        listed = self.table.table_schema.options.get("blob-descriptor-field", "")
+        inline = {name.strip() for name in listed.split(",")}
+        values = [
+            value.to_descriptor().serialize()
+            if name in inline and isinstance(value, blob.BlobRef)
+            else value
+            for name, value in row.to_dict().items()
+        ]
+        row = GenericRow(values, row.fields, row.get_row_kind())
         self._accepting().write(_batch([row], self._written_schema, bool(self.table.primary_keys)))
+
+    def write_ray(
+        self,
+        dataset: Any,
+        overwrite: bool = False,
+        concurrency: int | None = None,
+        ray_remote_args: Mapping[str, Any] | None = None,
+        hash_fixed_precluster: str = "auto",
+        static_partition: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Writes and commits a Ray dataset, as `rowsmith.ray.write_paimon` does. It overwrites if
+        this call or the builder has a `static_partition`, as the builder's `overwrite` says."""
+        from rowsmith.ray._write import write_dataset
+
+        if self._written_schema != self.table_pyarrow_schema:
+            raise UnsupportedError("`write_ray` stores all columns; it takes no `with_write_type`")
+        within = self.static_partition if static_partition is None else static_partition
+        if within is None and overwrite:
+            within = {}
+        workers = (ray_remote_args, concurrency)
+        write_dataset(dataset, self.table, self._writing, within, workers, hash_fixed_precluster)
 
     def close(self) -> None:
         """Drops unprepared rows. The files of prepared messages stay."""
@@ -116,6 +151,15 @@ class TableWrite:
 
     def _adjusted(self, writing: Writing) -> Writing:
         return writing
+
+    def _check_bucket(self, bucket: int) -> None:
+        mode = self.table.bucket_mode()
+        if mode == BucketMode.BUCKET_UNAWARE:
+            raise InvalidInputError("a bucket can be given only for a table with buckets")
+        count = self.table.options.bucket() if mode == BucketMode.HASH_FIXED else 2**31
+        is_pending = mode == BucketMode.POSTPONE_MODE and bucket == BucketMode.POSTPONE_BUCKET.value
+        if not is_pending and not 0 <= bucket < count:
+            raise InvalidInputError(f"there is no bucket {bucket}; they go from 0 to {count - 1}")
 
     def _accepting(self) -> _native.Writer:
         if self._ended:

@@ -25,7 +25,7 @@ class WriteBuilder(abc.ABC):
 
     def __init__(self, table: FileStoreTable) -> None:
         prefix = table.table_schema.options.get("commit.user-prefix")
-        self.table = table
+        self.table = table._for_writing()
         self.commit_user = f"{prefix}_{uuid.uuid4()}" if prefix else str(uuid.uuid4())
         self.restore_snapshot_id: int | None = None
 

@@ -1,0 +1,1 @@
+"""PyPaimon's `pypaimon.utils`."""
