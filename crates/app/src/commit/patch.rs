@@ -9,7 +9,7 @@ use rowsmith_domain::commit::{CellSets, Update};
 use rowsmith_domain::manifest::IndexEntry;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schemas;
-use rowsmith_domain::types::{Field, TypeKind};
+use rowsmith_domain::types::Field;
 
 use super::restage::{collect_cells, columns_now};
 use crate::changing::{Collector, RowIdMutation, Staged};
@@ -32,7 +32,7 @@ impl<'a> Patch<'a> {
     ) -> Result<Option<Self>> {
         let columns = columns_now(table, schemas, &update)?;
         let is_apart = |column: &Field| {
-            *column.kind() == TypeKind::Blob || table.settings.dedicated.is_vector(column)
+            column.kind().holds_blobs() || table.settings.dedicated.is_vector(column)
         };
         let is_worth_it = update.rows().len() > FEW_ROWS
             && !update.file.is_dedicated()
