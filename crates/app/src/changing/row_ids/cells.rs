@@ -25,9 +25,13 @@ const PROBED_ROWS: usize = 8;
 impl RowIdMutation<'_> {
     /// Stages `values` whatever the rows hold now, and counts the rows that had them already.
     pub(crate) async fn set(&mut self, values: &NewValues) -> Result<()> {
-        self.set_uncounted(values).await?;
+        let view = self.view.clone();
+        let counting = Box::pin(changed_rows(&view, std::slice::from_ref(values)));
+        // Both run to their end, so that no file is finished after a failure's clean-up.
+        let (staged, changed) = futures::join!(Box::pin(self.set_uncounted(values)), counting);
+        staged?;
         self.updated |= &values.rows;
-        self.changed |= &changed_rows(&self.view, std::slice::from_ref(values)).await?;
+        self.changed |= &changed?;
         Ok(())
     }
 
