@@ -132,6 +132,11 @@ impl<'a> Copier<'a> {
         (copier.largest <= copier.budget()).then_some(copier)
     }
 
+    /// No less than the stored bytes of all its row groups.
+    fn most_bytes(&self) -> u64 {
+        self.largest.saturating_mul(self.row_groups.len() as u64)
+    }
+
     fn budget(&self) -> u64 {
         self.reader.pool().step(Claim::Streaming).limit() as u64
     }
@@ -231,6 +236,7 @@ impl<'a> Copier<'a> {
             let needs_all_pages = makes_bloom || (!is_untouched && leaves.len() > 1);
             let mut outline = None;
             if let Some(least_copy) = self.least_copy
+                && self.most_bytes() >= least_copy
                 && !needs_all_pages
             {
                 outline = file.outline(row_group, *leaf);

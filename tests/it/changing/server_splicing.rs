@@ -92,6 +92,27 @@ fn an_update_moves_little_whether_the_chunks_are_larger_or_smaller_than_a_part()
 }
 
 #[test]
+fn the_kernel_copies_the_pages_of_a_large_local_file() {
+    let definition = plain().with_row_changes().option("parquet.block.size", "1 mb");
+    on_executor("native", async |sandbox| {
+        let root = sandbox.path("t");
+        let disk = FaultyStorage::over(Arc::new(ObjectStorage::local(false)));
+        let storages: [Arc<dyn Storage>; 2] = [disk.clone(), Arc::new(ObjectStorage::memory())];
+        for storage in &storages {
+            let session = Rowsmith::new().with_storage(storage.clone());
+            let table = session.create(&root, definition.clone()).await.unwrap();
+            table.append(rows(200_000)).await.unwrap();
+            disk.take_calls();
+            update_one(&table).await;
+            let read: u64 = disk.take_calls().iter().map(|call| call.bytes).sum();
+            // The column has over 3 MiB.
+            assert!(read < 2 << 20, "{read}");
+        }
+        assert!(data_files(&*storages[0], &root).await == data_files(&*storages[1], &root).await);
+    });
+}
+
+#[test]
 fn a_copy_on_write_moves_little() {
     let in_blocks = || plain().option("parquet.block.size", "100 kb");
     assert_little(travelled(in_blocks(), 10_000, async |table| {
