@@ -57,10 +57,11 @@ class Proxy(socketserver.ThreadingTCPServer):
     def reply(
         self, server: socket.socket, client: socket.socket, answered: threading.Event
     ) -> None:
-        while data := server.recv(1 << 20):
-            answered.set()
-            self.received.append(len(data))
-            client.sendall(data)
+        with contextlib.suppress(ConnectionError):
+            while data := server.recv(1 << 20):
+                answered.set()
+                self.received.append(len(data))
+                client.sendall(data)
         # Else the client would send its next request to a connection that the server has closed.
         with contextlib.suppress(OSError):
             client.shutdown(socket.SHUT_RDWR)
