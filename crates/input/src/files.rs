@@ -36,6 +36,8 @@ pub(crate) struct Settings {
     pub(crate) ignores_surplus: bool,
     /// For a change feed, the expressions whose columns are no surplus, though the table lacks them.
     pub(crate) steering: Option<Vec<Expr>>,
+    /// For a change feed with deletes, the expressions whose columns are all that a delete needs.
+    pub(crate) of_deletes: Option<Vec<Expr>>,
     pub(crate) keys: Vec<String>,
     pub(crate) wording: Wording,
 }
@@ -154,6 +156,22 @@ impl Files {
     #[doc(hidden)]
     pub fn steered_by(mut self, expressions: Vec<Expr>) -> Self {
         self.settings.steering = Some(expressions);
+        self
+    }
+
+    /// Says that some lines are deletes, which need just the columns in `expressions`.
+    #[doc(hidden)]
+    pub fn with_deletes_by(mut self, expressions: Vec<Expr>) -> Self {
+        self.settings.of_deletes = Some(expressions);
+        self
+    }
+
+    /// Says that such a delete may also have these `columns`, which find its row.
+    #[doc(hidden)]
+    pub fn finding_rows_by<'a>(mut self, columns: impl Iterator<Item = &'a String>) -> Self {
+        if let Some(expressions) = &mut self.settings.of_deletes {
+            expressions.extend(columns.map(rowsmith_domain::expr::col));
+        }
         self
     }
 

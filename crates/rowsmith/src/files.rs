@@ -22,13 +22,14 @@ impl Rows {
     ) -> Result<T> {
         let Some(files) = self.files.take() else { return change(self).await };
         let schema = handle.schema().await?;
+        let files = files.finding_rows_by(schema.primary_keys.iter().chain(&schema.partition_keys));
         let mut columns = schema.fields;
         if matches!(purpose, Purpose::Append | Purpose::WiderAppend)
             && !schema.primary_keys.is_empty()
         {
             columns.push(Field::new(VALUE_KIND, TypeKind::STRING));
         }
-        let input = open(handle, *files, purpose, columns).await?;
+        let input = open(handle, files, purpose, columns).await?;
         feed_from(input, change).await
     }
 }

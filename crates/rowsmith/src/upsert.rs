@@ -65,8 +65,12 @@ impl UpsertKey {
 
     /// Tells the files of `rows` which of their columns count, besides the table's.
     pub(crate) fn steering(&self, mut rows: Rows) -> Rows {
+        let used = self.0.latest_by.iter().map(col).chain(self.0.delete_when.clone());
+        if self.0.delete_when.is_some() {
+            let needed = used.clone().chain(self.0.keys.iter().map(col)).collect();
+            rows.files = rows.files.map(|files| Box::new(files.with_deletes_by(needed)));
+        }
         if !self.0.adds_columns {
-            let used = self.0.latest_by.iter().map(col).chain(self.0.delete_when.clone());
             rows.files = rows.files.map(|files| Box::new(files.steered_by(used.collect())));
         }
         rows

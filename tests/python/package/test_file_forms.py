@@ -95,6 +95,18 @@ def test_surplus_columns_are_left_out_or_added_on_request(table, tmp_path, caplo
     assert table.scan("size", where="id = 3").to_arrow()["size"].to_pylist() == [None, 7]
 
 
+def test_a_line_of_a_feed_has_all_values_or_none(path, tmp_path):
+    rowsmith.write(path, {"id": [1, 2], "p": [0, 0], "a": [1, 1], "b": [1, 1]}, partition_by="p")
+    table, file = rowsmith.open(path), tmp_path / "feed.jsonl"
+    delete, whole = '{"op":"D","id":2,"p":0}\n', '{"op":"I","id":3,"p":0,"a":3,"b":3}\n'
+    file.write_text(delete + whole + '{"op":"U","id":1,"p":0,"a":2}\n')
+    with pytest.raises(rowsmith.InvalidInputError, match="line 3, column `b`: other lines set"):
+        table.upsert(file, on="id", delete_when="op = 'D'")
+    file.write_text(delete + whole)
+    table.upsert(file, on="id", delete_when="op = 'D'")
+    assert table.scan(["id", "b"]).to_arrow().to_pydict() == {"id": [1, 3], "b": [1, 3]}
+
+
 def test_a_feed_loses_its_surplus_but_not_the_columns_that_steer_it(table, tmp_path, caplog):
     file = tmp_path / "feed.csv"
     file.write_text("id,label,seq,op,host\n1,dog,2,U,a\n1,pup,1,U,b\n2,,3,D,a\n")

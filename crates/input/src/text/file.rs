@@ -1,6 +1,7 @@
 //! The two readings of a text file: one for its columns and spellings, and one for its rows.
 
 use arrow::array::{ArrayRef, RecordBatch};
+use rowsmith_domain::expr::Expr;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::{Error, Result};
 
@@ -23,6 +24,8 @@ use crate::survey::Survey;
 
 const BATCH_BYTES: usize = 2 << 20;
 const BATCH_ROWS: usize = 8 << 10;
+const LACKS_KEY: &str =
+    "other lines set this column and this one does not; give it a value or null";
 
 /// A text file that has been read once.
 pub(crate) struct TextFile {
@@ -93,7 +96,9 @@ impl TextFile {
         let habits = Habits::of_file(typed, self.layout.delimiter());
         let reader = |own: &Surveyed| {
             let column = columns[own.target].clone();
+            let is_unused = |all: &Vec<Expr>| !all.iter().any(|each| each.mentions(&column.name));
             Ok(ColumnReader {
+                is_value_of_feed: settings.of_deletes.as_ref().is_some_and(is_unused),
                 at: own.at,
                 spelling: habits.spelling(&own.conventions, &column, own.is_inferred, settings)?,
                 column,
@@ -255,6 +260,8 @@ struct ColumnReader {
     spelling: Spelling,
     is_inferred: bool,
     needs_every_key: bool,
+    /// Whether it is a column of a change feed that a delete does without.
+    is_value_of_feed: bool,
     wording: Wording,
 }
 
@@ -266,9 +273,7 @@ impl ColumnReader {
         if self.needs_every_key
             && let Some(row) = values.iter().position(|value| **value == Value::Absent)
         {
-            let reason =
-                "other lines set this column and this one does not; give it a value or null";
-            return Err(at_cell(Error::invalid(reason), rows[row].line, name));
+            return Err(at_cell(Error::invalid(LACKS_KEY), rows[row].line, name));
         }
         arrays::build(self.spelling, &self.column.data_type, &values).map_err(|(row, error)| {
             let error = at_cell(error, rows[row].line, name);
@@ -290,11 +295,28 @@ fn next_batch(records: &mut Records, readers: &[ColumnReader]) -> Result<Option<
     if rows.is_empty() {
         return Ok(None);
     }
+    check_feed(&rows, readers)?;
     let mut arrays = Vec::new();
     for reader in readers {
         arrays.push((reader.column.name.as_str(), reader.array(&rows)?));
     }
     batch_of(arrays, rows.len()).map(Some)
+}
+
+/// A line of a feed has all values, or none because it deletes. With some it would erase the rest.
+fn check_feed(rows: &[Record], readers: &[ColumnReader]) -> Result<()> {
+    let values = Vec::from_iter(readers.iter().filter(|reader| reader.is_value_of_feed));
+    for row in rows {
+        let has = |reader: &ColumnReader| {
+            row.values.get(reader.at).is_some_and(|value| *value != Value::Absent)
+        };
+        if let Some(lacked) = values.iter().find(|reader| !has(reader))
+            && values.iter().any(|reader| has(reader))
+        {
+            return Err(at_cell(Error::invalid(LACKS_KEY), row.line, &lacked.column.name));
+        }
+    }
+    Ok(())
 }
 
 fn at_cell(error: Error, line: u64, column: &str) -> Error {
