@@ -212,6 +212,8 @@ def row_ids(ids: Any) -> pa.Array:
         ids = pa.chunked_array(
             [each["_ROW_ID"] for each in rows.batches] or [[]], rows.schema.field("_ROW_ID").type
         )
+    if isinstance(ids, str):
+        raise InvalidInputError("row ids must be a list of values; give a condition as `where=`")
     _check_many(ids, "row ids")
     try:
         array = _columns.whole("_ROW_ID", ids, _columns.unknown)
