@@ -209,7 +209,7 @@ fn a_record_of_too_many_cells_is_refused_and_a_long_array_is_loaded() {
         let words = "line 3: there are more than 10000 columns";
         refused(table.append(commas).await, ErrorKind::InvalidInput, words);
 
-        let items = json!(Vec::from_iter(0..40_000));
+        let items = json!(Vec::from_iter(0..70_000));
         let lines =
             format!("{{\"items\": [ ]}}\n{{\"items\": {items}}}\n{{\"items\": [ 1 , null ]}}\n");
         let misfit = saved("misfit.jsonl", format!("{lines}{{\"items\": [2, \"x\"]}}\n"));
@@ -217,4 +217,27 @@ fn a_record_of_too_many_cells_is_refused_and_a_long_array_is_loaded() {
         table.append(saved("rows.jsonl", lines)).await.unwrap();
         assert_eq!(read(table.scan()).await, json!([[null, []], [null, items], [null, [1, null]]]));
     });
+}
+
+#[test]
+fn tiny_batches_keep_their_order_when_they_are_joined() {
+    const SPEC: &str = "k INT, v INT";
+    on_both_executors(async |sandbox| {
+        let table = sandbox.table(SPEC).await;
+        let mut batches = Vec::from_iter((0..200).map(|n| batch(SPEC, json!([[n % 2, n]]))));
+        batches.insert(150, batch(SPEC, Value::from_iter((0..100).map(|_| json!([2, -1])))));
+        batches.insert(140, batch(SPEC, json!([[2, -2]])));
+        table.upsert(Rows::from_batches(batches[0].schema(), batches), ["k"]).await.unwrap();
+        assert_eq!(read(table.scan()).await, json!([[2, -1], [0, 198], [1, 199]]));
+    });
+}
+
+#[test]
+fn a_sorter_joins_tiny_batches() {
+    let pool = Memory::new(1 << 30);
+    let mut sorter = Sorter::new(&room_in(&pool, &Disk::with_room_for(usize::MAX)));
+    (0..6_400).rev().for_each(|n| sorter.push(numbered([n])).unwrap());
+    assert!(pool.used() < 64 * 6_400, "{}", pool.used());
+    let sorted = sorter.finish().unwrap().all();
+    assert!(sorted.flat_map(|batch| last_numbers(&batch.unwrap()).to_vec()).eq(0..6_400));
 }

@@ -44,6 +44,23 @@ pub fn overhead_bytes(batch: &RecordBatch) -> usize {
     (arrays + 1) * ARRAY_BYTES
 }
 
+/// So many tiny batches are joined into one.
+pub const TINY_BATCHES_TO_JOIN: usize = 64;
+
+/// Whether keeping `batch` costs far more than its values. One that came from another library also
+/// keeps that library's bookkeeping alive, which cannot be counted.
+pub fn is_tiny(batch: &RecordBatch) -> bool {
+    batch.num_rows() < TINY_BATCHES_TO_JOIN && batch_bytes(batch) < 16 << 10
+}
+
+/// One batch with the rows of `batches`, if there are any.
+pub fn joined(batches: &[RecordBatch]) -> Result<Option<RecordBatch>> {
+    let Some(first) = batches.first() else { return Ok(None) };
+    arrow::compute::concat_batches(first.schema_ref(), batches)
+        .map(Some)
+        .map_err(Error::internal_from)
+}
+
 /// How many rows to compute at once, where only the results show how large they are.
 #[derive(Debug, Clone, Copy)]
 pub struct Stride {

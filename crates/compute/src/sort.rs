@@ -8,7 +8,7 @@ use rowsmith_domain::Result;
 use rowsmith_ports::{Memory, Reservation};
 
 use crate::order::{Key, in_order, take_ready};
-use crate::sizing::held_bytes;
+use crate::sizing::{TINY_BATCHES_TO_JOIN, held_bytes, is_tiny, joined};
 use crate::spill::{Room, Shelf, Shelved};
 
 /// How many sorted runs are merged at once, with one block of each in memory.
@@ -77,6 +77,7 @@ impl Sorter {
         if batch.num_rows() > 0 {
             self.reserved.resize(self.reserved.bytes() + bytes_to_sort(&batch));
             self.pending.push(batch);
+            self.join_tiny()?;
         }
         let is_long_enough = self.reserved.bytes() >= MIN_RUN_BLOCKS * self.block_bytes();
         if is_long_enough && self.reserved.is_full() { self.end_run() } else { Ok(()) }
@@ -92,6 +93,21 @@ impl Sorter {
     pub fn finish_runs(mut self) -> Result<Runs> {
         let runs = self.merge_down_to(FAN_IN)?;
         Ok(self.side_by_side(runs))
+    }
+
+    fn join_tiny(&mut self) -> Result<()> {
+        let Some(start) = self.pending.len().checked_sub(TINY_BATCHES_TO_JOIN) else {
+            return Ok(());
+        };
+        if self.pending[start..].iter().all(is_tiny) {
+            let tiny = self.pending.split_off(start);
+            let whole = joined(&tiny)?;
+            let freed: usize = tiny.iter().map(bytes_to_sort).sum();
+            let taken: usize = whole.iter().map(bytes_to_sort).sum();
+            self.reserved.resize(self.reserved.bytes() - freed + taken);
+            self.pending.extend(whole);
+        }
+        Ok(())
     }
 
     fn block_bytes(&self) -> usize {

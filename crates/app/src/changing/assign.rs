@@ -285,10 +285,21 @@ impl Assigner {
         }
         let mut batches = mutation.read(&self.inputs, rows).await?;
         let mut done = 0;
-        while let Some(batch) = batches.try_next().await? {
-            for piece in sizing::slices(&batch, self.batch_rows.min(observer.most_rows())) {
+        // A callback was promised its `batch_rows`. What an expression gives shows only afterwards.
+        let has_callback =
+            self.sources.iter().any(|(_, source)| matches!(source, Source::Callback(..)));
+        let mut stride = sizing::Stride::default();
+        while let Some(mut rest) = batches.try_next().await? {
+            while rest.num_rows() > 0 {
+                let mut count = rest.num_rows().min(self.batch_rows).min(observer.most_rows());
+                if !has_callback {
+                    count = count.min(stride.rows());
+                }
+                let piece = rest.slice(0, count);
+                rest = rest.slice(count, rest.num_rows() - count);
                 observer.before(piece.num_rows()).await?;
                 let arrays = self.arrays(mutation, &piece, done).await?;
+                stride.observe(&arrays);
                 let values = beside_row_ids(&self.columns, arrays, &piece)?;
                 observer.after(&piece, &values).await?;
                 sizing::split(&values, sizing::BATCH_BYTES)

@@ -5,6 +5,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
+use rowsmith_compute::sizing::{TINY_BATCHES_TO_JOIN, is_tiny, joined};
 use rowsmith_compute::spill::{Shelf, Shelved};
 use rowsmith_compute::{batch_of, numbered, numbers};
 use rowsmith_domain::merge::Merge;
@@ -55,21 +56,36 @@ impl Source {
         kind_of(&table.schema).check(table, Intent::Match)?;
         let mut conformer = Conformer::new(columns.clone(), table.ports.clock.zone());
         let mut shelf = Shelf::new(&table.room());
-        let mut batches = Vec::new();
-        let mut rows = 0;
+        let mut source = Self { columns, rows: 0, batches: Vec::new() };
+        let mut tiny = Vec::new();
         while let Some(batch) = input.try_next().await? {
             // A column that a later batch lacks would be taken for null.
-            if batch.num_columns() != columns.len() {
+            if batch.num_columns() != source.columns.len() {
                 return Err(Error::invalid("all batches of a source must have the same columns"));
             }
             for piece in conformer.pieces(&batch)? {
                 table.advance(piece.num_rows())?;
-                let first = (rows as u64).cast_signed();
-                batches.push((first, shelf.put(conformer.conform_new(&piece)?)?));
-                rows += piece.num_rows();
+                let piece = conformer.conform_new(&piece)?;
+                if !is_tiny(&piece) || tiny.len() == TINY_BATCHES_TO_JOIN {
+                    source.add(joined(&std::mem::take(&mut tiny))?, &mut shelf)?;
+                }
+                if is_tiny(&piece) {
+                    tiny.push(piece);
+                } else {
+                    source.add(Some(piece), &mut shelf)?;
+                }
             }
         }
-        Ok(Self { columns, rows, batches })
+        source.add(joined(&tiny)?, &mut shelf)?;
+        Ok(source)
+    }
+
+    fn add(&mut self, batch: Option<RecordBatch>, shelf: &mut Shelf) -> Result<()> {
+        let Some(batch) = batch else { return Ok(()) };
+        let first = (self.rows as u64).cast_signed();
+        self.rows += batch.num_rows();
+        self.batches.push((first, shelf.put(batch)?));
+        Ok(())
     }
 
     pub(super) fn is_empty(&self) -> bool {
