@@ -6,7 +6,8 @@ use arrow::array::{ArrayRef, ListBuilder, RecordBatch, StringArray, StringBuilde
 use parquet::arrow::ArrowWriter;
 use rowsmith::adapters::NativeExecutor;
 use rowsmith::{Assignments, Backfill, ErrorKind, Files, Rows, merge_sql};
-use rowsmith_compute::sizing::{BATCH_BYTES, Stride, batch_bytes};
+use rowsmith_compute::pile::Pile;
+use rowsmith_compute::sizing::{BATCH_BYTES, Stride, batch_bytes, held_bytes};
 use rowsmith_compute::sort::Sorter;
 use rowsmith_compute::spill::{Room, Shelf};
 use rowsmith_compute::{last_numbers, numbers};
@@ -230,6 +231,19 @@ fn tiny_batches_keep_their_order_when_they_are_joined() {
         table.upsert(Rows::from_batches(batches[0].schema(), batches), ["k"]).await.unwrap();
         assert_eq!(read(table.scan()).await, json!([[2, -1], [0, 198], [1, 199]]));
     });
+}
+
+#[test]
+fn a_pile_joins_adjacent_tiny_batches_and_counts_what_it_holds() {
+    let mut pile = Pile::default();
+    for rows in [0..1, 1..3, 3..5_003, 5_003..5_004] {
+        pile.push(numbered(rows)).unwrap();
+    }
+    let counted = pile.held_bytes();
+    let batches = pile.take().unwrap();
+    assert_eq!(batches, [0..3, 3..5_003, 5_003..5_004].map(numbered));
+    assert_eq!(counted, batches.iter().map(held_bytes).sum::<usize>());
+    assert_eq!(pile.held_bytes(), 0);
 }
 
 #[test]

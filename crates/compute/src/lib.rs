@@ -15,6 +15,7 @@ mod members;
 pub mod order;
 pub mod partition;
 pub mod patch;
+pub mod pile;
 pub mod positions;
 pub mod route;
 pub mod sizing;

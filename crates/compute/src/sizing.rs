@@ -28,7 +28,7 @@ pub fn held_bytes(batch: &RecordBatch) -> usize {
 }
 
 /// About what `batch` takes besides its values.
-pub fn overhead_bytes(batch: &RecordBatch) -> usize {
+pub(crate) fn overhead_bytes(batch: &RecordBatch) -> usize {
     fn arrays_in(of: &DataType) -> usize {
         1 + match of {
             DataType::List(item) | DataType::FixedSizeList(item, _) | DataType::Map(item, _) => {
@@ -42,23 +42,6 @@ pub fn overhead_bytes(batch: &RecordBatch) -> usize {
     }
     let arrays: usize = batch.columns().iter().map(|column| arrays_in(column.data_type())).sum();
     (arrays + 1) * ARRAY_BYTES
-}
-
-/// So many tiny batches are joined into one.
-pub const TINY_BATCHES_TO_JOIN: usize = 64;
-
-/// Whether keeping `batch` costs far more than its values. One that came from another library also
-/// keeps that library's bookkeeping alive, which cannot be counted.
-pub fn is_tiny(batch: &RecordBatch) -> bool {
-    batch.num_rows() < TINY_BATCHES_TO_JOIN && batch_bytes(batch) < 16 << 10
-}
-
-/// One batch with the rows of `batches`, if there are any.
-pub fn joined(batches: &[RecordBatch]) -> Result<Option<RecordBatch>> {
-    let Some(first) = batches.first() else { return Ok(None) };
-    arrow::compute::concat_batches(first.schema_ref(), batches)
-        .map(Some)
-        .map_err(Error::internal_from)
 }
 
 /// How many rows to compute at once, where only the results show how large they are.
@@ -93,12 +76,12 @@ pub fn batch_bytes(batch: &RecordBatch) -> usize {
     rows_bytes(batch, 0..batch.num_rows())
 }
 
-/// The same for one array.
+/// About how many bytes the values of `array` take once decoded.
 pub fn array_bytes(array: &dyn Array) -> usize {
     bytes_in(array, 0..array.len())
 }
 
-/// The same for some of its `rows`.
+/// About how many bytes the values in some `rows` of `batch` take once decoded.
 pub fn rows_bytes(batch: &RecordBatch, rows: Range<usize>) -> usize {
     batch.columns().iter().map(|column| bytes_in(column, rows.clone())).sum()
 }
@@ -202,7 +185,7 @@ pub fn gather(batches: &[RecordBatch], picks: &[usize]) -> Result<Vec<RecordBatc
     gather_within(batches, picks.iter().copied(), BATCH_BYTES).collect()
 }
 
-/// The same, one batch of about `max_bytes` at a time.
+/// Picks rows as [`gather`] does, one batch of about `max_bytes` at a time.
 pub fn gather_within<'a>(
     batches: &'a [RecordBatch],
     mut picks: impl Iterator<Item = usize> + 'a,

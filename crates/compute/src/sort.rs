@@ -8,7 +8,8 @@ use rowsmith_domain::Result;
 use rowsmith_ports::{Memory, Reservation};
 
 use crate::order::{Key, in_order, take_ready};
-use crate::sizing::{TINY_BATCHES_TO_JOIN, held_bytes, is_tiny, joined};
+use crate::pile::Pile;
+use crate::sizing::held_bytes;
 use crate::spill::{Room, Shelf, Shelved};
 
 /// How many sorted runs are merged at once, with one block of each in memory.
@@ -28,7 +29,8 @@ pub fn bytes_to_sort(batch: &RecordBatch) -> usize {
 pub struct Sorter {
     room: Room,
     shelf: Shelf,
-    pending: Vec<RecordBatch>,
+    pending: Pile,
+    pending_rows: usize,
     memory: Memory,
     /// For the pending rows.
     reserved: Reservation,
@@ -65,7 +67,8 @@ impl Sorter {
         Self {
             room: room.clone(),
             shelf: Shelf::on_disk(room),
-            pending: Vec::new(),
+            pending: Pile::default(),
+            pending_rows: 0,
             reserved: memory.reserve(0),
             memory,
             runs: Vec::new(),
@@ -75,9 +78,9 @@ impl Sorter {
     /// Takes more rows.
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         if batch.num_rows() > 0 {
-            self.reserved.resize(self.reserved.bytes() + bytes_to_sort(&batch));
-            self.pending.push(batch);
-            self.join_tiny()?;
+            self.pending_rows += batch.num_rows();
+            self.pending.push(batch)?;
+            self.reserved.resize(self.pending.held_bytes() + ORDER_BYTES * self.pending_rows);
         }
         let is_long_enough = self.reserved.bytes() >= MIN_RUN_BLOCKS * self.block_bytes();
         if is_long_enough && self.reserved.is_full() { self.end_run() } else { Ok(()) }
@@ -93,21 +96,6 @@ impl Sorter {
     pub fn finish_runs(mut self) -> Result<Runs> {
         let runs = self.merge_down_to(FAN_IN)?;
         Ok(self.side_by_side(runs))
-    }
-
-    fn join_tiny(&mut self) -> Result<()> {
-        let Some(start) = self.pending.len().checked_sub(TINY_BATCHES_TO_JOIN) else {
-            return Ok(());
-        };
-        if self.pending[start..].iter().all(is_tiny) {
-            let tiny = self.pending.split_off(start);
-            let whole = joined(&tiny)?;
-            let freed: usize = tiny.iter().map(bytes_to_sort).sum();
-            let taken: usize = whole.iter().map(bytes_to_sort).sum();
-            self.reserved.resize(self.reserved.bytes() - freed + taken);
-            self.pending.extend(whole);
-        }
-        Ok(())
     }
 
     fn block_bytes(&self) -> usize {
@@ -144,7 +132,8 @@ impl Sorter {
     }
 
     fn end_run(&mut self) -> Result<()> {
-        let pending = std::mem::take(&mut self.pending);
+        let pending = self.pending.take()?;
+        self.pending_rows = 0;
         let run = self.shelve(&pending)?;
         self.reserved.resize(0);
         let follows = |earlier: &&mut Vec<Block>| {

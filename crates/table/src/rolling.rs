@@ -4,15 +4,15 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
 use futures::future::BoxFuture;
+use rowsmith_compute::pile::Pile;
 use rowsmith_compute::sizing;
+use rowsmith_domain::Result;
 use rowsmith_domain::bucket::BucketRef;
 use rowsmith_domain::file::{DataFile, MAX_FILE_ROWS, data_file_name};
 use rowsmith_domain::keyed::Keyed;
 use rowsmith_domain::options::Settings;
 use rowsmith_domain::types::Field;
-use rowsmith_domain::{Error, Result};
 use rowsmith_format::data::{Block, Encoding};
 use rowsmith_ports::{Claim, Item, Job, Output, Reservation};
 
@@ -32,10 +32,6 @@ const MAX_FILE_CHUNKS: usize = 32 << 10;
 const BLOCK_BYTES: (u64, u64) = (1 << 20, 16 << 20);
 /// The first row groups are this many times smaller, so that a short write too uses every core.
 const FIRST_BLOCKS_SHRINK: u64 = 4;
-/// Batches below this size are joined, or their bookkeeping would outweigh their values. So are
-/// wider ones in which it does.
-const SMALL_BATCH_BYTES: usize = 16 << 10;
-const SMALL_BATCHES_TO_JOIN: usize = 32;
 
 /// Buffers each bucket's rows into blocks, encodes several at once, and appends them in order.
 pub(crate) struct RollingWriter {
@@ -87,13 +83,9 @@ impl Limits {
 
 struct Bucket {
     place: BucketRef,
-    buffer: Vec<RecordBatch>,
-    /// How many batches at the end of the buffer are small.
-    small_batches: usize,
+    buffer: Pile,
     /// The size of the buffer's values.
     value_bytes: u64,
-    /// The memory that the buffer takes.
-    held_bytes: usize,
     rows_taken: u64,
     rows_filed: i64,
     /// Of the buffer and of the open file, on a primary-key table.
@@ -223,9 +215,9 @@ impl RollingWriter {
                         .map(|(rows, span)| (rows, Some(span)))?,
                     None => (piece.slice(0, rows), None),
                 };
-                self.buffered_bytes -= self.buckets[number].held_bytes;
+                self.buffered_bytes -= self.buckets[number].buffer.held_bytes();
                 self.buckets[number].push(taken, span)?;
-                self.buffered_bytes += self.buckets[number].held_bytes;
+                self.buffered_bytes += self.buckets[number].buffer.held_bytes();
                 piece = piece.slice(rows, piece.num_rows() - rows);
                 if rows as u64 == room
                     || self.buckets[number].value_bytes >= self.limits.next_block()
@@ -291,10 +283,8 @@ impl RollingWriter {
         }
         self.buckets.push(Bucket {
             place: place.clone(),
-            buffer: Vec::new(),
-            small_batches: 0,
+            buffer: Pile::default(),
             value_bytes: 0,
-            held_bytes: 0,
             rows_taken: 0,
             rows_filed: 0,
             spans: (None, None),
@@ -319,8 +309,8 @@ impl RollingWriter {
         }
         let target_bytes = self.buffered_bytes / 2;
         let mut fullest = Vec::from_iter(0..self.buckets.len());
-        fullest.retain(|number| self.buckets[*number].held_bytes > 0);
-        fullest.sort_by_key(|number| self.buckets[*number].held_bytes);
+        fullest.retain(|number| self.buckets[*number].buffer.held_bytes() > 0);
+        fullest.sort_by_key(|number| self.buckets[*number].buffer.held_bytes());
         while self.buffered_bytes > target_bytes
             && let Some(number) = fullest.pop()
         {
@@ -331,11 +321,10 @@ impl RollingWriter {
 
     async fn encode(&mut self, number: usize) -> Result<()> {
         let bucket = &mut self.buckets[number];
-        let batches = std::mem::take(&mut bucket.buffer);
-        let held_bytes = std::mem::take(&mut bucket.held_bytes);
+        let held_bytes = bucket.buffer.held_bytes();
+        let batches = bucket.buffer.take()?;
         self.buffered_bytes -= held_bytes;
         bucket.value_bytes = 0;
-        bucket.small_batches = 0;
         if !batches.is_empty() {
             self.limits.small_blocks = self.limits.small_blocks.saturating_sub(1);
             let encoding = Arc::clone(&self.encoding);
@@ -408,21 +397,8 @@ impl RollingWriter {
 impl Bucket {
     fn push(&mut self, batch: RecordBatch, span: Option<Span>) -> Result<()> {
         self.spans.0 = Span::join(self.spans.0.take(), span);
-        let bytes = sizing::batch_bytes(&batch);
-        let overhead = sizing::overhead_bytes(&batch);
-        let schema = batch.schema();
         self.rows_taken += batch.num_rows() as u64;
-        self.value_bytes += bytes as u64;
-        self.held_bytes += bytes + overhead;
-        self.buffer.push(batch);
-        let is_small = bytes < SMALL_BATCH_BYTES.max(overhead);
-        self.small_batches = if is_small { self.small_batches + 1 } else { 0 };
-        if self.small_batches == SMALL_BATCHES_TO_JOIN {
-            let small =
-                self.buffer.split_off(self.buffer.len() - std::mem::take(&mut self.small_batches));
-            self.buffer.push(concat_batches(&schema, &small).map_err(Error::internal_from)?);
-            self.held_bytes -= (small.len() - 1) * overhead;
-        }
-        Ok(())
+        self.value_bytes += sizing::batch_bytes(&batch) as u64;
+        self.buffer.push(batch)
     }
 }

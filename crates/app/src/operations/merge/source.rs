@@ -5,7 +5,8 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use rowsmith_compute::conform::Conformer;
-use rowsmith_compute::sizing::{TINY_BATCHES_TO_JOIN, is_tiny, joined};
+use rowsmith_compute::pile::Pile;
+use rowsmith_compute::sizing::BATCH_BYTES;
 use rowsmith_compute::spill::{Shelf, Shelved};
 use rowsmith_compute::{batch_of, numbered, numbers};
 use rowsmith_domain::merge::Merge;
@@ -57,7 +58,7 @@ impl Source {
         let mut conformer = Conformer::new(columns.clone(), table.ports.clock.zone());
         let mut shelf = Shelf::new(&table.room());
         let mut source = Self { columns, rows: 0, batches: Vec::new() };
-        let mut tiny = Vec::new();
+        let mut pile = Pile::default();
         while let Some(batch) = input.try_next().await? {
             // A column that a later batch lacks would be taken for null.
             if batch.num_columns() != source.columns.len() {
@@ -65,26 +66,22 @@ impl Source {
             }
             for piece in conformer.pieces(&batch)? {
                 table.advance(piece.num_rows())?;
-                let piece = conformer.conform_new(&piece)?;
-                if !is_tiny(&piece) || tiny.len() == TINY_BATCHES_TO_JOIN {
-                    source.add(joined(&std::mem::take(&mut tiny))?, &mut shelf)?;
-                }
-                if is_tiny(&piece) {
-                    tiny.push(piece);
-                } else {
-                    source.add(Some(piece), &mut shelf)?;
+                pile.push(conformer.conform_new(&piece)?)?;
+                if pile.held_bytes() >= BATCH_BYTES {
+                    source.add(pile.take()?, &mut shelf)?;
                 }
             }
         }
-        source.add(joined(&tiny)?, &mut shelf)?;
+        source.add(pile.take()?, &mut shelf)?;
         Ok(source)
     }
 
-    fn add(&mut self, batch: Option<RecordBatch>, shelf: &mut Shelf) -> Result<()> {
-        let Some(batch) = batch else { return Ok(()) };
-        let first = (self.rows as u64).cast_signed();
-        self.rows += batch.num_rows();
-        self.batches.push((first, shelf.put(batch)?));
+    fn add(&mut self, batches: Vec<RecordBatch>, shelf: &mut Shelf) -> Result<()> {
+        for batch in batches {
+            let first = (self.rows as u64).cast_signed();
+            self.rows += batch.num_rows();
+            self.batches.push((first, shelf.put(batch)?));
+        }
         Ok(())
     }
 
