@@ -93,6 +93,13 @@ def test_an_upsert_says_once_that_it_matches_within_partitions(path, caplog):
     assert "within each partition" in said and table.count() == 3
 
 
+def test_an_upsert_within_partitions_asks_for_their_column(path):
+    table = table_of("row ids", path, {"id": [1], "site": ["a"], "n": [0]}, ["site"])
+    with pytest.raises(rowsmith.InvalidInputError, match="`site`; add it, or upsert across"):
+        table.upsert({"id": [1], "n": [5]}, "id")
+    assert table.upsert({"id": [1], "n": [5]}, "id", across_partitions=True).updated == 1
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_update_by_key_finds_rows_in_any_partition_and_adds_none(kind, path, caplog):
     table = table_of(kind, path, {"id": [1, 2], "site": ["a", "b"], "n": [0, 0]}, ["site"])

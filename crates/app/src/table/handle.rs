@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowsmith_domain::keyed::Keyed;
-use rowsmith_domain::location::TableRef;
+use rowsmith_domain::location::{MAIN_BRANCH, TableRef};
 use rowsmith_domain::options::{ANY_BLOB_URI, Options};
 use rowsmith_domain::partition::Partitioning;
 use rowsmith_domain::plan::Plan;
@@ -88,7 +88,11 @@ impl Handle {
     }
 
     pub(crate) fn missing(&self) -> Error {
-        Error::not_found(format!("there is no Paimon table at {}", self.table))
+        let root = self.table.root();
+        Error::not_found(match self.table.branch() {
+            MAIN_BRANCH => format!("there is no Paimon table at {root}"),
+            branch => format!("there is no Paimon table with a branch `{branch}` at {root}"),
+        })
     }
 
     /// The table under its latest schema, or under that of its share.

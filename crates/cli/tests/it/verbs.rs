@@ -142,6 +142,7 @@ fn exit_codes_follow_the_kind_of_error() {
     shell.fails("scan|T", "", 3, "no Paimon table");
     shell.fails("write|T|absent.csv", "", 3, "absent.csv");
     shell.ok("write|T", PETS);
+    shell.fails("scan|T|--branch|nope", "", 3, "no Paimon table with a branch `nope`");
     shell.fails("delete|T", "", 2, "--row-ids");
     shell.fails(
         "delete|T|--row-ids|9|--json",

@@ -56,16 +56,26 @@ impl Upsert {
         Ok(columns)
     }
 
-    /// The columns by which rows of `table` match.
-    pub(super) fn keys_in(&self, table: &Opened) -> Result<Vec<Key>> {
+    /// The columns by which rows of `table` match those of `source`.
+    pub(super) fn keys_in(&self, table: &Opened, source: &Source) -> Result<Vec<Key>> {
         let mut keys = upsert_keys(&table.schema, &self.keys)?;
         let is_implied = |key: &Key| {
             table.schema.partition_keys.contains(&key.target) && !self.keys.contains(&key.target)
         };
         if self.across_partitions {
             keys.retain(|key| !is_implied(key));
-        } else if !self.keys.is_empty() && !table.is_share && keys.iter().any(is_implied) {
-            tell_of_partitions(table, &self.keys);
+        } else if !self.keys.is_empty() && keys.iter().any(is_implied) {
+            let is_given = |key: &Key| source.columns.iter().any(|given| given.name == key.source);
+            if let Some(lacked) = keys.iter().find(|key| is_implied(key) && !is_given(key)) {
+                return Err(Error::invalid(format!(
+                    "the upsert matches within each partition, but the source has no column `{}`; \
+                     add it, or upsert across partitions",
+                    lacked.source
+                )));
+            }
+            if !table.is_share {
+                tell_of_partitions(table, &self.keys);
+            }
         }
         Ok(keys)
     }

@@ -61,7 +61,7 @@ pub(super) async fn upsert(
     request: &Upsert,
 ) -> Result<Staged> {
     let schema = &basis.table.schema;
-    let keys = request.keys_in(&basis.table)?;
+    let keys = request.keys_in(&basis.table, source)?;
     let columns = request.updated.as_deref();
     let find = column_finder(&schema.fields, source.columns.len());
     for column in besides_keys(source, &keys).filter(|column| !request.steers_by(&column.name)) {
