@@ -44,8 +44,8 @@ pub(crate) fn test() -> Result<()> {
         suite.rust("", FIRST_ZONE),
         // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
         suite.python(&beside_pypaimon, folders(&["cluster"]), FIRST_ZONE),
-        suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
         suite.python(&newest, folders(&BESIDE_THE_NEWEST), FIRST_ZONE),
+        suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
         rust_in_second_zone,
         suite.python(&beside_pypaimon, zones::python_tests(&["package", "pypaimon"])?, SECOND_ZONE),
     ])?;
