@@ -128,3 +128,15 @@ def test_listed_partitions_can_be_dropped(catalog, path):
     ]
     catalog.drop_partitions("db.t", [each.spec for each in listed])
     assert contents(catalog.get_table("db.t"))["id"] == [4]
+
+
+def test_a_partition_to_drop_needs_values_and_may_name_null(catalog, path):
+    table_of("append", path, {"id": [1, 2], "p": ["a", None]}, ["p"])
+    table = catalog.get_table("db.t")
+    committer = table.new_batch_write_builder().new_commit()
+    with pytest.raises(rowsmith.InvalidInputError, match="every row"):
+        catalog.drop_partitions("db.t", [{"p": "a"}, {}])
+    with pytest.raises(rowsmith.InvalidInputError, match="every row"):
+        committer.truncate_partitions([{}])
+    committer.truncate_partitions([{"p": "__DEFAULT_PARTITION__"}])
+    assert contents(table)["id"] == [1]

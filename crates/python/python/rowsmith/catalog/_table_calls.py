@@ -15,6 +15,7 @@ from rowsmith.common.identifier import Identifier
 from rowsmith.errors import InvalidInputError
 from rowsmith.read.plan import _PlannedSplit
 from rowsmith.table.file_store_table import FileStoreTable
+from rowsmith.write.table_commit import _null_name, _to_drop
 
 _Element = TypeVar("_Element")
 
@@ -106,15 +107,7 @@ class TableCalls(abc.ABC):
         if not partitions:
             raise InvalidInputError("the list of partitions to drop is empty")
         table = self._data_table(identifier)
-        null = _null_name(table)
-        Table(table._handle).truncate(
-            {key: None if value == null else value for key, value in spec.items()}
-            for spec in partitions
-        )
-
-
-def _null_name(table: FileStoreTable) -> str:
-    return str(table.table_schema.options.get("partition.default-name", "__DEFAULT_PARTITION__"))
+        Table(table._handle).truncate(_to_drop(table, partitions))
 
 
 def _spec(table: FileStoreTable, values: Mapping[str, Any]) -> dict[str, str]:

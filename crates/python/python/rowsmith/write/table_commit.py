@@ -22,6 +22,21 @@ def _identifier(given: int) -> int:
     return operator.index(given)
 
 
+def _null_name(table: FileStoreTable) -> str:
+    return str(table.table_schema.options.get("partition.default-name", "__DEFAULT_PARTITION__"))
+
+
+def _to_drop(
+    table: FileStoreTable, partitions: Sequence[Mapping[str, Any]]
+) -> list[dict[str, Any]]:
+    """The values of `partitions`, with None for the name that stands for null."""
+    specs = list(partitions)
+    if not all(specs):
+        raise InvalidInputError("a partition without values would drop every row of the table")
+    null = _null_name(table)
+    return [{key: None if v == null else v for key, v in spec.items()} for spec in specs]
+
+
 class TableCommit:
     def __init__(
         self, table: FileStoreTable, commit_user: str, static_partition: Mapping[str, Any] | None
@@ -97,10 +112,9 @@ class BatchTableCommit(TableCommit):
         self._commit([], overwrite="Table")
 
     def truncate_partitions(self, partitions: Sequence[Mapping[str, Any]]) -> None:
+        listed = [_convert.partition(each) for each in _to_drop(self.table, partitions)]
         self._use_up()
-        self._commit(
-            [], overwrite={"Partitions": [_convert.partition(each) for each in partitions]}
-        )
+        self._commit([], overwrite={"Partitions": listed})
 
     def _use_up(self) -> None:
         if self.batch_committed:
