@@ -140,3 +140,22 @@ def test_a_partition_to_drop_needs_values_and_may_name_null(catalog, path):
         committer.truncate_partitions([{}])
     committer.truncate_partitions([{"p": "__DEFAULT_PARTITION__"}])
     assert contents(table)["id"] == [1]
+
+
+def test_a_copy_reads_the_last_version_that_it_was_given(grown):
+    grown.create_tag("first", 1)
+    second = grown.copy({"scan.snapshot-id": 2})
+    assert contents(second.copy({"scan.tag-name": "first"})) == {"id": [1]}
+    assert contents(second.copy({"scan.timestamp-millis": None})) == {"id": [1, 2]}
+    with pytest.raises(rowsmith.InvalidInputError, match="only one"):
+        grown.copy({"scan.snapshot-id": 2, "scan.tag-name": "first"})
+
+
+def test_the_snapshot_of_a_time_is_not_taken_to_another_branch(grown, catalog):
+    catalog.create_branch("db.t", "blank")
+    time = grown.snapshot_manager().get_snapshot_by_id(2).time_millis
+    then = grown.copy({"scan.timestamp-millis": time}).copy({})
+    with pytest.raises(rowsmith.InvalidInputError, match="to its branch first"):
+        then.copy({"branch": "blank"})
+    assert then.snapshot_manager().copy_with_branch("blank").list_snapshots() == []
+    assert contents(then.copy({"scan.timestamp-millis": None})) == {"id": [1, 2, 3]}

@@ -49,7 +49,8 @@ class BranchManager:
         with _renaming(AlreadyExistsError, taken, ignore_if_exists):
             self._table.create_branch(branch_name, _NO_ROWS if tag_name is None else tag_name)
             if tag_name is not None and tag is not None:
-                self._on(branch_name).create_tag(tag_name, tag.id, ignore_if_exists=True)
+                branch = self._paimon_table._on_branch(branch_name)
+                branch.create_tag(tag_name, tag.id, ignore_if_exists=True)
 
     def drop_branch(self, branch_name: str) -> None:
         self._require(branch_name)
@@ -74,7 +75,7 @@ class BranchManager:
         self._table.publish(branch_name)
 
     def _has_all_of_main(self, name: str) -> bool:
-        branch = self._on(name)._handle.native
+        branch = self._paimon_table._on_branch(name)._handle.native
         tagged = [tag["snapshot"] for tag in _native.Upkeep(branch).tags()]
         shared = {file["deltaManifestList"] for file in [*branch.history(None), *tagged]}
         of_main = self._paimon_table.snapshot_manager().list_snapshots()
@@ -85,9 +86,6 @@ class BranchManager:
             if not is_published and snapshot.commit_kind not in ("COMPACT", "ANALYZE"):
                 return False
         return not of_main or of_main[0].id == _NO_ROWS + 1
-
-    def _on(self, name: str) -> FileStoreTable:
-        return self._paimon_table.copy({"branch": name})
 
     def _require(self, name: str) -> None:
         if self.is_main_branch(self.normalize_branch(name)):

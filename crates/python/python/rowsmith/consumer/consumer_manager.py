@@ -24,7 +24,7 @@ class ConsumerManager:
         self._table = Table(table._handle)
 
     def with_branch(self, branch: str) -> ConsumerManager:
-        return ConsumerManager(self._paimon_table.copy({"branch": branch}))
+        return ConsumerManager(self._paimon_table._on_branch(branch))
 
     def consumer(self, consumer_id: str) -> Consumer | None:
         position = self._table.position(consumer_id)

@@ -48,6 +48,8 @@ def read_paimon(
         raise InvalidInputError("`projection` is a list of columns")
     pins = {"scan.snapshot-id": snapshot_id, "scan.tag-name": tag_name}
     pins = {key: value for key, value in pins.items() if value is not None}
+    if twice := pins.keys() & (dynamic_options or {}).keys():
+        raise InvalidInputError(f"`{twice.pop()}` is given as an argument and in `dynamic_options`")
     table = open_table(table_identifier, catalog_options).copy({**pins, **(dynamic_options or {})})
     driver = Driver(table, Workers(ray_remote_args, concurrency), override_num_blocks)
     query: dict[str, Any] = {"columns": projection, "limit": limit}

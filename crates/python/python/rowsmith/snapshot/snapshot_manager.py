@@ -18,7 +18,7 @@ class SnapshotManager:
         self._table = table
 
     def copy_with_branch(self, branch_name: str) -> SnapshotManager:
-        return SnapshotManager(self._table.copy({"branch": branch_name}))
+        return SnapshotManager(self._table._on_branch(branch_name))
 
     def get_latest_snapshot(self) -> Snapshot | None:
         return next(iter(self._newest(1)), None)

@@ -22,25 +22,43 @@ INCREMENTAL = "incremental-between-timestamp"
 _MOMENTS = ("scan.timestamp-millis", "scan.timestamp", "scan.watermark")
 
 
-def by_snapshot_id(options: Mapping[str, Any], snapshots: SnapshotManager) -> dict[str, Any]:
-    """`options`, with the id of the snapshot in place of a time or a watermark."""
-    if not options.keys() & _MOMENTS:
-        return dict(options)
+def by_snapshot_id(
+    options: Mapping[str, Any], moment: str | None, snapshots: SnapshotManager
+) -> dict[str, Any]:
+    """`options` for a copy, with the id of the snapshot in place of a time or a watermark.
+
+    A version among them replaces the table's own. `moment` is the option that found that one.
+    """
+    key = _version_key(options)
+    if "branch" in options and (pending := moment_after(options, moment)):
+        # The id that one branch has for a time means another time on the next.
+        raise InvalidInputError(f"copy the table to its branch first, and then with `{pending}`")
+    others = {name: value for name, value in options.items() if name not in _MOMENTS}
+    if key is None:
+        return {SNAPSHOT_ID: None, **others} if moment in options else others
+    if key in _MOMENTS:
+        snapshot = _snapshot_at(key, str(options[key]), snapshots)
+        if snapshot is None:
+            raise NotFoundError(f"there is no snapshot for `{key}` = {options[key]}")
+        others[SNAPSHOT_ID] = snapshot.id
+        if others.get("scan.mode") == "from-timestamp":
+            del others["scan.mode"]
+    return {SNAPSHOT_ID: None, TAG_NAME: None, **others}
+
+
+def moment_after(options: Mapping[str, Any], moment: str | None) -> str | None:
+    """The option of a time or a watermark that holds for a copy, if `moment` held before."""
+    if key := _version_key(options):
+        return key if key in _MOMENTS else None
+    is_taken_back = SNAPSHOT_ID in options or moment in options
+    return None if is_taken_back else moment
+
+
+def _version_key(options: Mapping[str, Any]) -> str | None:
     given = [key for key in (*_MOMENTS, SNAPSHOT_ID, TAG_NAME) if options.get(key) is not None]
-    if given and "branch" in options:
-        raise InvalidInputError(f"copy the table to its branch first, and then with `{given[0]}`")
     if len(given) > 1:
         raise InvalidInputError(f"only one of these options may be set: {', '.join(given)}")
-    others = {key: value for key, value in options.items() if key not in _MOMENTS}
-    if not given or given[0] not in _MOMENTS:
-        return {SNAPSHOT_ID: None, **others}
-    key = given[0]
-    snapshot = _snapshot_at(key, str(options[key]), snapshots)
-    if snapshot is None:
-        raise NotFoundError(f"there is no snapshot for `{key}` = {options[key]}")
-    if others.get("scan.mode") == "from-timestamp":
-        del others["scan.mode"]
-    return {**others, SNAPSHOT_ID: snapshot.id, TAG_NAME: None}
+    return given[0] if given else None
 
 
 def _snapshot_at(key: str, text: str, snapshots: SnapshotManager) -> Snapshot | None:

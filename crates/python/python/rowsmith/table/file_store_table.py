@@ -55,6 +55,8 @@ class FileStoreTable:
     _handle: Handle
     _reader: Handle
     """For the read builder, which plans an incremental read itself. Others refuse that option."""
+    _moment: str | None = None
+    """The option of a time or a watermark by which `copy` found its snapshot."""
 
     @classmethod
     def from_path(
@@ -112,11 +114,17 @@ class FileStoreTable:
 
     def copy(self, options: Mapping[str, Any]) -> FileStoreTable:
         """The same table with `options` overridden, such as `rowsmith.executor`."""
-        overrides = _travel.by_snapshot_id(options, self.snapshot_manager())
+        overrides = _travel.by_snapshot_id(options, self._moment, self.snapshot_manager())
         name = self.identifier
         if "branch" in options:
             name = Identifier(name.database, name.get_table_name(), options["branch"])
-        return self._of(self._handle.with_options(overrides), name)
+        table = self._of(self._handle.with_options(overrides), name)
+        table._moment = _travel.moment_after(options, self._moment)
+        return table
+
+    def _on_branch(self, name: str) -> FileStoreTable:
+        """The latest state of a branch, whatever version this table reads."""
+        return self.copy({"branch": name, _travel.SNAPSHOT_ID: None, _travel.TAG_NAME: None})
 
     def _for_writing(self) -> FileStoreTable:
         """The same table, on the fallback executor if PyPaimon's option asks for no native one."""
