@@ -117,7 +117,9 @@ class FileStoreTable:
         overrides = _travel.by_snapshot_id(options, self._moment, self.snapshot_manager())
         name = self.identifier
         if "branch" in options:
-            name = Identifier(name.database, name.get_table_name(), options["branch"])
+            branch = BranchManager.normalize_branch(options["branch"])
+            name = Identifier(name.database, name.get_table_name(), branch)
+            overrides["branch"] = name.get_branch_name_or_default()
         table = self._of(self._handle.with_options(overrides), name)
         table._moment = _travel.moment_after(options, self._moment)
         return table
