@@ -161,3 +161,19 @@ def test_the_snapshot_of_a_time_is_not_taken_to_another_branch(grown, catalog):
         then.copy({"branch": "blank"})
     assert then.snapshot_manager().copy_with_branch("blank").list_snapshots() == []
     assert contents(then.copy({"scan.timestamp-millis": None})) == {"id": [1, 2, 3]}
+
+
+def test_a_fast_forward_tells_a_branch_from_a_dropped_one_of_its_name(grown, catalog, path):
+    catalog.create_tag("db.t", "start")
+    catalog.create_branch("db.t", "work", "start")
+    work = rowsmith.open(path, branch="work")
+    for added in [4, 5]:
+        work.append({"id": [added]})
+        work.expire(keep_at_least=1, keep_at_most=1)
+        catalog.fast_forward("db.t", "work")
+    catalog.drop_branch("db.t", "work")
+    catalog.create_branch("db.t", "work", "start")
+    work.append({"id": [6]})
+    with pytest.raises(rowsmith.UnsupportedError, match="would discard"):
+        catalog.fast_forward("db.t", "work")
+    assert contents(grown) == {"id": [1, 2, 3, 4, 5]}

@@ -82,7 +82,8 @@ class BranchManager:
         for snapshot in reversed(of_main):
             if snapshot.delta_manifest_list in shared:
                 return True
-            is_published = (snapshot.properties or {}).get("rowsmith.publishes") == name
+            # Not by the branch's name, which a dropped branch may have had.
+            is_published = (snapshot.properties or {}).get("rowsmith.published-state") in shared
             if not is_published and snapshot.commit_kind not in ("COMPACT", "ANALYZE"):
                 return False
         return not of_main or of_main[0].id == _NO_ROWS + 1
