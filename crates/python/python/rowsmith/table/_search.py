@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 from rowsmith import _indexes
 from rowsmith._handle import Handle
+from rowsmith._plan import Plan
 from rowsmith.common.predicate import Predicate
 from rowsmith.errors import InvalidInputError, UnsupportedError
+from rowsmith.table._travel import SNAPSHOT_ID, TAG_NAME
 
 _Self = TypeVar("_Self", bound="_SearchBuilder")
 _Vectors = TypeVar("_Vectors", bound="_VectorSearchBuilder")
@@ -96,8 +98,9 @@ class BatchVectorSearchBuilder(_VectorSearchBuilder):
         if not self._target:
             raise InvalidInputError("a batch search needs at least one query vector")
         handle = self._handle
-        if not handle.version and handle.plan is None and (latest := handle.native.history(1)):
-            handle = handle.with_options({"scan.snapshot-id": latest[0]["id"]})
+        if handle.plan is None and not {SNAPSHOT_ID, TAG_NAME} & handle.options.keys():
+            # A snapshot id would also bring back the column names of its time.
+            handle = handle.with_plan(Plan(handle.native.plan()))
         return [self._search(handle, target) for target in self._target]
 
 
