@@ -1,5 +1,6 @@
 """Shards, slices, nested columns and the other ways in which PyPaimon's builders read."""
 
+import asyncio
 import pickle
 import sys
 import types
@@ -167,3 +168,19 @@ def test_a_batch_search_goes_by_the_latest_column_names(path, warehouse):
     search = opened("rowsmith", warehouse).new_batch_vector_search_builder()
     search.with_vector_column("v").with_limit(1).with_query_vectors([[1, 0]])
     assert [found.results() for found in search.execute_batch_local()] == [[1]]
+
+
+def test_a_cancelled_wait_for_a_plan_loses_no_rows(path, warehouse):
+    table = table_of("append", path, {"id": [1]})
+    builder = opened("rowsmith", warehouse).new_stream_read_builder().with_consumer_id("c")
+
+    async def cancelled(scan):
+        # `run` waits for the thread that plans.
+        waiting = asyncio.ensure_future(anext(scan.stream()))
+        await asyncio.sleep(0)
+        waiting.cancel()
+
+    scan = builder.new_streaming_scan()
+    asyncio.run(cancelled(scan))
+    assert builder.new_read().to_arrow(scan.plan().splits())["id"].to_pylist() == [1]
+    assert table.position("c") is None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,15 @@ from rowsmith.read.plan import Plan, Split
 
 if TYPE_CHECKING:
     from rowsmith.table.file_store_table import FileStoreTable
+
+
+@dataclasses.dataclass(frozen=True)
+class _Step:
+    plan: Plan
+    latest: int
+    """The last snapshot that the plan covers, or 0."""
+    is_new: bool
+    """Whether there were commits since the last plan."""
 
 
 class AsyncStreamingTableScan:
@@ -33,6 +43,10 @@ class AsyncStreamingTableScan:
 
     def plan(self) -> Plan:
         """What has come since the last plan. It has no splits if that is nothing."""
+        return self._handed_out(self._next_step())
+
+    def _next_step(self) -> _Step:
+        """Saves the position after the last plan, and makes the next one without moving on."""
         native = self.table._handle.native
         if self._consumer_id is not None and self._unsaved is not None:
             native.save_position(self._consumer_id, self._unsaved)
@@ -42,17 +56,24 @@ class AsyncStreamingTableScan:
             read = native.position(self._consumer_id)
         latest = next((snapshot["id"] for snapshot in native.history(1)), 0)
         splits = []
-        if latest != (read or 0):
+        is_new = latest != (read or 0)
+        if is_new:
             splits = Split(latest, after=read)._divide(self.table, self._query)
             if self._bucket_filter is not None:
                 splits = [split for split in splits if self._bucket_filter(split.bucket)]
-            self._unsaved = latest
-        self.next_snapshot_id = latest + 1
-        return Plan(list(splits), latest or None)
+        return _Step(Plan(list(splits), latest or None), latest, is_new)
+
+    def _handed_out(self, step: _Step) -> Plan:
+        if step.is_new:
+            self._unsaved = step.latest
+        self.next_snapshot_id = step.latest + 1
+        return step.plan
 
     async def stream(self) -> AsyncIterator[Plan]:
         while True:
-            if (plan := await asyncio.to_thread(self.plan)).splits():
+            # The thread runs on when this is cancelled, so it must not move the position.
+            step = await asyncio.to_thread(self._next_step)
+            if (plan := self._handed_out(step)).splits():
                 yield plan
             else:
                 await asyncio.sleep(self.poll_interval)
