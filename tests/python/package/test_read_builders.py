@@ -101,6 +101,8 @@ def test_an_incremental_read_gives_what_the_commits_of_its_time_wrote(options, p
     assert sorted(ids(builder)) == ([2, 3] if options is None else [2])
     assert sorted({*ids(between.new_read_builder())}) == [2, 3]
     assert ids(table.copy({"incremental-between-timestamp": "1,2"}).new_read_builder()) == []
+    with pytest.raises(rowsmith.UnsupportedError, match="a stream takes no"):
+        between.new_stream_read_builder().new_streaming_scan()
 
 
 def test_readers_of_a_stream_share_its_buckets(path, warehouse):

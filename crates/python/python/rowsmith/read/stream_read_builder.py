@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 from rowsmith.common.predicate import Predicate
 from rowsmith.common.predicate_builder import PredicateBuilder
+from rowsmith.errors import UnsupportedError
 from rowsmith.read._change_read import ChangeRead
 from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.streaming_table_scan import AsyncStreamingTableScan
 from rowsmith.read.table_read import TableRead
 from rowsmith.schema.data_types import DataField
+from rowsmith.table._travel import INCREMENTAL
 
 if TYPE_CHECKING:
     from rowsmith.table.file_store_table import FileStoreTable
@@ -64,6 +66,8 @@ class StreamReadBuilder:
         return self._read.new_predicate_builder()
 
     def new_streaming_scan(self) -> AsyncStreamingTableScan:
+        if self.table.table_schema.options.get(INCREMENTAL):
+            raise UnsupportedError(f"a stream takes no `{INCREMENTAL}`; use a read builder")
         scan = AsyncStreamingTableScan(self.table, self._poll_interval_ms, self._consumer_id)
         scan._query = self._read._query() | {"changelog": True}
         scan._bucket_filter = self._bucket_filter
