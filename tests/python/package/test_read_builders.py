@@ -186,3 +186,10 @@ def test_a_cancelled_wait_for_a_plan_loses_no_rows(path, warehouse):
     asyncio.run(cancelled(scan))
     assert builder.new_read().to_arrow(scan.plan().splits())["id"].to_pylist() == [1]
     assert table.position("c") is None
+
+
+def test_a_row_has_a_value_for_each_name_of_its_projection(path, warehouse):
+    table_of("append", path, {"id": [1], "v": ["a"]})
+    builder = opened("rowsmith", warehouse).new_read_builder().with_projection(["id", "id", "v"])
+    (row,) = builder.new_read().to_iterator(builder.new_scan().plan().splits())
+    assert row.values == [1, 1, "a"]

@@ -62,12 +62,14 @@ class TableRead:
             field.type = blobs.get(field.name, field.type)
         file_io = self.table.file_io if self.table.options.blob_as_descriptor() else None
 
-        def row_of(cells: dict[str, Any]) -> GenericRow:
-            row = GenericRow(list(cells.values()), fields)
-            row._file_io = file_io
-            return row
+        def rows_of(batch: pa.RecordBatch) -> Iterator[GenericRow]:
+            # By place, since a projection may name a column twice.
+            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                row = GenericRow(list(cells), fields)
+                row._file_io = file_io
+                yield row
 
-        return (row_of(cells) for batch in rows.batches for cells in batch.to_pylist())
+        return itertools.chain.from_iterable(map(rows_of, rows.batches))
 
     def to_duckdb(
         self,
