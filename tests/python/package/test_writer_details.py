@@ -71,3 +71,14 @@ def test_descriptions_reach_an_arrow_schema():
     )
     assert field.metadata == {b"description": b"a place"}
     assert field.type.field("x").metadata == {b"description": b"across"}
+
+
+def test_a_write_on_ray_refuses_the_hooks_that_workers_would_not_call(paimon_table):
+    builder = paimon_table.new_batch_write_builder()
+    for writer in [
+        builder.new_write().with_blob_consumer(print),
+        builder.new_write().with_blob_uri_reader_factory(object()),
+        builder.with_blob_uri_reader_factory(object()).new_write(),
+    ]:
+        with pytest.raises(rowsmith.UnsupportedError, match="no blob consumer"):
+            writer.write_ray(None)

@@ -47,6 +47,8 @@ class TableWrite:
         self._writing = self._adjusted(writing)
         self._writer = table._handle.native.writer(self._writing)
         self._executor = self._writer.executor()
+        self._blob_factory: blob.UriReaderFactory | None = None
+        self._blob_consumer: blob.BlobConsumer | None = None
         self._has_written = False
         self._ended: str | None = None
 
@@ -76,12 +78,14 @@ class TableWrite:
         """Gets the blobs that descriptors name outside the table from this factory."""
         self._require_unwritten("take a reader factory")
         self._writer.set_blob_source(blob._source(uri_reader_factory))
+        self._blob_factory = uri_reader_factory
         return self
 
     def with_blob_consumer(self: _Self, blob_consumer: blob.BlobConsumer | None) -> _Self:
         """Tells it of each blob as it is written. `abort` then keeps the blob files."""
         self._require_unwritten("take a blob consumer")
         self._writer.set_blob_consumer(blob._listener(blob_consumer))
+        self._blob_consumer = blob_consumer
         return self
 
     def write_arrow(self, data: Any, bucket: int | None = None) -> None:
@@ -130,15 +134,21 @@ class TableWrite:
     ) -> None:
         """Writes and commits a Ray dataset, as `rowsmith.ray.write_paimon` does. It overwrites if
         this call or the builder has a `static_partition`, as the builder's `overwrite` says."""
-        from rowsmith.ray._write import write_dataset
-
         if self._written_schema != self.table_pyarrow_schema:
             raise UnsupportedError("`write_ray` stores all columns; it takes no `with_write_type`")
+        hooks = (self._blob_consumer, self._blob_factory, self.table._handle.blob_factory)
+        if any(hook is not None for hook in hooks):
+            raise UnsupportedError("`write_ray` takes no blob consumer and no reader factory")
+        from rowsmith.ray._write import write_dataset
+
+        table = self.table
+        if self.executor == "fallback":
+            table = table.copy({"rowsmith.executor": "fallback"})
         within = self.static_partition if static_partition is None else static_partition
         if within is None and overwrite:
             within = {}
         workers = (ray_remote_args, concurrency)
-        write_dataset(dataset, self.table, self._writing, within, workers, hash_fixed_precluster)
+        write_dataset(dataset, table, self._writing, within, workers, hash_fixed_precluster)
 
     def close(self) -> None:
         """Drops unprepared rows. The files of prepared messages stay."""
