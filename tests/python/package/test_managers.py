@@ -99,6 +99,8 @@ def test_a_branch_without_a_tag_starts_empty(grown, catalog):
     assert contents(catalog.get_table(Identifier("db", "t", "MAIN"))) == {"id": [1, 2, 3]}
     for main in ["MAIN", "", None]:
         assert contents(grown.copy({"branch": "blank"}).copy({"branch": main}))["id"] == [1, 2, 3]
+    with pytest.raises(rowsmith.RowsmithError):
+        grown.copy({"branch": "blank$x"})
     with pytest.raises(rowsmith.UnsupportedError, match="would discard"):
         catalog.fast_forward("db.t", "blank")
     with pytest.raises(raised.BranchAlreadyExistException):

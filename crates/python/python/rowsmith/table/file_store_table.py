@@ -119,7 +119,7 @@ class FileStoreTable:
         if "branch" in options:
             branch = BranchManager.normalize_branch(options["branch"])
             name = Identifier(name.database, name.get_table_name(), branch)
-            overrides["branch"] = name.get_branch_name_or_default()
+            overrides["branch"] = "main" if branch.lower() == "main" else branch
         table = self._of(self._handle.with_options(overrides), name)
         table._moment = _travel.moment_after(options, self._moment)
         return table
