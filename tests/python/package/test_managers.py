@@ -169,13 +169,13 @@ def test_a_fast_forward_tells_a_branch_from_a_dropped_one_of_its_name(grown, cat
     catalog.create_tag("db.t", "start")
     catalog.create_branch("db.t", "work", "start")
     work = rowsmith.open(path, branch="work")
-    for added in [4, 5]:
+    for added in [4, 5, 6]:
         work.append({"id": [added]})
         work.expire(keep_at_least=1, keep_at_most=1)
         catalog.fast_forward("db.t", "work")
     catalog.drop_branch("db.t", "work")
     catalog.create_branch("db.t", "work", "start")
-    work.append({"id": [6]})
+    work.append({"id": [7]})
     with pytest.raises(rowsmith.UnsupportedError, match="would discard"):
         catalog.fast_forward("db.t", "work")
-    assert contents(grown) == {"id": [1, 2, 3, 4, 5]}
+    assert contents(grown) == {"id": [1, 2, 3, 4, 5, 6]}

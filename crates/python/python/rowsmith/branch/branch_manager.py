@@ -79,11 +79,16 @@ class BranchManager:
         tagged = [tag["snapshot"] for tag in _native.Upkeep(branch).tags()]
         shared = {file["deltaManifestList"] for file in [*branch.history(None), *tagged]}
         of_main = self._paimon_table.snapshot_manager().list_snapshots()
+        own_names = set()
         for snapshot in reversed(of_main):
             if snapshot.delta_manifest_list in shared:
                 return True
-            # Not by the branch's name, which a dropped branch may have had.
-            is_published = (snapshot.properties or {}).get("rowsmith.published-state") in shared
+            # A dropped branch may have had the name, so a published state must vouch for it.
+            # The branch keeps only the last such state for certain.
+            notes = snapshot.properties or {}
+            if notes.get("rowsmith.published-state") in shared:
+                own_names.add(notes["rowsmith.publishes"])
+            is_published = notes.get("rowsmith.publishes") in own_names
             if not is_published and snapshot.commit_kind not in ("COMPACT", "ANALYZE"):
                 return False
         return not of_main or of_main[0].id == _NO_ROWS + 1
