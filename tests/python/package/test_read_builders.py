@@ -165,9 +165,11 @@ def test_a_batch_search_gives_a_result_for_each_vector(path, warehouse):
 def test_a_batch_search_goes_by_the_latest_column_names(path, warehouse):
     vectors = pa.array([[1, 0], [0, 1]], pa.list_(pa.float32(), 2))
     table = table_of("row ids", path, {"v": vectors, "better": vectors[::-1]})
+    opened("rowsmith", warehouse).create_global_index("better", "ivf-flat")
     table.alter(rowsmith.SchemaChange.rename_column("v", "old"))
     table.alter(rowsmith.SchemaChange.rename_column("better", "v"))
-    search = opened("rowsmith", warehouse).new_batch_vector_search_builder()
+    indexed = opened("rowsmith", warehouse).copy({"global-index.search-mode": "fast"})
+    search = indexed.new_batch_vector_search_builder()
     search.with_vector_column("v").with_limit(1).with_query_vectors([[1, 0]])
     assert [found.results() for found in search.execute_batch_local()] == [[1]]
 

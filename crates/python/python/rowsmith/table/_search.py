@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from rowsmith import _indexes
 from rowsmith._handle import Handle
-from rowsmith._plan import Plan
 from rowsmith.common.predicate import Predicate
 from rowsmith.errors import InvalidInputError, UnsupportedError
 from rowsmith.table._travel import SNAPSHOT_ID, TAG_NAME
@@ -98,9 +97,18 @@ class BatchVectorSearchBuilder(_VectorSearchBuilder):
         if not self._target:
             raise InvalidInputError("a batch search needs at least one query vector")
         handle = self._handle
-        if handle.plan is None and not {SNAPSHOT_ID, TAG_NAME} & handle.options.keys():
-            # A snapshot id would also bring back the column names of its time.
-            handle = handle.with_plan(Plan(handle.native.plan()))
+        if handle.plan is not None or {SNAPSHOT_ID, TAG_NAME} & handle.options.keys():
+            return self._each(handle)
+        while True:
+            latest = handle.native.history(1)
+            if latest and latest[0]["schemaId"] == handle.native.schema()["id"]:
+                return self._each(handle.with_options({SNAPSHOT_ID: latest[0]["id"]}))
+            # The snapshot's id would bring back the column names of its time.
+            found = self._each(handle)
+            if handle.native.history(1) == latest:
+                return found
+
+    def _each(self, handle: Handle) -> list[SearchResult]:
         return [self._search(handle, target) for target in self._target]
 
 
