@@ -7,13 +7,17 @@ use rowsmith_domain::{Error, ErrorKind, Result};
 
 /// Runs `decode` on bytes of `file`. The decoding libraries panic on some damaged input.
 pub(crate) fn decoding<T>(file: &Location, decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
-        let said = panic.downcast_ref::<String>().map(String::as_str);
-        Err(Error::corrupt(said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unreadable")))
-    });
-    outcome.map_err(|error| match error.kind() {
+    unpanicked(decode).map_err(|error| match error.kind() {
         ErrorKind::Corrupt => error.within(format!("{file} is damaged")),
         _ => error.within(file),
+    })
+}
+
+/// Runs `decode`, and takes a panic in it for a sign of damage.
+pub(crate) fn unpanicked<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|panic| {
+        let said = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::corrupt(said.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unreadable")))
     })
 }
 

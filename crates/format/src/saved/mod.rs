@@ -14,9 +14,11 @@ mod name;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::buffer::Buffer;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Int64Type, SchemaRef};
-use arrow::ipc::reader::StreamReader;
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use roaring::RoaringBitmap;
@@ -29,6 +31,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::fingerprint::{digest, fingerprints};
 pub use self::name::SavedName;
+use crate::damage::unpanicked;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -153,17 +156,28 @@ impl SavedValues {
     /// For each row its values, its fingerprint and its number, if the first has the number `first`.
     pub fn batch(&self, first: i64) -> Result<RecordBatch> {
         let read = || {
-            let stream = StreamReader::try_new(self.stream.as_ref(), None)?;
-            let schema = stream.schema();
-            let batches = stream.collect::<Result<Vec<_>, _>>()?;
-            let mut arrays = concat_batches(&schema, &batches)?.columns().to_vec();
+            let mut arrays = arrays_in(&self.stream)?;
             let numbers = self.offsets.iter().map(|offset| first + i64::from(offset));
             arrays.push(Arc::new(Int64Array::from_iter_values(numbers)));
             let columns = [&self.columns[..], &[fingerprint_column(), Field::row_id()]].concat();
             RecordBatch::try_new(arrow_types::schema(&columns, Nanos::Timestamp), arrays)
         };
-        read().map_err(Error::corrupt_from)
+        unpanicked(|| read().map_err(Error::corrupt_from))
     }
+}
+
+/// The columns of an IPC `stream`. Arrow's `StreamReader` would allocate whatever size it states.
+fn arrays_in(stream: &[u8]) -> Result<Vec<ArrayRef>, ArrowError> {
+    // The copy is aligned, which the stream behind its line of JSON is not.
+    let mut rest = Buffer::from_slice_ref(stream);
+    let mut decoder = StreamDecoder::new();
+    let mut batches = Vec::new();
+    while let Some(batch) = decoder.decode(&mut rest)? {
+        batches.push(batch);
+    }
+    decoder.finish()?;
+    let schema = decoder.schema().ok_or_else(|| ArrowError::IpcError("it has no schema".into()))?;
+    Ok(concat_batches(&schema, &batches)?.columns().to_vec())
 }
 
 /// The fingerprints in some rows of a [`SavedValues::batch`].
