@@ -139,8 +139,10 @@ impl Chunk {
         dictionary: Option<Page>,
         pages: Vec<Page>,
     ) -> Self {
-        let nulls = pages.iter().map(|page| page.nulls).sum();
-        let value_bytes = pages.iter().map(|page| page.value_bytes).sum();
+        // These counts come from a footer, which has no checksum.
+        let nulls = pages.iter().try_fold(0_u64, |sum, page| sum.checked_add(page.nulls?));
+        let value_bytes =
+            pages.iter().try_fold(0_i64, |sum, page| sum.checked_add(page.value_bytes?));
         let mut chunk =
             Self { leaf, dictionary, pages, bounds: None, nulls, value_bytes, bloom: None };
         if chunk.has_page_bounds() {
