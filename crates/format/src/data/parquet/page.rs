@@ -6,6 +6,7 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Pieces, StoredRange};
 
 use super::bounds::Bounds;
+use crate::damage::has_checksum;
 use crate::varint;
 
 const DATA_PAGE: i64 = 0;
@@ -118,8 +119,9 @@ impl Page {
 
     /// False if it has a checksum that its body does not give.
     pub(super) fn matches_checksum(&self) -> bool {
-        let actual = || i64::from(crc32fast::hash(self.body()).cast_signed());
-        self.header.checksum.is_none_or(|checksum| checksum == actual())
+        self.header.checksum.is_none_or(|stored| {
+            i32::try_from(stored).is_ok_and(|sum| has_checksum(self.body(), sum.cast_unsigned()))
+        })
     }
 
     pub(super) fn is_dictionary(&self) -> bool {
