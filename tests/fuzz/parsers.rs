@@ -18,7 +18,7 @@ static PARSER: LazyLock<Parser> = LazyLock::new(|| {
     parser
 });
 
-libfuzzer_sys::fuzz_target!(|changes: &[u8]| drop(PARSER.feed(&PARSER.damaged(changes))));
+libfuzzer_sys::fuzz_target!(|changes: &[u8]| drop(PARSER.feed_damaged(changes)));
 
 /// Under cargo-fuzz, the fuzzer's engine has the `main`.
 #[cfg(not(fuzzing))]

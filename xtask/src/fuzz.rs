@@ -1,44 +1,65 @@
 //! Runs cargo-fuzz on Rowsmith's own parsers.
 
-use std::fs;
+use std::{fs, thread};
 
 use anyhow::Result;
 
-use crate::process::{self, cargo, command, target_directory};
+use crate::process::{self, cargo, command, run_side_by_side, target_directory};
 
-const PARSERS: [&str; 10] = [
+/// A test holds this list to the one in `tests/fuzz/lib.rs`.
+const PARSERS: [&str; 21] = [
     "binary-row",
-    "type",
     "descriptor",
+    "blob-map",
+    "aggregates",
+    "variant",
+    "type",
     "grant",
+    "sql",
+    "options",
+    "input",
     "deletions",
-    "btree",
     "blobs",
     "pages",
+    "page-edits",
+    "iceberg",
+    "btree",
+    "file-index",
     "plan",
     "message",
+    "split",
+    "job",
 ];
 
-/// Two minutes for each of `parsers`, or of all. The code is safe Rust, so it needs no sanitizer.
+/// The code is safe Rust, so it needs no sanitizer.
+const BUILD: &str = "parsers --fuzz-dir tests/fuzz --sanitizer none --debug-assertions --release \
+    --no-trace-compares --codegen-units 16 --features libfuzzer-sys/link_libfuzzer";
+const LIMITS: &str =
+    "-- -max_total_time=120 -max_len=64 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024";
+
+/// Two minutes for each of `parsers`, or of all, with one on each core.
 pub(crate) fn run(parsers: &[&str]) -> Result<()> {
     let home = target_directory().join("fuzz");
-    if !home.join("bin/cargo-fuzz").exists() {
+    let program = home.join("bin/cargo-fuzz");
+    if !program.exists() {
         process::run(cargo("install --locked --debug cargo-fuzz@0.13.2 --root").arg(&home))?;
     }
+    let cargo_fuzz = |action: &str| {
+        let mut fuzz = command(&program, &format!("fuzz {action} {BUILD}"));
+        fuzz.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1");
+        fuzz
+    };
+    process::run(&mut cargo_fuzz("build"))?;
+    let mut runs = Vec::new();
     for parser in if parsers.is_empty() { &PARSERS } else { parsers } {
         let corpus = home.join("corpus").join(parser);
         fs::create_dir_all(&corpus)?;
-        let build = "fuzz run parsers --fuzz-dir tests/fuzz --sanitizer none \
-            --debug-assertions --release --no-trace-compares --codegen-units 16 \
-            --features libfuzzer-sys/link_libfuzzer";
-        let limits = "-- -max_total_time=120 -max_len=64 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024";
-        process::run(
-            command(home.join("bin/cargo-fuzz"), build)
-                .arg(&corpus)
-                .args(limits.split(' '))
-                .arg(format!("-artifact_prefix={}/{parser}-", home.display()))
-                .envs([("ROWSMITH_PARSER", *parser), ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1")]),
-        )?;
+        let mut fuzz = cargo_fuzz("run");
+        fuzz.arg(&corpus)
+            .args(LIMITS.split(' '))
+            .arg(format!("-artifact_prefix={}/{parser}-", home.display()))
+            .env("ROWSMITH_PARSER", parser);
+        runs.push(fuzz);
     }
-    Ok(())
+    run_side_by_side(thread::available_parallelism()?.get(), runs)
 }

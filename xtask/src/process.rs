@@ -52,21 +52,26 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs `commands` in their order, three at a time. A failure does not stop the others.
-pub(crate) fn run_side_by_side(commands: Vec<Command>) -> Result<()> {
+/// Runs `commands` in their order, `at_once` at a time. A failure does not stop the others, and
+/// the error names every one.
+pub(crate) fn run_side_by_side(at_once: usize, commands: Vec<Command>) -> Result<()> {
     let waiting = Mutex::new(commands.into_iter());
     let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
     let lane = || {
-        let mut outcome = Ok(());
+        let mut failures = Vec::new();
         while let Some(mut command) = next() {
-            outcome = outcome.and(run(&mut command));
+            if let Err(error) = run(&mut command) {
+                failures.push(format!("{error:#}"));
+            }
         }
-        outcome
+        failures
     };
-    thread::scope(|scope| {
-        let lanes = [scope.spawn(lane), scope.spawn(lane), scope.spawn(lane)];
-        lanes.map(joined).into_iter().collect()
-    })
+    let failures = thread::scope(|scope| {
+        let lanes = Vec::from_iter((0..at_once).map(|_| scope.spawn(lane)));
+        Vec::from_iter(lanes.into_iter().flat_map(joined))
+    });
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
 }
 
 pub(crate) fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {

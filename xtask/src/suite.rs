@@ -40,7 +40,7 @@ pub(crate) fn test() -> Result<()> {
     let mut rust_in_second_zone = suite.rust("--test it", SECOND_ZONE);
     rust_in_second_zone.args(zones::rust_filters()?);
     // The longest come first, so that all finish at about the same time.
-    run_side_by_side(vec![
+    let tests = vec![
         suite.rust("", FIRST_ZONE),
         // On its own, since nothing may import Ray before `local_ray` has kept it to loopback.
         suite.python(&beside_pypaimon, folders(&["cluster"]), FIRST_ZONE),
@@ -48,7 +48,8 @@ pub(crate) fn test() -> Result<()> {
         suite.python(&beside_pypaimon, folders(&["package", "pypaimon"]), FIRST_ZONE),
         rust_in_second_zone,
         suite.python(&beside_pypaimon, zones::python_tests(&["package", "pypaimon"])?, SECOND_ZONE),
-    ])?;
+    ];
+    run_side_by_side(3, tests)?;
     suite.name_what_was_skipped();
     Ok(())
 }
