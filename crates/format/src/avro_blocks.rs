@@ -1,9 +1,11 @@
 //! The blocks of an Avro container file. `apache-avro` would write zstd without a checksum.
 
+use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::{Codec, Schema, Writer};
 use rowsmith_domain::{Error, Result};
 
+use crate::avro_header::Header;
 use crate::damage::checked_zstd;
 use crate::varint;
 
@@ -31,7 +33,7 @@ pub(crate) fn encode(
     let mut rest = uncompressed.as_slice();
     let mut blocks = Vec::new();
     while !rest.is_empty() {
-        let (count, body) = take_block(&mut rest).ok_or_else(malformed)?;
+        let (count, body) = take_block(&mut rest, &marker).ok_or_else(malformed)?;
         let body = compressed(body, codec)?;
         varint::put_signed(&mut blocks, count.into());
         varint::put_signed(&mut blocks, body.len() as i128);
@@ -41,12 +43,36 @@ pub(crate) fn encode(
     Ok(blocks)
 }
 
+/// What `parse` makes of each record in the blocks after `header`.
+pub(crate) fn decode<T>(header: &Header<'_>, parse: impl Fn(Value) -> Result<T>) -> Result<Vec<T>> {
+    let schema = header.schema()?;
+    let codec = header.codec()?;
+    let reader = GenericDatumReader::builder(&schema).build().map_err(Error::corrupt_from)?;
+    let mut rest = header.blocks;
+    let mut parsed = Vec::new();
+    while !rest.is_empty() {
+        let (count, body) = take_block(&mut rest, header.marker)
+            .ok_or_else(|| Error::corrupt("a block is malformed or cut short"))?;
+        let mut body = body.to_vec();
+        codec.decompress(&mut body).map_err(Error::corrupt_from)?;
+        let mut records = body.as_slice();
+        // Records of no bytes could go on for any count, so there are no more than bytes.
+        for _ in 0..count.min(body.len() as u64) {
+            parsed.push(parse(reader.read_value(&mut records).map_err(Error::corrupt_from)?)?);
+        }
+        if count > body.len() as u64 || !records.is_empty() {
+            return Err(Error::corrupt(format!("a block does not hold its {count} records")));
+        }
+    }
+    Ok(parsed)
+}
+
 /// Takes a block off the front of `bytes`, and gives its count of records and its body.
-fn take_block<'a>(bytes: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+fn take_block<'a>(bytes: &mut &'a [u8], marker: &[u8]) -> Option<(u64, &'a [u8])> {
     let count = varint::take_signed(bytes)?.try_into().ok()?;
-    let size = usize::try_from(varint::take_signed(bytes)?).ok()?;
-    let body = bytes.split_off(..size)?;
-    bytes.split_off(..MARKER_BYTES).map(|_| (count, body))
+    let body = varint::take_sized(bytes)?;
+    *bytes = bytes.strip_prefix(marker)?;
+    Some((count, body))
 }
 
 fn compressed(body: &[u8], codec: Codec) -> Result<Vec<u8>> {

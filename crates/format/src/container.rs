@@ -9,6 +9,7 @@ use rowsmith_domain::binary_row::BinaryRow;
 use rowsmith_domain::{Error, Result};
 
 use crate::avro_blocks;
+use crate::avro_header::{Header, parsed_schema};
 
 /// A header entry of our own: the CRC-32 of a manifest, or of a data file's header, while this
 /// value is all zeros. Avro has no checksum, nothing records the size of an index manifest, and a
@@ -41,8 +42,8 @@ pub(crate) fn write(
     compression: &str,
     records: impl Iterator<Item = Value>,
 ) -> Result<Bytes> {
-    let (schema, codec) =
-        (Schema::parse(schema).map_err(Error::internal_from)?, codec(compression)?);
+    let schema = parsed_schema(schema.to_string().as_bytes()).map_err(Error::internal_from)?;
+    let codec = codec(compression)?;
     let mut file = header(&schema, codec)?;
     file.extend(avro_blocks::encode(&file, &schema, codec, records)?);
     seal(file)
@@ -66,14 +67,14 @@ pub(crate) fn seal(mut bytes: Vec<u8>) -> Result<Bytes> {
     Ok(bytes.into())
 }
 
-/// A reader of `bytes`, unless their header has a checksum that they fail.
-pub(crate) fn checked(bytes: &[u8]) -> Result<Reader<'_, &[u8]>> {
-    let reader = reader(bytes)?;
-    let is_sealed = reader.user_metadata().contains_key(CHECKSUM_KEY);
+/// The header of `bytes`, unless it has a checksum that they fail.
+pub(crate) fn checked(bytes: &[u8]) -> Result<Header<'_>> {
+    let header = Header::of(bytes)?;
+    let is_sealed = header.entry(CHECKSUM_KEY).is_some();
     if is_sealed && checksum(bytes).is_none_or(|(place, right)| bytes[place] != *right.as_bytes()) {
         return Err(Error::corrupt("it fails its checksum"));
     }
-    Ok(reader)
+    Ok(header)
 }
 
 /// Where in `file` its checksum stands, and what it should be.
@@ -97,17 +98,14 @@ pub(crate) fn read<T>(bytes: &[u8], parse: impl Fn(Record<'_>) -> Result<T>) -> 
             return Err(Error::unsupported(format!("manifests in {format} are not supported")));
         }
     }
-    let records = checked(bytes)?.map(|value| {
-        let value = value.map_err(Error::corrupt_from)?;
+    avro_blocks::decode(&checked(bytes)?, |value| {
         parse(Record::from_value(&value).ok_or_else(|| Error::corrupt("it holds no records"))?)
-    });
-    records.collect()
+    })
 }
 
 /// The schema that a container file was written with, as JSON.
 pub fn schema_of(bytes: &[u8]) -> Result<serde_json::Value> {
-    let reader = reader(bytes)?;
-    serde_json::to_value(reader.writer_schema()).map_err(Error::internal_from)
+    serde_json::to_value(&*Header::of(bytes)?.schema()?).map_err(Error::internal_from)
 }
 
 /// The value inside any unions.

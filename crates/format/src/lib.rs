@@ -14,5 +14,6 @@ pub mod metadata;
 pub mod saved;
 
 mod avro_blocks;
+mod avro_header;
 mod damage;
 mod varint;

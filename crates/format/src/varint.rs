@@ -19,6 +19,12 @@ pub(crate) fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
     Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
 }
 
+/// Takes a zigzag-encoded size off the front of `bytes`, and then so many of them.
+pub(crate) fn take_sized<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let size = usize::try_from(take_signed(bytes)?).ok()?;
+    bytes.split_off(..size)
+}
+
 pub(crate) fn put_unsigned(out: &mut Vec<u8>, mut value: u128) {
     while value >= 0x80 {
         out.push(value.to_le_bytes()[0] | 0x80);
