@@ -253,3 +253,15 @@ fn a_misspelled_field_of_a_query_or_option_of_a_text_index_is_refused() {
         assert_eq!(ids(&table, Search::text_query("t", as_java.to_string())).await, [1]);
     });
 }
+
+#[test]
+fn a_fast_search_of_a_captured_plan_finds_its_rows() {
+    on_executor("auto", async |sandbox| {
+        let fast = [("global-index.search-mode", "fast")];
+        let rows = json!([[[[0.0, 1.0]], [[1.0, 0.0]]]]);
+        let table = table_of(sandbox, "v VECTOR<FLOAT, 2>", &fast, rows).await;
+        table.build_index(Index::on("v")).await.unwrap();
+        let planned = table.with_plan(table.plan().await.unwrap()).unwrap();
+        assert_eq!(ids(&planned, Search::nearest("v", vec![1.0, 0.0])).await, [1, 0]);
+    });
+}

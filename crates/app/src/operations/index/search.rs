@@ -200,7 +200,8 @@ pub async fn search(handle: &Handle, request: &Search) -> Result<Reading> {
     files.retain(|index| {
         IndexKind::of(&index.index_type) == Ok(kind) && allowed.overlaps(index.range)
     });
-    let uncovered = if table.settings.indexes.fast.contains(&kind) {
+    // A captured plan has no indexes, so a search of just the indexed rows would find none.
+    let uncovered = if table.settings.indexes.fast.contains(&kind) && handle.plan.is_none() {
         RowIds::default()
     } else {
         &allowed - &files.iter().map(|index| index.range).collect()
