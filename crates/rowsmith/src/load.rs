@@ -1,6 +1,7 @@
 //! A write that creates its table if need be.
 
 use futures::future::BoxFuture;
+use rowsmith_domain::snapshot::MESSAGE;
 use rowsmith_input::Purpose;
 
 use crate::files;
@@ -59,10 +60,10 @@ impl Load {
     }
 
     /// Stores an option in a new table. On an existing table it holds for this write alone,
-    /// as does `branch`, and one that says how to reach a store.
+    /// as do `branch`, `rowsmith.message`, and one that says how to reach a store.
     pub fn option(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         match key.into() {
-            key if key == "branch" || crate::is_connection_option(&key) => {
+            key if key == "branch" || key == MESSAGE || crate::is_connection_option(&key) => {
                 Self { session: self.session.with_option(key, value), ..self }
             }
             key => Self { definition: self.definition.option(key, value), ..self },

@@ -59,3 +59,17 @@ def test_every_change_takes_a_message(path):
     names = "write append update upsert merge backfill delete compact truncate restore"
     assert [snapshot.message for snapshot in reversed(table.history())] == names.split()
     assert "rowsmith.message" not in table.info()["schema"]["options"]
+
+
+def test_a_write_takes_its_message_as_an_option_too(path):
+    rowsmith.write(path, {"id": [1]}, options={"rowsmith.message": "first"})
+    table = rowsmith.open(path)
+    assert table.history()[0].message == "first"
+    assert "rowsmith.message" not in table.info()["schema"]["options"]
+
+
+def test_options_name_a_snapshot_or_a_tag_and_not_both(table, path):
+    table.create_tag("first")
+    both = rowsmith.open(path, options={"scan.snapshot-id": 1, "scan.tag-name": "first"})
+    with pytest.raises(rowsmith.InvalidInputError, match="set only one"):
+        both.count()

@@ -155,8 +155,13 @@ async fn pinned_snapshot(
         return Ok(None);
     }
     let version = match (&query.version, table.settings.scan_snapshot, &table.settings.scan_tag) {
-        (Version::Latest, Some(id), _) => &Version::Snapshot(SnapshotId(id)),
-        (Version::Latest, _, Some(tag)) => &Version::Tag(tag.clone()),
+        (Version::Latest, Some(_), Some(_)) => {
+            return Err(Error::invalid(
+                "the options `scan.snapshot-id` and `scan.tag-name` each name a version; set only one",
+            ));
+        }
+        (Version::Latest, Some(id), None) => &Version::Snapshot(SnapshotId(id)),
+        (Version::Latest, None, Some(tag)) => &Version::Tag(tag.clone()),
         _ => &query.version,
     };
     if *version == Version::Latest {
