@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import rowsmith
+from rowsmith.schema.data_types import AtomicType
+from rowsmith.schema.schema_change import SchemaChange
 
 
 def labels(table, **where):
@@ -61,3 +63,11 @@ def test_cleaning_takes_only_old_orphans(table, path):
     freed = table.clean(older_than=datetime.timedelta(0))
     assert (freed.files, freed.bytes, orphan.exists()) == (1, 5, False)
     assert len(labels(table)) == 3
+
+
+def test_a_refused_change_of_type_names_its_cause(path):
+    rowsmith.write(path, {"id": [1]}, primary_key="id")
+    with pytest.raises(rowsmith.InvalidInputError, match="another type"):
+        rowsmith.open(path).alter(SchemaChange.update_column_type("id", AtomicType("STRING")))
+    with pytest.raises(TypeError, match="AtomicType"):
+        SchemaChange.add_column("n", "INT")

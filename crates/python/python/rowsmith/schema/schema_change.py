@@ -73,7 +73,7 @@ class SchemaChange:
         move: Move | None = None,
     ) -> SchemaChange:
         path, name = _split(field_name)
-        added = {"AddColumn": DataField(0, name, data_type, comment).to_dict()}
+        added = {"AddColumn": DataField(0, name, _checked(data_type), comment).to_dict()}
         moved = SchemaChange.update_column_position(move)._steps if move else []
         return _inside(path, added, *moved)
 
@@ -93,9 +93,9 @@ class SchemaChange:
     ) -> SchemaChange:
         """Old rows are cast whenever they are read, which may cut text or wrap numbers round."""
         path, name = _split(field_name)
-        retyped = {"ChangeType": [name, new_data_type.to_dict()]}
+        retyped = {"ChangeType": [name, _checked(new_data_type).to_dict()]}
         nullability = {"SetNullable": [name, new_data_type.nullable]}
-        return _inside(path, retyped) if keep_nullability else _inside(path, nullability, retyped)
+        return _inside(path, retyped) if keep_nullability else _inside(path, retyped, nullability)
 
     @staticmethod
     def update_column_nullability(
@@ -140,3 +140,9 @@ def _split(field: str | Sequence[str]) -> tuple[list[str], str]:
     if not names:
         raise InvalidInputError("a change needs the name of a column")
     return names[:-1], names[-1]
+
+
+def _checked(data_type: DataType) -> DataType:
+    if not isinstance(data_type, DataType):
+        raise TypeError(f'expected a `DataType`, such as `AtomicType("INT")`, not {data_type!r}')
+    return data_type
