@@ -11,6 +11,7 @@ use rowsmith_format::deletion::deleted_rows;
 use rowsmith_format::iceberg::Folder;
 
 use crate::fixture::TABLE;
+use crate::texts::input_file;
 use crate::{Fixture, Sample, column};
 
 pub(crate) const PET_ROWS: u32 = 12;
@@ -59,6 +60,14 @@ pub(crate) fn pages() -> Vec<Sample> {
         searched_file(&with_blooms),
         searched_file(&[("file.format", "avro"), ("file.compression", "none")]),
     ]
+}
+
+/// As a table's data file, and as a file that is loaded.
+pub(crate) fn orc() -> Vec<Sample> {
+    let options = [("file.format", "orc"), ("file.compression", "none")];
+    let fixture = Fixture::written(pets_with(&options), pets());
+    let content = fixture.content(&fixture.find(".orc")).to_vec();
+    vec![searched_file(&options), input_file("rows.orc", content)]
 }
 
 fn updated_file(fixture: &Fixture, name: &str) -> Sample {

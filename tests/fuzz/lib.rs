@@ -20,7 +20,7 @@ use self::sample::Sample;
 
 type MakeSamples = fn() -> Vec<Sample>;
 
-const PARSERS: [(&str, MakeSamples); 21] = [
+const PARSERS: [(&str, MakeSamples); 22] = [
     ("binary-row", values::binary_row),
     ("descriptor", values::descriptor),
     ("blob-map", values::blob_map),
@@ -35,6 +35,7 @@ const PARSERS: [(&str, MakeSamples); 21] = [
     ("blobs", files::blobs),
     ("pages", files::pages),
     ("page-edits", files::page_edits),
+    ("orc", files::orc),
     ("iceberg", files::iceberg),
     ("btree", indexes::btree),
     ("file-index", indexes::file_index),

@@ -135,7 +135,7 @@ pub(crate) fn input() -> Vec<Sample> {
     Vec::from(INPUT_FILES.map(|(name, content)| input_file(name, content)))
 }
 
-fn input_file(name: &'static str, content: &str) -> Sample {
+pub(crate) fn input_file(name: &'static str, content: impl Into<Vec<u8>>) -> Sample {
     Sample::bytes(content, move |input| {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(name);

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::process::{self, cargo, command, run_side_by_side, target_directory};
 
 /// A test holds this list to the one in `tests/fuzz/lib.rs`.
-const PARSERS: [&str; 21] = [
+const PARSERS: [&str; 22] = [
     "binary-row",
     "descriptor",
     "blob-map",
@@ -22,6 +22,7 @@ const PARSERS: [&str; 21] = [
     "blobs",
     "pages",
     "page-edits",
+    "orc",
     "iceberg",
     "btree",
     "file-index",
