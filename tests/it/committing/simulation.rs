@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Mutex;
 
 use rowsmith_testkit::simulation::{Checks, Kind, simulate};
 
@@ -14,12 +15,14 @@ fn every_acknowledged_commit_appears_once_and_the_rows_equal_the_model() {
         first.parse().unwrap()..end.parse().unwrap()
     });
     let threads = std::thread::available_parallelism().unwrap().get();
-    let share = |thread: usize| {
-        let run = |seed| (seed, simulate(seed, Checks::All));
-        Vec::from_iter(seeds.clone().skip(thread).step_by(threads).map(run))
+    // Kinds of table differ in cost and follow the seed, so fixed shares would leave a core idle.
+    let waiting = Mutex::new(seeds.clone());
+    let share = || {
+        let taken = std::iter::from_fn(|| waiting.lock().unwrap().next());
+        Vec::from_iter(taken.map(|seed| (seed, simulate(seed, Checks::All))))
     };
     let runs = std::thread::scope(|scope| {
-        let running = Vec::from_iter((0..threads).map(|thread| scope.spawn(move || share(thread))));
+        let running = Vec::from_iter((0..threads).map(|_| scope.spawn(share)));
         Vec::from_iter(running.into_iter().flat_map(|thread| thread.join().unwrap()))
     });
     let mut endings = BTreeMap::<Kind, BTreeMap<_, u64>>::new();
