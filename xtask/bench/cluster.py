@@ -16,7 +16,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from engines import OURS, PEERS, by_row_id
+from engines import OURS, PEERS, SLOW_SECONDS, by_row_id
 from workloads import captions, picked, scattered, source
 
 PACKAGES = {"native": "rowsmith", "pypaimon-python": "pypaimon", "pypaimon-rust": "pypaimon"}
@@ -90,7 +90,8 @@ def cluster_costs(data: pa.Table, folder: Path, engines: list[str], runs: int) -
         for job in ("update_by_row_id", "merge_into"):
             times: dict[str, list[float]] = {name: [] for name in PACKAGES if name in engines}
             for name in list(times) * runs:
-                times[name].append(timed(name, job))
+                if name in OURS or max(times[name], default=0) <= SLOW_SECONDS:
+                    times[name].append(timed(name, job))
             medians = {name: statistics.median(each) for name, each in times.items()}
             yield f"ray {job}: " + ", ".join(f"{name} {s:.2f} s" for name, s in medians.items())
             if (native := medians.pop("native", None)) and medians:

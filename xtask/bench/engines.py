@@ -375,6 +375,9 @@ PEERS: dict[str, Callable[[Path], Engine]] = {
     "lance": Lance,
     "delta-rs": Delta,
 }
+SLOW_SECONDS = 30
+"""A peer that takes longer runs once. It is then so far behind that noise does not matter."""
+
 CANNOT = {("lance", "merge"), ("delta-rs", "backfill")} | {
     (peer, work) for peer in ("lance", "delta-rs") for work in ("bucketed", "postpone")
 }
@@ -384,5 +387,6 @@ ONLY = {
     **dict.fromkeys(["keyed-commits", "point", "merged-scan"], (*OURS, "pypaimon-rust")),
     **dict.fromkeys(["merged-stream", "change-100", "diff"], (*OURS,)),
     **dict.fromkeys(["append-large", "scan-large"], (*OURS,)),
+    "reinsert": (*OURS, "lance"),
 }
 """The engines of the workloads that are not meant for all."""
