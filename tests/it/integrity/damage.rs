@@ -4,7 +4,7 @@ use std::fs;
 
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use rowsmith::{ErrorKind, Table};
+use rowsmith::{ErrorKind, Files, Table};
 use rowsmith_testkit::{Sandbox, batch, files_below, on_executor, read, refused, to_json};
 use serde_json::{Value, json};
 
@@ -243,6 +243,54 @@ fn verify_finds_a_flipped_byte_in_a_blob() {
         assert!(
             format!("{:?}", table.verify().await.unwrap()).contains("row 0 fails its checksum")
         );
+        fs::write(&path, whole).unwrap();
+    });
+}
+
+#[test]
+fn an_orc_type_that_contains_itself_is_refused() {
+    on_executor("auto", async |sandbox| {
+        let options = [("file.format", "orc"), ("file.compression", "none")];
+        let table = sandbox.table_with("id INT", &[], &options).await;
+        table.append(batch("id INT", json!([[1]]))).await.unwrap();
+        let path = Patient::of(&table).path_of(&live_files(&table).await[0].name);
+        let mut bytes = fs::read(&path).unwrap();
+        // A struct, whose one child is the type with the index 1.
+        let root = [0x08, 12, 0x12, 1, 1];
+        let at = bytes.windows(root.len()).position(|window| window == root).unwrap();
+        bytes[at + root.len() - 1] = 0;
+        let whole = fs::read(&path).unwrap();
+        fs::write(&path, bytes).unwrap();
+
+        refused(scan(&table).await, ErrorKind::Corrupt, "do not form a tree");
+        let loaded = table.append(Files::new([&path])).await;
+        assert!(loaded.unwrap_err().to_string().contains("do not form a tree"));
+        fs::write(&path, whole).unwrap();
+    });
+}
+
+#[test]
+fn a_parquet_schema_of_any_depth_is_refused_without_recursion() {
+    on_executor("auto", async |sandbox| {
+        // In Thrift: a version, a list of 16,384 nodes, and each a required group `a` of one child.
+        let mut footer = vec![0x15, 2, 0x19, 0xfc, 0x80, 0x80, 0x01];
+        footer.extend([0x35, 0, 0x18, 1, b'a', 0x15, 2, 0].repeat(16_384));
+        let length = u32::try_from(footer.len()).unwrap().to_le_bytes();
+        let path = sandbox.root.join("deep.parquet");
+        fs::write(&path, [b"PAR1", &footer[..], &length, b"PAR1"].concat()).unwrap();
+        let loaded = sandbox.session.write(&sandbox.path("deep"), Files::new([path])).await;
+        refused(loaded, ErrorKind::InvalidInput, "types nest more than 32 levels");
+
+        let table = sandbox.table("id INT").await;
+        let ids = Value::from_iter((0..2_000).map(|n| json!([n * 7_919 % 65_521])));
+        table.append(batch("id INT", ids)).await.unwrap();
+        let path = Patient::of(&table).path_of(&live_files(&table).await[0].name);
+        let whole = fs::read(&path).unwrap();
+        // The manifest records the file's size, which has room for some hundred levels.
+        let footer = &footer[..whole.len() - 12];
+        let length = u32::try_from(footer.len()).unwrap().to_le_bytes();
+        fs::write(&path, [b"PAR1", footer, &length, b"PAR1"].concat()).unwrap();
+        refused(scan(&table).await, ErrorKind::Corrupt, "types nest more than 32 levels");
         fs::write(&path, whole).unwrap();
     });
 }

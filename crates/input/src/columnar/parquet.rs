@@ -13,15 +13,23 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{FileReader as _, SerializedFileReader};
 use rowsmith_domain::{Error, Result};
+use rowsmith_format::data::parquet::check_nesting;
 
 use super::decoded::{Decoded, as_views};
 use super::{Stored, joined};
 use crate::source::failure;
 
+/// How much of a footer is searched for its schema. In a file that is cut short, it has any length.
+const SCHEMA_BYTES: u64 = 16 << 20;
 const BATCH_BYTES: u64 = 4 << 20;
 const MAX_BATCH_ROWS: u64 = 16 << 10;
 
 pub(super) fn open(mut file: File) -> Result<Stored> {
+    // The decoder says what is wrong with a file that is too short for a footer.
+    if let Ok(footer) = joined::footer_range(&mut file, "PAR1") {
+        let start = footer.start..footer.end.min(footer.start + SCHEMA_BYTES);
+        check_nesting(&joined::read(&mut file, start).map_err(failure)?)?;
+    }
     let footer =
         ParquetMetaDataReader::new().parse_and_finish(&file).map_err(Error::invalid_from)?;
     if joined::follows_another(&mut file, "PAR1", data_end(&footer)).map_err(failure)? {

@@ -6,6 +6,7 @@ mod codec;
 mod read;
 mod standalone;
 mod streams;
+mod tail;
 mod values;
 mod write;
 

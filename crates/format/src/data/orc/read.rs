@@ -1,34 +1,30 @@
 //! Reads an ORC file a stripe at a time.
 
-use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema};
-use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use orc_rust::ArrowReaderBuilder;
-use orc_rust::compression::{Compression, Decompressor};
+use orc_rust::compression::Compression;
 use orc_rust::projection::ProjectionMask;
-use orc_rust::proto::{CompressionKind, Footer, PostScript, StripeFooter};
+use orc_rust::proto::{Footer, PostScript, StripeFooter};
 use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::statistics::TypeStatistics;
-use prost::Message;
 use roaring::RoaringBitmap;
 use rowsmith_domain::types::Field;
 use rowsmith_domain::zone::Zone;
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::WIDE_TIMESTAMP;
 
+use super::tail::{TAIL_BYTES, Tail, message};
 use super::values::as_java_reads;
 use super::write::{CHECKSUMS_KEY, WRITER_VERSION};
 use crate::damage::{check_count, has_checksum};
 use crate::data::{Decoder, Fetched, Source, keep_wanted, positions};
 
-/// How much of the end `orc-rust` reads before it knows the footer's length.
-pub(super) const TAIL_BYTES: u64 = 16 << 10;
 /// About how many stored bytes make a batch.
 const BATCH_BYTES: u64 = 512 << 10;
 
@@ -56,41 +52,34 @@ struct Stripe {
 impl OrcFile {
     pub(in crate::data) async fn open(source: Source) -> Result<Self> {
         let end = source.tail(TAIL_BYTES).await?;
-        let (needed, script) = source.decoding(|| {
-            let (needed, script) =
-                footer_bytes(&end).ok_or_else(|| Error::corrupt("it has no ORC footer"))?;
-            check_codec(&script).map(|()| (needed, script))
-        })?;
-        let tail = source.size.saturating_sub(needed.max(TAIL_BYTES))..source.size;
+        let said = source.decoding(|| Tail::of(&end, source.size))?;
+        let tail = said.start.min(source.size.saturating_sub(TAIL_BYTES))..source.size;
         let fetched = source.fetch(vec![tail.clone()]).await?;
         source.decoding(|| {
+            let footer = said.footer(fetched.slice(said.footer_range())?)?;
             let reader =
                 ArrowReaderBuilder::try_new(fetched.clone()).map_err(Error::corrupt_from)?;
             let file = reader.file_metadata();
             let (mut stripes, mut rows) = (Vec::new(), 0);
             let mut checksums = checksums(file).into_iter();
             for stripe in file.stripe_metadatas() {
-                let footer =
-                    stripe.footer_offset()..stripe.footer_offset() + stripe.footer_length();
-                let bytes = stripe.offset()..footer.end;
+                let end = stripe.footer_offset() + stripe.footer_length();
+                let first_row = rows;
+                rows = stripe.number_of_rows().saturating_add(first_row);
                 stripes.push(Stripe {
-                    bytes,
-                    footer,
-                    rows: rows..rows + stripe.number_of_rows(),
+                    bytes: stripe.offset()..end,
+                    footer: stripe.footer_offset()..end,
+                    rows: first_row..rows,
                     checksum: checksums.next(),
                 });
-                rows += stripe.number_of_rows();
             }
             check_count("rows", rows, source.rows)?;
-            let start = source.size - needed + script.metadata_length();
-            let footer =
-                message(fetched.slice(start..start + script.footer_length())?, file.compression())?;
             Ok(Self {
                 source: source.clone(),
                 tail,
                 stripes,
                 compression: file.compression(),
-                misread: misread_columns(file, &script),
+                misread: misread_columns(file, &said.script),
                 encrypted: encrypted_columns(file, &footer),
             })
         })
@@ -167,27 +156,6 @@ pub(super) fn writer_zone(footer: &StripeFooter) -> Result<Option<Zone>> {
     Ok(recorded)
 }
 
-/// `orc-rust` would take a codec that it does not know for none.
-pub(super) fn check_codec(script: &PostScript) -> Result<()> {
-    const BROTLI: i32 = 6;
-    match script.compression {
-        Some(BROTLI) => Err(Error::unsupported("compression `brotli` is not supported for ORC")),
-        Some(codec) => CompressionKind::try_from(codec).map(drop).map_err(Error::corrupt_from),
-        None => Ok(()),
-    }
-}
-
-/// Decodes a `stored` footer, of which `orc-rust` shows only a part.
-pub(super) fn message<M: Message + Default>(
-    stored: Bytes,
-    compression: Option<Compression>,
-) -> Result<M> {
-    let mut bytes = Vec::new();
-    let mut plain = Decompressor::new(stored, compression, Vec::new());
-    plain.read_to_end(&mut bytes).map_err(Error::corrupt_from)?;
-    M::decode(&bytes[..]).map_err(Error::corrupt_from)
-}
-
 pub(super) fn encrypted_columns(file: &FileMetadata, footer: &Footer) -> Vec<String> {
     let variants = footer.encryption.iter().flat_map(|encryption| &encryption.variants);
     let roots = Vec::from_iter(variants.map(|variant| variant.root() as usize));
@@ -205,14 +173,6 @@ fn checksums(file: &FileMetadata) -> Vec<u32> {
     let listed = String::from_utf8_lossy(entry.map_or(&[], Vec::as_slice));
     let all = Vec::from_iter(listed.split(',').filter_map(|hex| u32::from_str_radix(hex, 16).ok()));
     if all.len() == file.stripe_metadatas().len() { all } else { Vec::new() }
-}
-
-/// How many bytes at the end describe the file, and the last of them decoded.
-pub(super) fn footer_bytes(end: &[u8]) -> Option<(u64, PostScript)> {
-    let (length, rest) = end.split_last()?;
-    let script = PostScript::decode(rest.get(rest.len().checked_sub((*length).into())?..)?).ok()?;
-    let bytes = script.footer_length?.checked_add(script.metadata_length?)?;
-    Some((bytes.checked_add(u64::from(*length) + 1)?, script))
 }
 
 /// The C++ writer, which pyarrow uses, gives a time before 1970 negative nanoseconds, and

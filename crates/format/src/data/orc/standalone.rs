@@ -11,10 +11,8 @@ use orc_rust::statistics::TypeStatistics;
 use orc_rust::{ArrowReaderBuilder, TimestampPrecision};
 use rowsmith_domain::{Error, Result};
 
-use super::read::{
-    TAIL_BYTES, check_codec, check_readable, encrypted_columns, footer_bytes, message,
-    misread_columns, writer_zone,
-};
+use super::read::{check_readable, encrypted_columns, misread_columns, writer_zone};
+use super::tail::{TAIL_BYTES, Tail, message};
 use crate::damage::check_count;
 use crate::data::Standalone;
 
@@ -30,17 +28,14 @@ const FIRST_GREGORIAN_DAY: i64 = -141_427;
 pub(in crate::data) fn open(file: File) -> Result<Standalone> {
     let size = ChunkReader::len(&file);
     let end = bytes(&file, size.saturating_sub(TAIL_BYTES), size.min(TAIL_BYTES))?;
-    let (tail_bytes, script) = footer_bytes(&end)
-        .filter(|(tail_bytes, _)| *tail_bytes <= size)
-        .ok_or_else(|| Error::corrupt("it has no ORC footer"))?;
-    check_codec(&script)?;
+    let tail = Tail::of(&end, size)?;
+    let footer =
+        tail.footer(bytes(&file, tail.footer_range().start, tail.script.footer_length())?)?;
     let copy = file.try_clone().map_err(Error::internal_from)?;
     let reader = ArrowReaderBuilder::try_new(copy).map_err(Error::corrupt_from)?;
     let facts = reader.file_metadata();
-    let tail_start = size - tail_bytes;
-    check_stripes(&file, facts, tail_start.saturating_sub(script.stripe_statistics_length()))?;
-    let footer = bytes(&file, tail_start + script.metadata_length(), script.footer_length())?;
-    check_columns(facts, &message(footer, facts.compression())?, &script)?;
+    check_stripes(&file, facts, tail.start.saturating_sub(tail.script.stripe_statistics_length()))?;
+    check_columns(facts, &footer, &tail.script)?;
 
     let rows = facts.number_of_rows();
     let precision = precision(facts);
@@ -69,7 +64,7 @@ fn check_stripes(file: &File, facts: &FileMetadata, data_end: u64) -> Result<()>
         let footer = bytes(file, stripe.footer_offset(), stripe.footer_length())?;
         writer_zone(&message::<StripeFooter>(footer, facts.compression())?)?;
     }
-    let rows = stripes.iter().map(|stripe| stripe.number_of_rows()).sum();
+    let rows = stripes.iter().map(|stripe| stripe.number_of_rows()).fold(0, u64::saturating_add);
     check_count("rows", rows, facts.number_of_rows())
 }
 

@@ -23,6 +23,7 @@ use rowsmith_domain::{Error, Result};
 use super::bounds::{self, Bounds};
 use super::chunk::{Chunk, Described, covers, page_rows};
 use super::encode::ColumnEncoder;
+use super::nesting::check_nesting;
 use super::page::Page;
 use super::schema;
 use crate::damage::check_count;
@@ -55,12 +56,17 @@ impl ParquetFile {
             .with_metadata_options(Some(Arc::new(options)))
             .with_page_index_policy(PageIndexPolicy::Optional);
         let mut needed = Vec::from_iter(Some(source.size.saturating_sub(TAIL_BYTES)..source.size));
+        let mut footer_range = None;
         loop {
             let fetched = source.fetch(needed.clone()).await?;
+            footer_range = footer_range.or_else(|| footer_range_in(&fetched, source.size));
             let step = source.decoding(|| {
                 let magic = fetched.slice(source.size.saturating_sub(4)..source.size);
                 if magic.is_ok_and(|magic| magic == ENCRYPTED_MAGIC) {
                     return Err(Error::unsupported("encrypted Parquet files are not supported"));
+                }
+                if let Some(Ok(footer)) = footer_range.clone().map(|range| fetched.slice(range)) {
+                    check_nesting(&footer).map_err(Error::corrupt_from)?;
                 }
                 let pieces = needed
                     .iter()
@@ -297,4 +303,11 @@ fn for_decoding(footer: &Arc<ParquetMetaData>) -> Result<Arc<ParquetMetaData>, P
         .set_row_groups(footer.row_groups().to_vec())
         .set_offset_index(footer.offset_index().cloned());
     Ok(Arc::new(relabelled.build()))
+}
+
+/// Where the footer is, by the end of a file of `size` bytes: the footer's length, and the magic.
+fn footer_range_in(fetched: &Fetched, size: u64) -> Option<Range<u64>> {
+    let end = size.checked_sub(8)?;
+    let length = u32::from_le_bytes(*fetched.slice(end..size).ok()?.first_chunk()?);
+    Some(end.checked_sub(length.into())?..end)
 }

@@ -11,15 +11,18 @@ mod chunk;
 mod edit;
 mod encode;
 mod file;
+mod nesting;
 mod outline;
 mod page;
 mod read;
 mod schema;
+mod thrift;
 
 pub(crate) use assemble::Assembler;
 pub use chunk::{Chunk, RowGroup};
 pub use encode::{ColumnEncoder, ColumnWriter, Encoder, LeafValues, LeafWriter};
 pub use file::ParquetFile;
+pub use nesting::check_nesting;
 pub use outline::Outline;
 pub use page::Page;
 

@@ -6,21 +6,13 @@ use rowsmith_domain::{Error, Result};
 use rowsmith_ports::{Pieces, StoredRange};
 
 use super::bounds::Bounds;
+use super::thrift::{I32, STRUCT, walk};
 use crate::damage::has_checksum;
 use crate::varint;
 
 const DATA_PAGE: i64 = 0;
 const DICTIONARY_PAGE: i64 = 2;
 const DATA_PAGE_V2: i64 = 3;
-
-// Value types of Thrift's compact protocol.
-const TRUE: u8 = 1;
-const FALSE: u8 = 2;
-const I16: u8 = 4;
-const I32: u8 = 5;
-const I64: u8 = 6;
-const BINARY: u8 = 8;
-const STRUCT: u8 = 12;
 
 /// A compressed page with its header.
 #[derive(Debug, Clone)]
@@ -208,34 +200,4 @@ fn header((page_type, field): (i64, u8), sizes: [usize; 2], fields: &[i128]) -> 
 
 fn encoding(number: i64) -> Option<Encoding> {
     Encoding::VARIANTS.iter().copied().find(|encoding| *encoding as i64 == number)
-}
-
-/// Reads a struct. `visit` gets each integer with its field ids and the bytes left after it.
-fn walk(
-    bytes: &mut &[u8],
-    path: &mut Vec<i64>,
-    visit: &mut impl FnMut(&[i64], i64, usize) -> Option<()>,
-) -> Option<()> {
-    const MAX_DEPTH: usize = 4;
-    let mut id = 0_i64;
-    loop {
-        let tag = *bytes.split_off_first()?;
-        id = match tag >> 4 {
-            0 if tag == 0 => return Some(()),
-            0 => varint::take_signed(bytes)?,
-            step => id.checked_add(step.into())?,
-        };
-        path.push(id);
-        match tag & 0x0f {
-            TRUE | FALSE => {}
-            I16 | I32 | I64 => visit(path, varint::take_signed(bytes)?, bytes.len())?,
-            BINARY => {
-                let length = usize::try_from(varint::take_unsigned(bytes)?).ok()?;
-                bytes.split_off(..length)?;
-            }
-            STRUCT if path.len() < MAX_DEPTH => walk(bytes, path, visit)?,
-            _ => return None,
-        }
-        path.pop();
-    }
 }
