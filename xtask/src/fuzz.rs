@@ -35,8 +35,9 @@ const PARSERS: [&str; 22] = [
 /// The code is safe Rust, so it needs no sanitizer.
 const BUILD: &str = "parsers --fuzz-dir tests/fuzz --sanitizer none --debug-assertions --release \
     --no-trace-compares --codegen-units 16 --features libfuzzer-sys/link_libfuzzer";
-const LIMITS: &str =
-    "-- -max_total_time=120 -max_len=64 -timeout=10 -malloc_limit_mb=256 -rss_limit_mb=1024";
+/// Inputs have any length from the start: a slow parser would else get only one change at a time.
+const LIMITS: &str = "-- -max_total_time=120 -max_len=33 -len_control=0 -timeout=10 \
+    -malloc_limit_mb=256 -rss_limit_mb=1024";
 
 /// Two minutes for each of `parsers`, or of all, with one on each core.
 pub(crate) fn run(parsers: &[&str]) -> Result<()> {
