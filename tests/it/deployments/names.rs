@@ -77,7 +77,7 @@ fn no_system_table_or_missing_branch_is_opened_created_or_dropped() {
                 refused(session.open(name).await, ErrorKind::Unsupported, "system table");
                 refused(session.write(name, row()).await, ErrorKind::Unsupported, "system table");
             }
-            refused(session.write("db.t$branch_b", row()).await, ErrorKind::NotFound, "branch b");
+            refused(session.write("db.t$branch_b", row()).await, ErrorKind::NotFound, "branch `b`");
             refused(session.open("db.t$branch_").await, ErrorKind::InvalidInput, "branch name");
             assert_eq!(session.open("db.t$branch_main").await.unwrap().branch(), "main");
             for name in ["t$branch_b", "t$branch_main", "t$files"] {

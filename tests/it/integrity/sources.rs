@@ -83,13 +83,14 @@ fn the_file_systems_error_is_kept() {
 
 #[test]
 fn a_decoders_error_is_kept() {
-    /// Zeroes the file in `folder` whose name has `part`, but for its last 16 bytes.
-    async fn damaged(table: &Table, folder: &str, part: &str) -> Error {
+    /// Zeroes the file in `folder` whose name has `part`, but for `start` and its last 16 bytes.
+    async fn damaged(table: &Table, folder: &str, part: &str, start: &[u8]) -> Error {
         let folder = format!("{}/{folder}", table.location());
         for name in files_below(&folder).iter().filter(|name| name.contains(part)) {
             let mut bytes = fs::read(format!("{folder}/{name}")).unwrap();
             let kept = bytes.len() - 16;
             bytes[..kept].fill(0);
+            bytes[..start.len()].copy_from_slice(start);
             fs::write(format!("{folder}/{name}"), bytes).unwrap();
         }
         scan_error(table).await
@@ -97,11 +98,12 @@ fn a_decoders_error_is_kept() {
 
     on_both_executors(async |sandbox| {
         let table = unverified(sandbox, "t", "parquet").await;
-        let error = damaged(&table, "bucket-0", ".parquet").await;
+        let error = damaged(&table, "bucket-0", ".parquet", b"").await;
         assert_said_once(&error, &cause::<ParquetError>(&error).to_string());
-        let error = damaged(&table, "manifest", "manifest-list").await;
+        let of_unknown_type = b"Obj\x01\x02\x16avro.schema\x0c\"none\"";
+        let error = damaged(&table, "manifest", "manifest-list", of_unknown_type).await;
         assert_said_once(&error, &cause::<apache_avro::Error>(&error).to_string());
-        let error = damaged(&table, "snapshot", "snapshot-").await;
+        let error = damaged(&table, "snapshot", "snapshot-", b"").await;
         assert_said_once(&error, &cause::<serde_json::Error>(&error).to_string());
     });
 }

@@ -173,7 +173,7 @@ fn files_roll_at_their_limits_and_keep_the_order() {
     on_both_executors(async |sandbox| {
         let rows = json!(Vec::from_iter((0..2500).map(|id| json!([id, format!("row {id}")]))));
         for (option, files) in
-            [(("target-file-row-num", "1000"), 3..=3), (("target-file-size", "4 kb"), 3..=20)]
+            [(("target-file-row-num", "1000"), 3..=3), (("target-file-size", "2 kb"), 3..=20)]
         {
             let table = sandbox.table_with(SPEC, &[], &[option]).await;
             table.append(batch(SPEC, rows.clone())).await.unwrap();
