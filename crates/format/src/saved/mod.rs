@@ -75,12 +75,10 @@ impl SavedWriter {
         values: &[ArrayRef],
         fingerprints: &[i64],
     ) -> Result<()> {
-        for number in numbers {
-            let offset = u32::try_from(number - self.first).map_err(Error::internal_from)?;
-            self.offsets
-                .try_push(offset)
-                .map_err(|_| Error::internal("rows to save are out of order"))?;
-        }
+        let offsets = numbers.iter().map(|number| u32::try_from(number - self.first));
+        let offsets = offsets.collect::<Result<Vec<_>, _>>().map_err(Error::internal_from)?;
+        // Pushing them one by one would search the bitmap for its end each time.
+        self.offsets.append(offsets).map_err(Error::internal_from)?;
         let mut arrays = values.to_vec();
         arrays.push(Arc::new(Int64Array::from(fingerprints.to_vec())));
         RecordBatch::try_new(Arc::clone(&self.schema), arrays)
