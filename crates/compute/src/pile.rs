@@ -17,6 +17,7 @@ pub struct Pile {
     settled: Vec<RecordBatch>,
     /// The batches after the settled ones.
     tiny: Vec<RecordBatch>,
+    value_bytes: usize,
     held_bytes: usize,
 }
 
@@ -25,6 +26,7 @@ impl Pile {
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let values = batch_bytes(&batch);
         let overhead = overhead_bytes(&batch);
+        self.value_bytes += values;
         self.held_bytes += values + overhead;
         if values < TINY_BYTES.max(overhead) {
             self.tiny.push(batch);
@@ -36,6 +38,11 @@ impl Pile {
             self.settled.push(batch);
         }
         Ok(())
+    }
+
+    /// About how many bytes the values in it take.
+    pub fn value_bytes(&self) -> usize {
+        self.value_bytes
     }
 
     /// About how much memory it takes.

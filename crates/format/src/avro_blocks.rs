@@ -67,10 +67,23 @@ pub(crate) fn decode<T>(header: &Header<'_>, parse: impl Fn(Value) -> Result<T>)
     Ok(parsed)
 }
 
+/// The count of records and the whole size of a block, of which `start` need only be the start.
+pub(crate) fn count_and_size(start: &[u8]) -> Option<(u64, usize)> {
+    let mut rest = start;
+    let (count, body_bytes) = take_lengths(&mut rest)?;
+    Some((count, body_bytes.checked_add(start.len() - rest.len() + MARKER_BYTES)?))
+}
+
+/// Takes the two numbers that start a block: its count of records, and the size of its body.
+fn take_lengths(bytes: &mut &[u8]) -> Option<(u64, usize)> {
+    let count = varint::take_signed(bytes)?.try_into().ok()?;
+    Some((count, varint::take_signed(bytes)?.try_into().ok()?))
+}
+
 /// Takes a block off the front of `bytes`, and gives its count of records and its body.
 fn take_block<'a>(bytes: &mut &'a [u8], marker: &[u8]) -> Option<(u64, &'a [u8])> {
-    let count = varint::take_signed(bytes)?.try_into().ok()?;
-    let body = varint::take_sized(bytes)?;
+    let (count, body_bytes) = take_lengths(bytes)?;
+    let body = bytes.split_off(..body_bytes)?;
     *bytes = bytes.strip_prefix(marker)?;
     Some((count, body))
 }

@@ -2,7 +2,7 @@
 
 use apache_avro::types::Value;
 use apache_avro::{
-    Bzip2Settings, Codec, DeflateSettings, Reader, Schema, Writer, XzSettings, ZstandardSettings,
+    Bzip2Settings, Codec, DeflateSettings, Schema, Writer, XzSettings, ZstandardSettings,
 };
 use bytes::Bytes;
 use rowsmith_domain::binary_row::BinaryRow;
@@ -29,11 +29,6 @@ pub(crate) fn codec(name: &str) -> Result<Codec> {
         "none" | "null" | "uncompressed" => Ok(Codec::Null),
         _ => Err(Error::unsupported(format!("compression `{name}` is not supported for Avro"))),
     }
-}
-
-/// Starts reading a container file.
-pub(crate) fn reader<R: std::io::Read>(file: R) -> Result<Reader<'static, R>> {
-    Reader::new(file).map_err(Error::corrupt_from)
 }
 
 /// A whole container file of `records`.

@@ -84,8 +84,6 @@ impl Limits {
 struct Bucket {
     place: BucketRef,
     buffer: Pile,
-    /// The size of the buffer's values.
-    value_bytes: u64,
     rows_taken: u64,
     rows_filed: i64,
     /// Of the buffer and of the open file, on a primary-key table.
@@ -220,7 +218,7 @@ impl RollingWriter {
                 self.buffered_bytes += self.buckets[number].buffer.held_bytes();
                 piece = piece.slice(rows, piece.num_rows() - rows);
                 if rows as u64 == room
-                    || self.buckets[number].value_bytes >= self.limits.next_block()
+                    || self.buckets[number].buffer.value_bytes() as u64 >= self.limits.next_block()
                 {
                     self.encode(number).await?;
                 }
@@ -284,7 +282,6 @@ impl RollingWriter {
         self.buckets.push(Bucket {
             place: place.clone(),
             buffer: Pile::default(),
-            value_bytes: 0,
             rows_taken: 0,
             rows_filed: 0,
             spans: (None, None),
@@ -324,7 +321,6 @@ impl RollingWriter {
         let held_bytes = bucket.buffer.held_bytes();
         let batches = bucket.buffer.take()?;
         self.buffered_bytes -= held_bytes;
-        bucket.value_bytes = 0;
         if !batches.is_empty() {
             self.limits.small_blocks = self.limits.small_blocks.saturating_sub(1);
             let encoding = Arc::clone(&self.encoding);
@@ -398,7 +394,6 @@ impl Bucket {
     fn push(&mut self, batch: RecordBatch, span: Option<Span>) -> Result<()> {
         self.spans.0 = Span::join(self.spans.0.take(), span);
         self.rows_taken += batch.num_rows() as u64;
-        self.value_bytes += sizing::batch_bytes(&batch) as u64;
         self.buffer.push(batch)
     }
 }

@@ -1,13 +1,12 @@
 //! Reads an Avro data file a run of blocks at a time.
 
-use std::io::Read;
 use std::sync::Arc;
 
 use apache_avro::types::Value;
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType as Arrow, Field as ArrowField};
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use futures::stream::{self, Stream};
 use roaring::RoaringBitmap;
 use rowsmith_domain::datum::{from_twos_complement, stored_tick};
@@ -15,11 +14,11 @@ use rowsmith_domain::types::{Field, TypeKind};
 use rowsmith_domain::{Error, Result};
 use rowsmith_ports::arrow_types::{self, Nanos, WIDE_TIMESTAMP};
 
-use crate::avro_blocks::MARKER_BYTES;
-use crate::container::{FromValue, Record, reader, unwrapped};
+use crate::avro_blocks::{self, MARKER_BYTES, count_and_size};
+use crate::avro_header::Header;
+use crate::container::{FromValue, Record, unwrapped};
 use crate::damage::check_count;
 use crate::data::{Decoder, Source, keep_wanted, positions};
-use crate::varint;
 
 const FETCH_BYTES: u64 = 1 << 20;
 
@@ -47,7 +46,7 @@ pub(in crate::data) async fn parts(
             let kept = wanted.range_cardinality(positions(&(first_row..end_row)));
             let decoder = source.decoder(kept, move || {
                 let blocks = blocks.into_iter().filter(move |_| kept > 0);
-                let batches = blocks.map(move |(_, block)| decode(&header, block, &columns));
+                let batches = blocks.map(move |(_, block)| decode(&header, &block, &columns));
                 Ok(keep_wanted(batches, first_row, wanted))
             });
             Ok(Some((decoder, (offset + bytes as u64, end_row))))
@@ -72,28 +71,23 @@ async fn header(source: &Source) -> Result<Bytes> {
 
 /// One or more whole blocks from `offset` on, each with its row count.
 async fn blocks_from(source: &Source, offset: u64) -> Result<Vec<(u64, Bytes)>> {
-    fn frame(block: &[u8]) -> Option<(u64, usize)> {
-        let mut rest = block;
-        let rows = varint::take_signed(&mut rest)?.try_into().ok()?;
-        let body = usize::try_from(varint::take_signed(&mut rest)?).ok()?;
-        Some((rows, body.checked_add(block.len() - rest.len() + MARKER_BYTES)?))
-    }
     let mut bytes = source.read(offset..source.size.min(offset + FETCH_BYTES)).await?;
-    let (_, first) =
-        source.decoding(|| frame(&bytes).ok_or_else(|| Error::corrupt("a block is unreadable")))?;
+    let unreadable = || Error::corrupt("a block is unreadable");
+    let (_, first) = source.decoding(|| count_and_size(&bytes).ok_or_else(unreadable))?;
     if first > bytes.len() {
         bytes = source.read(offset..offset.saturating_add(first as u64)).await?;
     }
     let mut blocks = Vec::new();
-    while let Some((rows, size)) = frame(&bytes).filter(|(_, size)| *size <= bytes.len()) {
+    while let Some((rows, size)) = count_and_size(&bytes).filter(|(_, size)| *size <= bytes.len()) {
         blocks.push((rows, bytes.split_to(size)));
     }
     Ok(blocks)
 }
 
-fn decode(header: &[u8], block: Bytes, columns: &[Field]) -> Result<RecordBatch> {
-    let reader = reader(Read::chain(header, block.reader()))?;
-    let records = reader.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt_from)?;
+fn decode(header: &[u8], block: &[u8], columns: &[Field]) -> Result<RecordBatch> {
+    let mut header = Header::of(header)?;
+    header.blocks = block;
+    let records = avro_blocks::decode(&header, Ok)?;
     Ok(rows(columns, &Vec::from_iter(&records), None)?.into())
 }
 
