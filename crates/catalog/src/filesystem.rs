@@ -133,8 +133,7 @@ impl Catalog for FileCatalog {
         let files = Metadata::new(storage, table);
         let mut hinted = files.latest_hint().await?;
         if let Some(id) = hinted
-            && if_found(storage.size(&table.snapshot_file(id.next())).await)?.is_none()
-            && let Some(snapshot) = files.snapshot(id).await?
+            && let Some(snapshot) = if_latest(&files, id).await?
         {
             return Ok(Some(snapshot));
         }
@@ -159,16 +158,16 @@ impl Catalog for FileCatalog {
         &self,
         storage: &Arc<dyn Storage>,
         table: &TableRef,
-        Publication { snapshot, .. }: &Publication,
+        Publication { snapshot, base_uuid, .. }: &Publication,
     ) -> Result<Publish> {
         // After an expiry, a free id may be one that was used before.
         let follows_on = async || -> Result<bool> {
+            let files = Metadata::new(storage, table);
             if snapshot.id == SnapshotId::FIRST {
-                let ids = Metadata::new(storage, table).snapshot_ids().await?;
-                return Ok(ids.last() <= Some(&snapshot.id));
+                return Ok(files.snapshot_ids().await?.last() <= Some(&snapshot.id));
             }
-            let previous = table.snapshot_file(snapshot.id.previous());
-            Ok(if_found(storage.size(&previous).await)?.is_some())
+            let previous = files.snapshot(snapshot.id.previous()).await?;
+            Ok(previous.is_some_and(|found| base_uuid.is_none() || found.uuid == *base_uuid))
         };
         if !follows_on().await? {
             return Ok(Publish::Lost);
@@ -187,6 +186,18 @@ impl Catalog for FileCatalog {
         }
         Ok(published)
     }
+}
+
+/// The snapshot `id`, if its neighbours show that it is the latest.
+async fn if_latest(files: &Metadata, id: SnapshotId) -> Result<Option<Snapshot>> {
+    let exists = async |id: SnapshotId| -> Result<bool> {
+        Ok(if_found(files.storage.size(&files.table.snapshot_file(id)).await)?.is_some())
+    };
+    let (snapshot, has_next) = futures::try_join!(files.snapshot(id), exists(id.next()))?;
+    // Expiry removes the oldest first. Once it has come this far, the next may have gone too, and a
+    // late publication may have taken this id again.
+    let is_latest = !has_next && exists(id.previous()).await?;
+    Ok(snapshot.filter(|_| is_latest))
 }
 
 fn outcome(created: Result<()>) -> Result<Publish> {

@@ -11,12 +11,6 @@ use serde_json::json;
 use crate::support::surgery::{Patient, unreferenced_files};
 use crate::support::*;
 
-async fn stage_append(table: &Table, x: i32) -> Vec<CommitMessage> {
-    let mut writer = table.write_builder().writer().await.unwrap();
-    writer.write(&batch(SPEC, json!([[x, 0, "c"]]))).await.unwrap();
-    writer.prepare().await.unwrap().messages
-}
-
 fn rival_append(table: &Table) -> Fault {
     let rival = table.clone();
     Fault::After(Box::pin(async move {

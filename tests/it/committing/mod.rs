@@ -4,4 +4,5 @@ mod commits;
 mod rebasing;
 mod retries;
 mod simulation;
+mod strays;
 mod upsets;

@@ -8,6 +8,7 @@ mod functions;
 mod histories;
 mod merged_rows;
 mod moving_keys;
+mod pending_order;
 mod primary_keys;
 mod pruning;
 mod rescaling;

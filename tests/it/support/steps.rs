@@ -63,6 +63,12 @@ pub(crate) fn overtaken<T>(
     }
 }
 
+pub(crate) async fn stage_append(table: &Table, x: i32) -> Vec<CommitMessage> {
+    let mut writer = table.write_builder().writer().await.unwrap();
+    writer.write(&batch(SPEC, json!([[x, 0, "c"]]))).await.unwrap();
+    writer.prepare().await.unwrap().messages
+}
+
 pub(crate) async fn stage_update(
     table: &Table,
     column: &str,

@@ -1,11 +1,13 @@
 //! Taking one snapshot back.
 
-use rowsmith::{Compaction, Conflict, ErrorKind, Expiry, Overwrite, SchemaChange, SnapshotId};
-use rowsmith_testkit::{batch, on_executor, read, refused};
+use rowsmith::{
+    Compaction, Conflict, ErrorKind, Expiry, Overwrite, SchemaChange, SnapshotId, Table,
+};
+use rowsmith_testkit::{batch, on_both_executors, on_executor, read, refused};
 use serde_json::json;
 
 use super::model::{Kind, Subject};
-use crate::support::{KEYED, compact, counts, keyed_table, overtaken, sorted, table_of};
+use crate::support::*;
 
 #[test]
 fn a_later_change_of_the_same_cell_is_a_conflict_that_names_it() {
@@ -100,5 +102,29 @@ fn a_row_that_would_lose_by_its_sequence_is_refused() {
         refused(table.revert(SnapshotId(4)).await, ErrorKind::InvalidInput, "`sequence.field`");
         table.revert(SnapshotId(2)).await.unwrap();
         assert_eq!(sorted(&table).await, json!([[1, "a", 1], [2, "d", 2]]));
+    });
+}
+
+#[test]
+fn a_change_of_a_row_that_was_deleted_and_brought_back_is_not_lost() {
+    on_both_executors(async |sandbox| {
+        let delete_and_revert = async |table: Table| {
+            let deleted = table.delete([0]).await?.snapshot.unwrap();
+            table.revert(deleted).await
+        };
+        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0], [2, 0]]])).await;
+        let staged = [stage_update(&table, "y", 0, 1).await, stage_delete(&table, 0).await];
+        let of_another_row = stage_update(&table, "y", 1, 2).await;
+        delete_and_revert(table.clone()).await.unwrap();
+        for messages in staged {
+            assert!(matches!(conflict(&table, &messages).await, Conflict::Logical { .. }));
+        }
+        commit(&table, &of_another_row).await.unwrap();
+        assert_eq!(cells(&table).await, json!([[2, 2], [1, 0]]));
+
+        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0], [2, 0]]])).await;
+        let raced = overtaken(sandbox, &table, delete_and_revert(table.clone())).await;
+        raced.delete_where(rowsmith::sql("x = 1").unwrap()).await.unwrap();
+        assert_eq!(cells(&table).await, json!([[2, 0]]));
     });
 }

@@ -169,7 +169,10 @@ impl Examiner<'_> {
     }
 
     async fn at_id(&self, id: SnapshotId, rows: &RowIds) -> Result<View> {
-        let snapshot = self.table.files.snapshot(id).await?;
+        let mut baselines = self.review.messages.iter().flat_map(|message| &message.baseline);
+        let planned = baselines.find(|baseline| baseline.id == id);
+        let is_same = |found: &Snapshot| planned.is_none_or(|planned| planned.uuid == found.uuid);
+        let snapshot = self.table.files.snapshot(id).await?.filter(is_same);
         self.at(&snapshot.ok_or_else(|| Conflict::baseline_expired(id))?, rows).await
     }
 

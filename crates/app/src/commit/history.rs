@@ -1,39 +1,43 @@
-//! Walks the snapshots since a change was staged, to find it or one it collides with.
+//! Reads the snapshots since a change was staged, and refuses to guess at any.
+//!
+//! A publication that arrives after its id has expired finds that id free, and leaves a *stray*:
+//! a snapshot file that no later snapshot builds on. Expiry removes the oldest first. So snapshots
+//! are no strays if the one before them is still there after they have been read.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
-use rowsmith_domain::commit::restore::is_restore;
-use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, Tally, applied_messages};
+use futures::future::try_join_all;
+use rowsmith_domain::Result;
+use rowsmith_domain::commit::{CommitMessage, Conflict, applied_messages};
 use rowsmith_domain::ids::SnapshotId;
-use rowsmith_domain::rows::RowIds;
-use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Baseline, Snapshot};
-use rowsmith_domain::{Error, Result};
+use rowsmith_domain::snapshot::{Baseline, Snapshot};
+use rowsmith_format::metadata::CONCURRENT_FILES;
 
-use super::Commit;
 use crate::table::Opened;
 
-/// The part of the history that is still to be read.
+/// The part of the history that is still to be looked at.
 #[derive(Default)]
 pub(super) struct History {
-    next: Option<SnapshotId>,
+    /// The last snapshot that was read or needs no reading. Its id is zero before the first.
+    known: Option<Baseline>,
+    /// Those up to `known` that have not been handed out.
+    waiting: VecDeque<Snapshot>,
     /// Those that row ids were taken from, until it is known that no rollback replaced them.
     baselines: Vec<Baseline>,
 }
 
 impl History {
     pub(super) fn since_staging(messages: &[CommitMessage]) -> Self {
-        let after = |message: &CommitMessage| {
-            message.baseline.as_ref().map_or(SnapshotId::FIRST, |b| b.id.next())
-        };
+        let starts = messages.iter().map(|message| message.baseline.clone().unwrap_or_else(start));
         let mut baselines: Vec<_> =
             messages.iter().filter_map(|message| message.baseline.clone()).collect();
         baselines.dedup();
-        Self { next: messages.iter().map(after).min(), baselines }
+        Self { known: starts.min_by_key(|start| start.id), waiting: VecDeque::new(), baselines }
     }
 
-    /// Makes sure that the snapshot `id` will be read.
-    pub(super) fn include(&mut self, id: SnapshotId) {
-        self.next.get_or_insert(id);
+    /// Makes sure that the snapshots after `base` will be read.
+    pub(super) fn include_after(&mut self, base: Option<Baseline>) {
+        self.known.get_or_insert(base.unwrap_or_else(start));
     }
 
     /// The first snapshot that applied one of `messages`.
@@ -52,129 +56,75 @@ impl History {
         Ok(None)
     }
 
-    /// The next unread snapshot up to `latest`. A gap is an error: it could hide anything.
-    async fn advance(
+    /// The next snapshot up to `latest`. A gap is an error: it could hide anything.
+    pub(super) async fn advance(
         &mut self,
         table: &Opened,
         latest: Option<&Snapshot>,
     ) -> Result<Option<Snapshot>> {
-        let read = async |id: SnapshotId| match latest {
-            Some(latest) if latest.id == id => Ok(Some(latest.clone())),
-            _ => table.files.snapshot(id).await,
-        };
-        let last = latest.map(|latest| latest.id);
         for baseline in std::mem::take(&mut self.baselines) {
-            if Some(baseline.id) > last
-                || read(baseline.id).await?.is_some_and(|found| found.uuid != baseline.uuid)
+            if Some(baseline.id) > latest.map(|latest| latest.id)
+                || read(table, baseline.id, latest).await?.is_some_and(|s| s.uuid != baseline.uuid)
             {
                 return Err(Conflict::baseline_expired(baseline.id).into());
             }
         }
-        let Some(id) = self.next.filter(|next| Some(*next) <= last) else { return Ok(None) };
-        self.next = Some(id.next());
-        read(id).await?.map(Some).ok_or_else(|| Conflict::baseline_expired(id).into())
+        if self.waiting.is_empty()
+            && let (Some(known), Some(latest)) = (&mut self.known, latest)
+            && known.id < latest.id
+        {
+            self.waiting = some_after(table, known, latest).await?;
+            *known = self.waiting.back().unwrap_or(latest).baseline();
+        }
+        Ok(self.waiting.pop_front())
     }
 }
 
-/// Whether `id` may have been free only because an earlier snapshot of that id had expired.
-async fn took_expired_id(table: &Opened, id: SnapshotId) -> Result<bool> {
-    if id == SnapshotId::FIRST {
-        return Ok(table.files.earliest_hint().await? > Some(id));
-    }
-    Ok(table.files.snapshot(id.previous()).await?.is_none())
+/// The baseline of a table without snapshots.
+fn start() -> Baseline {
+    Snapshot::default().baseline()
 }
 
-impl Commit<'_> {
-    /// Reads the history up to `latest`. Returns the snapshot that completed this commit, if any.
-    pub(super) async fn catch_up(
-        &mut self,
-        latest: Option<&Snapshot>,
-    ) -> Result<Option<SnapshotId>> {
-        while let Some(snapshot) = self.history.advance(self.table, latest).await? {
-            if snapshot.uuid == Some(self.author.uuid.to_string()) {
-                let is_latest = latest.is_some_and(|latest| latest.id == snapshot.id);
-                if !is_latest && took_expired_id(self.table, snapshot.id).await? {
-                    return Err(Conflict::baseline_expired(
-                        snapshot.id.previous().max(SnapshotId::FIRST),
-                    )
-                    .into());
-                }
-                return Ok(Some(snapshot.id));
-            }
-            if self
-                .unsettled
-                .as_ref()
-                .is_some_and(|attempt| attempt.commit.snapshot.id == snapshot.id)
-            {
-                self.discard_attempt().await;
-            }
-            if self.author.is_covered_by(&snapshot) {
-                return Ok(Some(snapshot.id));
-            }
-            let applied = HashSet::<_>::from_iter(applied_messages(&snapshot));
-            let before = self.messages.len();
-            self.messages.retain(|message| !applied.contains(&message.id));
-            if self.messages.len() < before {
-                self.changes = Tally::sum(&self.messages);
-            }
-            if self.messages.len() < before && self.messages.is_empty() {
-                return Ok(Some(snapshot.id));
-            }
-            // An overwrite's messages, and those that a rebase joined, stand or fall together.
-            if self.messages.len() < before && (self.replaced.is_some() || self.bytes_written > 0) {
-                return Err(Error::invalid(format!(
-                    "snapshot {} committed some of these messages without the others",
-                    snapshot.id
-                )));
-            }
-            self.remember(snapshot).await?;
-        }
-        Ok(None)
+/// The next few snapshots after `known`, up to `latest`.
+async fn some_after(
+    table: &Opened,
+    known: &Baseline,
+    latest: &Snapshot,
+) -> Result<VecDeque<Snapshot>> {
+    let ids = (known.id.next().0..=latest.id.0).map(SnapshotId).take(CONCURRENT_FILES);
+    let found = try_join_all(ids.clone().map(|id| read(table, id, Some(latest)))).await?;
+    let mut snapshots = VecDeque::new();
+    for (id, snapshot) in ids.zip(found) {
+        snapshots.push_back(snapshot.ok_or_else(|| Conflict::baseline_expired(id))?);
     }
+    if known.id.next() < latest.id {
+        let before = require_unexpired(table, known.id).await?;
+        if before.is_some_and(|before| before.uuid != known.uuid) {
+            return Err(Conflict::baseline_expired(known.id).into());
+        }
+    }
+    Ok(snapshots)
+}
 
-    /// The snapshot in which an earlier run of this stream committed this checkpoint or a
-    /// later one.
-    pub(super) async fn earlier_checkpoint(&mut self) -> Result<Option<SnapshotId>> {
-        if self.author.identifier == BATCH_IDENTIFIER {
-            return Ok(None);
-        }
-        let mut next = self.table.latest_snapshot().await?;
-        self.history.include(next.as_ref().map_or(SnapshotId::FIRST, |latest| latest.id.next()));
-        while let Some(snapshot) = next {
-            if self.author.shares_stream_with(&snapshot) {
-                return Ok(self.author.is_covered_by(&snapshot).then_some(snapshot.id));
-            }
-            next = self.table.files.snapshot(snapshot.id.previous()).await?;
-        }
-        Ok(None)
+async fn read(
+    table: &Opened,
+    id: SnapshotId,
+    latest: Option<&Snapshot>,
+) -> Result<Option<Snapshot>> {
+    match latest {
+        Some(latest) if latest.id == id => Ok(Some(latest.clone())),
+        _ => table.files.snapshot(id).await,
     }
+}
 
-    /// Keeps what `snapshot` did, if that may matter to the messages.
-    async fn remember(&mut self, snapshot: Snapshot) -> Result<()> {
-        let came_before = |message: &CommitMessage| {
-            message.baseline.as_ref().map(|baseline| baseline.id) < Some(snapshot.id)
-        };
-        if is_restore(&snapshot)
-            && self
-                .messages
-                .iter()
-                .any(|message| message.depends_on_history() && came_before(message))
-        {
-            return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
-        }
-        let does_the_same =
-            |key| snapshot.property(key) == self.author.properties.get(key).map(String::as_str);
-        if self.sole_property.is_some_and(does_the_same) {
-            return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
-        }
-        if Interim::may_change_rows(&snapshot)
-            && self.messages.iter().any(CommitMessage::depends_on_rows)
-        {
-            let entries = self.table.files.delta_entries(&snapshot).await?;
-            let ids = entries.iter().map(|entry| entry.file.schema_id).collect();
-            self.table.files.load_schemas(&mut self.schemas, ids).await?;
-            self.interim.push(Interim { snapshot, entries });
-        }
-        Ok(())
+/// The snapshot `id`, or `None` for the start before the first. Fails if an expiry has passed it.
+pub(super) async fn require_unexpired(table: &Opened, id: SnapshotId) -> Result<Option<Snapshot>> {
+    if id >= SnapshotId::FIRST {
+        let snapshot = table.files.snapshot(id).await?;
+        return Ok(Some(snapshot.ok_or_else(|| Conflict::baseline_expired(id))?));
     }
+    if table.files.earliest_hint().await? > Some(SnapshotId::FIRST) {
+        return Err(Conflict::baseline_expired(SnapshotId::FIRST).into());
+    }
+    Ok(None)
 }

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod buckets;
+mod catch_up;
 mod effect;
 mod entry;
 mod examine;

@@ -236,13 +236,7 @@ async fn added_since(
     seen: Option<Baseline>,
     latest: Option<SnapshotId>,
 ) -> Result<Option<Vec<FileGroup>>> {
-    let mut next = SnapshotId::FIRST;
-    if let Some(seen) = seen {
-        next = seen.id.next();
-        if table.files.snapshot(seen.id).await?.map(|found| found.baseline()) != Some(seen) {
-            return Ok(None);
-        }
-    }
+    let mut next = seen.as_ref().map_or(SnapshotId::FIRST, |seen| seen.id.next());
     let mut added = Vec::new();
     while Some(next) <= latest {
         let Some(snapshot) = table.files.snapshot(next).await? else { return Ok(None) };
@@ -255,6 +249,12 @@ async fn added_since(
             return Ok(None);
         }
         added.extend(entries);
+    }
+    // Looking at it last also shows that no later one was a stray.
+    if let Some(seen) = seen
+        && table.files.snapshot(seen.id).await?.map(|found| found.baseline()) != Some(seen)
+    {
+        return Ok(None);
     }
     State::default().group(table, added).map(Some)
 }

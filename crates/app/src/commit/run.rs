@@ -346,6 +346,7 @@ impl<'a> Commit<'a> {
     /// The attempt that follows `latest`, unless the user calls the commit off at this last moment.
     async fn prepare_attempt(&mut self, latest: Option<Snapshot>) -> Result<Attempt> {
         let table = self.table;
+        let baseline = latest.as_ref().map(Snapshot::baseline);
         let base = latest.as_ref().map(|latest| latest.id);
         if self.only_after.is_some_and(|wanted| base != Some(wanted)) {
             return Err(Conflict::contended(1).into());
@@ -356,7 +357,7 @@ impl<'a> Commit<'a> {
             remove(table.files.storage.as_ref(), attempt.files).await;
             return Err(cancelled());
         }
-        self.history.include(attempt.commit.snapshot.id);
+        self.history.include_after(baseline);
         Ok(attempt)
     }
 

@@ -12,6 +12,7 @@ use rowsmith_domain::snapshot::Snapshot;
 use rowsmith_domain::{Error, Result};
 use rowsmith_format::metadata::if_found;
 
+use super::history::first_unexpired;
 use crate::table::Opened;
 
 /// The ids of the commits after `start`, up to `end`.
@@ -28,9 +29,16 @@ pub(super) fn commits_after(
     Ok((start.0 + 1..=end.0).map(SnapshotId))
 }
 
-/// The snapshot `id`, which may have expired as long as its changelog has not.
-pub(super) async fn commit_of(table: &Opened, id: SnapshotId) -> Result<Snapshot> {
-    if let Some(snapshot) = table.files.snapshot(id).await? {
+/// The snapshot `id`, which may have expired as long as its changelog has not. Those before
+/// `unexpired` are known to have.
+pub(super) async fn commit_of(
+    table: &Opened,
+    id: SnapshotId,
+    unexpired: SnapshotId,
+) -> Result<Snapshot> {
+    if id >= unexpired
+        && let Some(snapshot) = table.files.snapshot(id).await?
+    {
         return Ok(snapshot);
     }
     table.files.changelog(id).await?.ok_or_else(|| {
@@ -49,9 +57,10 @@ pub(super) async fn added_after(
     let ids = commits_after(start, end)?;
     let files = &table.files;
     let mut groups = Vec::new();
-    let mut previous = if_found(commit_of(table, start).await)?;
+    let unexpired = first_unexpired(table, start).await?;
+    let mut previous = if_found(commit_of(table, start, unexpired).await)?;
     for id in ids {
-        let snapshot = commit_of(table, id).await?;
+        let snapshot = commit_of(table, id, unexpired).await?;
         if Interim::may_change_rows(&snapshot) {
             let first_new = match &previous {
                 Some(previous) => previous.next_row_id,

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Query;
 use super::added::{commit_of, commits_after};
+use super::history::first_unexpired;
 use crate::table::Opened;
 
 /// The part of a changelog that a scan reads.
@@ -111,8 +112,9 @@ pub(super) async fn changes_after(
     end: Option<&Snapshot>,
 ) -> Result<Vec<FileGroup>> {
     let mut groups = Vec::new();
+    let unexpired = first_unexpired(table, start).await?;
     for id in commits_after(start, end)? {
-        let snapshot = commit_of(table, id).await?;
+        let snapshot = commit_of(table, id, unexpired).await?;
         if snapshot.commit_kind == CommitKind::Overwrite {
             let checked = table.schema.check_options(Use::FollowingOverwrites);
             checked.map_err(|error| error.within(format!("snapshot {id}")))?;

@@ -33,6 +33,19 @@ pub(crate) async fn snapshots_after(table: &Opened, id: SnapshotId) -> Result<Ve
     Ok(snapshots.into_iter().flatten().collect())
 }
 
+/// The first id from `start` on that no expiry is known to have passed. A file with an earlier id is
+/// a stray, from a publication that came too late.
+pub(super) async fn first_unexpired(table: &Opened, start: SnapshotId) -> Result<SnapshotId> {
+    // As in Java, the hint counts only if its snapshot exists.
+    if let Some(earliest) = table.files.earliest_hint().await?
+        && earliest > start
+        && table.files.snapshot(earliest).await?.is_some()
+    {
+        return Ok(earliest);
+    }
+    Ok(start)
+}
+
 /// The first snapshot that some consumer, other than the `ignored` ones, has yet to read.
 pub(crate) async fn next_needed(table: &Opened, ignored: &[String]) -> Result<Option<SnapshotId>> {
     let mut positions = Vec::new();

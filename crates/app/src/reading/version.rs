@@ -6,6 +6,7 @@ use rowsmith_domain::snapshot::{Snapshot, Version};
 use rowsmith_domain::types::TypeKind;
 use rowsmith_domain::{Error, Result, text};
 
+use super::history::first_unexpired;
 use crate::table::Opened;
 
 const NANOS_PER_MILLI: i128 = 1_000_000;
@@ -18,10 +19,14 @@ pub(crate) async fn snapshot_at(table: &Opened, version: &Version) -> Result<Opt
         Version::AsOf(moment) => latest_at(table, moment).await?,
         _ => return table.latest_snapshot().await,
     };
-    match found {
-        Some(snapshot) => Ok(Some(snapshot)),
-        None => Err(Error::not_found(format!("{} has no {version}", table.table()))),
+    let missing = || Error::not_found(format!("{} has no {version}", table.table()));
+    let snapshot = found.ok_or_else(missing)?;
+    if !matches!(version, Version::Tag(_))
+        && first_unexpired(table, snapshot.id).await? > snapshot.id
+    {
+        return Err(missing());
     }
+    Ok(Some(snapshot))
 }
 
 /// The same, where snapshot 0 is the empty table before the first commit.

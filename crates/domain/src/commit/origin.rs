@@ -1,5 +1,6 @@
 //! The notes by which a snapshot says that it applies the change of others.
 
+use crate::ids::SnapshotId;
 use crate::snapshot::Snapshot;
 
 /// Has the id of the snapshot that this one takes back.
@@ -12,6 +13,11 @@ pub const PUBLISHED_STATE: &str = "rowsmith.published-state";
 /// Whether `snapshot` takes another back.
 pub fn is_revert(snapshot: &Snapshot) -> bool {
     snapshot.property(REVERTS).is_some()
+}
+
+/// The snapshot that `snapshot` takes back.
+pub(super) fn reverted_by(snapshot: &Snapshot) -> Option<SnapshotId> {
+    snapshot.property(REVERTS)?.parse().ok().map(SnapshotId)
 }
 
 /// The one among the `later` snapshots, oldest first, that takes `target` back and stands.

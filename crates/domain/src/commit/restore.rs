@@ -1,8 +1,8 @@
 //! A snapshot that has an earlier one's files. Agrees with Java's `rollbackToAsLatest`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::ids::SnapshotId;
+use crate::ids::{BucketId, SnapshotId};
 use crate::manifest::{EntryKind, ManifestEntry};
 use crate::snapshot::Snapshot;
 use crate::{Error, Result};
@@ -42,6 +42,7 @@ pub fn difference(live: &[ManifestEntry], wanted: &[ManifestEntry]) -> Result<Ve
             moved.file.name
         )));
     }
+    check_pending_order(wanted, |entry| have.contains_key(&entry.identity()))?;
     let removed = live
         .iter()
         .filter(|entry| !want.contains_key(&entry.identity()))
@@ -49,4 +50,23 @@ pub fn difference(live: &[ManifestEntry], wanted: &[ManifestEntry]) -> Result<Ve
     Ok(removed
         .chain(wanted.iter().filter(|entry| !have.contains_key(&entry.identity())).cloned())
         .collect())
+}
+
+/// Pending files are replayed in the order of their entries, and one that comes back is listed
+/// after those that stay. So it must not have been before one of them.
+fn check_pending_order<'a>(
+    wanted: &'a [ManifestEntry],
+    stays: impl Fn(&'a ManifestEntry) -> bool,
+) -> Result<()> {
+    let mut with_returning_files = HashSet::new();
+    for entry in wanted.iter().filter(|entry| entry.bucket == BucketId::POSTPONE) {
+        if !stays(entry) {
+            with_returning_files.insert(&entry.partition);
+        } else if with_returning_files.contains(&entry.partition) {
+            return Err(Error::invalid(
+                "some rows wait for a bucket, and this restore would change their order; compact the table first",
+            ));
+        }
+    }
+    Ok(())
 }

@@ -3,9 +3,10 @@
 //! Metadata tells which cells others may have changed, and which staged files no longer fit.
 //! Whether those cells did change takes reading them, which is the caller's part.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::next::reinserted_rows;
+use super::origin::reverted_by;
 use super::{CommitMessage, Conflict, ReadCells, Update};
 use crate::binary_row::BinaryRow;
 use crate::expr::Predicate;
@@ -251,7 +252,8 @@ impl<'a> Review<'a> {
 
     /// The commits that may have deleted rows which `messages` cannot do without, with those rows.
     ///
-    /// A plain delete just wins over an update. A reinsert does not: the row lives on elsewhere.
+    /// A plain delete just wins over an update. A reinsert does not, nor a delete that has been
+    /// reverted: the row lives on elsewhere.
     pub fn deletions_to_check(&self) -> Vec<(&'a Snapshot, RowIds)> {
         let mut live = BTreeMap::<_, RowIds>::new();
         let mut changed = BTreeMap::<_, RowIds>::new();
@@ -262,13 +264,15 @@ impl<'a> Review<'a> {
             message.updates().for_each(|update| *changed |= &update.rows());
             message.deletions.iter().for_each(|deletion| *changed |= &deletion.rows);
         }
+        let snapshots = self.history.iter().map(|other| &other.snapshot);
+        let reverted = BTreeSet::from_iter(snapshots.clone().filter_map(reverted_by));
         let needed_before = |other: &'a Snapshot| {
-            let needed = if reinserted_rows(other) { &changed } else { &live };
+            let rows_live_on = reinserted_rows(other) || reverted.contains(&other.id);
+            let needed = if rows_live_on { &changed } else { &live };
             let mut rows = RowIds::default();
             needed.range(..Some(other.id)).for_each(|(_, needed)| rows |= needed);
             (other, rows)
         };
-        let snapshots = self.history.iter().map(|other| &other.snapshot);
         let deleting = snapshots.filter(|other| other.commit_kind == CommitKind::Overwrite);
         deleting.map(needed_before).filter(|(_, rows)| !rows.is_empty()).collect()
     }

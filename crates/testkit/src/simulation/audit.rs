@@ -62,6 +62,17 @@ impl Record {
         }
     }
 
+    /// Whether it may have taken a stray for the snapshot that it named. Until an expiry has
+    /// written its hint, nothing tells them apart.
+    pub(super) fn may_have_used_stray(&self, world: &World) -> bool {
+        let may_have_acted = matches!(
+            self.ending(),
+            "committed" | "changed nothing" | "crashed" | "outcome unknown"
+        );
+        let mut named = self.deed.iter().flat_map(Deed::named_snapshots);
+        may_have_acted && named.any(|id| world.had_stray(id))
+    }
+
     /// Whether its answer is true of an operation that is in the snapshots `found`.
     fn fits(&self, found: &[SnapshotId]) -> bool {
         match (self.ending(), &self.answer) {
@@ -88,8 +99,7 @@ pub(super) async fn all_readable(world: &World, table: &Table) -> rowsmith::Resu
     Ok(())
 }
 
-/// Replays the history on the model, and compares it with what each user was told, with the table
-/// and with its changelog.
+/// Replays the history on the model, and compares it with the table and with its changelog.
 pub(super) async fn audit(
     world: &World,
     design: &Design,
@@ -97,7 +107,6 @@ pub(super) async fn audit(
     first_rows: Rows,
     records: &BTreeMap<i64, Record>,
 ) -> Result<(), Fault> {
-    check_answers(&world.history(), records)?;
     let mut sightings = look_at_tags(design, table, records).await?;
     sightings.extend(look_at_latest(world, design, table).await?);
 
@@ -122,7 +131,11 @@ fn doer_of(snapshot: &Snapshot) -> Option<i64> {
     (snapshot.commit_kind != CommitKind::Compact).then(|| number.parse().unwrap())
 }
 
-fn check_answers(history: &[Snapshot], records: &BTreeMap<i64, Record>) -> Result<(), Fault> {
+/// Compares what each user was told with the `history`.
+pub(super) fn check_answers(
+    history: &[Snapshot],
+    records: &BTreeMap<i64, Record>,
+) -> Result<(), Fault> {
     for (number, record @ Record { deed, answer, .. }) in records {
         let its_own = history.iter().filter(|snapshot| doer_of(snapshot) == Some(*number));
         let found = Vec::from_iter(its_own.map(|snapshot| snapshot.id));

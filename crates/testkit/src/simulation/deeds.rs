@@ -97,6 +97,15 @@ impl Deed {
         }
     }
 
+    /// The snapshots that it reads by their ids.
+    pub(super) fn named_snapshots(&self) -> Vec<SnapshotId> {
+        match self {
+            Self::Restore(id) | Self::Tag(id) | Self::Publish(id, _) => vec![*id],
+            Self::Revert(id) => vec![id.previous(), *id],
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it only adds rows, and so collides with no other change.
     pub(super) fn only_writes(&self) -> bool {
         matches!(self, Self::Append(_) | Self::Write(_) | Self::Postpone(_))

@@ -20,7 +20,7 @@ use rowsmith::adapters::NativeExecutor;
 use rowsmith::ports::Clock;
 use rowsmith::{Result, Rowsmith};
 
-use self::audit::{Fault, Record, all_readable, audit};
+use self::audit::{Fault, Record, all_readable, audit, check_answers};
 use self::deeds::{Rows, to_batch};
 use self::design::Design;
 pub use self::design::Kind;
@@ -128,10 +128,16 @@ fn run(world: &World, design: &Design, checks: Checks) -> Result<Run, String> {
     take_turns(world, (0..USERS + maintainers).map(|number| user(number).boxed_local()).collect());
     world.settle();
     let records = records.into_inner();
-    losses.into_inner().pop().map_or(Ok(()), Err)?;
-    let audited = audit(world, design, &table, first_rows, &records).boxed_local();
-    alone(world, audited.map(Ok))?.map_err(|Fault(fault)| fault)?;
-    let mut run = Run { digest: world.digest(), ..Run::default() };
+    check_answers(&world.history(), &records).map_err(|Fault(fault)| fault)?;
+    let mut run = Run::default();
+    if records.values().any(|record| record.may_have_used_stray(world)) {
+        run.endings.insert("rows not audited, since a stray snapshot was named", 1);
+    } else {
+        losses.into_inner().pop().map_or(Ok(()), Err)?;
+        let audited = audit(world, design, &table, first_rows, &records).boxed_local();
+        alone(world, audited.map(Ok))?.map_err(|Fault(fault)| fault)?;
+    }
+    run.digest = world.digest();
     records.values().for_each(|record| *run.endings.entry(record.ending()).or_default() += 1);
     Ok(run)
 }

@@ -77,6 +77,13 @@ fn next_states(design: &Design, course: &Course, event: &Event<'_>) -> Vec<State
         _ => {}
     }
     let mut states = vec![next];
+    if design.kind == Kind::RowIds && matches!(deed, Deed::UpdateWhere(_) | Deed::DeleteWhere(_)) {
+        for state in sparing_returned_rows(design, course, deed, started_at) {
+            if !states.contains(&state) {
+                states.push(state);
+            }
+        }
+    }
     // A merge relies on nothing about the rows that it finds gone, as it wants them.
     let may_read_earlier = design.kind != Kind::RowIds || matches!(deed, Deed::Merge(..));
     if may_read_earlier && !deed.only_writes() {
@@ -89,6 +96,28 @@ fn next_states(design: &Design, course: &Course, event: &Event<'_>) -> Vec<State
                 states.push(state);
             }
         }
+    }
+    states
+}
+
+/// The results of a `deed` by condition that misses the rows which a revert has brought back since
+/// it was planned. They are new rows, and so count as coming after it.
+fn sparing_returned_rows(
+    design: &Design,
+    course: &Course,
+    deed: &Deed,
+    started_at: SnapshotId,
+) -> Vec<State> {
+    let latest = course.values().next_back().unwrap();
+    let mut returned = Rows::new();
+    let mut found = latest.rows.clone();
+    let mut states = Vec::new();
+    for (_, planned) in course.range(started_at..).rev() {
+        returned.extend(found.extract_if(.., |uid, _| !planned.rows.contains_key(uid)));
+        let mut rows = found.clone();
+        deed.apply(&mut rows, design);
+        rows.extend(&returned);
+        states.push(State { rows, pending: Vec::new() });
     }
     states
 }

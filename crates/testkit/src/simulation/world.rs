@@ -25,6 +25,8 @@ struct State {
     archive: BTreeMap<String, Bytes>,
     /// The first snapshot that had each id, with its file.
     published: BTreeMap<SnapshotId, (String, Bytes)>,
+    /// The ids that a late request has taken again, after their snapshots had expired.
+    strays: BTreeSet<SnapshotId>,
     /// Requests to create a file that timed out, and may still arrive.
     in_flight: Vec<(String, Bytes)>,
     rng: Rng,
@@ -40,6 +42,7 @@ impl World {
                 files,
                 archive,
                 published,
+                strays: BTreeSet::new(),
                 in_flight,
                 rng: Rng::with_seed(seed),
                 now_millis: 0,
@@ -94,9 +97,14 @@ impl World {
         state
             .published
             .iter()
-            .filter(|(_, (path, json))| state.files.get(path).is_some_and(|(now, _)| now == json))
+            .filter(|(id, (path, _))| state.files.contains_key(path) && !state.strays.contains(id))
             .map(|(id, _)| *id)
             .collect()
+    }
+
+    /// Whether a late request has taken `id` again, after its snapshot had expired.
+    pub(super) fn had_stray(&self, id: SnapshotId) -> bool {
+        self.state().strays.contains(&id)
     }
 
     pub(super) fn has_expired(&self) -> bool {
@@ -137,9 +145,11 @@ impl State {
         if let Some((_, id)) = path.rsplit_once("/snapshot-")
             && !path.contains("/branch/")
         {
-            self.published
-                .entry(SnapshotId(id.parse().unwrap()))
-                .or_insert((path.clone(), content.clone()));
+            let id = SnapshotId(id.parse().unwrap());
+            if self.published.contains_key(&id) {
+                self.strays.insert(id);
+            }
+            self.published.entry(id).or_insert((path.clone(), content.clone()));
         }
         self.write(path, content);
         Ok(())

@@ -19,23 +19,28 @@ const LOOKS: usize = 5;
 /// Files, with their sizes where those are recorded.
 pub(super) type Files = BTreeMap<Location, Option<u64>>;
 
-/// What `snapshot` names. If it `follows` one whose files are known, the data files that it
-/// shares with that are left out, and so its history costs no more to read than its commits.
+/// What `snapshot` names. If the files of the one before or after it are `known`, the data files
+/// that it shares with that are left out, and so a history costs no more to read than its commits.
 pub(super) async fn files_of(
     table: &Opened,
     snapshot: &Snapshot,
-    follows: Option<&Snapshot>,
+    known: Option<&Snapshot>,
 ) -> Result<Files> {
     let metadata = &table.files;
     let (manifests, mut files) =
         futures::try_join!(metadata.manifests(snapshot), changelog_files(table, snapshot))?;
-    let mut entries = match follows.filter(|previous| previous.id.next() == snapshot.id) {
-        Some(_) => metadata.delta_entries(snapshot).await?,
-        None => manifest::live(metadata.entries(&manifests).await?),
+    let (mut entries, kind) = match known {
+        Some(previous) if previous.id.next() == snapshot.id => {
+            (metadata.delta_entries(snapshot).await?, EntryKind::Add)
+        }
+        Some(next) if next.id == snapshot.id.next() => {
+            (metadata.delta_entries(next).await?, EntryKind::Delete)
+        }
+        _ => (manifest::live(metadata.entries(&manifests).await?), EntryKind::Add),
     };
-    entries.retain(|entry| entry.kind == EntryKind::Add);
+    entries.retain(|entry| entry.kind == kind);
     files.extend(data_files(table, &entries)?);
-    if follows.is_none_or(|previous| previous.index_manifest != snapshot.index_manifest) {
+    if known.is_none_or(|known| known.index_manifest != snapshot.index_manifest) {
         files.extend(index_files(table, &metadata.indexes(snapshot).await?)?);
     }
     let mut lists = vec![&snapshot.base_manifest_list, &snapshot.delta_manifest_list];
@@ -215,7 +220,6 @@ impl Kept {
 
     async fn read_snapshots(&mut self, table: &Opened, branch: &Metadata) -> Result<bool> {
         let mut ids = branch.snapshot_ids().await?;
-        let mut previous = None;
         // A listing can miss both the snapshot that a writer adds and the one that it expires.
         let latest = table.ports.catalog.latest_snapshot(&branch.storage, &branch.table).await?;
         let first_unlisted =
@@ -223,18 +227,20 @@ impl Kept {
         ids.extend(Vec::from_iter(
             latest.iter().flat_map(first_unlisted).map(rowsmith_domain::ids::SnapshotId),
         ));
-        for id in ids {
+        // The newest comes first. The oldest may be a stray, which tells nothing about the next.
+        let mut next = None;
+        for id in ids.into_iter().rev() {
             let file = branch.table.snapshot_file(id);
             if self.read.contains(&file) || self.ignored.contains(&file) {
                 continue;
             }
             table.advance(0)?;
             let snapshot = branch.snapshot(id).await?;
-            if !self.take_in(table, &file, snapshot.as_ref(), previous.as_ref()).await? {
+            if !self.take_in(table, &file, snapshot.as_ref(), next.as_ref()).await? {
                 return Ok(false);
             }
             self.read.insert(file);
-            previous = snapshot;
+            next = snapshot;
         }
         Ok(true)
     }
@@ -245,10 +251,10 @@ impl Kept {
         table: &Opened,
         owner: &Location,
         snapshot: Option<&Snapshot>,
-        follows: Option<&Snapshot>,
+        known: Option<&Snapshot>,
     ) -> Result<bool> {
         let Some(snapshot) = snapshot else { return Ok(false) };
-        match files_of(table, snapshot, follows).await {
+        match files_of(table, snapshot, known).await {
             Ok(files) => self.names.extend(files.keys().map(|file| file.name().to_owned())),
             Err(_) if if_found(table.files.storage.size(owner).await)?.is_none() => {
                 return Ok(false);
