@@ -32,3 +32,11 @@ def test_the_rows_of_an_append_table_are_inserts(paimon_table):
     builder = paimon_table.new_stream_read_builder().with_include_row_kind()
     rows = builder.new_read().to_arrow(builder.new_streaming_scan().plan().splits())
     assert rows["_row_kind"].to_pylist() == ["+I"] * 3
+
+
+def test_a_batch_read_gives_row_kinds_when_asked(paimon_table):
+    builder = paimon_table.new_read_builder()
+    read, splits = builder.new_read(), builder.new_scan().plan().splits()
+    plain = read.to_arrow(splits)
+    read.include_row_kind = True
+    assert read.to_arrow(splits) == plain.add_column(0, "_row_kind", [["+I"] * 3])

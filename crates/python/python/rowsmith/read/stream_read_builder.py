@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from rowsmith.common.predicate import Predicate
 from rowsmith.common.predicate_builder import PredicateBuilder
 from rowsmith.errors import UnsupportedError
-from rowsmith.read._change_read import ChangeRead
 from rowsmith.read.read_builder import ReadBuilder
 from rowsmith.read.streaming_table_scan import AsyncStreamingTableScan
 from rowsmith.read.table_read import TableRead
@@ -74,6 +73,8 @@ class StreamReadBuilder:
         return scan
 
     def new_read(self) -> TableRead:
-        read = ChangeRead(self.table, self._read._query(), self._include_row_kind)
+        read = TableRead(self.table, self._read._query())
+        read.include_row_kind = self._include_row_kind
+        read._is_of_stream = True
         read._projection = self._read._nested()
         return read

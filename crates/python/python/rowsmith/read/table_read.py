@@ -11,7 +11,7 @@ import pyarrow as pa
 from rowsmith import _frames, _native
 from rowsmith._convert import Source
 from rowsmith.errors import InvalidInputError
-from rowsmith.read import _torch
+from rowsmith.read import _row_kinds, _torch
 from rowsmith.read._projection import Projection
 from rowsmith.read.plan import Split, _PlannedSplit
 from rowsmith.schema.data_types import PyarrowFieldParser
@@ -29,6 +29,9 @@ class TableRead:
 
     def __init__(self, table: FileStoreTable, query: dict[str, Any]) -> None:
         self.table = table
+        self.include_row_kind = False
+        """Whether each row's kind is in a first column `_row_kind`."""
+        self._is_of_stream = False
         self._query = query
         self._projection: Projection | None = None
 
@@ -69,7 +72,8 @@ class TableRead:
                 row._file_io = file_io
                 yield row
 
-        return itertools.chain.from_iterable(map(rows_of, rows.batches))
+        each = itertools.chain.from_iterable(map(rows_of, rows.batches))
+        return map(_row_kinds.with_own_kind, each) if self.include_row_kind else each
 
     def to_duckdb(
         self,
@@ -130,7 +134,11 @@ class TableRead:
 
     def _rows(self, splits: Sequence[Split]) -> Source:
         rows = self._stored(splits)
-        return rows if self._projection is None else self._projection.applied(rows)
+        if self._projection is not None:
+            rows = self._projection.applied(rows)
+        if self.include_row_kind:
+            return _row_kinds.with_kinds_first(rows)
+        return _row_kinds.without_retractions(rows) if self._is_of_stream else rows
 
     def _stored(self, splits: Sequence[Split]) -> Source:
         """The whole columns of the rows of `splits`."""
