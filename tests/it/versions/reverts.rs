@@ -128,3 +128,16 @@ fn a_change_of_a_row_that_was_deleted_and_brought_back_is_not_lost() {
         assert_eq!(cells(&table).await, json!([[2, 0]]));
     });
 }
+
+#[test]
+fn a_revert_between_two_attempts_to_commit_a_change_of_its_rows_is_a_conflict() {
+    on_both_executors(async |sandbox| {
+        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0], [2, 0]]])).await;
+        let staged = stage_update(&table, "y", 0, 1).await;
+        let deleted = table.delete([0]).await.unwrap().snapshot.unwrap();
+        let rival = table.clone();
+        let raced = overtaken(sandbox, &table, async move { rival.revert(deleted).await }).await;
+        let error = commit(&raced, &staged).await.unwrap_err();
+        assert!(matches!(error.conflict(), Some(Conflict::Logical { .. })), "{error}");
+    });
+}

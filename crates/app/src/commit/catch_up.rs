@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use rowsmith_domain::commit::restore::is_restore;
-use rowsmith_domain::commit::{CommitMessage, Conflict, Interim, Tally, applied_messages};
+use rowsmith_domain::commit::{
+    CommitMessage, Conflict, Interim, Tally, applied_messages, reverted_by,
+};
 use rowsmith_domain::ids::SnapshotId;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::snapshot::{BATCH_IDENTIFIER, Snapshot};
@@ -83,17 +85,17 @@ impl Commit<'_> {
         let came_before = |message: &CommitMessage| {
             message.baseline.as_ref().map(|baseline| baseline.id) < Some(snapshot.id)
         };
-        if is_restore(&snapshot)
+        let undoes_the_baseline = is_restore(&snapshot)
             && self
                 .messages
                 .iter()
-                .any(|message| message.depends_on_history() && came_before(message))
-        {
-            return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
-        }
+                .any(|message| message.depends_on_history() && came_before(message));
+        // The rows that come back under new ids would lack our change.
+        let undoes_a_delete =
+            reverted_by(&snapshot).is_some_and(|id| self.passed_deletes.contains(&id));
         let does_the_same =
             |key| snapshot.property(key) == self.author.properties.get(key).map(String::as_str);
-        if self.sole_property.is_some_and(does_the_same) {
+        if undoes_the_baseline || undoes_a_delete || self.sole_property.is_some_and(does_the_same) {
             return Err(Conflict::logical(&snapshot, Vec::new(), &RowIds::default()).into());
         }
         if Interim::may_change_rows(&snapshot)

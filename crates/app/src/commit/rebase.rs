@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use rowsmith_domain::Result;
 use rowsmith_domain::commit::{
-    CellSets, CommitMessage, Conflict, Review, Rewrite, Stale, Update, check_table_read, footprint,
-    versions_since_read,
+    CellSets, CommitMessage, Conflict, Interim, Review, Rewrite, Stale, Update, check_table_read,
+    footprint, versions_since_read,
 };
 use rowsmith_domain::grant::Grant;
 use rowsmith_domain::group::FileGroup;
 use rowsmith_domain::ids::RowRange;
 use rowsmith_domain::rows::RowIds;
 use rowsmith_domain::schema::Schema;
-use rowsmith_domain::snapshot::Snapshot;
+use rowsmith_domain::snapshot::{CommitKind, Snapshot};
 use rowsmith_ports::Work;
 
 use super::Commit;
@@ -61,7 +61,11 @@ impl Commit<'_> {
                 message.assigned.extend(new.assigned);
             }
         }
-        self.interim.clear();
+        for Interim { snapshot, .. } in self.interim.drain(..) {
+            if self.table.settings.data_evolution && snapshot.commit_kind == CommitKind::Overwrite {
+                self.passed_deletes.insert(snapshot.id);
+            }
+        }
         Ok(live)
     }
 

@@ -78,6 +78,8 @@ pub(super) struct Commit<'a> {
     pub(super) history: History,
     /// The commits that the messages have not been checked against yet.
     pub(super) interim: Vec<Interim>,
+    /// The checked commits that may have deleted rows by id, and so won over the messages.
+    pub(super) passed_deletes: HashSet<SnapshotId>,
     pub(super) schemas: Schemas,
     /// Gives the executor that staged the messages, if rows must be read or staged anew.
     pub(super) chooser: Chooser,
@@ -154,6 +156,7 @@ impl<'a> Commit<'a> {
             counter: Counter::default(),
             history,
             interim: Vec::new(),
+            passed_deletes: HashSet::new(),
             schemas,
             chooser,
             owned: Vec::new(),

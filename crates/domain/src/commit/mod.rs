@@ -26,7 +26,7 @@ pub use message::{CommitMessage, Pack, RowDeletion, Update};
 pub use next::{
     Authorship, applied_messages, assign_row_ids, next_snapshot, order_by_snapshot, reinserted_rows,
 };
-pub use origin::{PUBLISHED_STATE, PUBLISHES, REVERTS, is_revert, revert_of};
+pub use origin::{PUBLISHED_STATE, PUBLISHES, REVERTS, is_revert, revert_of, reverted_by};
 pub use overwrite::{Overwrite, PartitionSpec, Replaced};
 pub use premises::{KeyColumn, Premises, ReadCells};
 pub use review::{CellSets, Interim, Review, Stale, footprint};

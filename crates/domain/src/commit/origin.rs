@@ -16,7 +16,7 @@ pub fn is_revert(snapshot: &Snapshot) -> bool {
 }
 
 /// The snapshot that `snapshot` takes back.
-pub(super) fn reverted_by(snapshot: &Snapshot) -> Option<SnapshotId> {
+pub fn reverted_by(snapshot: &Snapshot) -> Option<SnapshotId> {
     snapshot.property(REVERTS)?.parse().ok().map(SnapshotId)
 }
 
