@@ -20,6 +20,14 @@ table.delete([2])
 "#;
 
 pub(crate) fn check() -> Result<()> {
+    // The builds share the target folder for its dependencies. But Cargo takes a crate of a Git
+    // checkout and the same crate here for one, and would reuse it though their sources differ.
+    let forget_own_crates = || run(&mut cargo("clean --release --workspace"));
+    forget_own_crates()?;
+    check_each_way().and(forget_own_crates())
+}
+
+fn check_each_way() -> Result<()> {
     let (scratch, url) = (tempfile::tempdir()?, format!("file://{}", root().display()));
     let place = |name: &str| {
         let folder = scratch.path().join(name);
