@@ -130,14 +130,25 @@ fn a_change_of_a_row_that_was_deleted_and_brought_back_is_not_lost() {
 }
 
 #[test]
-fn a_revert_between_two_attempts_to_commit_a_change_of_its_rows_is_a_conflict() {
+fn rows_that_come_back_between_two_attempts_to_change_them_are_a_conflict() {
     on_both_executors(async |sandbox| {
-        let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0], [2, 0]]])).await;
-        let staged = stage_update(&table, "y", 0, 1).await;
-        let deleted = table.delete([0]).await.unwrap().snapshot.unwrap();
-        let rival = table.clone();
-        let raced = overtaken(sandbox, &table, async move { rival.revert(deleted).await }).await;
-        let error = commit(&raced, &staged).await.unwrap_err();
-        assert!(matches!(error.conflict(), Some(Conflict::Logical { .. })), "{error}");
+        for restores in [false, true] {
+            let table = table_of(sandbox, "x INT, y INT", &[], json!([[[1, 0], [2, 0]]])).await;
+            let staged = stage_update(&table, "y", 0, 1).await;
+            // With this to rebase on, the first attempt drops the update of the deleted row.
+            commit(&table, &stage_update(&table, "y", 1, 2).await).await.unwrap();
+            let deleted = table.delete([0]).await.unwrap().snapshot.unwrap();
+            let rival = table.clone();
+            let bring_back = async move {
+                if restores {
+                    rival.restore(deleted.previous()).await
+                } else {
+                    rival.revert(deleted).await
+                }
+            };
+            let raced = overtaken(sandbox, &table, bring_back).await;
+            let error = commit(&raced, &staged).await.unwrap_err();
+            assert!(matches!(error.conflict(), Some(Conflict::Logical { .. })), "{error}");
+        }
     });
 }

@@ -90,9 +90,11 @@ impl Commit<'_> {
                 .messages
                 .iter()
                 .any(|message| message.depends_on_history() && came_before(message));
-        // The rows that come back under new ids would lack our change.
-        let undoes_a_delete =
-            reverted_by(&snapshot).is_some_and(|id| self.passed_deletes.contains(&id));
+        // The rows that come back would lack our change, of which a rebase may have left nothing.
+        let undoes_a_delete = match reverted_by(&snapshot) {
+            Some(id) => self.passed_deletes.contains(&id),
+            None => is_restore(&snapshot) && !self.passed_deletes.is_empty(),
+        };
         let does_the_same =
             |key| snapshot.property(key) == self.author.properties.get(key).map(String::as_str);
         if undoes_the_baseline || undoes_a_delete || self.sole_property.is_some_and(does_the_same) {
